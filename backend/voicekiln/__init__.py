@@ -1,0 +1,1 @@
+"""Turn a few minutes of recordings into a text-to-speech voice."""

@@ -1,0 +1,19 @@
+"""The two ways in which work ends early without the program being at fault."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """The user can put this right. The message gives the cause and the fix, and is shown without a traceback."""
+
+
+class Stopped(Exception):
+    """The user asked to stop, and everything worth keeping has been saved."""
+
+
+def suggestion(given: str, valid: Iterable[str]) -> str:
+    """The sentence that follows "Unknown ...": the nearest valid word, or else all of them."""
+    choices = sorted(valid)
+    nearest = difflib.get_close_matches(given.lower(), choices, n=1, cutoff=0.5)
+    return f'Did you mean "{nearest[0]}"?' if nearest else f"Choose from: {', '.join(choices)}."

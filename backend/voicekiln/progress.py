@@ -1,0 +1,35 @@
+"""How slow work tells the user what it is doing, and learns that it should stop."""
+
+from collections.abc import Collection, Iterator
+from typing import TypeVar
+
+from voicekiln.errors import Stopped
+
+Item = TypeVar("Item")
+
+
+class Progress:
+    """Reports to nobody. Inside a job, a subclass writes to the project's database."""
+
+    def show(self, activity: str, done: float = 0, total: float = 0) -> None:
+        """Replace the progress line. A total of 0 means that the amount is unknown."""
+
+    def note(self, text: str, *, warning: bool = False) -> None:
+        """Add a sentence that stays: a choice made for the user, or something they should know."""
+
+    def stop_requested(self) -> bool:
+        return False
+
+    def update(self, activity: str, done: float = 0, total: float = 0) -> None:
+        """`show`, at a point where it is safe to stop."""
+        self.show(activity, done, total)
+        if self.stop_requested():
+            raise Stopped
+
+    def each(self, activity: str, items: Collection[Item]) -> Iterator[Item]:
+        for done, item in enumerate(items):
+            self.update(activity, done, len(items))
+            yield item
+
+
+SILENT = Progress()
