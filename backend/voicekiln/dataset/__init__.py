@@ -1,0 +1,1 @@
+"""From whatever a user brings to clean, transcribed clips."""

@@ -1,0 +1,51 @@
+"""What a user can say about their data when the automatic reading is not the right one."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+DEFAULT_WHISPER = "base"
+WHISPER_SIZES = ("tiny", "base", "small", "medium", "large-v3-turbo", "large-v3")
+Column = Literal["audio", "text", "speaker", "split", "start", "end", "duration", "skip"]
+_SEPARATOR_NAMES = {"pipe": "|", "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
+
+
+class ImportChoices(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    separator: str | None = Field(None, description='What stands between columns, such as "|", ",", ";" or "tab".')
+    columns: list[Column] | None = Field(
+        None, description='What each column holds, from the left, such as ["audio", "skip", "text"].'
+    )
+    encoding: str | None = Field(None, description='The encoding of text files that are not Unicode, such as "cp1251".')
+    speaker: str | None = Field(None, description="Take only this speaker from data that names several.")
+    whisper: str | None = Field(
+        None,
+        description=f"The model that transcribes clips without text: {', '.join(WHISPER_SIZES)}, a hub name or a "
+        f'folder. The default is "{DEFAULT_WHISPER}".',
+    )
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        separator = given and _SEPARATOR_NAMES.get(given.lower(), given)
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise ValueError('give one character, such as "|", or "tab"')
+        return separator
+
+    @field_validator("columns")
+    @classmethod
+    def _each_once(cls, columns: list[Column] | None) -> list[Column] | None:
+        named = [column for column in columns or [] if column != "skip"]
+        if columns is not None and ("audio" not in named or len(named) != len(set(named))):
+            raise ValueError('name one "audio" column, and nothing but "skip" more than once')
+        return columns
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError('this is not the name of a text encoding; try "cp1252"') from None
+        return encoding

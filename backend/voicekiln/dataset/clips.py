@@ -1,0 +1,33 @@
+"""A clip as the rest of the program sees it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from voicekiln.project.project import Project
+
+
+@dataclass(frozen=True)
+class Clip:
+    id: int
+    audio: str  # relative to the project; named by its content, and never changed or deleted
+    text: str | None
+    seconds: float
+    speaker: str | None = None
+    split: str | None = None  # "train" or "validation", if the data brought a split
+    extras: dict[str, str] = field(default_factory=dict, hash=False)  # "tokens": a file of Bark tokens it came with
+
+
+def included_clips(project: Project) -> list[Clip]:
+    with project.db() as db:
+        rows = db.execute(
+            "SELECT id, audio, text, seconds, speaker, split, extras FROM clips "
+            "WHERE state = 'included' ORDER BY position"
+        ).fetchall()
+    return [
+        Clip(id, audio, text, seconds, speaker, split, json.loads(extras))
+        for id, audio, text, seconds, speaker, split, extras in rows
+    ]
