@@ -1,0 +1,61 @@
+"""Starting a worker that outlives the page, and following it."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from voicekiln.jobs.kinds import lane_of
+from voicekiln.jobs.queue import Job, add_job, get_job, log_path
+from voicekiln.project.project import Project
+
+
+def submit(project: Project, kind: str, /, **arguments: Any) -> int:
+    """Start a job, or join the same one if it is already at work. Arguments are JSON values."""
+    if lane_of(kind) is None:
+        raise ValueError(f"There is no job of kind {kind!r}")
+    job_id, is_new = add_job(project, kind, arguments)
+    if is_new:
+        pid = start_detached("voicekiln.jobs.worker", [str(project.folder), str(job_id)], log_path(project, job_id))
+        with project.connect() as db:
+            db.execute("UPDATE jobs SET pid = ? WHERE id = ? AND pid IS NULL", [pid, job_id])
+    return job_id
+
+
+def follow(project: Project, job_id: int, every_s: float = 0.25) -> Iterator[Job]:
+    """The job's state, again and again, ending with its last."""
+    while (job := get_job(project, job_id)).active:
+        yield job
+        time.sleep(every_s)
+    yield job
+
+
+def wait(project: Project, job_id: int) -> Job:
+    *_, last = follow(project, job_id)
+    return last
+
+
+def start_detached(module: str, arguments: list[str], log: Path) -> int:
+    """Run `python -m module` apart from this process's terminal and lifetime, and return its pid."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    # -P keeps the working folder, which may be someone else's project, off the import path.
+    command = [sys.executable, "-P", "-m", module, *arguments]
+    environment = os.environ | {"PYTHONUTF8": "1", "PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}
+    with log.open("ab") as output:
+        options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "env": environment}
+        if sys.platform == "win32":
+            flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+            try:
+                process = subprocess.Popen(
+                    command, creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB, **options
+                )
+            except PermissionError:  # the parent's job object forbids breaking away
+                process = subprocess.Popen(command, creationflags=flags, **options)
+        else:
+            process = subprocess.Popen(command, start_new_session=True, **options)
+    threading.Thread(target=process.wait, daemon=True).start()  # or it stays a zombie while the page runs
+    return process.pid

@@ -1,0 +1,69 @@
+"""The worker process: `python -m voicekiln.jobs.worker PROJECT_FOLDER JOB_ID`."""
+
+import json
+import logging
+import os
+import pkgutil
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from voicekiln.errors import InputError, Stopped
+from voicekiln.jobs.disk import DISK_FULL, is_disk_full, reserve_space
+from voicekiln.jobs.kinds import function_of, lane_of
+from voicekiln.jobs.liveness import named_lock
+from voicekiln.jobs.queue import Job, active_jobs, get_job, lock_name, log_path, update_job
+from voicekiln.jobs.reporting import JobProgress, log
+from voicekiln.project.project import Project
+
+
+def run_job(project: Project, job_id: int) -> None:
+    """Do the job in this process and record how it ended."""
+    progress = JobProgress(project, job_id)
+    progress.stop_on_signals()
+    with named_lock(*lock_name(project, job_id)):
+        update_job(project, job_id, status="queued", pid=os.getpid())
+        with reserve_space(project, job_id):
+            outcome = _attempt(project, get_job(project, job_id), progress)
+        update_job(project, job_id, **outcome)
+
+
+def _attempt(project: Project, job: Job, progress: JobProgress) -> dict[str, Any]:
+    try:
+        while any(other.id < job.id and lane_of(other.kind) == lane_of(job.kind) for other in active_jobs(project)):
+            progress.update("Waiting for this project's earlier work to finish")
+            time.sleep(0.5)
+        update_job(project, job.id, status="running")
+        progress.update("Starting")
+        result = pkgutil.resolve_name(function_of(job.kind))(project, progress, **job.arguments)
+        return {"status": "finished", "result": json.dumps(result)}
+    except Stopped:
+        log.info("Stopped")
+        return {"status": "stopped"}
+    except Exception as error:
+        return describe_failure(error, log_path(project, job.id))
+
+
+def describe_failure(error: Exception, log_file: Path) -> dict[str, Any]:
+    if isinstance(error, InputError) or is_disk_full(error):
+        message = str(error) if isinstance(error, InputError) else DISK_FULL
+        log.error(message)
+        return {"status": "failed", "error": message, "input_at_fault": True}
+    log.error("The job failed", exc_info=error)
+    message = f"Voicekiln failed unexpectedly ({type(error).__name__}: {error}). The details are in {log_file}."
+    return {"status": "failed", "error": message}
+
+
+def log_to(handler: logging.Handler) -> None:
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    logging.raiseExceptions = False  # a full disk must not fail twice
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+if __name__ == "__main__":
+    log_to(logging.StreamHandler())
+    run_job(Project.at(Path(sys.argv[1])), int(sys.argv[2]))

@@ -1,0 +1,85 @@
+"""The folder of projects: listing, creating, opening, renaming and deleting them."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathvalidate import is_valid_filename
+
+from voicekiln.errors import InputError, suggestion
+from voicekiln.files import discard
+from voicekiln.jobs.queue import active_jobs
+from voicekiln.project.project import DATABASE, Project
+
+LONGEST_NAME = 60
+
+
+def check_name(name: str) -> str:
+    name = name.strip()
+    if not name:
+        raise InputError("The project needs a name. The speaker's first name is a good one.")
+    if len(name) > LONGEST_NAME:
+        raise InputError(f"A project's name can have {LONGEST_NAME} characters at most. Choose a shorter one.")
+    usable = is_valid_filename(name, platform="Windows" if os.name == "nt" else "POSIX")
+    if not usable or name.startswith(".") or re.search(r"[/\\\x00-\x1f]", name):
+        raise InputError(f'"{name}" cannot be the name of a folder. Use letters, digits, spaces and hyphens.')
+    return name
+
+
+def check_language(language: str) -> str:
+    """A code such as `en`, `de` or `en_GB`, however its case and separator were typed."""
+    match = re.fullmatch(r"([a-z]{2,3})(?:[-_]([a-z]{2}))?", language.strip().lower())
+    if not match:
+        raise InputError(f'"{language}" is not a language code. Use one such as "en", "de" or "en_GB".')
+    return f"{match[1]}_{match[2].upper()}" if match[2] else match[1]
+
+
+@dataclass(frozen=True)
+class Library:
+    folder: Path
+
+    def names(self) -> list[str]:
+        """Most recently used first."""
+        databases = [path for path in self.folder.glob(f"*/{DATABASE}") if not path.parent.name.startswith(".")]
+        return [path.parent.name for path in sorted(databases, key=lambda path: -path.stat().st_mtime)]
+
+    def exists(self, name: str) -> bool:
+        return (self.folder / check_name(name) / DATABASE).exists()
+
+    def open(self, name: str) -> Project:
+        if not self.exists(name):
+            advice = suggestion(name, self.names()) if self.names() else "Create it, or name the right --projects."
+            raise InputError(f'There is no project "{name}" in {self.folder}. {advice}')
+        return Project.at(self.folder / check_name(name))
+
+    def create(self, name: str, language: str = "en") -> Project:
+        folder, language = self._vacant(name), check_language(language)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot make {folder} ({error.strerror}). Choose another --projects folder.") from error
+        project = Project.at(folder)
+        project.remember("language", language)
+        return project
+
+    def rename(self, name: str, new_name: str) -> Project:
+        return Project.at(self._idle(name).folder.rename(self._vacant(new_name)))
+
+    def delete(self, name: str) -> None:
+        discard(self._idle(name).folder)
+
+    def _vacant(self, name: str) -> Path:
+        folder = self.folder / check_name(name)
+        if self.exists(name):
+            raise InputError(f'There is already a project "{name}". Open it, or choose another name.')
+        # Deleting the project would take these files with it. A database is another command creating the same project.
+        if folder.is_file() or any(not path.name.startswith(DATABASE) for path in folder.glob("*")):
+            raise InputError(f"{folder} already holds other files. Move them, or choose another name.")
+        return folder
+
+    def _idle(self, name: str) -> Project:
+        project = self.open(name)
+        if active_jobs(project):
+            raise InputError(f'"{name}" is still at work. Stop it, or wait for it to finish, and try again.')
+        return project

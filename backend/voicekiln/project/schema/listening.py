@@ -1,0 +1,3 @@
+"""Tables for scores, votes and pronunciations."""
+
+TABLES = ""

@@ -1,0 +1,110 @@
+"""What a recipe is. Importing one must not import torch, since the page reads its description and settings."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from voicekiln.dataset.clips import Clip
+from voicekiln.progress import SILENT, Progress
+from voicekiln.project.project import Project
+from voicekiln.training.settings import TrainingSettings
+
+if TYPE_CHECKING:
+    from voicekiln.tokenizers.cache import Example, Tokenizer
+    from voicekiln.training.task import Task
+
+Settings = TypeVar("Settings", bound=TrainingSettings)
+
+Weights = Mapping[str, Path]  # stage -> a safetensors file of its learned tensors; a stage left out is the base's
+
+
+class Audio(NamedTuple):
+    samples: np.ndarray  # float32, mono
+    rate: int
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """How to say a text. A recipe ignores what it has no means for."""
+
+    speed: float = 1.0
+    variation: float = 1.0  # times the model's usual randomness
+    seed: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # the recipe's own, checked by its `speech_options`
+
+
+class Voice(ABC):
+    @abstractmethod
+    def speak(self, text: str, delivery: Delivery) -> Audio:
+        """Any length of text. Raises InputError if there is nothing in it that this voice can say."""
+
+
+@dataclass(frozen=True)
+class Context(Generic[Settings]):
+    """The run, or the run-to-be, that a recipe is working for."""
+
+    project: Project
+    settings: Settings
+    language: str
+    clips: Sequence[Clip]
+    folder: Path  # for small things that the run needs again; it travels with the project
+    progress: Progress = SILENT
+    device: str = "cpu"
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something a recipe can do with one clip and no training, offered as a button in the Tokenize tab."""
+
+    label: str
+    description: str
+    run: Callable[[Context[Any], Clip], list[Path]]  # returns files under the project's exports/
+
+
+class Recipe(ABC, Generic[Settings]):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    purpose: ClassVar[str]
+    needs: ClassVar[str]  # data and hardware, in plain words
+    settings: type[Settings]
+    speech_options: ClassVar[Any] = None  # a pydantic type for `Delivery.options`, from which Listen makes its form
+    needs_text: ClassVar[bool] = True
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # a label -> settings that the Train tab can fill in
+    actions: ClassVar[Mapping[str, Action]] = {}
+    models: ClassVar[Sequence[str]] = ()  # default downloads, as "owner/repo" or "owner/repo/file"
+    usage: ClassVar[str] = ""  # Markdown: how to use an export elsewhere; {file} stands for its name
+
+    def stages(self, settings: Settings) -> list[str]:
+        return ["main"]
+
+    @abstractmethod
+    def choose(self, context: Context[Settings]) -> Settings:
+        """The settings with every choice left to us, such as the base, made. A second call changes nothing."""
+
+    @abstractmethod
+    def tokenizer(self, context: Context[Settings]) -> "Tokenizer":
+        """Cheap to make: models are loaded only once a clip is not in the cache."""
+
+    @abstractmethod
+    def task(self, context: Context[Settings], stage: str, examples: Sequence["Example"]) -> "Task":
+        """The untrained task. `examples` are the training ones, for prompts and statistics."""
+
+    @abstractmethod
+    def voice(self, context: Context[Settings], weights: Weights) -> Voice:
+        """The base with these weights, ready to speak."""
+
+    @abstractmethod
+    def export(self, context: Context[Settings], weights: Weights, folder: Path) -> list[Path]:
+        """Write the voice into an empty folder and list what was written, the main file first."""
+
+    @abstractmethod
+    def load_export(self, context: Context[Settings], paths: Sequence[Path]) -> Voice:
+        """What `export` wrote, loaded the way that other programs would."""
+
+    @abstractmethod
+    def base_licence(self, context: Context[Settings]) -> str:
+        """For the model card: the base's terms, or where to read them."""

@@ -1,0 +1,26 @@
+"""The recipes on offer, the default first. An installed package adds one by a `voicekiln.recipes` entry point."""
+
+import pkgutil
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any
+
+from voicekiln.errors import InputError, suggestion
+from voicekiln.recipes.recipe import Recipe
+
+BUILT_IN = [
+    "voicekiln.recipes.piper.recipe:PiperRecipe",
+]
+
+
+@cache
+def all_recipes() -> dict[str, Recipe[Any]]:
+    added = [point.value for point in entry_points(group="voicekiln.recipes")]
+    recipes = [pkgutil.resolve_name(name)() for name in BUILT_IN + added]
+    return {recipe.name: recipe for recipe in recipes}
+
+
+def get_recipe(name: str) -> Recipe[Any]:
+    if name not in all_recipes():
+        raise InputError(f'Unknown recipe "{name}". {suggestion(name, all_recipes())}')
+    return all_recipes()[name]

@@ -1,0 +1,113 @@
+"""A run's checkpoints as folders on disk, read without torch. `training/saving.py` writes them."""
+
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from voicekiln.errors import InputError, suggestion
+from voicekiln.files import discard, read_json
+from voicekiln.project.project import Project
+from voicekiln.recipes.recipe import Weights
+from voicekiln.runs.records import Run, get_run
+
+WEIGHTS = "weights.safetensors"
+STATE = "state.json"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    run_id: str
+    stage: str
+    step: int
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return f"{self.run_id}/{self.stage}/step-{self.step}"
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / WEIGHTS
+
+    def state(self) -> dict[str, Any]:
+        return read_json(self.folder / STATE)
+
+    @property
+    def validation(self) -> float | None:
+        try:
+            return self.state()["validation"]
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def is_whole(self) -> bool:
+        try:
+            state = self.state()
+            sums = state["checksums"]
+            return "position" in state and all(checksum(self.folder / Path(file).name) == sums[file] for file in sums)
+        except (OSError, ValueError, KeyError, TypeError):
+            return False
+
+
+def checksum(path: Path) -> int:
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 22):
+            total = zlib.crc32(block, total)
+    return total
+
+
+def checkpoint_at(run: Run, stage: str, step: int) -> Checkpoint:
+    return Checkpoint(run.id, stage, step, run.project.path(f"runs/{run.id}/checkpoints/{stage}/step-{step}"))
+
+
+def list_checkpoints(run: Run, stage: str | None = None) -> list[Checkpoint]:
+    """In the order in which they were trained."""
+    found = []
+    for name in [stage] if stage else run.stages():
+        matches = (re.fullmatch(r"step-(\d+)", path.name) for path in (run.folder / "checkpoints" / name).glob("*"))
+        found += [checkpoint_at(run, name, step) for step in sorted(int(match[1]) for match in matches if match)]
+    return found
+
+
+def find_checkpoint(project: Project, name: str) -> Checkpoint:
+    """From `run-001/main/step-200`."""
+    known = {checkpoint.name: checkpoint for checkpoint in list_checkpoints(get_run(project, name.split("/")[0]))}
+    if name not in known:
+        advice = suggestion(name, known) if known else "That run has saved none."
+        raise InputError(f'There is no checkpoint "{name}". {advice}')
+    if not known[name].is_whole():
+        raise InputError(f"The checkpoint {name} is damaged. Choose another one.")
+    return known[name]
+
+
+def pick(run: Run, stage: str, which: Literal["best", "last"]) -> Checkpoint | None:
+    """The stage's last whole checkpoint, or the whole one with the lowest validation loss."""
+    candidates = list_checkpoints(run, stage)[::-1]
+    if which == "best":
+        candidates.sort(key=by_validation)
+    return next((checkpoint for checkpoint in candidates if checkpoint.is_whole()), None)
+
+
+def by_validation(checkpoint: Checkpoint) -> float:
+    loss = checkpoint.validation
+    return float("inf") if loss is None else loss
+
+
+def weights_of(run: Run, which: Checkpoint | Literal["best", "last"]) -> Weights:
+    """The voice as it stood at a checkpoint, with the best of each earlier stage; or each stage's best or last."""
+    stages = run.stages()
+    if isinstance(which, Checkpoint):
+        chosen = [pick(run, stage, "best") for stage in stages[: stages.index(which.stage)]] + [which]
+    else:
+        chosen = [pick(run, stage, which) for stage in stages]
+    return {checkpoint.stage: checkpoint.weights for checkpoint in chosen if checkpoint}
+
+
+def prune(run: Run, stage: str, keep_last: int) -> None:
+    checkpoints = list_checkpoints(run, stage)
+    best = min(reversed(checkpoints), key=by_validation)
+    for checkpoint in checkpoints[:-keep_last]:
+        if checkpoint != best:
+            discard(checkpoint.folder)

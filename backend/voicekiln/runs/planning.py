@@ -1,0 +1,134 @@
+"""Turning a recipe, settings and today's clips into a run, and starting or stopping it. Quick, and without torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from voicekiln.dataset.clips import Clip, included_clips
+from voicekiln.dataset.split import hold_out
+from voicekiln.errors import InputError
+from voicekiln.jobs.launch import submit
+from voicekiln.jobs.liveness import named_lock
+from voicekiln.jobs.queue import request_stop
+from voicekiln.progress import SILENT, Progress
+from voicekiln.project.project import Project
+from voicekiln.recipes.recipe import Context
+from voicekiln.recipes.registry import get_recipe
+from voicekiln.runs.checkpoints import find_checkpoint
+from voicekiln.runs.records import Run, add_run, data_fingerprint, get_run, list_runs
+from voicekiln.training.settings import BUDGET_UNITS, TrainingSettings
+from voicekiln.validation import checked
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A run that has been checked but not yet recorded."""
+
+    project: Project
+    recipe: str
+    language: str
+    settings: TrainingSettings
+    snapshot: dict[str, list[Clip]]
+    data: str
+
+    def context(self, progress: Progress = SILENT, device: str = "cpu") -> Context[Any]:
+        folder = self.project.path("tokens/shared")
+        return Context(self.project, self.settings, self.language, self.snapshot["train"], folder, progress, device)
+
+    def matches(self, run: Run) -> bool:
+        if (run.recipe, run.language, run.data) != (self.recipe, self.language, self.data):
+            return False
+        # Through the type, so that a setting added by a later release does not count as a change.
+        return checked(type(self.settings), run.requested, "setting") == self.settings
+
+    def earlier_run(self) -> Run | None:
+        return next((run for run in list_runs(self.project) if self.matches(run)), None)
+
+    def record(self) -> Run:
+        values = self.settings.model_dump(mode="json")
+        columns = {"recipe": self.recipe, "language": self.language, "data": self.data}
+        return add_run(self.project, self.snapshot, requested=values, settings=values, **columns)
+
+
+def propose(project: Project, recipe_name: str, values: dict[str, Any]) -> Proposal:
+    recipe = get_recipe(recipe_name)
+    settings = checked(recipe.settings, values, "setting")
+    if settings.continue_from:
+        parent = _parent(project, recipe_name, settings.continue_from)
+        settings = checked(recipe.settings, _inherited(parent, values), "setting")
+        return Proposal(project, recipe_name, parent.language, settings, parent.snapshot(), parent.data)
+    if settings.start_from:
+        parent = _parent(project, recipe_name, settings.start_from)
+        if settings.base not in (None, parent.settings["base"]):
+            raise InputError(f"{parent.id} was trained from another base. Leave base empty to start from that run.")
+        settings = settings.model_copy(update={"base": parent.settings["base"]})
+    clips = included_clips(project)
+    train, validation = hold_out(_wanted(clips, settings, recipe.needs_text), settings.seed)
+    snapshot = {"train": train, "validation": validation}
+    return Proposal(project, recipe_name, project.language, settings, snapshot, data_fingerprint(clips))
+
+
+def start_run(project: Project, recipe_name: str, values: dict[str, Any]) -> Run:
+    """Queue a new run. If the same one is already queued or training, as after a double click, that is returned."""
+    proposal = propose(project, recipe_name, values)
+    with named_lock("start", project.folder):
+        twin = proposal.earlier_run()
+        if twin and (job := twin.job()) and job.active:
+            return twin
+        run = proposal.record()
+        resume_run(run)
+    return run
+
+
+def resume_run(run: Run) -> int:
+    """Go on from the last whole checkpoint, and return the job's id."""
+    if run.finished:
+        raise InputError(f"{run.id} has finished. To train it for longer, continue from it with a larger budget.")
+    job = run.job()
+    if job and job.active and not job.stop_requested:
+        return job.id
+    job_id = submit(run.project, "train", run_id=run.id)
+    run.attach(job_id)
+    return job_id
+
+
+def stop_run(run: Run) -> None:
+    if job := run.job():
+        request_stop(run.project, job.id)
+
+
+def clips_changed_since(run: Run) -> bool:
+    return data_fingerprint(included_clips(run.project)) != run.data
+
+
+def _parent(project: Project, recipe_name: str, name: str) -> Run:
+    parent = get_run(project, name.split("/")[0])
+    if parent.recipe != recipe_name:
+        raise InputError(f'{parent.id} is a {parent.recipe} run. Set the recipe to "{parent.recipe}" to build on it.')
+    if "/" in name:
+        find_checkpoint(project, name)
+    return parent
+
+
+def _inherited(parent: Run, values: dict[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in values.items() if value is not None}
+    if given.get("base", parent.settings["base"]) != parent.settings["base"]:
+        raise InputError(f"{parent.id} was trained from another base. Leave base empty to continue it.")
+    inherited = parent.settings | {"start_from": None}
+    if any(unit in given for unit in BUDGET_UNITS):
+        inherited |= dict.fromkeys(BUDGET_UNITS)
+    return inherited | given
+
+
+def _wanted(clips: Sequence[Clip], settings: TrainingSettings, needs_text: bool) -> list[Clip]:
+    if not clips:
+        raise InputError("There are no clips to train on. Add recordings in the Dataset tab, or to `data`.")
+    if needs_text:
+        clips = [clip for clip in clips if clip.text]
+        if not clips:
+            raise InputError("None of the clips has a transcript yet. Transcribe them in the Dataset tab.")
+    longest = settings.max_clip_seconds or float("inf")
+    clips = [clip for clip in clips if settings.min_clip_seconds <= clip.seconds <= longest]
+    if not clips:
+        raise InputError("min_clip_seconds and max_clip_seconds leave no clips. Widen or remove them.")
+    return list(clips)

@@ -1,0 +1,124 @@
+"""A run: one recipe's settings applied to the clips as they were when it began."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from voicekiln.dataset.clips import Clip
+from voicekiln.errors import InputError, suggestion
+from voicekiln.files import fingerprint, read_json, write_json
+from voicekiln.jobs.queue import Job, Note, get_job
+from voicekiln.progress import SILENT, Progress
+from voicekiln.project.project import Project
+from voicekiln.recipes.recipe import Context
+from voicekiln.recipes.registry import get_recipe
+from voicekiln.tokenizers.cache import clip_key
+from voicekiln.validation import checked
+
+JSON_COLUMNS = ("requested", "settings", "plan", "scores", "exports")
+
+
+@dataclass(frozen=True)
+class Run:
+    project: Project
+    id: str
+    recipe: str
+    language: str
+    requested: dict[str, Any]  # every setting, as asked for
+    settings: dict[str, Any]  # the same, with the choices made for the user
+    data: str
+    clips: int
+    created_at: float
+    trained: bool  # every stage has used its budget
+    finished: bool  # and the voice is exported
+    stage: str | None
+    steps: int  # over all stages
+    resumed_from: int
+    fraction: float  # of the whole budget
+    seconds_used: float
+    seconds_left: float | None
+    plan: dict[str, dict[str, Any]]
+    scores: dict[str, Any]
+    exports: list[str]
+
+    @property
+    def folder(self) -> Path:
+        return self.project.path(f"runs/{self.id}")
+
+    def job(self) -> Job | None:
+        """The job that last worked on this run."""
+        job_id = self.project.query("SELECT max(job) AS id FROM run_jobs WHERE run = ?", self.id)[0]["id"]
+        return None if job_id is None else get_job(self.project, job_id)
+
+    def status(self) -> str:
+        """finished, or what became of its job: starting, queued, running, stopped, failed or interrupted."""
+        if self.finished:
+            return "finished"
+        job = self.job()
+        return job.status if job else "starting"
+
+    def notes(self) -> list[Note]:
+        sql = "SELECT notes.* FROM notes JOIN run_jobs USING (job) WHERE run = ? ORDER BY id"
+        return list({row["text"]: Note(**row) for row in self.project.query(sql, self.id)}.values())
+
+    def snapshot(self) -> dict[str, list[Clip]]:
+        """Its "train" and "validation" clips. Later edits to the dataset do not reach them."""
+        return {part: [Clip(**clip) for clip in clips] for part, clips in read_json(self.folder / "clips.json").items()}
+
+    def stages(self) -> list[str]:
+        recipe = get_recipe(self.recipe)
+        return recipe.stages(checked(recipe.settings, self.settings, "setting"))
+
+    def context(self, progress: Progress = SILENT, device: str = "cpu") -> Context[Any]:
+        settings = checked(get_recipe(self.recipe).settings, self.settings, "setting")
+        clips = self.snapshot()["train"]
+        return Context(self.project, settings, self.language, clips, self.folder, progress, device)
+
+    def update(self, **columns: Any) -> "Run":
+        with self.project.transaction() as db:
+            db.table("runs").update(self.id, _encoded(columns))
+        return get_run(self.project, self.id)
+
+    def attach(self, job_id: int) -> None:
+        with self.project.connect() as db:
+            db.execute("INSERT OR IGNORE INTO run_jobs VALUES (?, ?)", [self.id, job_id])
+
+
+def list_runs(project: Project) -> list[Run]:
+    """Newest first."""
+    return [_run(project, row) for row in project.query("SELECT * FROM runs ORDER BY rowid DESC")]
+
+
+def get_run(project: Project, run_id: str) -> Run:
+    if rows := project.query("SELECT * FROM runs WHERE id = ?", run_id):
+        return _run(project, rows[0])
+    known = [run.id for run in list_runs(project)]
+    raise InputError(
+        f'This project has no run "{run_id}". {suggestion(run_id, known) if known else "Train one first."}'
+    )
+
+
+def data_fingerprint(clips: Sequence[Clip]) -> str:
+    return fingerprint(sorted((clip_key(clip), clip.speaker or "", clip.split or "") for clip in clips))
+
+
+def add_run(project: Project, snapshot: dict[str, list[Clip]], **columns: Any) -> Run:
+    with project.transaction() as db:
+        number = db.execute("SELECT coalesce(max(rowid), 0) + 1 FROM runs").fetchone()[0]
+        run_id = f"run-{number:03d}"
+        clips = {part: [asdict(clip) for clip in members] for part, members in snapshot.items()}
+        write_json(project.path(f"runs/{run_id}/clips.json"), clips)
+        row = {"id": run_id, "created_at": time.time(), "clips": sum(map(len, snapshot.values()))}
+        db.table("runs").insert(row | _encoded(columns))
+    return get_run(project, run_id)
+
+
+def _encoded(columns: dict[str, Any]) -> dict[str, Any]:
+    return {name: json.dumps(value) if name in JSON_COLUMNS else value for name, value in columns.items()}
+
+
+def _run(project: Project, row: dict[str, Any]) -> Run:
+    return Run(project, **row | {name: json.loads(row[name]) for name in JSON_COLUMNS})

@@ -1,0 +1,3 @@
+"""The jobs behind the Listen tab."""
+
+KINDS: dict[str, str] = {}

@@ -1,0 +1,94 @@
+"""Clips turned into a recipe's tokens, kept by content so that each is made once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save_file
+
+from voicekiln.dataset.clips import Clip
+from voicekiln.files import fingerprint, replacing
+from voicekiln.progress import Progress
+from voicekiln.project.project import Project
+from voicekiln.recipes.recipe import Audio
+
+Tokens = dict[str, np.ndarray]
+
+
+class Unusable(Exception):
+    """This recipe cannot train on the clip. The message says why, and what would mend it."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A clip's tokens, for a person to look at and listen to."""
+
+    text: dict[str, str] = field(default_factory=dict)  # such as {"Phonemes": "həlˈoʊ"}
+    decoded: Audio | None = None  # the tokens turned back into sound
+
+
+class Tokenizer(ABC):
+    identity: str  # a `fingerprint` of all that the tokens depend on, apart from the clip
+
+    @abstractmethod
+    def encode(self, clip: Clip) -> Tokens:
+        """Raises Unusable to skip the clip, or InputError if no clip could succeed."""
+
+    @abstractmethod
+    def preview(self, clip: Clip, tokens: Tokens) -> Preview: ...
+
+    def release(self) -> None:  # noqa: B027
+        """Free any models, to leave the memory for training."""
+
+
+@dataclass(frozen=True)
+class Example:
+    clip: Clip
+    path: Path
+
+    def tokens(self) -> Tokens:
+        return load_file(self.path)
+
+
+@dataclass(frozen=True)
+class Tokenized:
+    examples: list[Example]
+    skipped: list[tuple[Clip, str]]  # with the reason
+    newly_encoded: int
+
+
+def clip_key(clip: Clip) -> str:
+    """Audio files are named by their content, so this changes exactly when the clip does."""
+    return fingerprint(clip.audio, clip.text, clip.extras)
+
+
+def tokenize(project: Project, tokenizer: Tokenizer, clips: Sequence[Clip], progress: Progress) -> Tokenized:
+    folder = project.path(f"tokens/{tokenizer.identity}")
+    examples, skipped, newly_encoded = [], [], 0
+    try:
+        for clip in progress.each("Tokenizing clips", clips):
+            path = folder / f"{clip_key(clip)}.safetensors"
+            if not _is_whole(path):
+                try:
+                    tokens = tokenizer.encode(clip)
+                except Unusable as reason:
+                    skipped.append((clip, str(reason)))
+                    continue
+                with replacing(path, durable=False) as partial:
+                    save_file({name: np.ascontiguousarray(array) for name, array in tokens.items()}, partial)
+                newly_encoded += 1
+            examples.append(Example(clip, path))
+    finally:
+        tokenizer.release()
+    return Tokenized(examples, skipped, newly_encoded)
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        with safe_open(path, "np"):
+            return True
+    except (OSError, SafetensorError):
+        return False

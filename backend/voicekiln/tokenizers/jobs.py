@@ -1,0 +1,3 @@
+"""The jobs behind the Tokenize tab."""
+
+KINDS: dict[str, str] = {}
