@@ -1,3 +1,38 @@
-"""Tables for scores, votes and pronunciations."""
+"""Tables for scores, exports and blind tests. A voice is named as in `speaking/voices.py`."""
 
-TABLES = ""
+TABLES = """
+CREATE TABLE measurements (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    voice TEXT NOT NULL,
+    stamp TEXT NOT NULL,  -- changes with the weights and the scorers
+    measures TEXT NOT NULL,  -- JSON: sentence by sentence
+    PRIMARY KEY (run, voice)
+);
+
+CREATE TABLE exports (
+    name TEXT PRIMARY KEY,  -- its folder under exports/
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    checkpoint TEXT NOT NULL,
+    stamp TEXT NOT NULL,  -- of the weights
+    files TEXT NOT NULL,  -- JSON: paths within the project, the main file first
+    proof TEXT NOT NULL,  -- JSON: what it was asked to say, and what was heard
+    created_at REAL NOT NULL
+);
+
+CREATE TABLE blind_tests (
+    id INTEGER PRIMARY KEY,
+    one TEXT NOT NULL,
+    other TEXT NOT NULL,
+    question TEXT NOT NULL
+);
+
+CREATE TABLE blind_rounds (
+    test INTEGER NOT NULL REFERENCES blind_tests ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    reference TEXT,  -- a recording of the real speaker
+    swapped INTEGER NOT NULL,  -- 1: `other` is played as A
+    vote TEXT,  -- A, B or same
+    PRIMARY KEY (test, number)
+);
+"""
