@@ -22,7 +22,7 @@ class Clip:
 
 
 def included_clips(project: Project) -> list[Clip]:
-    with project.db() as db:
+    with project.connect() as db:
         rows = db.execute(
             "SELECT id, audio, text, seconds, speaker, split, extras FROM clips "
             "WHERE state = 'included' ORDER BY position"

@@ -54,6 +54,7 @@ class Context(Generic[Settings]):
     folder: Path  # for small things that the run needs again; it travels with the project
     progress: Progress = SILENT
     device: str = "cpu"
+    earlier: Weights = field(default_factory=dict)  # while a stage trains: the best of the stages before it
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,93 @@
+"""The speaking half of VITS, built from Piper's torch modules to the measurements of an ONNX file."""
+
+import math
+import warnings
+from collections.abc import Callable
+
+import torch
+from piper.train.vits import models
+from torch import Tensor, nn
+from torch.nn import functional
+
+from voicekiln.recipes.piper.graph import EMBEDDING, Graph
+
+
+class Network(nn.Module):
+    """Its state dict has exactly the file's tensors. The attribute names are therefore Piper's."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        symbols, width = graph.shape(EMBEDDING)
+        self.latent_width = graph.shape("dec.conv_pre.weight")[1]
+        filter_width, _, kernel = graph.shape("enc_p.encoder.ffn_layers.0.conv_1.weight")
+        heads = width // graph.shape("enc_p.encoder.attn_layers.0.emb_rel_k")[2]
+        layers = graph.count(r"enc_p\.encoder\.attn_layers\.\d+\.conv_q\.bias")
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # Piper uses the older weight norm
+            self.enc_p = models.TextEncoder(symbols, self.latent_width, width, filter_width, heads, layers, kernel, 0)
+            self.dp = models.StochasticDurationPredictor(width, width, 3, 0)
+            self.flow = models.ResidualCouplingBlock(
+                self.latent_width,
+                width,
+                graph.shape("flow.flows.0.enc.in_layers.0.weight")[2],
+                dilation_rate=1,
+                n_layers=graph.count(r"flow\.flows\.0\.enc\.in_layers\.\d+\.bias"),
+                n_flows=graph.count(r"flow\.flows\.\d+\.pre\.bias"),
+            )
+            self.dec = _decoder(graph, self.latent_width)
+        self.hop = math.prod(layer.stride[0] for layer in self.dec.ups)
+
+        # Only Piper's own training used these, so the file does not have them.
+        del self.dp.post_pre, self.dp.post_proj, self.dp.post_convs, self.dp.post_flows
+        self.dp.flows[1] = nn.Identity()
+        for module in self.modules():
+            if hasattr(module, "weight_g"):
+                nn.utils.remove_weight_norm(module)
+        self.load_state_dict({name: torch.from_numpy(graph.tensor(name)) for name in self.state_dict()})
+
+    def encode_text(self, ids: Tensor) -> Tensor:
+        """(ids,) -> (width, ids)"""
+        return self.enc_p(ids[None], torch.tensor([len(ids)], device=ids.device))[0][0]
+
+    def prior(self, text: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and log deviation of each phoneme's latent: (batch, latent, ids) each."""
+        return self.enc_p.proj(text).float().chunk(2, dim=1)
+
+    def log_durations(self, text: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
+        """In log frames, (batch, 1, ids). Piper's own method draws `noise`, (batch, 2, ids), by itself."""
+        with torch.autocast(text.device.type, enabled=False):  # the splines are not safe in half precision
+            condition = self.dp.proj(self.dp.convs(self.dp.pre(text.detach().float()), mask)) * mask
+            for flow in [*self.dp.flows[:1:-1], self.dp.flows[0]]:
+                noise = flow(noise, mask, g=condition, reverse=True)
+        return noise[:, :1]
+
+    def decode(self, latent: Tensor) -> Tensor:
+        """(batch, latent, frames) -> (batch, frames * hop)"""
+        return self.dec(latent)[:, 0].float()
+
+    @torch.no_grad()
+    def imagine(self, ids: Tensor, noise_scale: float, duration_noise: float, length_scale: float = 1) -> Tensor:
+        """The latent of a sentence, (1, latent, frames), as the ONNX graph computes it."""
+        text = self.encode_text(ids)[None]
+        mask = torch.ones(1, 1, len(ids), device=ids.device)
+        noise = torch.randn(1, 2, len(ids), device=ids.device) * duration_noise
+        frames = torch.ceil(self.log_durations(text, mask, noise).exp() * length_scale).long().flatten()
+        mean, log_deviation = (part.repeat_interleave(frames, dim=2) for part in self.prior(text))
+        drawn = mean + torch.randn_like(mean) * log_deviation.exp() * noise_scale
+        return self.flow(drawn, torch.ones_like(drawn[:, :1]), reverse=True)
+
+
+def _decoder(graph: Graph, latent_width: int) -> nn.Module:
+    ups = [f"dec.ups.{index}" for index in range(graph.count(r"dec\.ups\.\d+\.bias"))]
+    kind, layers = ("1", "convs1") if graph.count(r"dec\.resblocks\.0\.convs1\..*") else ("2", "convs")
+    blocks = graph.count(rf"dec\.resblocks\.\d+\.{layers}\.0\.bias") // len(ups)
+    depth = graph.count(rf"dec\.resblocks\.0\.{layers}\.\d+\.bias")
+    names = [[f"dec.resblocks.{block}.{layers}.{layer}" for layer in range(depth)] for block in range(blocks)]
+    return models.Generator(
+        latent_width,
+        kind,
+        resblock_kernel_sizes=[graph.shape(f"{block[0]}.weight")[2] for block in names],
+        resblock_dilation_sizes=[[graph.attribute(name, "dilations") for name in block] for block in names],
+        upsample_rates=[graph.attribute(name, "strides") for name in ups],
+        upsample_initial_channel=graph.shape("dec.conv_pre.weight")[0],
+        upsample_kernel_sizes=[graph.shape(f"{name}.weight")[2] for name in ups],
+    )
