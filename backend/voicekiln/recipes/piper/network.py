@@ -2,14 +2,21 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from functools import reduce
+from typing import Any
 
 import torch
 from piper.train.vits import models
 from torch import Tensor, nn
 from torch.nn import functional
 
-from voicekiln.recipes.piper.graph import EMBEDDING, Graph
+from voicekiln.recipes.piper.base import Base
+from voicekiln.recipes.piper.graph import EMBEDDING, Graph, not_a_voice
+from voicekiln.recipes.piper.tokens import HOP
+from voicekiln.recipes.piper.voice import OnnxVoice
+from voicekiln.recipes.recipe import Delivery
+
+PARITY_TOLERANCE = 2e-3
 
 
 class Network(nn.Module):
@@ -61,8 +68,19 @@ class Network(nn.Module):
         return noise[:, :1]
 
     def decode(self, latent: Tensor) -> Tensor:
-        """(batch, latent, frames) -> (batch, frames * hop)"""
-        return self.dec(latent)[:, 0].float()
+        """(batch, latent, frames) -> (batch, frames * hop)
+
+        Piper's decoder, run as channels-last pictures one row high, which a CPU convolves a quarter faster.
+        """
+        decoder = self.dec
+        sound = _convolve(decoder.conv_pre, latent[:, :, None].contiguous(memory_format=torch.channels_last))
+        for index, up in enumerate(decoder.ups):
+            sound = functional.conv_transpose2d(
+                functional.leaky_relu(sound, 0.1), up.weight[:, :, None], up.bias, (1, *up.stride), (0, *up.padding)
+            )
+            blocks = decoder.resblocks[index * decoder.num_kernels : (index + 1) * decoder.num_kernels]
+            sound = reduce(torch.add, (_residual(block, sound) for block in blocks)) / len(blocks)
+        return _convolve(decoder.conv_post, functional.leaky_relu(sound)).float().tanh().flatten(1)
 
     @torch.no_grad()
     def imagine(self, ids: Tensor, noise_scale: float, duration_noise: float, length_scale: float = 1) -> Tensor:
@@ -76,7 +94,40 @@ class Network(nn.Module):
         return self.flow(drawn, torch.ones_like(drawn[:, :1]), reverse=True)
 
 
-def _decoder(graph: Graph, latent_width: int) -> nn.Module:
+def load_network(base: Base) -> Network:
+    """Checked against the file's own speech, since another exporter may have arranged its tensors otherwise."""
+    graph = Graph(base.path)
+    try:
+        network = Network(graph)
+    except (KeyError, RuntimeError, IndexError, ZeroDivisionError) as error:
+        raise not_a_voice(base.path, "its layers are not those of a single-speaker Piper voice") from error
+    if network.hop != HOP:
+        raise not_a_voice(base.path, f"its frames are {network.hop} samples long rather than {HOP}")
+    ids = base.phonemizer.ids(list(base.config["phoneme_id_map"])[14:24])
+    expected = torch.from_numpy(OnnxVoice.of(base.path, base.config).synthesize(ids, Delivery(variation=0)))
+    with torch.no_grad():
+        length_scale = base.config.get("inference", {}).get("length_scale", 1)
+        spoken = network.decode(network.imagine(torch.tensor(ids), 0, 0, length_scale))[0]
+    if spoken.shape != expected.shape or not torch.allclose(spoken, expected, atol=PARITY_TOLERANCE):
+        raise not_a_voice(base.path, "it was exported in a way that Voicekiln cannot read exactly")
+    return network
+
+
+def _convolve(layer: nn.Conv1d, sound: Tensor) -> Tensor:
+    padding, dilation = (0, int(layer.padding[0])), (1, layer.dilation[0])
+    return functional.conv2d(sound, layer.weight[:, :, None], layer.bias, 1, padding, dilation)
+
+
+def _residual(block: Any, sound: Tensor) -> Tensor:
+    for layers in zip(block.convs1, block.convs2, strict=True) if hasattr(block, "convs1") else zip(block.convs):
+        change = sound
+        for layer in layers:
+            change = _convolve(layer, functional.leaky_relu(change, 0.1))
+        sound = sound + change
+    return sound
+
+
+def _decoder(graph: Graph, latent_width: int) -> Any:
     ups = [f"dec.ups.{index}" for index in range(graph.count(r"dec\.ups\.\d+\.bias"))]
     kind, layers = ("1", "convs1") if graph.count(r"dec\.resblocks\.0\.convs1\..*") else ("2", "convs")
     blocks = graph.count(rf"dec\.resblocks\.\d+\.{layers}\.0\.bias") // len(ups)

@@ -1,0 +1,113 @@
+"""Piper: fine-tune a published voice from its ONNX file alone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from voicekiln.errors import InputError
+from voicekiln.files import read_json, write_json
+from voicekiln.recipes.piper import catalog
+from voicekiln.recipes.piper.settings import PiperSettings
+from voicekiln.recipes.recipe import Context, Recipe, Voice, Weights
+
+if TYPE_CHECKING:
+    from voicekiln.recipes.piper.base import Base
+    from voicekiln.tokenizers.cache import Example, Tokenizer
+    from voicekiln.training.task import Task
+
+USAGE = """\
+**Piper.** Keep the two files together, and run:
+
+```
+pip install piper-tts
+python -m piper -m {file} -f hello.wav -- "Hello, this is my voice."
+```
+
+**Home Assistant.** Copy both files into `/share/piper`, restart the Piper add-on and reload the Wyoming integration.
+The voice then appears under its language in your assistant's text-to-speech settings.
+"""
+
+
+class PiperRecipe(Recipe[PiperSettings]):
+    name = "piper"
+    title = "Piper"
+    purpose = "A small, fast voice that runs in Piper and Home Assistant. Start here."
+    needs = "A few minutes of transcribed speech, and any laptop."
+    settings = PiperSettings
+    models = tuple(f"{catalog.REPOSITORY}/{catalog.hub_folder(name)}/{name}.onnx" for name in catalog.ENGLISH_BASES)
+    usage = USAGE
+
+    def choose(self, context: Context[PiperSettings]) -> PiperSettings:
+        from voicekiln.recipes.piper.base import Base
+        from voicekiln.recipes.piper.choosing import choose_base
+
+        name = context.settings.base or choose_base(context)
+        base = Base.open(name, context.progress)
+        if not base.speaks(context.language):
+            base.for_language(context.language)
+            context.progress.note(
+                f'The base {base.path.stem} does not speak the language "{context.language}". It is taught that '
+                "language's sounds from your recordings alone, so expect an accent, and train for longer. "
+                "A base in your own language does better.",
+                warning=True,
+            )
+        return context.settings.model_copy(update={"base": name})
+
+    def tokenizer(self, context: Context[PiperSettings]) -> "Tokenizer":
+        from voicekiln.recipes.piper.tokens import PiperTokenizer
+
+        return PiperTokenizer(context.project, _base(context).for_language(context.language))
+
+    def task(self, context: Context[PiperSettings], stage: str, examples: Sequence["Example"]) -> "Task":
+        from voicekiln.recipes.piper.network import load_network
+        from voicekiln.recipes.piper.preparation import prepared_posterior
+        from voicekiln.recipes.piper.task import PiperTask
+
+        base, settings = _base(context), context.settings
+        if (record := _base_record(context)) and not record.exists():
+            write_json(record, {"sha256": base.digest})
+        network = load_network(base)
+        posterior = prepared_posterior(base, network, settings.preparation_steps, context.progress, context.device)
+        return PiperTask(base.for_language(context.language), network, posterior, settings)
+
+    def voice(self, context: Context[PiperSettings], weights: Weights) -> Voice:
+        from voicekiln.recipes.piper.export import tuned_model
+        from voicekiln.recipes.piper.voice import OnnxVoice
+
+        base = _base(context).for_language(context.language)
+        return OnnxVoice.of(tuned_model(base, weights.get("main")), base.config)
+
+    def export(self, context: Context[PiperSettings], weights: Weights, folder: Path) -> list[Path]:
+        from voicekiln.recipes.piper.export import write_voice
+
+        base = _base(context).for_language(context.language)
+        return write_voice(base, weights.get("main"), context.project.name, context.language, folder, context.progress)
+
+    def load_export(self, context: Context[PiperSettings], paths: Sequence[Path]) -> Voice:
+        from piper import PiperVoice
+
+        from voicekiln.recipes.piper.voice import OnnxVoice
+
+        return OnnxVoice(PiperVoice.load(paths[0]), read_json(catalog.config_path(paths[0])))
+
+    def base_licence(self, context: Context[PiperSettings]) -> str:
+        if folder := catalog.hub_folder(Path(context.settings.base or "").name.removesuffix(".onnx")):
+            card = f"https://huggingface.co/{catalog.REPOSITORY}/blob/main/{folder}/MODEL_CARD"
+            return f"Each Piper voice has the terms of its own recordings. This one's are in {card}"
+        return "Unknown: the base is a local file. Ask whoever made it."
+
+
+def _base(context: Context[PiperSettings]) -> "Base":
+    from voicekiln.recipes.piper.base import Base
+
+    assert context.settings.base, "`choose` comes first"
+    base = Base.open(context.settings.base, context.progress)
+    # A checkpoint holds only what was tuned, so on any other file it would be another voice.
+    if (record := _base_record(context)) and record.exists() and read_json(record)["sha256"] != base.digest:
+        raise InputError(f"{base.path} has changed since this run began. Put the old file back, or start a new run.")
+    return base
+
+
+def _base_record(context: Context[PiperSettings]) -> Path | None:
+    """Only a run has one: before that, the context's folder is shared among bases."""
+    return context.folder / "base.json" if context.folder.parent.name == "runs" else None

@@ -1,0 +1,24 @@
+"""Piper's settings."""
+
+from voicekiln.training.settings import Schedule, TrainingSettings, setting, with_default
+
+
+class PiperSettings(TrainingSettings):
+    batch_size: int = with_default("batch_size", 4)
+    learning_rate: float = with_default("learning_rate", 3e-4)
+    schedule: Schedule = with_default("schedule", "hold_then_linear")
+    warmup_steps: int = with_default("warmup_steps", 15)
+    beta1: float = with_default("beta1", 0.8)
+    clip_norm: float = with_default("clip_norm", 0.0)
+
+    segments: int = setting(2, "Piper", "Pieces of each clip that the decoder turns into sound in a step.", ge=1, le=16)
+    segment_frames: int = setting(24, "Piper", "Their length; 86 frames are about a second.", ge=12, le=64)
+    adversarial_weight: float = setting(
+        1.0, "Piper", "How much the discriminators' verdict counts. Without it the voice is less alike.", ge=0
+    )
+    averaging: float = setting(
+        0.99, "Piper", "The voice is a moving average of the weights, with this memory; 0 for none.", ge=0, lt=1
+    )
+    preparation_steps: int = setting(
+        900, "Piper", "Steps spent, once for each base, teaching it to listen to recordings.", ge=1
+    )

@@ -1,0 +1,58 @@
+"""Speaking a Piper voice with onnxruntime, as Piper itself does."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from piper import PiperConfig, PiperVoice, SynthesisConfig
+
+from voicekiln.errors import InputError
+from voicekiln.recipes.piper.phonemes import Phonemizer
+from voicekiln.recipes.recipe import Audio, Delivery, Voice
+
+PAUSE_S = 0.2
+PEAK = 0.9
+
+
+class OnnxVoice(Voice):
+    def __init__(self, piper: PiperVoice, config: dict[str, Any]) -> None:
+        self._piper = piper
+        self._phonemizer = Phonemizer(config)
+
+    @classmethod
+    def of(cls, model: Path | bytes, config: dict[str, Any]) -> "OnnxVoice":
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # a run may need the cores
+        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        return cls(PiperVoice(session=session, config=PiperConfig.from_dict(config)), config)
+
+    def speak(self, text: str, delivery: Delivery) -> Audio:
+        if script := self._phonemizer.foreign_script(text):
+            raise InputError(
+                f'The text is in {script} script, and this voice reads the language "{self._phonemizer.language}". '
+                "Write it in that language, or train a voice for the other."
+            )
+        rate = self._piper.config.sample_rate
+        pause = np.zeros(round(PAUSE_S * rate / delivery.speed), np.float32)
+        pieces = []
+        for phrase in self._phonemizer.phrases(text):
+            pieces += [pause, self.synthesize(self._phonemizer.ids(phrase), delivery)]
+        if not pieces:
+            raise InputError("There is nothing in that text to pronounce. Type some words.")
+        return at_listening_level(np.concatenate(pieces[1:]), rate)
+
+    def synthesize(self, ids: list[int], delivery: Delivery) -> np.ndarray:
+        """At the model's own level."""
+        usual = self._piper.config
+        scales = SynthesisConfig(
+            length_scale=usual.length_scale / delivery.speed,
+            noise_scale=usual.noise_scale * delivery.variation,
+            noise_w_scale=usual.noise_w_scale * delivery.variation,
+        )
+        return np.asarray(self._piper.phoneme_ids_to_audio(ids, scales), np.float32).ravel()
+
+
+def at_listening_level(samples: np.ndarray, rate: int) -> Audio:
+    """The models are quiet, and Piper too raises what they say to near full scale."""
+    return Audio((samples * PEAK / max(float(np.abs(samples).max()), 1e-3)).astype(np.float32), rate)
