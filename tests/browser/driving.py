@@ -1,0 +1,91 @@
+"""Starting `python app.py` as a user does, and getting about in its page."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlencode
+
+import psutil
+
+from voicekiln.errors import InputError
+from voicekiln.jobs.queue import active_jobs
+
+APP = Path(__file__).parents[2] / "app.py"
+PATIENCE_S = 180
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Server:
+    def __init__(self, library, log, *arguments, command=(sys.executable, str(APP)), environment=None):
+        self.library, self.log, self.port = library, log, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.command = [*command, "--projects", str(library.folder), "--port", str(self.port), "--no-browser"]
+        self.command += arguments
+        self.environment = environment or {}
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        for name in self.library.names():  # workers outlive the server on purpose
+            with suppress(InputError):
+                for job in active_jobs(self.library.open(name)):
+                    with suppress(psutil.Error):
+                        if job.pid:
+                            psutil.Process(job.pid).kill()
+        print(self.output())
+
+    def start(self):
+        with self.log.open("wb") as output:
+            environment = os.environ | self.environment | {"PYTHONUNBUFFERED": "1"}
+            self.process = subprocess.Popen(
+                self.command, stdout=output, stderr=output, env=environment, cwd=self.log.parent
+            )
+        self.wait_for(self.url)
+
+    def wait_for(self, text):
+        deadline = time.monotonic() + PATIENCE_S
+        while text not in self.output():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.stop()
+                raise AssertionError(f"The server never said {text!r}:\n{self.output()}")
+            time.sleep(0.05)
+
+    def output(self):
+        return self.log.read_text(encoding="utf-8", errors="replace")
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            self.process.wait(30)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def visit(self, page, project=None, tab="dataset"):
+        page.goto(f"{self.url}/?{urlencode({'project': project or '', 'tab': tab})}")
+        page.locator(f"#tab-{tab}").wait_for()
+        if project:
+            page.locator(f"#tab-{tab}").get_by_text("Create a project above").wait_for(state="detached")
+
+
+def open_tab(page, label):
+    page.get_by_role("tab", name=label).click()
+
+
+def press(page, label):
+    page.get_by_role("button", name=label, exact=True).click()

@@ -1,0 +1,51 @@
+"""HTML for the page. Every function here takes plain text and escapes it, so users' words stay words."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from voicekiln.jobs.queue import Job, Note
+
+ENDINGS = {
+    "finished": "Finished.",
+    "stopped": "Stopped.",
+    "interrupted": "Interrupted: the work ended without warning, perhaps with the computer. What was saved is safe.",
+}
+
+
+def paragraph(text: str, style: str = "") -> str:
+    """`style` is empty, "quiet", "warning" or "error"."""
+    return f'<p class="vk-text {style}">{escape(text)}</p>'
+
+
+def guide(done: str, upcoming: str) -> str:
+    parts = [
+        f"<p><b>{title}</b> {escape(text)}</p>" for title, text in [("So far:", done), ("Next:", upcoming)] if text
+    ]
+    return f'<div class="vk-guide" role="status">{"".join(parts)}</div>'
+
+
+def bar(activity: str, done: float, total: float) -> str:
+    """Without a total the bar stands still, since an animation would take processor time from the work."""
+    amount = f'value="{float(done):g}" max="{float(total):g}"' if total else 'value="0"'
+    return f'<label class="vk-bar">{escape(activity)}<progress {amount}></progress></label>'
+
+
+def notes(items: Iterable[Note]) -> str:
+    return "".join(paragraph(note.text, "warning" if note.warning else "quiet") for note in items)
+
+
+def job_state(job: Job) -> str:
+    if not job.active:
+        if job.error:
+            return paragraph(job.error, "error")
+        return paragraph(ENDINGS.get(job.status, job.status), "warning" if job.status == "interrupted" else "")
+    activity = f"{job.activity} ({job.done:,.0f} of {job.total:,.0f})" if job.total > 1 else job.activity
+    return bar("Stopping…" if job.stop_requested else activity, job.done, job.total)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    head = "".join(f'<th scope="col">{escape(header)}</th>' for header in headers)
+    body = "".join(f"<tr>{''.join(f'<td>{escape(str(cell))}</td>' for cell in row)}</tr>" for row in rows)
+    return (
+        f'<div class="vk-table" tabindex="0"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    )

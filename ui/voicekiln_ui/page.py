@@ -1,0 +1,52 @@
+"""The page: the project bar above four tabs."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from voicekiln.project.library import Library
+from voicekiln_ui import projects
+from voicekiln_ui.access import Access
+from voicekiln_ui.shell import QUIETLY, Shell
+
+TABS = {"dataset": "Dataset", "tokenize": "Tokenize", "train": "Train", "listen": "Listen"}
+STATIC = Path(__file__).parent / "static"
+
+
+def build_page(library: Library, access: Access) -> gr.Blocks:
+    with gr.Blocks(title="Voicekiln", analytics_enabled=False) as page:
+        shell = Shell(library, access)
+        greeted = projects.build(shell, page)
+        with shell.tabs.render():
+            for name, label in TABS.items():
+                with gr.Tab(label, id=name, elem_id=f"tab-{name}") as tab:
+                    shell.building = name
+                    try:  # TEMPORARY
+                        module = import_module(f"voicekiln_ui.tabs.{name}")
+                        _ = module.build
+                    except (ImportError, AttributeError) as error:
+                        print("tab missing", name, error)
+                    else:
+                        module.build(shell)
+                tab.select(None, None, shell.current_tab, js=f"() => '{name}'")
+        shell.building = None
+        shell.start_polling()
+
+        def first_tab(request: gr.Request) -> tuple[gr.Tabs, str]:
+            name = request.query_params.get("tab", "")
+            name = name if name in TABS else "dataset"
+            return gr.Tabs(selected=name), name
+
+        greeted.then(first_tab, None, [shell.tabs, shell.current_tab], **QUIETLY)
+        shell.current_tab.change(None, [shell.project_name, shell.current_tab], js="(p, t) => voicekiln.remember(p, t)")
+        shell.open_project.change(None, shell.open_project, js="name => voicekiln.open(name)")
+    return page
+
+
+def appearance() -> dict[str, Any]:
+    """Arguments for `launch`. System fonts, since web fonts would be fetched from elsewhere."""
+    theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "Consolas", "monospace"])
+    script = (STATIC / "page.js").read_text(encoding="utf-8")
+    return {"theme": theme, "css_paths": sorted(STATIC.glob("*.css")), "head": f"<script>{script}</script>"}

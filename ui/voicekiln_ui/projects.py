@@ -1,0 +1,98 @@
+"""The bar above the tabs: creating, opening, renaming and deleting projects."""
+
+from typing import Any
+
+import gradio as gr
+
+from voicekiln.errors import InputError
+from voicekiln.project.project import Project
+from voicekiln_ui import markup
+from voicekiln_ui.shell import QUIETLY, Shell
+
+LANGUAGES = {
+    "English": "en", "English (British)": "en_GB", "Arabic": "ar", "Catalan": "ca", "Chinese": "zh", "Czech": "cs",
+    "Danish": "da", "Dutch": "nl", "Finnish": "fi", "French": "fr", "German": "de", "Greek": "el", "Hindi": "hi",
+    "Hungarian": "hu", "Italian": "it", "Japanese": "ja", "Korean": "ko", "Norwegian": "no", "Persian": "fa",
+    "Polish": "pl", "Portuguese": "pt", "Romanian": "ro", "Russian": "ru", "Spanish": "es", "Swedish": "sv",
+    "Turkish": "tr", "Ukrainian": "uk", "Vietnamese": "vi",
+}  # fmt: skip
+TITLE = '<h1 class="vk-title">Voicekiln</h1>' + markup.paragraph(
+    "A few minutes of recordings in, a voice out.", "quiet"
+)
+ANY_PROJECT = "/"  # no project has this name, so the page opens the most recent one
+
+
+def build(shell: Shell, page: gr.Blocks) -> Any:
+    """Returns the event after which the page knows its project."""
+    with gr.Row(equal_height=True):
+        gr.HTML(TITLE)
+        picker = gr.Dropdown([], label="Project", interactive=True, filterable=False, visible=False)
+    notice = gr.HTML(visible=False)
+    with gr.Accordion("Projects: new, rename, delete", open=False) as panel:
+        _creating(shell)
+        with gr.Column(visible=False) as existing:
+            _renaming_and_deleting(shell)
+
+    def greet(request: gr.Request) -> tuple[Any, ...]:
+        names = shell.library.names()
+        name, problem = request.query_params.get("project") or next(iter(names), ""), ""
+        try:
+            name = name and shell.library.open(name).name
+        except InputError as error:
+            name, problem = "", str(error)
+        return (
+            name,
+            gr.update(choices=names, value=name or None, visible=bool(names)),
+            gr.update(value=markup.paragraph(problem, "error"), visible=bool(problem)),
+            gr.update(open=not name),
+            gr.update(visible=bool(name)),
+        )
+
+    picker.input(None, [picker, shell.project_name], js="(name, open) => name === open || voicekiln.open(name)")
+    return page.load(greet, None, [shell.project_name, picker, notice, panel, existing], **QUIETLY)
+
+
+def _creating(shell: Shell) -> None:
+    with gr.Row(elem_classes="vk-fields"):
+        name = gr.Textbox(label="Name of a new project", placeholder="The speaker's first name", max_lines=1)
+        language = gr.Dropdown(
+            list(LANGUAGES), value="English", label="Language (or type its code)", allow_custom_value=True
+        )
+        create = gr.Button("Create", variant="primary", scale=0)
+
+    def make(_: Project | None, name: str, language: str | None) -> str:
+        return shell.library.create(name, LANGUAGES.get(language or "English", language or "")).name
+
+    shell.on([create.click, name.submit], make, [name, language], [shell.open_project], needs_project=False)
+
+
+def _renaming_and_deleting(shell: Shell) -> None:
+    with gr.Row(elem_classes="vk-fields"):
+        new_name = gr.Textbox(label="New name for this project", max_lines=1)
+        rename = gr.Button("Rename", scale=0)
+        delete = gr.Button("Delete…", scale=0)
+    with gr.Column(visible=False) as confirmation:
+        question = gr.HTML()
+        with gr.Row():
+            keep = gr.Button("Keep it")
+            confirm = gr.Button("Delete it for good", variant="stop")
+
+    def ask(project: Project) -> tuple[Any, str]:
+        text = f'Delete "{project.name}" with its clips, runs and voices? This cannot be undone.'
+        return gr.update(visible=True), markup.paragraph(
+            f"{text} Your original recordings stay where they are.", "error"
+        )
+
+    def remove(project: Project) -> str:
+        shell.library.delete(project.name)
+        return ANY_PROJECT
+
+    shell.on(
+        [rename.click, new_name.submit],
+        lambda project, name: shell.library.rename(project.name, name).name,
+        [new_name],
+        [shell.open_project],
+    )
+    shell.on(delete.click, ask, outputs=[confirmation, question])
+    shell.on(keep.click, lambda _: gr.update(visible=False), outputs=[confirmation])
+    shell.on(confirm.click, remove, outputs=[shell.open_project])
