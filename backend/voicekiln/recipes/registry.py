@@ -10,6 +10,7 @@ from voicekiln.recipes.recipe import Recipe
 
 BUILT_IN = [
     "voicekiln.recipes.piper.recipe:PiperRecipe",
+    "voicekiln.recipes.bark.recipe:BarkRecipe",
 ]
 
 

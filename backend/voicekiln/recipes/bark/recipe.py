@@ -1,0 +1,128 @@
+"""Fine-tuning Suno's Bark. The modules that need torch are imported only by the methods that use them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from voicekiln.dataset.clips import Clip
+from voicekiln.recipes.bark import sources
+from voicekiln.recipes.bark.cpu_time import cpu_advice
+from voicekiln.recipes.bark.settings import LARGE, PRESETS, SMALL, BarkSettings, BarkSpeech
+from voicekiln.recipes.bark.token_files import read_prompt
+from voicekiln.recipes.recipe import Action, Context, Recipe, Voice, Weights
+
+if TYPE_CHECKING:
+    from voicekiln.tokenizers.cache import Example, Tokenizer
+    from voicekiln.training.task import Task
+
+USAGE = """\
+With transformers, from the merged folder:
+
+```python
+import soundfile
+from transformers import BarkModel, BarkProcessor
+
+processor = BarkProcessor.from_pretrained("{file}")
+model = BarkModel.from_pretrained("{file}")
+audio = model.generate(**processor("Hello, this is my voice.", voice_preset="voice"))
+soundfile.write("hello.wav", audio[0].numpy(), 24000)
+```
+
+Bark says about 13 seconds at a time. `voice.npz` is the same prompt for suno's package and serp's fork.
+"""
+
+
+def _named(context: Context[BarkSettings]) -> Context[BarkSettings]:
+    return replace(context, settings=sources.with_sources(context.settings, context.language))
+
+
+def _clone(context: Context[BarkSettings], clip: Clip) -> list[Path]:
+    from voicekiln.recipes.bark.cloning import clone
+
+    return clone(_named(context), clip)
+
+
+def _export_tokens(context: Context[BarkSettings], clip: Clip) -> list[Path]:
+    from voicekiln.recipes.bark.serp_dataset import write_dataset
+
+    return [write_dataset(_named(context), context.project.path("exports/bark-dataset.zip"))]
+
+
+class BarkRecipe(Recipe[BarkSettings]):
+    name = "bark"
+    title = "Bark"
+    purpose = "An expressive voice that can laugh and hesitate, but is slow and sometimes strays from the text."
+    needs = "Transcribed clips of up to 15 s, and an NVIDIA GPU with 8 GB or more."
+    settings = BarkSettings
+    speech_options = BarkSpeech
+    presets = PRESETS
+    actions = {
+        "clone": Action(
+            "Clone this clip's voice",
+            "Makes a Bark voice prompt from the clip, with no training. Best with 5 to 12 s of clean speech.",
+            _clone,
+        ),
+        "dataset": Action(
+            "Export all clips with their tokens",
+            "A zip of train.txt, valid.txt, wavs/ and tokens/, as serp's Bark notebooks read them.",
+            _export_tokens,
+        ),
+    }
+    models = (SMALL, sources.CODEC, sources.HUBERT, sources.QUANTIZERS["en"], f"{sources.TEXT_TOKENIZER}/vocab.txt")
+    usage = USAGE
+
+    def stages(self, settings: BarkSettings) -> list[str]:
+        return list(settings.stages)
+
+    def choose(self, context: Context[BarkSettings]) -> BarkSettings:
+        named = _named(context)
+        settings, note = named.settings, context.progress.note
+        files = sources.suno_files(str(settings.base))
+        if files and (lacking := [stage for stage in sources.STAGES if stage not in files]):
+            note(f"The base has no {' or '.join(lacking)} model, so that of {settings.fill_from} is used.")
+        if settings.prompt and not any(context.folder.glob("prompt-*.npz")):
+            read_prompt(Path(settings.prompt))  # a wrong file is better found before the clips are tokenized
+        if not context.settings.quantizer and sources.language_code(context.language) not in sources.QUANTIZERS:
+            note(
+                f'No semantic quantizer is known for the language "{context.language}", so the English one is used '
+                "and the voice may have an accent. If you have one, give it as quantizer.",
+                warning=True,
+            )
+        if context.device == "cpu" and settings != context.settings:
+            note(cpu_advice(named), warning=True)
+        return settings
+
+    def tokenizer(self, context: Context[BarkSettings]) -> "Tokenizer":
+        from voicekiln.recipes.bark.tokens import BarkTokenizer
+
+        return BarkTokenizer(_named(context))
+
+    def task(self, context: Context[BarkSettings], stage: str, examples: Sequence["Example"]) -> "Task":
+        from voicekiln.recipes.bark.prompts import run_prompt
+        from voicekiln.recipes.bark.task import TASKS
+
+        context = _named(context)
+        run_prompt(context)  # kept now, while its source is at hand
+        return TASKS[stage](context, examples)
+
+    def voice(self, context: Context[BarkSettings], weights: Weights) -> Voice:
+        from voicekiln.recipes.bark.prompts import run_prompt
+        from voicekiln.recipes.bark.voice import load_voice
+
+        return load_voice(_named(context), weights, run_prompt(_named(context)))
+
+    def export(self, context: Context[BarkSettings], weights: Weights, folder: Path) -> list[Path]:
+        from voicekiln.recipes.bark.export import export_voice
+
+        return export_voice(_named(context), weights, folder)
+
+    def load_export(self, context: Context[BarkSettings], paths: Sequence[Path]) -> Voice:
+        from voicekiln.recipes.bark.export import load_exported
+
+        return load_exported(_named(context), paths)
+
+    def base_licence(self, context: Context[BarkSettings]) -> str:
+        if _named(context).settings.base in (SMALL, LARGE):
+            return "MIT (Suno, Inc.)"
+        return "Suno's Bark is MIT-licensed. This base is a copy or a descendant of it: check its own terms."

@@ -1,0 +1,190 @@
+"""Training one of Bark's three models."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy, linear
+from torch.utils.checkpoint import checkpoint
+
+from voicekiln.recipes.bark import layouts
+from voicekiln.recipes.bark.base import Base, half_precision
+from voicekiln.recipes.bark.generation import Generator
+from voicekiln.recipes.bark.layouts import COARSE_CODEBOOKS, CODEBOOK_SIZE, CODEBOOKS, PREFIX, UNSCORED, Row, Speech
+from voicekiln.recipes.bark.prompts import run_prompt
+from voicekiln.recipes.bark.sentences import sentences
+from voicekiln.recipes.bark.settings import BarkSettings, BarkSpeech
+from voicekiln.recipes.bark.tokens import load_vocabulary, speech_of, word_pieces
+from voicekiln.recipes.bark.tuning import learned_tensors, trainable_stage, tuned_stage
+from voicekiln.recipes.bark.voice import for_speaking
+from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.tokenizers.cache import Example
+from voicekiln.tokenizers.encodec import SAMPLE_RATE
+from voicekiln.training.task import Batch, Losses, Moment, Task
+
+Draws = Sequence[np.random.Generator]
+
+
+class BarkTask(Task):
+    stage: str
+
+    def __init__(self, context: Context[BarkSettings], examples: Sequence[Example]) -> None:
+        super().__init__()
+        self.context = context
+        self.base = Base(context.settings, context.progress)
+        self.dtype = _precision(context.settings.precision, context.device)
+        self.model = trainable_stage(self.base, self.stage, context.device, self.dtype)
+        self.by_speaker: dict[str | None, list[Example]] = defaultdict(list)
+        for example in examples:
+            self.by_speaker[example.clip.speaker].append(example)
+
+    def embed(self, batch: Batch) -> torch.Tensor:
+        return self.model.input_embeds_layer(batch["inputs"])
+
+    def logits(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
+        """(scored positions, choices), from the last layer's output at every position."""
+        raise NotImplementedError
+
+    def weight(self, batch: Batch) -> float:
+        return len(batch["targets"])
+
+    def forward(self, batch: Batch, moment: Moment) -> Losses:
+        model = self.model
+        recompute = self.context.settings.gradient_checkpointing and self.training
+        with self._autocast():
+            hidden = model.drop(self.embed(batch) + model.position_embeds_layer.weight[: batch["inputs"].shape[1]])
+            for block in model.layers:
+                hidden = (checkpoint(block, hidden, use_reentrant=False) if recompute else block(hidden))[0]
+            logits = self.logits(model.layernorm_final(hidden), batch)
+        accuracy = (logits.argmax(-1) == batch["targets"]).float().mean()
+        return Losses(cross_entropy(logits.float(), batch["targets"]), {"accuracy": accuracy})
+
+    def learned_tensors(self) -> dict[str, torch.Tensor]:
+        return learned_tensors(self.model)
+
+    def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
+        """Without a text, the stages before this one are skipped: the held-out clip's own tokens stand for them."""
+        generator = Generator(BarkSpeech(), self.base.token_limit, run_prompt(self.context))
+        tokens = example.tokens()
+        pieces, real = tokens["text"].astype(np.int64), speech_of(tokens)
+        said = sentences(text) if text and text != example.clip.text else []
+        if said:
+            pieces = word_pieces(load_vocabulary(str(self.context.settings.text_tokenizer)), said[0])
+        semantic = real.semantic[: self.base.token_limit]
+        coarse = real.codes[:COARSE_CODEBOOKS, : layouts.frames_for(len(semantic))]
+        if said or self.stage == "semantic":
+            semantic = self._through("semantic", generator.semantic, pieces)
+        if said or self.stage != "fine":
+            coarse = self._through("coarse", generator.coarse, semantic)
+        codes = self._through("fine", generator.fine, coarse)
+        return {"speech": Audio(self.base.codec(self.context.device).decode(codes), SAMPLE_RATE)}
+
+    def prompt_for(self, example: Example, draw: np.random.Generator) -> Speech:
+        """Some of the time another training clip of the speaker; never the same words, which would give them away."""
+        clips = self.by_speaker.get(example.clip.speaker)
+        if clips and draw.random() < self.context.settings.prompt_share:
+            other = clips[draw.integers(len(clips))]
+            if other.clip.audio != example.clip.audio and other.clip.text != example.clip.text:
+                return speech_of(other.tokens())
+        return layouts.NO_SPEECH
+
+    def _through(self, stage: str, generate: Callable[[Any, np.ndarray], np.ndarray], tokens: np.ndarray) -> np.ndarray:
+        """Another stage is held only while it speaks, so that a sample needs little more memory than training."""
+        if stage == self.stage:
+            with self._autocast():
+                return generate(self.model, tokens)
+        model = for_speaking(tuned_stage(self.base, stage, self.context.earlier.get(stage)), self.context.device)
+        return generate(model, tokens)
+
+    def _autocast(self) -> torch.autocast:
+        half = self.dtype != torch.float32
+        return torch.autocast(torch.device(self.context.device).type, self.dtype if half else None, enabled=half)
+
+
+class SemanticTask(BarkTask):
+    stage = "semantic"
+
+    def collate(self, examples: Sequence[Example], draws: Draws, moment: Moment) -> Batch:
+        tokens = [example.tokens() for example in examples]
+        batch = _stacked([layouts.semantic_row(each["text"], speech_of(each)) for each in tokens])
+        histories = [layouts.semantic_history(self.prompt_for(*pair)) for pair in zip(examples, draws, strict=True)]
+        return batch | {"history": torch.from_numpy(np.stack(histories))}
+
+    def embed(self, batch: Batch) -> torch.Tensor:
+        # One look-up for both, since each makes a gradient as large as the table.
+        embedded = self.model.input_embeds_layer(torch.cat([batch["history"], batch["inputs"]], dim=1))
+        history, text, speech = embedded.tensor_split([PREFIX, 2 * PREFIX], dim=1)
+        return torch.cat([text + history, speech], dim=1)
+
+    def logits(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
+        return self.model.lm_head(_scored(hidden, batch))
+
+
+class CoarseTask(BarkTask):
+    stage = "coarse"
+
+    def collate(self, examples: Sequence[Example], draws: Draws, moment: Moment) -> Batch:
+        rows = []
+        for example, draw in zip(examples, draws, strict=True):
+            speech, prompt = speech_of(example.tokens()), self.prompt_for(example, draw)
+            rows.append(layouts.coarse_row(speech, prompt, int(draw.choice(layouts.coarse_windows(speech)))))
+        batch = _stacked(rows)
+        return batch | {"targets": batch["targets"] - layouts.COARSE_OFFSET}
+
+    def logits(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
+        """As in generation, a step chooses only within the codebook whose turn it is."""
+        logits = linear(_scored(hidden, batch), self.model.lm_head.weight[layouts.COARSE_OFFSET :])
+        in_second = torch.arange(logits.shape[1], device=logits.device) >= CODEBOOK_SIZE
+        return logits.masked_fill(in_second != (batch["targets"] >= CODEBOOK_SIZE)[:, None], -torch.inf)
+
+
+class FineTask(BarkTask):
+    stage = "fine"
+
+    def collate(self, examples: Sequence[Example], draws: Draws, moment: Moment) -> Batch:
+        rows, codebooks = [], []
+        for example, draw in zip(examples, draws, strict=True):
+            speech, prompt = speech_of(example.tokens()), self.prompt_for(example, draw)
+            codebooks.append(int(draw.integers(COARSE_CODEBOOKS, CODEBOOKS)))
+            window = int(draw.choice(layouts.fine_windows(speech, prompt)))
+            # A model's guesses for padding range from one code throughout to noise.
+            palette = draw.integers(CODEBOOK_SIZE, size=(2 ** draw.integers(11), CODEBOOKS))
+            guesses = palette[draw.integers(len(palette), size=layouts.POSITIONS)]
+            rows.append(layouts.fine_row(speech, prompt, window, codebooks[-1], guesses))
+        return _stacked(rows) | {"codebook": torch.tensor(codebooks)}
+
+    def embed(self, batch: Batch) -> torch.Tensor:
+        """Each clip has a codebook of its own to predict, and sees those up to and including it."""
+        total = torch.zeros((), device=batch["inputs"].device)
+        for index, table in enumerate(self.model.input_embeds_layers):
+            total = total + table(batch["inputs"][..., index]) * (index <= batch["codebook"])[:, None, None]
+        return total
+
+    def logits(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
+        heads = torch.stack([head.weight[:CODEBOOK_SIZE] for head in self.model.lm_heads])
+        return _scored(hidden @ heads.index_select(0, batch["codebook"] - 1).mT, batch)
+
+
+TASKS: dict[str, type[BarkTask]] = {task.stage: task for task in (SemanticTask, CoarseTask, FineTask)}
+
+
+def _stacked(rows: Sequence[Row]) -> Batch:
+    """Padded to the longest row. The causal models need no mask for that, and the fine model's rows are equal."""
+    length = max(len(row.inputs) for row in rows)
+    inputs = np.stack([layouts.padded(row.inputs, length, 0) for row in rows])
+    targets = np.concatenate([layouts.padded(row.targets, length, UNSCORED) for row in rows])
+    scored = np.flatnonzero(targets != UNSCORED)
+    arrays = {"inputs": inputs, "scored": scored, "targets": targets[scored]}
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def _scored(values: torch.Tensor, batch: Batch) -> torch.Tensor:
+    return values.flatten(0, 1).index_select(0, batch["scored"])
+
+
+def _precision(name: str, device: str) -> torch.dtype:
+    if name == "auto":
+        return torch.bfloat16 if half_precision(device) == torch.bfloat16 else torch.float32
+    return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[name]

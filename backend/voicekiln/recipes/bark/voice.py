@@ -1,0 +1,74 @@
+"""Speaking with a Bark, a sentence at a time."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from voicekiln.errors import InputError
+from voicekiln.recipes.bark.base import Base, half_precision
+from voicekiln.recipes.bark.generation import Generator
+from voicekiln.recipes.bark.layouts import Speech
+from voicekiln.recipes.bark.prompts import cloned_prompt
+from voicekiln.recipes.bark.sentences import sentences
+from voicekiln.recipes.bark.settings import NO_PROMPT, STAGES, BarkSettings, BarkSpeech
+from voicekiln.recipes.bark.tokens import load_vocabulary, word_pieces
+from voicekiln.recipes.bark.tuning import fuse_attention, tuned_stage
+from voicekiln.recipes.recipe import Audio, Context, Delivery, Voice, Weights
+from voicekiln.tokenizers.encodec import SAMPLE_RATE, Codec
+from voicekiln.validation import checked
+
+PAUSE_SECONDS = 0.25
+
+
+@dataclass
+class BarkVoice(Voice):
+    context: Context[BarkSettings]
+    models: Mapping[str, Any]  # by stage
+    codec: Codec
+    vocabulary: Any
+    prompt: Speech
+    token_limit: int
+
+    def speak(self, text: str, delivery: Delivery) -> Audio:
+        options = checked(BarkSpeech, dict(delivery.options), "option")
+        varied = {name: value * delivery.variation for name, value in options if name.endswith("_temperature")}
+        generator = Generator(options.model_copy(update=varied), self.token_limit, self._prompt(options.prompt))
+        texts = [word_pieces(self.vocabulary, sentence) for sentence in sentences(text)]
+        texts = [pieces for pieces in texts if (pieces != self.vocabulary.unk_token_id).any()]
+        if not texts:
+            raise InputError("There is nothing in this text that Bark can read. Type some words.")
+        sounds = []
+        device = torch.device(self.context.device)
+        with torch.random.fork_rng(devices=[] if device.type == "cpu" else [device], device_type=device.type):
+            torch.manual_seed(secrets.randbits(32) if delivery.seed is None else delivery.seed)
+            for pieces in self.context.progress.each("Speaking", texts):
+                semantic = generator.semantic(self.models["semantic"], pieces)
+                codes = generator.fine(self.models["fine"], generator.coarse(self.models["coarse"], semantic))
+                sounds += [self.codec.decode(codes), np.zeros(round(PAUSE_SECONDS * SAMPLE_RATE), np.float32)]
+                generator.prompt = generator.prompt or Speech(semantic, codes)  # or each sentence gets a new speaker
+        return Audio(np.concatenate(sounds[:-1]), SAMPLE_RATE)
+
+    def _prompt(self, name: str) -> Speech | None:
+        name = name.strip()
+        if name.lower() == NO_PROMPT:
+            return None
+        return cloned_prompt(self.context.project, name) if name else self.prompt
+
+
+def load_voice(context: Context[BarkSettings], weights: Weights, prompt: Speech) -> BarkVoice:
+    base = Base(context.settings, context.progress)
+    return voice_of(context, base, lambda stage: tuned_stage(base, stage, weights.get(stage)), prompt)
+
+
+def voice_of(context: Context[BarkSettings], base: Base, load: Callable[[str], Any], prompt: Speech) -> BarkVoice:
+    models = {stage: for_speaking(load(stage), context.device) for stage in STAGES}
+    vocabulary = load_vocabulary(str(context.settings.text_tokenizer), context.progress)
+    return BarkVoice(context, models, base.codec(context.device), vocabulary, prompt, base.token_limit)
+
+
+def for_speaking(model: Any, device: str) -> Any:
+    return fuse_attention(model).to(device, half_precision(device)).eval()
