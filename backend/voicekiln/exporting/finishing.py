@@ -1,18 +1,96 @@
-"""The end of a run: score its checkpoints, choose one and export it."""
+"""The end of a run: score its checkpoints, choose one, export it and prove that the export speaks."""
 
+import logging
+import time
+from dataclasses import replace
+from typing import Any
+
+from voicekiln.errors import InputError, Stopped
+from voicekiln.exporting.card import card_text
+from voicekiln.exporting.packing import archive_path
+from voicekiln.exporting.proving import judge_speech, make_it_speak
+from voicekiln.exporting.records import CARD, Export, export_folder, save_export
 from voicekiln.files import replacing
 from voicekiln.progress import Progress
+from voicekiln.project.project import Project
 from voicekiln.recipes.registry import get_recipe
-from voicekiln.runs.checkpoints import weights_of
-from voicekiln.runs.records import Run
+from voicekiln.runs.checkpoints import pick, weights_of
+from voicekiln.runs.records import Run, get_run
+from voicekiln.runs.storage import check_idle
+from voicekiln.scoring.assessing import score_run
+from voicekiln.scoring.records import recommended_name, save_scores, scorecards
+from voicekiln.speaking.device import free_device
+from voicekiln.speaking.voices import NamedVoice, at_checkpoint, find_voice, part_label, trained_voices
+
+log = logging.getLogger("voicekiln")
 
 
 def finish_run(run: Run, progress: Progress, device: str) -> None:
-    recipe, context = get_recipe(run.recipe), run.context(progress, device)
-    folder = run.project.path(f"exports/{run.id}")
+    run = save_scores(get_run(run.project, run.id), {}, {})  # any from before a resume are out of date
+    if run.settings["score"]:
+        try:
+            run = score_run(run, progress, device)
+        except Stopped:
+            raise
+        except Exception as error:
+            log.warning("Scoring failed", exc_info=error)
+            cause = error if isinstance(error, InputError) else f"The log has the details ({type(error).__name__})."
+            progress.note(f"The checkpoints could not be scored. {cause}", warning=True)
+    voice, reason = _chosen(run)
+    progress.note(f"Exporting {part_label(voice.name)}. {reason}")
+    export_voice(voice, progress, device)
+    run.update(finished=True)
+
+
+def export_job(project: Project, progress: Progress, voice: str, changes: dict[str, Any]) -> dict[str, Any]:
+    """`changes` are to the recipe's export settings, such as its formats."""
+    named = find_voice(project, voice)
+    check_idle(named.run)
+    named = replace(named, run=replace(named.run, settings=named.run.settings | changes))
+    return {"exports": export_voice(named, progress, free_device(named.run)).files}
+
+
+def export_voice(voice: NamedVoice, progress: Progress, device: str) -> Export:
+    """The run's earlier export stays in place until this one has spoken."""
+    run, project = voice.run, voice.run.project
+    if voice.part in ("base", "export"):
+        raise InputError("Only a checkpoint can be exported. Choose one of the steps.")
+    recipe, context, folder = get_recipe(run.recipe), run.context(progress, device), export_folder(run)
     progress.update("Exporting the voice")
     with replacing(folder) as partial:
         partial.mkdir()
-        paths = recipe.export(context, weights_of(run, context.settings.export), partial)
-        recipe.load_export(context, paths)
-    run.update(exports=[run.project.relative(folder / path.relative_to(partial)) for path in paths], finished=True)
+        paths = recipe.export(context, voice.weights(), partial)
+        progress.update("Checking the export: loading it and making it speak")
+        try:
+            text, audio = make_it_speak(run, recipe.load_export(context, paths))
+        except InputError as error:
+            message = f"The export of {voice.label} does not work. {error} Export another checkpoint in the Listen tab."
+            raise InputError(message) from error
+        proof = judge_speech(run, text, audio, progress, device, transcribe=bool(run.settings["score"] or run.scores))
+        files = [project.relative(folder / path.relative_to(partial)) for path in paths]
+        export = Export(voice.name, files, proof, time.time())
+        (partial / CARD).write_text(card_text(run, export), encoding="utf-8")
+    archive_path(run).unlink(missing_ok=True)
+    save_export(run, export)
+    progress.note(proof.warning or proof.account(), warning=bool(proof.warning))
+    return export
+
+
+def _chosen(run: Run) -> tuple[NamedVoice, str]:
+    voices = {voice.name: voice for voice in trained_voices(run)}
+    if run.settings["export"] == "best" and (name := recommended_name(run)):
+        return voices[name], run.scores["recommended"]["reason"]
+    which = run.settings["export"]
+    checkpoint = next(filter(None, (pick(run, stage, which) for stage in reversed(run.stages()))), None)
+    if not checkpoint:
+        raise InputError(f"{run.id} has no whole checkpoint left to export. Start a new run.")
+    voice = at_checkpoint(run, checkpoint)
+    if which == "last":
+        same = weights_of(run, "last") == voice.weights()
+        return voice if same else NamedVoice(run, "last"), 'The setting export is "last".'
+    cards = scorecards(run)
+    if voice.name in cards and cards[voice.name].problem:
+        speaking = [name for name in voices if name in cards and not cards[name].problem]
+        if speaking:
+            return voices[speaking[-1]], "It is the last checkpoint that can speak."
+    return voice, "Without scores to go by, it is the checkpoint with the lowest validation loss."

@@ -1,3 +1,6 @@
 """The jobs behind the Listen tab."""
 
-KINDS: dict[str, str] = {}
+KINDS = {
+    "score": "voicekiln.scoring.assessing:score_job",
+    "export": "voicekiln.exporting.finishing:export_job",
+}

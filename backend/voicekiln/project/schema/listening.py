@@ -4,26 +4,25 @@ TABLES = """
 CREATE TABLE measurements (
     run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     voice TEXT NOT NULL,
-    stamp TEXT NOT NULL,  -- changes with the weights and the scorers
-    measures TEXT NOT NULL,  -- JSON: sentence by sentence
+    scorecard TEXT NOT NULL,  -- JSON: sentence by sentence
     PRIMARY KEY (run, voice)
 );
 
 CREATE TABLE exports (
-    name TEXT PRIMARY KEY,  -- its folder under exports/
-    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
-    checkpoint TEXT NOT NULL,
-    stamp TEXT NOT NULL,  -- of the weights
-    files TEXT NOT NULL,  -- JSON: paths within the project, the main file first
+    run TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    voice TEXT NOT NULL,  -- the checkpoint that it was made from
+    files TEXT NOT NULL,  -- JSON: the recipe's files as paths within the project, the main one first
     proof TEXT NOT NULL,  -- JSON: what it was asked to say, and what was heard
     created_at REAL NOT NULL
 );
 
 CREATE TABLE blind_tests (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     one TEXT NOT NULL,
     other TEXT NOT NULL,
-    question TEXT NOT NULL
+    question TEXT NOT NULL,
+    stamp TEXT NOT NULL,  -- of the checkpoints behind both voices
+    ended INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE TABLE blind_rounds (

@@ -1,0 +1,117 @@
+"""The model card that travels with an export, and the statement of permission that it quotes."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Any
+
+from voicekiln.exporting.records import CARD, Export, export_folder, get_export
+from voicekiln.files import replacing
+from voicekiln.project.project import Project
+from voicekiln.recipes.registry import get_recipe
+from voicekiln.runs.records import Run, list_runs
+from voicekiln.scoring.measures import MEASURES
+from voicekiln.scoring.tables import method_note, score_cells
+from voicekiln.speaking.voices import part_label
+from voicekiln.wording import count, duration
+
+STATEMENT = "I am the speaker, or I have the speaker's permission to make and use this voice."
+
+
+def permission(project: Project) -> str | None:
+    """project.json may give `true` for the usual statement, or words of its own."""
+    stated = project.recall("permission")
+    return STATEMENT if stated is True else str(stated or "").strip() or None
+
+
+def record_permission(project: Project, statement: str | bool) -> None:
+    """Also brings the cards of earlier exports up to date."""
+    project.remember("permission", statement)
+    for run in list_runs(project):
+        refresh_card(run)
+
+
+def refresh_card(run: Run) -> None:
+    if (export := get_export(run)) and export_folder(run).is_dir():
+        with replacing(export_folder(run) / CARD) as partial:
+            partial.write_text(card_text(run, export), encoding="utf-8")
+
+
+def usage(run: Run, export: Export) -> str:
+    """Markdown from the recipe. The file's name stands in commands, so only its plain characters are let through."""
+    return get_recipe(run.recipe).usage.replace("{file}", re.sub(r"[^\w.+-]", "_", PurePosixPath(export.files[0]).name))
+
+
+def card_text(run: Run, export: Export) -> str:
+    recipe, snapshot = get_recipe(run.recipe), run.snapshot()
+    settings = {name: _without_folders(value) for name, value in run.settings.items() if value is not None}
+    header = {
+        "language": run.language.split("_")[0],
+        "pipeline_tag": "text-to-speech",
+        "tags": [run.recipe, "voicekiln"],
+    }
+    made_on = datetime.fromtimestamp(export.created_at, UTC).date()
+    amounts = [
+        f"{count(len(clips), 'clip')} ({duration(sum(clip.seconds for clip in clips))})"
+        for clips in (snapshot["train"], snapshot["validation"])
+    ]
+    stated = permission(run.project)
+    sections = [
+        "---\n" + "".join(f"{key}: {json.dumps(value)}\n" for key, value in header.items()) + "---",
+        f"# {_literal(run.project.name)}",
+        f"A synthetic voice, made with Voicekiln on {made_on}. Recipe: {recipe.title}. Language: {run.language}.",
+        "## Base and licence",
+        f"Trained from {_literal(str(settings.get('base', 'the default base')))}. {_licence(run)}",
+        "## The speaker's permission",
+        f"Its maker states: {_literal(stated)}" if stated else "Its maker has made no statement about permission.",
+        "## Training",
+        f"Trained on {amounts[0]}, with {amounts[1]} held out, for {count(run.steps, 'step')} in "
+        f"{duration(run.seconds_used)}. This export is {part_label(export.voice)} of {run.id}.",
+        "## Scores",
+        _scores(run, export),
+        "## Check of the exported files",
+        _literal(" ".join(filter(None, [export.proof.account(), export.proof.warning]))),
+        "## Using it",
+        usage(run, export) or "Open the project in Voicekiln to speak with it.",
+        "## Settings",
+        _table(
+            ["Setting", "Value"], [(name, json.dumps(value, ensure_ascii=False)) for name, value in settings.items()]
+        ),
+    ]
+    return "\n\n".join(section.strip() for section in sections) + "\n"
+
+
+def _scores(run: Run, export: Export) -> str:
+    if export.voice not in run.scores.get("checkpoints", {}):
+        return "This checkpoint was not scored."
+    voices = {"Real recordings": run.scores["real"], "Base": run.scores["base"]}
+    voices["This voice"] = run.scores["checkpoints"][export.voice]
+    headers = ["", *(measure.title for measure in MEASURES.values())]
+    table = _table(headers, [[title, *score_cells(figures)] for title, figures in voices.items()])
+    meanings = "\n".join(f"- {measure.title}: {measure.meaning}" for measure in MEASURES.values())
+    return f"{table}\n\n{_literal(method_note(run))}\n\n{meanings}"
+
+
+def _licence(run: Run) -> str:
+    try:
+        return get_recipe(run.recipe).base_licence(run.context())
+    except Exception:  # it may need a download, which must not cost the export
+        return "Its licence could not be looked up: read it where the base is published before you share this voice."
+
+
+def _without_folders(value: Any) -> Any:
+    """A card gets published, and a full path gives away the user's name."""
+    if isinstance(value, str) and (value.startswith("/") or PureWindowsPath(value).is_absolute()):
+        return PureWindowsPath(value).name
+    return value
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headers, ["---"] * len(headers), *([_literal(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&#]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))

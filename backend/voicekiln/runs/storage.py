@@ -1,0 +1,98 @@
+"""What a run takes up on disk, and deleting what can be spared."""
+
+from collections.abc import Sequence
+
+from voicekiln.errors import InputError
+from voicekiln.exporting.packing import archive_path
+from voicekiln.exporting.records import export_folder, get_export
+from voicekiln.files import discard, size_bytes
+from voicekiln.jobs.liveness import named_lock
+from voicekiln.jobs.queue import active_jobs
+from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints, pick
+from voicekiln.runs.records import Run, list_runs
+
+
+def disk_use(run: Run) -> dict[str, int]:
+    """Bytes of "checkpoints", "export" and "other" (samples and what a resume needs)."""
+    checkpoints = size_bytes(run.folder / "checkpoints")
+    export = size_bytes(export_folder(run)) + size_bytes(archive_path(run))
+    return {"checkpoints": checkpoints, "export": export, "other": max(0, size_bytes(run.folder) - checkpoints)}
+
+
+def check_idle(run: Run) -> None:
+    if (job := run.job()) and job.active:
+        raise InputError(f"{run.id} is still at work. Wait for it to finish, or stop it in the Train tab.")
+
+
+def protected(run: Run, *, verify: bool = False) -> dict[str, str]:
+    """The checkpoints that must stay, with the reason. `verify` reads them, to see past a damaged one."""
+    reasons: dict[str, str] = {}
+    stages = [stage for stage in run.stages() if list_checkpoints(run, stage)]
+    for stage in stages:
+        latest_first = list_checkpoints(run, stage)[::-1]
+        last = pick(run, stage, "last") if verify else latest_first[0]
+        best = pick(run, stage, "best") if verify else min(latest_first, key=by_validation)
+        if last:
+            reasons[last.name] = "training goes on from it"
+        if best and stage != stages[-1]:
+            reasons[best.name] = "the later stages build on it"
+        if best and any(parent == run.id for parent in _parents(run)):
+            reasons[best.name] = "an unfinished run starts from it"
+    reasons |= dict.fromkeys(_parents(run), "an unfinished run starts from it")
+    if recommended := run.scores.get("recommended"):
+        reasons[recommended["checkpoint"]] = "it is the recommended one"
+    if export := get_export(run):
+        reasons[export.voice] = "it is the exported one"
+    return reasons
+
+
+def spare_checkpoints(run: Run) -> list[Checkpoint]:
+    kept = protected(run)
+    return [checkpoint for checkpoint in list_checkpoints(run) if checkpoint.name not in kept]
+
+
+def delete_checkpoints(run: Run, names: Sequence[str]) -> int:
+    """All of them or none. Returns the bytes freed."""
+    if not names:
+        raise InputError("Tick the checkpoints to delete first.")
+    with named_lock("start", run.project.folder):
+        _check_unused(run)
+        kept = protected(run, verify=True)
+        if needed := next((name for name in names if name in kept), None):
+            raise InputError(f"{needed} has to stay, since {kept[needed]}. Nothing was deleted: untick it.")
+        folders = [checkpoint.folder for checkpoint in list_checkpoints(run) if checkpoint.name in names]
+        freed = sum(map(size_bytes, folders))
+        for folder in folders:
+            discard(folder)
+    return freed
+
+
+def delete_run(run: Run) -> int:
+    """With its checkpoints, curves, scores and export. Returns the bytes freed."""
+    with named_lock("start", run.project.folder):
+        _check_unused(run)
+        if any(parent.split("/")[0] == run.id for parent in _parents(run)):
+            raise InputError(f"An unfinished run starts from {run.id}. Finish or delete that one first.")
+        freed = sum(disk_use(run).values())
+        with run.project.transaction() as db:
+            db.execute(
+                "DELETE FROM blind_tests WHERE one LIKE :voices OR other LIKE :voices", {"voices": f"{run.id}/%"}
+            )
+            db.execute("DELETE FROM runs WHERE id = ?", [run.id])
+        archive_path(run).unlink(missing_ok=True)
+        for folder in (run.folder, export_folder(run)):
+            if folder.exists():
+                discard(folder)
+    return freed
+
+
+def _parents(run: Run) -> list[str]:
+    """The runs and checkpoints that the project's other unfinished runs start from."""
+    others = [other for other in list_runs(run.project) if other.id != run.id and not other.finished]
+    return [name for other in others for key in ("start_from", "continue_from") if (name := other.settings.get(key))]
+
+
+def _check_unused(run: Run) -> None:
+    check_idle(run)
+    if any(job.kind in ("score", "export") for job in active_jobs(run.project)):
+        raise InputError("Checkpoints are being scored or exported. Wait for that to finish, and try again.")

@@ -1,0 +1,218 @@
+"""Scoring a run: every voice says the same unseen sentences, and each scorer then hears them all.
+
+One model is in memory at a time, and one that fails leaves a gap in the scores and a warning, nothing worse.
+"""
+
+import gc
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from voicekiln.audio.decode import read_audio, resample
+from voicekiln.audio.levels import rms, scale_to_rms, trim_silence
+from voicekiln.errors import InputError, Stopped
+from voicekiln.files import fingerprint
+from voicekiln.progress import Progress
+from voicekiln.project.project import Project
+from voicekiln.recipes.recipe import Delivery
+from voicekiln.runs.records import Run, get_run
+from voicekiln.runs.storage import check_idle
+from voicekiln.scoring.distance import mel_distance_db
+from voicekiln.scoring.measures import MEASURES, RATE, Scorecard
+from voicekiln.scoring.recommending import concerns, recommend
+from voicekiln.scoring.records import REAL, save_scores
+from voicekiln.scoring.sentences import Sentence, anchor_clips, unseen_sentences
+from voicekiln.speaking.device import free_device
+from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
+
+SPEAKING_BUDGET_S = 300  # a recipe that would need longer is scored on fewer sentences and checkpoints
+FEWEST_SENTENCES = 3
+LEVEL = 0.06
+MARGIN_S = 0.1
+LONGEST_S = 30  # a damaged voice can drone on
+
+log = logging.getLogger("voicekiln")
+
+
+@dataclass
+class Hearing:
+    """What has been said and measured so far."""
+
+    run: Run
+    progress: Progress
+    device: str
+    sentences: list[Sentence]
+    speech: dict[str, list[np.ndarray]] = field(default_factory=dict)  # by voice, a clip for each sentence
+    cards: dict[str, Scorecard] = field(default_factory=dict)
+    methods: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def score_job(project: Project, progress: Progress, run_id: str) -> dict[str, Any]:
+    run = get_run(project, run_id)
+    check_idle(run)
+    return score_run(run, progress, free_device(run), budget_s=float("inf")).scores
+
+
+def score_run(run: Run, progress: Progress, device: str, budget_s: float = SPEAKING_BUDGET_S) -> Run:
+    hearing = Hearing(run, progress, device, unseen_sentences(run))
+    if not hearing.sentences:
+        raise InputError("Every sentence was trained on, so none is left to score with. Add clips and train again.")
+    if not (voices := trained_voices(run)):
+        raise InputError(f"{run.id} has no checkpoints to score. Train it first.")
+    _gather_speech(hearing, voices, budget_s)
+    scorers = {"likeness": _likeness, "wer": _intelligibility, "quality": _naturalness, "mel_distance": _distance}
+    for key, scorer in scorers.items():
+        _measure(hearing, key, scorer)
+    summary = _summary(hearing)
+    for warning in summary["warnings"]:
+        progress.note(warning, warning=True)
+    return save_scores(run, summary, hearing.cards)
+
+
+def as_heard(samples: np.ndarray, rate: int) -> np.ndarray:
+    """At the scorers' rate, with one loudness and the same margins, so that none of these can sway a score."""
+    samples = trim_silence(resample(samples[: LONGEST_S * rate], rate, RATE), RATE, MARGIN_S)
+    return np.pad(scale_to_rms(samples, LEVEL), round(MARGIN_S * RATE))
+
+
+def _gather_speech(hearing: Hearing, voices: list[NamedVoice], budget_s: float) -> None:
+    project = hearing.run.project
+    hearing.cards[REAL] = Scorecard()
+    sentence_s = _speak(hearing, NamedVoice(hearing.run, "base"), (0, len(voices) + 1), budget_s / (len(voices) + 1))
+    wanted = len(voices)
+    if sentence_s * len(hearing.sentences) * (len(voices) + 1) > budget_s * 1.5:
+        voices = voices[-max(1, int(budget_s / sentence_s / len(hearing.sentences)) - 1) :]
+    if len(voices) < wanted:
+        hearing.warnings.append(
+            f"This voice speaks slowly here, so only the last {len(voices)} of {wanted} checkpoints were scored. "
+            "To score them all, press Score this run in the Listen tab."
+        )
+    for done, voice in enumerate(voices, 1):
+        _speak(hearing, voice, (done, len(voices) + 1))
+    recordings = [project.path(sentence.recording) for sentence in hearing.sentences if sentence.recording]
+    if recordings:
+        hearing.speech[REAL] = [as_heard(*read_audio(path)) for path in recordings]
+
+
+def _speak(hearing: Hearing, named: NamedVoice, place: tuple[int, int], budget_s: float | None = None) -> float:
+    """Returns the seconds that a sentence took. The first voice, given a budget, settles which sentences are used."""
+    card = hearing.cards[named.name] = Scorecard()
+    activity = f"Scoring: speaking the test sentences ({part_label(named.name)})"
+    clips: list[np.ndarray] = []
+    said = []
+    try:
+        hearing.progress.update(activity, *place)
+        voice = named.load(hearing.progress, hearing.device)
+        started = time.monotonic()
+        for sentence in hearing.sentences:
+            hearing.progress.update(activity, *place)
+            if budget_s is not None and len(clips) >= FEWEST_SENTENCES and time.monotonic() - started > budget_s:
+                break
+            try:
+                samples, rate = voice.speak(sentence.text, Delivery(seed=len(clips)))
+            except InputError:
+                if budget_s is None:
+                    raise
+                continue  # a transcript that the base cannot read is no test of the checkpoints
+            if not np.isfinite(samples).all():
+                raise InputError("Its sound is invalid, so its weights are damaged.")
+            clips.append(as_heard(samples, rate))
+            said.append(sentence)
+        if not any(map(rms, clips)):
+            raise InputError("It makes no sound.")
+    except Stopped:
+        raise
+    except Exception as error:
+        card.problem = _cause(error)
+        hearing.warnings.append(f"Left out of the scores, as it cannot speak: {part_label(named.name)}. {card.problem}")
+        return 0.0
+    hearing.speech[named.name], hearing.sentences = clips, said
+    return (time.monotonic() - started) / len(clips)
+
+
+def _measure(hearing: Hearing, key: str, scorer: Callable[[Hearing], str]) -> None:
+    gc.collect()  # the previous model
+    try:
+        hearing.progress.update(f"Scoring: loading the model for {MEASURES[key].title.lower()}")
+        hearing.methods[key] = scorer(hearing)
+        if not all(np.isfinite(card.values.get(key, [])).all() for card in hearing.cards.values()):
+            raise InputError("Its model gave invalid figures.")
+    except Stopped:
+        raise
+    except Exception as error:
+        hearing.methods.pop(key, None)
+        for card in hearing.cards.values():
+            card.values.pop(key, None)
+        hearing.warnings.append(f"{MEASURES[key].title} could not be measured. {_cause(error)}")
+
+
+def _likeness(hearing: Hearing) -> str:
+    from voicekiln.scoring.likeness import centre, load_speaker_encoder
+
+    encoder = load_speaker_encoder(hearing.progress, hearing.device)
+    anchors = [as_heard(*read_audio(hearing.run.project.path(clip.audio))) for clip in anchor_clips(hearing.run)]
+    speaker = centre([encoder.embed(clip) for clip in anchors])
+    for name, clips in hearing.progress.each("Scoring: likeness", hearing.speech.items()):
+        hearing.cards[name].values["likeness"] = [float(encoder.embed(clip) @ speaker) for clip in clips]
+    return encoder.description
+
+
+def _intelligibility(hearing: Hearing) -> str:
+    from voicekiln.scoring.intelligibility import Listener
+
+    listener = Listener(hearing.run.language, hearing.progress, hearing.device)
+    texts = [sentence.text for sentence in hearing.sentences]
+    for name, clips in hearing.progress.each("Scoring: words misheard", hearing.speech.items()):
+        card = hearing.cards[name]
+        card.values["wer"], card.words = listener.error_rates(clips, texts[: len(clips)])
+    return listener.description
+
+
+def _naturalness(hearing: Hearing) -> str:
+    from voicekiln.scoring.naturalness import Rater
+
+    rater = Rater()
+    for name, clips in hearing.progress.each("Scoring: naturalness", hearing.speech.items()):
+        hearing.cards[name].values["quality"] = rater.rate(clips)
+    return rater.description
+
+
+def _distance(hearing: Hearing) -> str:
+    for name, clips in hearing.speech.items():
+        if name != REAL:
+            pairs = zip(clips, hearing.speech.get(REAL, []), strict=False)
+            hearing.cards[name].values["mel_distance"] = [mel_distance_db(clip, real) for clip, real in pairs]
+    return "log-mel spectrograms, aligned in time"
+
+
+def _summary(hearing: Hearing) -> dict[str, Any]:
+    checkpoints = dict(hearing.cards)
+    real, base = checkpoints.pop(REAL), checkpoints.pop(f"{hearing.run.id}/base")
+    summary: dict[str, Any] = {"real": real.summary(), "base": base.summary()}
+    warnings = hearing.warnings
+    if choice := recommend(checkpoints):
+        card = checkpoints[choice.voice]
+        summary["recommended"] = {"checkpoint": choice.voice, "reason": choice.reason, "ties": choice.ties}
+        summary["recommended"] |= card.summary()
+        warnings = concerns(card, base, real) + warnings
+    return summary | {
+        "checkpoints": {name: card.summary() for name, card in checkpoints.items() if not card.problem},
+        "warnings": warnings,
+        "methods": hearing.methods,
+        "sentences": len(hearing.sentences),
+        "real_sentences": len(hearing.speech.get(REAL, [])),
+        "test": fingerprint([sentence.text for sentence in hearing.sentences]),  # equal if the sentences are
+        "steps": hearing.run.steps,
+    }
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    log.warning("A part of the scoring failed", exc_info=error)
+    return f"The log has the details ({type(error).__name__})."

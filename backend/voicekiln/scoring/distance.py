@@ -1,0 +1,27 @@
+"""How far one spoken sentence lies from another in the spectrogram, apart from their timing."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from voicekiln.audio.levels import trim_silence
+from voicekiln.audio.spectra import log_mel
+from voicekiln.scoring.measures import RATE
+
+BANDS = 40
+RANGE_DB = 60  # below the loudest point; what is quieter is the room's, not the voice's
+
+
+def mel_distance_db(spoken: np.ndarray, reference: np.ndarray) -> float:
+    """The mean absolute difference along the best alignment, for audio at 16 kHz and of one loudness."""
+    ours, real = (
+        log_mel(trim_silence(clip, RATE, 0.02), RATE, BANDS).T * 20 / np.log(10) for clip in (spoken, reference)
+    )
+    floor = real.max() - RANGE_DB
+    # Stretched to one length first, so that a path at 0 to 2 times the reference's pace always exists.
+    ours = ours[np.linspace(0, len(ours) - 1, len(real)).round().astype(int)]
+    costs = cdist(np.maximum(real, floor), np.maximum(ours, floor), "cityblock") / BANDS
+    best = np.full(len(real) + 2, np.inf)
+    best[2] = costs[0, 0]
+    for row in costs[1:]:
+        best[2:] = row + np.minimum(best[2:], np.minimum(best[1:-1], best[:-2]))
+    return float(best[-1] / len(real))

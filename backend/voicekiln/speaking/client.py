@@ -1,0 +1,153 @@
+"""Asking the speaking process for speech, from a process that must stay free of models."""
+
+import json
+import subprocess
+import sys
+import threading
+import uuid
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from voicekiln.audio.decode import read_audio
+from voicekiln.audio.encode import write_audio
+from voicekiln.errors import InputError
+from voicekiln.files import fingerprint
+from voicekiln.project.project import Project
+from voicekiln.recipes.recipe import Delivery
+from voicekiln.recipes.registry import get_recipe
+from voicekiln.speaking.pronunciations import saved_pronunciations
+from voicekiln.speaking.saying import known_scripts
+from voicekiln.speaking.text import passages, script_warning
+from voicekiln.speaking.voices import NamedVoice
+from voicekiln.validation import checked
+
+IDLE_LIMIT_S = 15 * 60  # then the voices' memory is given back
+SPEECH_FOLDER = "speech"
+KEPT_FILES = 60
+SPEEDS = (0.5, 2.0)
+VARIATIONS = (0.0, 2.0)
+
+
+@dataclass(frozen=True)
+class Speech:
+    audio: str  # a path within the project
+    shortened: bool
+    warning: str | None
+
+
+class Speaker:
+    """Starts the process when it is first needed, and again if it has ended. Requests take turns."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[str] | None = None
+        self._turn = threading.Lock()
+        self._idle: threading.Timer | None = None
+        self._doing: tuple[Path, list[Any]] | None = None
+        self._stopped = False
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    def say(self, voice: NamedVoice, text: str, delivery: Delivery, *, opening_only: bool = False) -> Speech:
+        """With a seed, the same request is answered from the file that it made before."""
+        project = voice.run.project
+        whole = passages(text, voice.run.language, saved_pronunciations(project))
+        spoken = whole[:1] if opening_only else whole
+        request = {"voice": voice.name, "passages": spoken, "delivery": asdict(_checked(delivery, voice))}
+        take = uuid.uuid4().hex if delivery.seed is None else ""
+        out = f"{SPEECH_FOLDER}/{fingerprint(request, voice.stamp(), take)}.wav"
+        if project.path(out).exists():
+            project.path(out).touch()
+        else:
+            self._ask(project, request | {"project": str(project.folder), "out": out})
+            _forget_old_speech(project)
+        return Speech(out, spoken != whole, script_warning(" ".join(spoken), known_scripts(voice.run)))
+
+    def activity(self, project: Project) -> list[Any] | None:
+        """What it is doing for this project, with how much is done and the total."""
+        doing = self._doing
+        return doing[1] if doing and doing[0] == project.folder else None
+
+    def stop(self, project: Project) -> None:
+        if self.activity(project) and (process := self._process):
+            self._stopped = True
+            process.kill()
+
+    def close(self) -> None:
+        with self._turn:
+            self._end()
+
+    def _ask(self, project: Project, request: dict[str, Any]) -> None:
+        with self._turn:
+            self._doing, self._stopped = (project.folder, ["Getting ready to speak", 0, 0]), False
+            try:
+                reply = self._exchange(project, request)
+            finally:
+                self._doing = None
+                self._close_when_idle()
+        if "error" in reply:
+            raise InputError(reply["error"])
+
+    def _exchange(self, project: Project, request: dict[str, Any]) -> dict[str, Any]:
+        if not self._process or self._process.poll() is not None:
+            self._end()
+            command = [sys.executable, "-P", "-m", "voicekiln.speaking.speaker"]
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        assert self._process.stdin and self._process.stdout
+        with suppress(OSError):
+            print(json.dumps(request), file=self._process.stdin, flush=True)
+            for line in self._process.stdout:
+                if not line.startswith("{") or not line.endswith("\n"):  # printed on import, or cut off by a kill
+                    continue
+                if "progress" not in (reply := json.loads(line)):
+                    return reply
+                self._doing = project.folder, reply["progress"]
+        self._end()
+        if self._stopped:
+            return {"error": "Speaking was stopped."}
+        return {"error": "Speaking ended without warning, perhaps for lack of memory. Close other programs and retry."}
+
+    def _close_when_idle(self) -> None:
+        if self._idle:
+            self._idle.cancel()
+        self._idle = threading.Timer(IDLE_LIMIT_S, self.close)
+        self._idle.daemon = True
+        self._idle.start()
+
+    def _end(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with suppress(OSError), process:  # closes its pipes and waits
+                process.kill()
+
+
+def read_seed(typed: str | None) -> int | None:
+    digits = (typed or "").strip()
+    if digits and not (digits.isdecimal() and len(digits) < 10):
+        raise InputError("The seed is a whole number of up to nine digits. Leave it empty for a new take each time.")
+    return int(digits) if digits else None
+
+
+def as_mp3(project: Project, audio: str) -> str:
+    target = f"{SPEECH_FOLDER}/{Path(audio).stem}.mp3"
+    write_audio(project.path(target), *read_audio(project.path(audio)), durable=False)
+    return target
+
+
+def _checked(delivery: Delivery, voice: NamedVoice) -> Delivery:
+    for name, value, (low, high) in [("speed", delivery.speed, SPEEDS), ("variation", delivery.variation, VARIATIONS)]:
+        if not isinstance(value, int | float) or not low <= value <= high:
+            raise InputError(f"The {name} is a number from {low:g} to {high:g}. The usual one is 1.")
+    model = get_recipe(voice.run.recipe).speech_options
+    options = checked(model, dict(delivery.options), "option").model_dump(mode="json") if model else {}
+    return replace(delivery, options=options)
+
+
+def _forget_old_speech(project: Project) -> None:
+    with suppress(OSError):  # another request is doing the same
+        files = sorted(project.path(SPEECH_FOLDER).glob("[!.]*.*"), key=lambda file: -file.stat().st_mtime)
+        for file in files[KEPT_FILES:]:
+            file.unlink()

@@ -1,0 +1,89 @@
+"""The process that keeps voices loaded: `python -m voicekiln.speaking.speaker`.
+
+It reads one JSON request a line, answers with lines of progress and a last line with "done" or "error", and ends
+when its input closes, so it cannot outlive the page.
+"""
+
+import json
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import Any, TextIO
+
+import psutil
+
+from voicekiln.audio.encode import write_audio
+from voicekiln.errors import InputError
+from voicekiln.jobs.disk import DISK_FULL, is_disk_full
+from voicekiln.progress import Progress
+from voicekiln.project.project import Project
+from voicekiln.recipes.recipe import Delivery, Voice
+from voicekiln.speaking.device import free_device
+from voicekiln.speaking.saying import say
+from voicekiln.speaking.voices import NamedVoice, find_voice
+
+MOST_VOICES = 4
+MOST_MEMORY_SHARE = 0.25  # of the computer's; past it, only the voice in use is kept
+
+
+class Replies(Progress):
+    def __init__(self, channel: TextIO) -> None:
+        self.channel = channel
+
+    def send(self, **message: Any) -> None:
+        print(json.dumps(message), file=self.channel, flush=True)
+
+    def show(self, activity: str, done: float = 0, total: float = 0) -> None:
+        self.send(progress=[activity, done, total])
+
+
+class LoadedVoices:
+    def __init__(self) -> None:
+        self._voices: dict[tuple[Path, str], Voice] = {}  # the least recently used first
+
+    def get(self, named: NamedVoice, progress: Progress) -> Voice:
+        key = named.run.project.folder, named.stamp()
+        voice = self._voices.pop(key, None)
+        if voice is None:
+            self._make_room()
+            progress.show(f"Loading the voice ({named.label})")
+            voice = named.load(progress, free_device(named.run))
+        self._voices[key] = voice
+        return voice
+
+    def _make_room(self) -> None:
+        if psutil.Process().memory_info().rss > psutil.virtual_memory().total * MOST_MEMORY_SHARE:
+            self._voices.clear()
+        elif len(self._voices) >= MOST_VOICES:
+            del self._voices[next(iter(self._voices))]
+
+
+def answer(request: dict[str, Any], loaded: LoadedVoices, progress: Progress) -> None:
+    project = Project.at(Path(request["project"]))
+    voice = loaded.get(find_voice(project, request["voice"]), progress)
+    audio = say(voice, request["passages"], Delivery(**request["delivery"]), progress)
+    write_audio(project.path(request["out"]), *audio, durable=False)
+
+
+def main() -> None:
+    replies = Replies(os.fdopen(os.dup(1), "w", encoding="utf-8"))
+    os.dup2(2, 1)  # whatever a library prints must not be taken for a reply
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    loaded = LoadedVoices()
+    for line in sys.stdin:
+        try:
+            answer(json.loads(line), loaded, replies)
+            replies.send(done=True)
+        except BrokenPipeError:  # the page has gone
+            return
+        except InputError as error:
+            replies.send(error=str(error))
+        except Exception as error:
+            logging.exception("Speaking failed")
+            unexpected = f"Speaking failed ({type(error).__name__}). Try another voice; the terminal has the details."
+            replies.send(error=DISK_FULL if is_disk_full(error) else unexpected)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""One sentence over the course of training."""
+
+from voicekiln.errors import InputError
+from voicekiln.recipes.recipe import Delivery
+from voicekiln.runs.history import Sample, samples
+from voicekiln.runs.records import Run
+from voicekiln.speaking.client import Speaker
+from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
+
+
+def moments(run: Run, text: str) -> list[str]:
+    """The labels of the places to stop at, in the order of training."""
+    if text.strip():
+        return [part_label(voice.name) for voice in _voices(run)]
+    return [part_label(f"{run.id}/{sample.stage}/step-{sample.step}") for sample in _samples(run)]
+
+
+def sound_at(run: Run, speaker: Speaker, text: str, index: int) -> str:
+    """The kept checkpoints say `text`. Without one, the samples made in training serve, which outlive checkpoints."""
+    if text.strip():
+        return speaker.say(_voices(run)[index], text, Delivery(seed=0), opening_only=True).audio
+    if not (made := _samples(run)):
+        raise InputError(f"{run.id} made no samples while it trained. Type a sentence for its checkpoints to say.")
+    return made[index].audio
+
+
+def _voices(run: Run) -> list[NamedVoice]:
+    return [NamedVoice(run, "base"), *trained_voices(run)]
+
+
+def _samples(run: Run) -> list[Sample]:
+    """A recipe may make several kinds at each step; the first that it names is its main one."""
+    first_of_step: dict[tuple[str, int], Sample] = {}
+    for sample in samples(run):
+        first_of_step.setdefault((sample.stage, sample.step), sample)
+    return list(first_of_step.values())

@@ -1,0 +1,120 @@
+"""Every voice that a project can speak with, by name. Listing them needs no torch.
+
+run-001/base            what the run started from
+run-001/main/step-200   a checkpoint, with the best of each earlier stage
+run-001/last            the end of every stage, offered where that is not simply the last checkpoint
+run-001/export          the exported files, loaded as other programs load them
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from voicekiln.errors import InputError
+from voicekiln.exporting.records import get_export
+from voicekiln.files import fingerprint
+from voicekiln.progress import SILENT, Progress
+from voicekiln.project.project import Project
+from voicekiln.recipes.recipe import Voice, Weights
+from voicekiln.recipes.registry import get_recipe
+from voicekiln.runs.checkpoints import Checkpoint, by_validation, find_checkpoint, list_checkpoints, weights_of
+from voicekiln.runs.records import Run, get_run, list_runs
+
+
+@dataclass(frozen=True)
+class NamedVoice:
+    run: Run
+    part: str  # its name, without the run's
+
+    @property
+    def name(self) -> str:
+        return f"{self.run.id}/{self.part}"
+
+    @property
+    def label(self) -> str:
+        return label_of(self.name)
+
+    def weights(self) -> Weights:
+        if self.part == "base":
+            return {}
+        if self.part == "last":
+            return weights_of(self.run, "last")
+        return weights_of(self.run, find_checkpoint(self.run.project, self.name))
+
+    def load(self, progress: Progress = SILENT, device: str = "cpu") -> Voice:
+        recipe, context = get_recipe(self.run.recipe), self.run.context(progress, device)
+        if self.part != "export":
+            return recipe.voice(context, self.weights())
+        if missing := [file.name for file in self._exported_files() if not file.exists()]:
+            raise InputError(f"The exported {missing[0]} is missing. Export a checkpoint again in the Listen tab.")
+        return recipe.load_export(context, self._exported_files())
+
+    def stamp(self) -> str:
+        """Changes whenever the same name could sound different. Cheap: no weights are read."""
+        if self.part == "base":
+            files = []
+        elif self.part == "export":
+            files = self._exported_files()
+        else:
+            checkpoints = list_checkpoints(self.run)
+            own = next((found for found in checkpoints if found.name == self.name), None)
+            files = [found.weights for found in checkpoints if not own or found == own or found.stage != own.stage]
+        states = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
+        return fingerprint(self.name, self.run.created_at, self.run.settings["base"], states)
+
+    def _exported_files(self) -> list[Path]:
+        export = get_export(self.run)
+        return [self.run.project.path(file) for file in export.files] if export else []
+
+
+def part_label(name: str) -> str:
+    """ "step 200" for "run-001/main/step-200"."""
+    _, *stage, last = name.split("/")
+    if stage:
+        return last.replace("-", " ") if stage == ["main"] else f"{stage[0]} {last.replace('-', ' ')}"
+    return {"base": "base", "last": "end of training", "export": "exported voice"}[last]
+
+
+def label_of(name: str) -> str:
+    return f"{name.split('/')[0]}, {part_label(name)}"
+
+
+def at_checkpoint(run: Run, checkpoint: Checkpoint) -> NamedVoice:
+    return NamedVoice(run, checkpoint.name.removeprefix(f"{run.id}/"))
+
+
+def trained_voices(run: Run) -> list[NamedVoice]:
+    """In the order in which they were trained."""
+    checkpoints = list_checkpoints(run)
+    voices = [at_checkpoint(run, checkpoint) for checkpoint in checkpoints]
+    for stage in {checkpoint.stage for checkpoint in checkpoints if checkpoint.stage != checkpoints[-1].stage}:
+        latest_first = list_checkpoints(run, stage)[::-1]
+        if min(latest_first, key=by_validation) != latest_first[0]:
+            return [*voices, NamedVoice(run, "last")]
+    return voices
+
+
+def voices_of(run: Run) -> list[NamedVoice]:
+    """The one most likely to be wanted first, and the base last. None until the run has saved something."""
+    voices = ([NamedVoice(run, "export")] if get_export(run) else []) + trained_voices(run)[::-1]
+    return [*voices, NamedVoice(run, "base")] if voices else []
+
+
+def list_voices(project: Project) -> list[NamedVoice]:
+    return [voice for run in list_runs(project) for voice in voices_of(run)]
+
+
+def find_voice(project: Project, name: str | None) -> NamedVoice:
+    if not name:
+        raise InputError("Choose a voice first. If there is none to choose, train one in the Train tab.")
+    run = get_run(project, name.split("/")[0])
+    if voice := next((voice for voice in voices_of(run) if voice.name == name), None):
+        return voice
+    raise InputError(f'There is no voice "{name}". It may have been deleted or replaced: choose another one.')
+
+
+def default_voice(project: Project) -> NamedVoice:
+    """The newest export, or else the newest checkpoint."""
+    voices = list_voices(project)
+    if not voices:
+        raise InputError(f'"{project.name}" has no voice yet. Train one first.')
+    return next((voice for voice in voices if voice.part == "export"), voices[0])

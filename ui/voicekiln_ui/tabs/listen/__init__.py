@@ -1,0 +1,51 @@
+"""The Listen tab: hear the voice, see how it scored, compare it with others and take it away."""
+
+import gradio as gr
+
+from voicekiln.project.project import Project
+from voicekiln.runs.records import list_runs
+from voicekiln.speaking.voices import list_voices
+from voicekiln_ui.shell import Shell
+from voicekiln_ui.tabs.listen import blind, comparing, scores, scrubbing, speaking, storage, taking
+from voicekiln_ui.tabs.listen.desk import Desk
+
+
+def build(shell: Shell) -> None:
+    shell.guide(_describe)
+    # Hidden by a style, since Gradio does not keep the state of what it has not drawn.
+    nothing_yet = gr.HTML(_HIDE, padding=False)
+    shell.watch(_has_voice, lambda project: "" if _has_voice(project) else _HIDE, [nothing_yet])
+    with gr.Column(elem_id="listen-empty"):
+        shell.link("Go to the Train tab", "train")
+    with gr.Column(elem_id="listen-desk"):
+        desk = Desk(shell)
+        scores.recommendation(desk)
+        speaking.build(desk)
+        taking.build(desk)
+        for title, section in [
+            ("Scores of every checkpoint", scores.build),
+            ("Through training", scrubbing.build),
+            ("Compare two voices", comparing.build),
+            ("Blind test", blind.build),
+            ("Disk space", storage.build),
+        ]:
+            with gr.Accordion(title, open=False) as panel:
+                section(desk, panel)
+
+
+_HIDE = "<style>#listen-desk { display: none; } #tab-listen #listen-empty { display: flex; }</style>"
+
+
+def _has_voice(project: Project) -> bool:
+    return bool(list_voices(project))
+
+
+def _describe(project: Project) -> tuple[str, str]:
+    runs = list_runs(project)
+    if finished := next((run for run in runs if run.exports), None):
+        return f"{finished.id} has an exported voice.", "Type something and press Speak, then download the voice."
+    if _has_voice(project):
+        return "There are checkpoints, but no exported voice yet.", "Hear one now, or let the run finish."
+    if runs:
+        return f"{runs[0].id} has not saved a checkpoint yet.", "Its voice appears here as soon as it does."
+    return "There is no voice yet.", "Train one in the Train tab."

@@ -1,0 +1,90 @@
+"""Two voices side by side: scores, settings, curves, sound and spectrograms."""
+
+import json
+from typing import Any
+
+import gradio as gr
+
+from voicekiln.recipes.recipe import Delivery
+from voicekiln.runs.history import curve
+from voicekiln.runs.records import Run
+from voicekiln.scoring.comparing import caveats, compare_scores, differing_settings
+from voicekiln.scoring.sentences import unseen_sentences
+from voicekiln.speaking.voices import NamedVoice, find_voice, list_voices
+from voicekiln_ui import markup, plots
+from voicekiln_ui.shell import Picker
+from voicekiln_ui.tabs.listen.desk import Desk, choices, player, spectrogram
+
+COLOURS = ("#f97316", "#3b82f6")
+
+
+def rival_picker(desk: Desk, label: str) -> Picker:
+    """The voice to set against the chosen one: its base, until the user picks another."""
+    picker = Picker(label)
+    desk.draw(
+        lambda voice, name: gr.update(choices=choices(voice.run.project), value=_rival(voice, name).name),
+        [picker.view],
+        [picker.chosen],
+    )
+    return picker
+
+
+def build(desk: Desk, panel: gr.Accordion) -> None:
+    rival = rival_picker(desk, "Compare the voice above with")
+    tables = gr.HTML(padding=False, elem_id="listen-comparison")
+    curves = plots.LivePlot("listen-curves", 300)
+    with gr.Row(elem_classes="vk-fields"):
+        text = gr.Textbox(label="Sentence for both", placeholder="Empty: a held-out sentence", max_lines=1, scale=4)
+        hear = gr.Button("Hear both")
+    desk.progress()
+    outputs: list[Any] = []
+    with gr.Row(elem_id="listen-pair"):
+        for label in ("The first voice", "The second voice"):
+            with gr.Column():
+                outputs += [player(label), gr.Plot(show_label=False)]
+
+    def draw(voice: NamedVoice, name: str) -> tuple[str, str]:
+        other = _rival(voice, name)
+        return _tables(voice, other), json.dumps(_overlay(voice.run, other.run))
+
+    def say(voice: NamedVoice, name: str, words: str) -> list[Any]:
+        project, shown = voice.run.project, []
+        words = (words or "").strip() or next((sentence.text for sentence in unseen_sentences(voice.run)), "")
+        for side in (voice, find_voice(project, name)):
+            audio = desk.speaker.say(side, words, Delivery(seed=0), opening_only=True).audio
+            shown += [gr.update(value=desk.shell.offer(project, audio), label=side.label), spectrogram(project, audio)]
+        return shown
+
+    desk.draw(draw, [tables, curves.feed], [rival.chosen], also_on=[rival.chosen.change, panel.expand])
+    desk.on([hear.click, text.submit], say, [rival.view, text], outputs)
+
+
+def _rival(voice: NamedVoice, name: str) -> NamedVoice:
+    voices = list_voices(voice.run.project)
+    return next((other for other in voices if other.name == name), NamedVoice(voice.run, "base"))
+
+
+def _tables(one: NamedVoice, other: NamedVoice) -> str:
+    html = markup.table(["", one.label, other.label, "Better"], compare_scores(one, other))
+    html += "".join(markup.paragraph(text, "warning") for text in caveats(one.run, other.run))
+    if settings := differing_settings(one.run, other.run):
+        return html + markup.table(["Settings that differ", one.run.id, other.run.id], settings)
+    return html + markup.paragraph("They were trained with the same settings.", "quiet")
+
+
+def _overlay(one: Run, other: Run) -> plots.Figure:
+    """Each run's losses in its own colour, with its stages end to end."""
+    traces = []
+    for run, colour in zip({one.id: one, other.id: other}.values(), COLOURS, strict=False):
+        for source, style in [("train", {"opacity": 0.35, "mode": "lines"}), ("validation", {"mode": "lines+markers"})]:
+            xs: list[int | None] = []
+            ys: list[float | None] = []
+            start = 0
+            for stage in run.stages():
+                steps, values = curve(run, stage, f"{source}/loss")
+                xs += [*(start + step for step in steps), None]
+                ys += [*values, None]
+                start += max(curve(run, stage, "train/loss")[0], default=0)
+            name = f"{run.id} {'training' if source == 'train' else source}"
+            traces.append({"type": "scatter", "name": name, "x": xs, "y": ys, "line": {"color": colour}} | style)
+    return {"data": traces, "layout": plots.layout_of("Step", "Loss") | {"uirevision": f"{one.id}/{other.id}"}}

@@ -1,0 +1,137 @@
+"""What the Listen tab's sections share: the chosen voice, the speaking process, and redrawing."""
+
+import json
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+from urllib.parse import quote
+
+import gradio as gr
+from gradio.components.plot import PlotData
+
+from voicekiln.audio.decode import read_audio
+from voicekiln.project.project import Project
+from voicekiln.recipes.recipe import Recipe
+from voicekiln.recipes.registry import all_recipes
+from voicekiln.runs.records import list_runs
+from voicekiln.scoring.records import recommended_name
+from voicekiln.speaking.client import Speaker
+from voicekiln.speaking.voices import NamedVoice, default_voice, find_voice, list_voices
+from voicekiln_ui import markup, plots
+from voicekiln_ui.forms import Field, Form
+from voicekiln_ui.shell import Picker, Shell, hidden_text
+
+SPECTROGRAM_HEIGHT_PX = 230
+_SAVE = """address => {
+    if (!address) return;
+    Object.assign(document.createElement("a"), { href: address.split("#")[0], download: "" }).click();
+}"""
+
+
+class Desk:
+    def __init__(self, shell: Shell) -> None:
+        self.shell = shell
+        self.speaker = Speaker()
+        self.picker = Picker("Voice", info="Everything below is about this voice and its run.", elem_id="listen-voice")
+        self.download = hidden_text()  # an output: the browser saves the file that `saving` names
+        self.download.change(None, self.download, js=_SAVE)
+        self.draw(lambda voice: gr.update(choices=choices(voice.run.project), value=voice.name), [self.picker.view])
+
+    def on(
+        self,
+        events: Any,
+        handler: Callable[..., Any],
+        inputs: Sequence[Any] = (),
+        outputs: Sequence[Any] = (),
+        **options: Any,
+    ) -> Any:
+        """Call `handler(voice, *inputs)`. If the chosen voice has gone, the user is told, and no other stands in."""
+
+        def call(project: Project, name: str, *values: Any) -> Any:
+            return handler(find_voice(project, name), *values)
+
+        return self.shell.on(events, call, [self.picker.view, *inputs], outputs, preprocess=False, **options)
+
+    def after(self, event: Any, handler: Callable[..., Any], inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        """`on`, once another handler has succeeded."""
+        done = hidden_text()
+        event.success(None, None, done, js="() => String(Math.random())")
+        self.on(done.change, handler, inputs, outputs, trigger_mode="always_last")
+
+    def draw(
+        self, draw: Callable[..., Any], outputs: Sequence[Any], inputs: Sequence[Any] = (), also_on: Sequence[Any] = ()
+    ) -> None:
+        """Call `draw(voice, *inputs)` whenever another voice is chosen, or the runs have changed."""
+
+        def call(project: Project, name: str, *values: Any) -> Any:
+            voices = {voice.name: voice for voice in list_voices(project)}
+            return draw(voices.get(name) or default_voice(project), *values) if voices else gr.skip()
+
+        self.shell.watch(
+            _runs_state, call, outputs, [self.picker.chosen, *inputs], [self.picker.chosen.change, *also_on]
+        )
+
+    def progress(self) -> None:
+        """What the speaking process is doing, for voices and texts that take a while."""
+        self.shell.live(
+            lambda project: markup.bar(*doing) if (doing := self.speaker.activity(project)) else "", padding=False
+        )
+
+
+class RecipeForms:
+    """A form for each recipe that has any of these fields. Only that of the chosen voice's recipe shows."""
+
+    def __init__(self, desk: Desk, fields: Callable[[Recipe[Any]], list[Field]]) -> None:
+        self._forms: dict[str, Form] = {}
+        groups = []
+        for name, recipe in all_recipes().items():
+            if fields(recipe):
+                with gr.Column(visible=False) as group:
+                    self._forms[name] = Form(fields(recipe))
+                groups.append(group)
+        self.inputs = [widget for form in self._forms.values() for widget in form.inputs]
+
+        def draw(voice: NamedVoice) -> dict[Any, Any]:
+            pairs = zip(self._forms, groups, strict=True)
+            return {group: gr.update(visible=name == voice.run.recipe) for name, group in pairs}
+
+        if groups:
+            desk.draw(draw, groups)
+
+    def values(self, voice: NamedVoice, raw: Sequence[Any]) -> dict[str, Any]:
+        """From the values of `inputs`, what the user changed for this voice's recipe."""
+        entered = dict(zip(self.inputs, raw, strict=True))
+        form = self._forms.get(voice.run.recipe)
+        return form.values([entered[widget] for widget in form.inputs]) if form else {}
+
+
+def choices(project: Project) -> list[tuple[str, str]]:
+    return [(_caption(voice), voice.name) for voice in list_voices(project)]
+
+
+def saving(offered: str) -> str:
+    """For `Desk.download`. The value differs each time, so that a file can be saved twice."""
+    return f"gradio_api/file={quote(offered)}#{uuid.uuid4().hex}"
+
+
+def player(label: str, **options: Any) -> gr.Audio:
+    return gr.Audio(label=label, type="filepath", interactive=False, buttons=[], **options)
+
+
+def plot(figure: plots.Figure, height_px: int) -> PlotData:
+    return PlotData(type="plotly", plot=json.dumps(figure | {"layout": figure["layout"] | {"height": height_px}}))
+
+
+def spectrogram(project: Project, audio: str) -> PlotData:
+    # At one rate, so that the same band is the same pitch in every picture.
+    return plot(plots.spectrogram(*read_audio(project.path(audio), 22050)), SPECTROGRAM_HEIGHT_PX)
+
+
+def _caption(voice: NamedVoice) -> str:
+    return f"{voice.label} (recommended)" if voice.name == recommended_name(voice.run) else voice.label
+
+
+def _runs_state(project: Project) -> Any:
+    runs = [(run.id, run.scores, run.finished) for run in list_runs(project)]
+    exports = project.query("SELECT created_at FROM exports")
+    return runs, exports, [voice.name for voice in list_voices(project)], project.recall("permission")

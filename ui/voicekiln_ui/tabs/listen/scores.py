@@ -1,0 +1,42 @@
+"""The recommendation, and the table behind it."""
+
+from typing import Any
+
+import gradio as gr
+
+from voicekiln.jobs.launch import submit
+from voicekiln.runs.storage import check_idle
+from voicekiln.scoring.measures import MEASURES
+from voicekiln.scoring.tables import HEADERS, headline, method_note, score_rows
+from voicekiln.speaking.voices import NamedVoice
+from voicekiln_ui import markup
+from voicekiln_ui.tabs.listen.desk import Desk
+
+
+def recommendation(desk: Desk) -> None:
+    def draw(voice: NamedVoice) -> str:
+        warnings = "".join(markup.paragraph(text, "warning") for text in voice.run.scores.get("warnings", []))
+        return markup.paragraph(headline(voice.run)) + warnings
+
+    desk.draw(draw, [gr.HTML(padding=False, elem_id="listen-recommendation")])
+
+
+def build(desk: Desk, _: gr.Accordion) -> None:
+    desk.draw(_table, [gr.HTML(padding=False, elem_id="listen-scores")])
+    score = gr.Button("Score this run")
+    desk.shell.follow(["score"], "Stop scoring")
+    desk.on(score.click, _score)
+
+
+def _score(voice: NamedVoice) -> Any:
+    check_idle(voice.run)
+    submit(voice.run.project, "score", run_id=voice.run.id)
+
+
+def _table(voice: NamedVoice) -> str:
+    run = voice.run
+    if not run.scores:
+        return markup.paragraph(f"{run.id} has not been scored. It takes a couple of minutes with a Piper voice.")
+    meanings = [f"{measure.title}: {measure.meaning}" for measure in MEASURES.values()]
+    notes = "".join(markup.paragraph(text, "quiet") for text in [*meanings, method_note(run)])
+    return markup.table([run.id, *HEADERS, ""], score_rows(run)) + notes
