@@ -11,11 +11,16 @@ Item = TypeVar("Item")
 class Progress:
     """Reports to nobody. Inside a job, a subclass writes to the project's database."""
 
+    job_id: int | None = None
+
     def show(self, activity: str, done: float = 0, total: float = 0) -> None:
         """Replace the progress line. A total of 0 means that the amount is unknown."""
 
     def note(self, text: str, *, warning: bool = False) -> None:
         """Add a sentence that stays: a choice made for the user, or something they should know."""
+
+    def mark_queued(self, queued: bool) -> None:
+        """Whether the work is waiting for its turn."""
 
     def stop_requested(self) -> bool:
         return False

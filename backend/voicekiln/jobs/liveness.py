@@ -28,12 +28,17 @@ def is_held(*name: object) -> bool:
 def taking_turn(progress: Progress, waiting_message: str, *name: object) -> Iterator[None]:
     """Hold the lock of this name, waiting for it visibly and stoppably."""
     lock = named_lock(*name)
+    waited = False
     while not lock.is_locked:
         try:
             lock.acquire(timeout=0.5)
         except Timeout:
+            if not waited:
+                progress.mark_queued(waited := True)
             progress.update(waiting_message)
     try:
+        if waited:
+            progress.mark_queued(False)
         yield
     finally:
         lock.release()

@@ -16,6 +16,8 @@ log = logging.getLogger("voicekiln")
 
 
 class JobProgress(Progress):
+    job_id: int
+
     def __init__(self, project: Project, job_id: int) -> None:
         self.project = project
         self.job_id = job_id
@@ -48,6 +50,9 @@ class JobProgress(Progress):
                 "WHERE NOT EXISTS (SELECT 1 FROM notes WHERE job = :job AND text = :text)",
                 {"job": self.job_id, "text": text, "warning": warning},
             )
+
+    def mark_queued(self, queued: bool) -> None:
+        update_job(self.project, self.job_id, status="queued" if queued else "running")
 
     def stop_requested(self) -> bool:
         if not self._stopping and time.monotonic() - self._read_at >= READ_EVERY_S:

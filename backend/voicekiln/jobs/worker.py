@@ -31,8 +31,9 @@ def run_job(project: Project, job_id: int) -> None:
 
 def _attempt(project: Project, job: Job, progress: JobProgress) -> dict[str, Any]:
     try:
-        while any(other.id < job.id and lane_of(other.kind) == lane_of(job.kind) for other in active_jobs(project)):
-            progress.update("Waiting for this project's earlier work to finish")
+        lane = lane_of(job.kind)
+        while earlier := [other for other in active_jobs(project) if other.id < job.id and lane_of(other.kind) == lane]:
+            progress.update(f"Waiting for this project's earlier work: {earlier[0].activity}")
             time.sleep(0.5)
         update_job(project, job.id, status="running")
         progress.update("Starting")

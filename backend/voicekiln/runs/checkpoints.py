@@ -13,6 +13,7 @@ from voicekiln.recipes.recipe import Weights
 from voicekiln.runs.records import Run, get_run
 
 WEIGHTS = "weights.safetensors"
+OPTIMIZER = "optimizer.safetensors"
 STATE = "state.json"
 
 

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from voicekiln.errors import InputError
-from voicekiln.runs.records import Run
+from voicekiln.runs.records import Run, encoded_columns
 
 RequestKind = Literal["save", "sample", "evaluate", "learning_rate"]
 
@@ -54,9 +54,11 @@ def curve(run: Run, stage: str, name: str) -> tuple[list[int], list[float]]:
     return [step for step, _ in points], [value for _, value in points]
 
 
-def add_metrics(run: Run, rows: Iterable[tuple[str, str, int, float]]) -> None:
-    """Rows of stage, name, step and value."""
+def add_metrics(run: Run, rows: Iterable[tuple[str, str, int, float]], **run_columns: Any) -> None:
+    """Rows of stage, name, step and value. The run's own columns change with them, at the cost of one commit."""
     with run.project.transaction() as db:
+        if run_columns:
+            db.table("runs").update(run.id, encoded_columns(run_columns))
         finite = [(run.id, *row) for row in rows if math.isfinite(row[3])]
         db.conn.executemany("INSERT OR REPLACE INTO metrics VALUES (?, ?, ?, ?, ?)", finite)
 

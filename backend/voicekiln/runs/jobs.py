@@ -1,7 +1,8 @@
 """The jobs that train."""
 
 KINDS = {
-    "estimate": "voicekiln.runs.pipeline:estimate_run",
+    "estimate": "voicekiln.runs.estimating:estimate_run",
     "train": "voicekiln.runs.pipeline:train_run",
-    "pipeline": "voicekiln.runs.pipeline:train_from_spec",
+    "pipeline": "voicekiln.runs.commands:train_from_spec",
+    "prepare_spec": "voicekiln.runs.commands:prepare_from_spec",
 }

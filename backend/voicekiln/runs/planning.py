@@ -1,7 +1,9 @@
 """Turning a recipe, settings and today's clips into a run, and starting or stopping it. Quick, and without torch."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from voicekiln.dataset.clips import Clip, included_clips
@@ -14,9 +16,11 @@ from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 from voicekiln.recipes.recipe import Context
 from voicekiln.recipes.registry import get_recipe
+from voicekiln.runs.branching import continued_checkpoints
 from voicekiln.runs.checkpoints import find_checkpoint
 from voicekiln.runs.records import Run, add_run, data_fingerprint, get_run, list_runs
-from voicekiln.training.settings import BUDGET_UNITS, TrainingSettings
+from voicekiln.training.schedules import clips_per_update
+from voicekiln.training.settings import BUDGET_UNITS, TrainingSettings, path_settings
 from voicekiln.validation import checked
 
 
@@ -35,14 +39,32 @@ class Proposal:
         folder = self.project.path("tokens/shared")
         return Context(self.project, self.settings, self.language, self.snapshot["train"], folder, progress, device)
 
-    def matches(self, run: Run) -> bool:
-        if (run.recipe, run.language, run.data) != (self.recipe, self.language, self.data):
-            return False
+    def differences(self, run: Run) -> list[str]:
+        if run.recipe != self.recipe:
+            return ["the recipe"]
         # Through the type, so that a setting added by a later release does not count as a change.
-        return checked(type(self.settings), run.requested, "setting") == self.settings
+        before = checked(type(self.settings), run.requested | self._moved_files(run), "setting")
+        found = {"the clips": run.data != self.data, "the language": run.language != self.language}
+        found |= {f'"{name}"': value != getattr(before, name) for name, value in self.settings}
+        return [what for what, differs in found.items() if differs]
 
     def earlier_run(self) -> Run | None:
-        return next((run for run in list_runs(self.project) if self.matches(run)), None)
+        return next((run for run in list_runs(self.project) if not self.differences(run)), None)
+
+    def relocate(self, run: Run) -> Run:
+        moved = self._moved_files(run)
+        return run.update(requested=run.requested | moved, settings=run.settings | moved) if moved else run
+
+    def _moved_files(self, run: Run) -> dict[str, str]:
+        """Local models that are gone from where the run had them, and are now given elsewhere by the same name."""
+        moved = {}
+        for name in path_settings(type(self.settings)):
+            old, new = run.requested.get(name), getattr(self.settings, name)
+            if not (old and new and Path(new).is_absolute() and PureWindowsPath(old).root):  # it reads both kinds
+                continue
+            if PureWindowsPath(old).name == Path(new).name and not Path(old).exists():
+                moved[name] = new
+        return moved
 
     def record(self) -> Run:
         values = self.settings.model_dump(mode="json")
@@ -56,6 +78,7 @@ def propose(project: Project, recipe_name: str, values: dict[str, Any]) -> Propo
     if settings.continue_from:
         parent = _parent(project, recipe_name, settings.continue_from)
         settings = checked(recipe.settings, _inherited(parent, values), "setting")
+        _check_budget_is_left(parent, settings)
         return Proposal(project, recipe_name, parent.language, settings, parent.snapshot(), parent.data)
     if settings.start_from:
         parent = _parent(project, recipe_name, settings.start_from)
@@ -118,6 +141,28 @@ def _inherited(parent: Run, values: dict[str, Any]) -> dict[str, Any]:
     if any(unit in given for unit in BUDGET_UNITS):
         inherited |= dict.fromkeys(BUDGET_UNITS)
     return inherited | given
+
+
+def _check_budget_is_left(parent: Run, settings: TrainingSettings) -> None:
+    assert settings.continue_from
+    checkpoints = continued_checkpoints(parent, settings.continue_from)
+    if len(checkpoints) < len(get_recipe(parent.recipe).stages(settings)):
+        return
+    steps = min(checkpoint.step for checkpoint in checkpoints)
+    positions = [checkpoint.state()["position"] for checkpoint in checkpoints]
+    used = {
+        "steps": steps,
+        "minutes": sum(position["seconds"] for position in positions) / 60,
+        "epochs": steps // math.ceil(len(parent.snapshot()["train"]) / clips_per_update(settings, settings.processes)),
+    }
+    unit = next(unit for unit in BUDGET_UNITS if getattr(settings, unit) is not None)
+    if all(position["done"] for position in positions) and settings.patience == parent.settings["patience"]:
+        used[unit] = max(used[unit], parent.settings[unit] or 0)
+    if getattr(settings, unit) <= used[unit]:
+        raise InputError(
+            f"{settings.continue_from} has already used {used[unit]:.4g} {unit}. "
+            f"The budget is the total, so set {unit} higher to train it for longer."
+        )
 
 
 def _wanted(clips: Sequence[Clip], settings: TrainingSettings, needs_text: bool) -> list[Clip]:

@@ -79,7 +79,7 @@ class Run:
 
     def update(self, **columns: Any) -> "Run":
         with self.project.transaction() as db:
-            db.table("runs").update(self.id, _encoded(columns))
+            db.table("runs").update(self.id, encoded_columns(columns))
         return get_run(self.project, self.id)
 
     def attach(self, job_id: int) -> None:
@@ -112,11 +112,11 @@ def add_run(project: Project, snapshot: dict[str, list[Clip]], **columns: Any) -
         clips = {part: [asdict(clip) for clip in members] for part, members in snapshot.items()}
         write_json(project.path(f"runs/{run_id}/clips.json"), clips)
         row = {"id": run_id, "created_at": time.time(), "clips": sum(map(len, snapshot.values()))}
-        db.table("runs").insert(row | _encoded(columns))
+        db.table("runs").insert(row | encoded_columns(columns))
     return get_run(project, run_id)
 
 
-def _encoded(columns: dict[str, Any]) -> dict[str, Any]:
+def encoded_columns(columns: dict[str, Any]) -> dict[str, Any]:
     return {name: json.dumps(value) if name in JSON_COLUMNS else value for name, value in columns.items()}
 
 

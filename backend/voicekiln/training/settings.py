@@ -25,6 +25,11 @@ def with_default(name: str, default: Any) -> Any:
     return field
 
 
+def path_settings(model: type[BaseModel]) -> list[str]:
+    extras = {name: field.json_schema_extra for name, field in model.model_fields.items()}
+    return [name for name, extra in extras.items() if isinstance(extra, dict) and extra.get("path")]
+
+
 class TrainingSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -95,7 +100,7 @@ class TrainingSettings(BaseModel):
     )
 
     save_every: int | None = setting(
-        None, "Checkpoints", "Steps between checkpoints. If empty, every fifth of the budget and every 4 minutes.", ge=1
+        None, "Checkpoints", "Steps between checkpoints. If empty, every fifth of the budget, or 4½ minutes.", ge=1
     )
     keep_last: int = setting(5, "Checkpoints", "Checkpoints to keep in each stage, besides the best.", ge=2)
     export: Literal["best", "last"] = setting("best", "Checkpoints", "Which checkpoint becomes the voice.")

@@ -81,7 +81,9 @@ def describe_language(language: str, progress: Progress = SILENT) -> dict[str, s
 def _local(path: Path) -> Path:
     model = path.with_suffix("") if path.name.endswith(".onnx.json") else path
     if model.suffix.lower() != ".onnx":
-        raise InputError(f"{path.name} is not a Piper voice. Name its .onnx file, or a voice such as {ENGLISH_BASES[0]}.")
+        raise InputError(
+            f"{path.name} is not a Piper voice. Name its .onnx file, or a voice such as {ENGLISH_BASES[0]}."
+        )
     if not model.is_file():
         raise InputError(f"The base voice {model} does not exist. Put it back there, or correct the path.")
     if not config_path(model).is_file():

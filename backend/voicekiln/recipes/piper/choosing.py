@@ -55,7 +55,9 @@ def median_pitch_hz(recordings: Iterable[Audio]) -> float:
         frames = np.lib.stride_tricks.sliding_window_view(samples, 3 * longest)[::longest]
         frames = frames[frames.var(axis=1) > max(frames.var() / 10, 1e-10)]
         lags = np.arange(1, longest + 1)
-        difference = np.stack([np.square(frames[:, :-longest] - frames[:, lag:][:, : 2 * longest]).sum(1) for lag in lags])
+        difference = np.stack(
+            [np.square(frames[:, :-longest] - frames[:, lag:][:, : 2 * longest]).sum(1) for lag in lags]
+        )
         relative = difference * lags[:, None] / (difference.cumsum(axis=0) + 1e-12)
         dips = (relative[:-1] < 0.2) & (relative[:-1] <= relative[1:]) & (lags[:-1, None] >= shortest)
         periods.extend(lags[dips.argmax(axis=0)][dips.any(axis=0)])

@@ -81,7 +81,9 @@ class PiperTask(Task):
             network, _take(spectra, window), _take(batch["noise"], window), window_mask
         )
         with torch.no_grad():
-            whole = flowed if spectra.shape[2] <= WINDOW_FRAMES else self._hear(network, spectra, batch["noise"], mask)[2]
+            whole = (
+                flowed if spectra.shape[2] <= WINDOW_FRAMES else self._hear(network, spectra, batch["noise"], mask)[2]
+            )
             phoneme_of_frame = align(whole, mean, log_deviation, frames, ids)
         mean, log_deviation = (_take(part, phoneme_of_frame.gather(1, window)) for part in (mean, log_deviation))
         divergence = log_deviation - latent_log_deviation - 0.5 + ((flowed - mean) / log_deviation.exp()).square() / 2

@@ -1,0 +1,126 @@
+"""project.json: a whole job written down, from recordings to settings."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from voicekiln.dataset.choices import ImportChoices
+from voicekiln.errors import InputError
+from voicekiln.project.library import check_language, check_name
+from voicekiln.recipes.registry import get_recipe
+from voicekiln.training.settings import path_settings
+from voicekiln.validation import checked
+
+LARGEST_BYTES = 1_000_000
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+
+
+class Source(ImportChoices):
+    path: str
+
+    def choices(self) -> ImportChoices:
+        return ImportChoices(**self.model_dump(exclude={"path"}))
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    name: str
+    data: list[Source] = Field(description="Empty to train on the clips that the project already holds.")
+    language: str | None = Field(None, description='An existing project keeps its own; a new one has "en".')
+    recipe: str = "piper"
+    settings: dict[str, Any] = {}
+    permission: bool | str | None = Field(None, description="That the speaker agrees to be cloned, for the model card.")
+    practice: bool = Field(False, description="Make synthetic recordings to try things with.")
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _sources(cls, data: Any) -> Any:
+        entries = data if isinstance(data, list) else [data]
+        return [checked(Source, {"path": entry} if isinstance(entry, str) else entry, "data key") for entry in entries]
+
+
+def read_spec(path: Path) -> Spec:
+    return checked_spec(_parse(path), path.resolve().parent)
+
+
+def checked_spec(values: Any, folder: Path) -> Spec:
+    """With its paths made absolute from `folder`. All that can be refused before any work is refused here."""
+    if isinstance(values, dict):
+        _refuse_misplaced_settings(values)
+    spec = checked(Spec, values, "key")
+    recipe = get_recipe(spec.recipe)
+    checked(recipe.settings, spec.settings, "setting")
+
+    sources = []
+    for source in spec.data:
+        if not source.path.strip() or not (found := _existing(source.path, folder)):
+            raise InputError(
+                f'The recordings "{source.path}" do not exist. Correct "data": a path there is relative to {folder}.'
+            )
+        sources.append(source.model_copy(update={"path": str(found)}))
+    settings = dict(spec.settings)
+    for name in path_settings(recipe.settings):
+        if settings.get(name) and (found := _existing(settings[name], folder)):  # or else it is a name on the hub
+            settings[name] = str(found)
+    language = spec.language and check_language(spec.language)
+    changes = {"name": check_name(spec.name), "data": sources, "settings": settings, "language": language}
+    return spec.model_copy(update=changes)
+
+
+def _existing(written: str, folder: Path) -> Path | None:
+    for spelling in (written, written.replace("\\", "/")):  # as written on Windows
+        try:
+            path = folder / Path(spelling).expanduser()
+            if path.exists():
+                # Its own name stays: the hub's cache links a model's name to a blob that has none.
+                return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        except (OSError, ValueError, RuntimeError):
+            continue
+    return None
+
+
+def _refuse_misplaced_settings(values: dict[str, Any]) -> None:
+    recipe = values.get("recipe", "piper")
+    for key in values if isinstance(recipe, str) else []:
+        if key in get_recipe(recipe).settings.model_fields:
+            raise InputError(f'"{key}" is a setting. Move it inside "settings": {{"{key}": ...}}.')
+
+
+def _parse(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(LARGEST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({error.strerror}). Give the path of a project.json file.") from error
+    if len(raw) > LARGEST_BYTES:
+        raise InputError(f"{path.name} is over 1 MB, too large to be a project.json. Check the path.")
+    try:
+        text = raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError:
+        raise InputError(f"{path.name} is not UTF-8 or UTF-16 text. Save it again as UTF-8.") from None
+    # A Windows path typed with single backslashes may parse, with "\n" and "\t" read as control characters.
+    for literal in re.findall(_STRING, text):
+        if re.match(r'"([A-Za-z]:|\.{1,2})\\[^\\/"]', literal):
+            raise InputError(f"{path.name}: write the path {literal} with / or \\\\ between its folders.")
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except RecursionError:
+        raise InputError(f"{path.name} is nested too deeply to be a project.json. Check the path.") from None
+    except ValueError as error:
+        raise InputError(
+            f"{path.name} is not valid JSON: {error}. Check for a missing or extra comma, curly quotes, a comment, "
+            "or a single backslash in a path."
+        ) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in values:
+            raise InputError(f'"{key}" is given twice. Remove one of them.')
+        values[key] = value
+    return values

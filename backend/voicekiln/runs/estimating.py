@@ -1,0 +1,62 @@
+"""What a run would take, from a few real steps of each stage."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from voicekiln import wording
+from voicekiln.progress import Progress
+from voicekiln.project.project import Project
+from voicekiln.recipes.registry import get_recipe
+from voicekiln.runs.pipeline import holding_device
+from voicekiln.runs.planning import propose
+from voicekiln.runs.stages import Material
+from voicekiln.training.batching import Batching
+from voicekiln.training.devices import release_memory
+from voicekiln.training.engine import Engine
+from voicekiln.training.monitor import measure, speak
+from voicekiln.training.rehearsal import check_disk, rehearse
+from voicekiln.training.schedules import stage_budget
+from voicekiln.training.stage import Stage
+from voicekiln.training.task import Moment
+from voicekiln.training.timetable import Forecast, forecast
+
+
+def estimate_run(project: Project, progress: Progress, recipe_name: str, values: dict[str, Any]) -> dict[str, Any]:
+    recipe, proposal = get_recipe(recipe_name), propose(project, recipe_name, values)
+    with holding_device(proposal.settings, progress) as device:
+        context = proposal.context(progress, device)
+        context = replace(context, settings=recipe.choose(context))
+        material = Material.tokenized(recipe, context, proposal.snapshot)
+        names = recipe.stages(context.settings)
+        forecasts = []
+        for name in names:
+            forecasts.append(_forecast_stage(material.stage(name, {}), len(names), progress))
+            release_memory()
+    seconds, steps = sum(each.seconds for each in forecasts), sum(each.steps for each in forecasts)
+    memory, disk = max(each.memory_bytes for each in forecasts), sum(each.disk_bytes for each in forecasts)
+    check_disk(project, disk)
+    summary = (
+        f"About {wording.duration(seconds)} for {wording.count(steps, 'step')} on the {device.upper()}, "
+        f"{wording.count(min(each.pass_size for each in forecasts), 'clip')} at a time, with {wording.size(memory)} "
+        f"of memory and {wording.size(disk)} of disk. Scoring and exporting come after that."
+    )
+    return {"summary": summary, "seconds": seconds, "steps": steps, "memory_bytes": memory, "disk_bytes": disk}
+
+
+def _forecast_stage(stage: Stage, stages: int, progress: Progress) -> Forecast:
+    settings, clips = stage.settings, [example.clip for example in stage.training]
+    engine = Engine(stage, progress)
+    rehearsal = rehearse(engine, Batching(clips, settings, processes=1), progress)
+    progress.update("Timing a validation and a sample")
+    validation_s = _timed(lambda: measure(engine, Moment(0, 0.0), rehearsal.pass_size))
+    sample_s = 0.0 if settings.sample_every == 0 else _timed(lambda: speak(engine))
+    budget = stage_budget(settings, Batching(clips, settings, settings.processes).steps_per_epoch, 0, stages)
+    return forecast(settings, budget, rehearsal, validation_s, sample_s)
+
+
+def _timed(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began

@@ -1,0 +1,86 @@
+"""The training jobs: every step that a run still lacks, from its clips to its export."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from voicekiln import wording
+from voicekiln.exporting.finishing import finish_run
+from voicekiln.files import remove_partials
+from voicekiln.jobs.liveness import taking_turn
+from voicekiln.progress import Progress
+from voicekiln.project.project import Project
+from voicekiln.recipes.registry import get_recipe
+from voicekiln.runs.branching import starting_weights, take_over_checkpoints
+from voicekiln.runs.checkpoints import pick
+from voicekiln.runs.history import take_requests
+from voicekiln.runs.records import Run, get_run
+from voicekiln.runs.stages import Material
+from voicekiln.training import team
+from voicekiln.training.devices import choose_device, device_names, fit_threads_to_container, release_memory
+from voicekiln.training.loop import Loop, Standing
+from voicekiln.training.saving import last_whole_checkpoint
+from voicekiln.training.schedules import Position
+from voicekiln.training.settings import TrainingSettings
+from voicekiln.training.trackers import check_trackers
+
+
+def train_run(project: Project, progress: Progress, run_id: str) -> dict[str, Any]:
+    run = get_run(project, run_id)
+    if not run.finished:
+        settings = run.context().settings
+        with holding_device(settings, progress) as device:
+            if not run.trained:
+                with team.assembled(settings.processes, even_alone=bool(settings.zero_stage)):
+                    _train_stages(run, progress, device)
+                release_memory()
+            finish_run(get_run(project, run_id), progress, device)
+    return {"run": run_id}
+
+
+@contextmanager
+def holding_device(settings: TrainingSettings, progress: Progress) -> Iterator[str]:
+    """One run at a time on a device, across all projects."""
+    check_trackers(settings)
+    device = choose_device(settings.device)
+    fit_threads_to_container()
+    with ExitStack() as locks:
+        for name in device_names(device, int(os.environ.get("LOCAL_WORLD_SIZE", settings.processes))):
+            waiting = f"Waiting for another run to finish with the {device.upper()}"
+            locks.enter_context(taking_turn(progress, waiting, "device", name))
+        yield device
+
+
+def _train_stages(run: Run, progress: Progress, device: str) -> None:
+    remove_partials(run.folder)
+    take_requests(run)  # any still there were meant for a worker that is gone
+    recipe, context = get_recipe(run.recipe), run.context(progress, device)
+    context = replace(context, settings=recipe.choose(context))
+    run = run.update(settings=context.settings.model_dump(mode="json"))
+    take_over_checkpoints(run)
+    material = Material.tokenized(recipe, context, run.snapshot())
+
+    names = run.stages()
+    checkpoints = {name: last_whole_checkpoint(run, name, progress) for name in names}
+    resumed_from = sum(checkpoint.step for checkpoint in checkpoints.values() if checkpoint)
+    run = run.update(
+        resumed_from=resumed_from, steps=resumed_from, clips=len([*material.training, *material.validation])
+    )
+    if resumed_from:
+        progress.note(f"Going on from step {resumed_from:,}.")
+
+    steps, seconds = 0, 0.0
+    for index, name in enumerate(names):
+        checkpoint = checkpoints[name]
+        position = Position(**checkpoint.state()["position"]) if checkpoint else Position()
+        if not position.done:
+            earlier = {stage: best.weights for stage in names[:index] if (best := pick(run, stage, "best"))}
+            start = None if checkpoint else starting_weights(run, name)
+            standing = Standing(index, len(names), steps, seconds)
+            position = Loop(run, material.stage(name, earlier), standing, progress).train(checkpoint, start)
+            release_memory()
+        steps, seconds = steps + position.step, seconds + position.seconds
+    run.update(trained=True, steps=steps, fraction=1.0, seconds_used=seconds, seconds_left=None)
+    progress.note(f"Trained for {wording.count(steps, 'step')} in {wording.duration(seconds)}.")

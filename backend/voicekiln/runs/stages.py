@@ -1,0 +1,58 @@
+"""From a run's clips to the stages that the loop trains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from voicekiln import wording
+from voicekiln.dataset.clips import Clip
+from voicekiln.errors import InputError
+from voicekiln.progress import SILENT, Progress
+from voicekiln.recipes.recipe import Context, Recipe, Weights
+from voicekiln.tokenizers.cache import Example, tokenize
+from voicekiln.training.stage import Stage
+from voicekiln.training.task import Task
+
+
+@dataclass(frozen=True)
+class Material:
+    recipe: Recipe[Any]
+    context: Context[Any]
+    training: Sequence[Example]
+    validation: Sequence[Example]
+
+    @classmethod
+    def tokenized(cls, recipe: Recipe[Any], context: Context[Any], snapshot: dict[str, list[Clip]]) -> "Material":
+        progress, held_out = context.progress, set(snapshot["validation"])
+        clips = snapshot["train"] + snapshot["validation"]
+        tokens = tokenize(context.project, recipe.tokenizer(context), clips, progress)
+        training = [example for example in tokens.examples if example.clip not in held_out]
+        validation = [example for example in tokens.examples if example.clip in held_out]
+        if tokens.skipped:
+            clip, reason = tokens.skipped[0]
+            first = f'The first is "{(clip.text or Path(clip.audio).name)[:60]}": {reason}'
+            if not training:
+                raise InputError(f"{recipe.title} can train on none of the clips. {first}")
+            skipped = wording.count(len(tokens.skipped), "clip")
+            progress.note(
+                f"{skipped} of {len(clips)} cannot be used; the Tokenize tab lists them. {first}", warning=True
+            )
+        if not validation:
+            progress.note(
+                "No clip could be held out, so nothing shows whether the voice really improves.", warning=True
+            )
+        return cls(recipe, context, training, validation)
+
+    def stage(self, name: str, earlier: Weights) -> Stage:
+        context = replace(self.context, progress=SILENT, earlier=earlier)
+        make_task = partial(_make_task, self.recipe, context, name, self.training)
+        return Stage(name, context.settings, context.device, self.training, self.validation, make_task)
+
+
+def _make_task(
+    recipe: Recipe[Any], context: Context[Any], stage: str, examples: Sequence[Example], progress: Progress
+) -> Task:
+    progress.update("Loading the model")
+    return recipe.task(replace(context, progress=progress), stage, examples)

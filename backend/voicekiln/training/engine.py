@@ -1,0 +1,228 @@
+"""A task on its device with its optimizers: one update, one evaluation, and its state.
+
+Gradients are summed over the team once for each update, rather than by DistributedDataParallel in the backward pass.
+That lets each process split its share as its own memory allows, without leaving the others waiting.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+from accelerate.utils import GradScalerKwargs, send_to_device
+from safetensors.torch import load_file
+from torch import Tensor, distributed
+from torch.optim import Optimizer
+
+from voicekiln.errors import InputError
+from voicekiln.progress import Progress
+from voicekiln.tokenizers.cache import Example
+from voicekiln.training import team
+from voicekiln.training.batching import generator, in_groups
+from voicekiln.training.devices import choose_precision, is_out_of_memory, release_memory
+from voicekiln.training.optimizers import build_optimizer, parameters_of, restore_state, set_rate, state_tensors
+from voicekiln.training.stage import Stage
+from voicekiln.training.task import Batch, Losses, Moment
+
+NO_MEMORY = (
+    "There is not enough memory to train on even one clip at a time. Close other programs, "
+    "leave out the longest clips with max_clip_seconds, or choose a smaller base."
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    metrics: dict[str, float]
+    gradient_norms: dict[str, float]  # by optimizer, before clipping
+    applied: bool  # false if something was not finite, and the weights were left alone
+    pass_size: int
+
+
+class Engine:
+    def __init__(self, stage: Stage, progress: Progress) -> None:
+        self.stage = stage
+        self.settings = settings = stage.settings
+        precision = choose_precision(settings, stage.device)
+        AcceleratorState._reset_state(reset_partial_state=True)  # it is global, and each stage has its own
+        self.accelerator = Accelerator(
+            cpu=stage.device == "cpu",
+            mixed_precision="no" if precision == "fp32" else precision,
+            kwargs_handlers=[GradScalerKwargs(init_scale=256.0)],
+            **self._plugins(),
+        )
+        self.device: torch.device = self.accelerator.device
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = settings.tf32
+        self.seed("build")
+        self.task = stage.make_task(progress)
+        # Quantized layers place themselves, and break if they are moved again.
+        self.task._apply(lambda tensor: tensor if tensor.device.type == self.device.type else tensor.to(self.device))
+        self.optimizers = self.fresh_optimizers()
+
+    def fresh_optimizers(self) -> dict[str, Optimizer]:
+        groups = self.task.optimizers()
+        return {name: build_optimizer(groups[name], self.settings, self.device) for name in groups}
+
+    def seed(self, *purpose: int | str) -> None:
+        torch.manual_seed(generator(self.settings.seed, self.stage.name, *purpose).integers(2**62))
+
+    def together(self, method: str, *arguments: Any) -> Any:
+        """Call a method here and in every other process of the team."""
+        team.tell(method, *arguments)
+        return getattr(self, method)(*arguments)
+
+    def begin(self, weights: Path | None, optimizer_state: Path | None, scaler_state: dict[str, Any] | None) -> None:
+        if weights:
+            self.load_weights(weights)
+        if team.size() > 1:
+            for tensor in self.task.learned_tensors().values():
+                distributed.broadcast(tensor.data, src=0)
+        self._distribute()
+        if optimizer_state:
+            self._restore_optimizers(load_file(optimizer_state))
+        if scaler_state and self.accelerator.scaler:
+            self.accelerator.scaler.load_state_dict(scaler_state)
+
+    @torch.no_grad()
+    def load_weights(self, path: Path) -> None:
+        saved, live = load_file(path), self.task.learned_tensors()
+        if {name: saved[name].shape for name in saved} != {name: live[name].shape for name in live}:
+            raise InputError(
+                "The checkpoint does not fit this model: its size, method or adapter settings were different. "
+                "Use the settings of the run that saved it."
+            )
+        for name, tensor in live.items():
+            tensor.copy_(saved[name])
+
+    def optimizer_tensors(self) -> dict[str, Tensor]:
+        return {
+            f"{name}/{key}": tensor
+            for name, optimizer in self.optimizers.items()
+            for key, tensor in state_tensors(optimizer).items()
+        }
+
+    @property
+    def optimizer_layout(self) -> str:
+        """Saved optimizer state fits only an engine with the same layout."""
+        return self.settings.optimizer
+
+    def update(self, indexes: Sequence[int], moment: Moment, rate: float, pass_size: int) -> Outcome:
+        """One step of every optimizer on these training examples, as if they were a single batch."""
+        self.task.train()
+        share = list(enumerate(indexes))[team.rank() :: team.size()]
+        passes = self.passes(share, moment, pass_size)
+        total = sum(team.gather(sum(self.task.weight(batch) for _, batch in passes)))
+        while (sums := self._gradients_if_they_fit(passes, moment, total)) is None and pass_size > 1:
+            pass_size = math.ceil(min(pass_size, len(share)) / 2)
+            release_memory()
+            passes = self.passes(share, moment, pass_size)
+        reports = team.gather((sums, pass_size))
+        if any(sums is None for sums, _ in reports):
+            raise InputError(NO_MEMORY)
+        metrics = {name: sum(sums.get(name, 0) for sums, _ in reports) for name in reports[0][0]}
+        norms, applied = self._step(rate, all(map(math.isfinite, metrics.values())))
+        if applied:
+            self.task.after_update(moment)
+        return Outcome(metrics, norms, applied, min(size for _, size in reports))
+
+    def passes(self, share: Sequence[tuple[int, int]], moment: Moment, pass_size: int) -> list[tuple[int, Batch]]:
+        """`share` pairs each example's place in the update with its index. A batch is known by its first place."""
+        passes = []
+        for group in in_groups(share, pass_size):
+            draws = [generator(self.settings.seed, self.stage.name, moment.step, place) for place, _ in group]
+            self.seed(moment.step, group[0][0])
+            examples = [self.stage.training[index] for _, index in group]
+            passes.append((group[0][0], self.task.collate(examples, draws, moment)))
+        return passes
+
+    def gradients(self, passes: Sequence[tuple[int, Batch]], moment: Moment, total: float) -> dict[str, float]:
+        """Add these passes' part of the update's gradient, and return their part of its metrics."""
+        sums: Counter[str] = Counter()
+        for place, batch in passes:
+            self.seed(moment.step, place)
+            losses, part = self.losses(batch, moment), self.task.weight(batch) / total
+            objective = losses.objective * part
+            (self.accelerator.scaler.scale(objective) if self.accelerator.scaler else objective).backward()
+            sums.update(weighted(losses, part))
+        return dict(sums)
+
+    def losses(self, batch: Batch, moment: Moment) -> Losses:
+        with self.accelerator.autocast():
+            return self.task(send_to_device(batch, self.device), moment)
+
+    def evaluate(self, examples: Sequence[Example], moment: Moment, pass_size: int) -> dict[str, float]:
+        """With the same crops, masks and noise every time."""
+        self.task.eval()
+        sums: Counter[str] = Counter()
+        total = 0.0
+        for group in in_groups(sorted(enumerate(examples), key=lambda pair: pair[1].clip.seconds), pass_size):
+            self.seed("validation", group[0][0])
+            draws = [generator(self.settings.seed, "validation", place) for place, _ in group]
+            with torch.no_grad():
+                batch = self.task.collate([example for _, example in group], draws, moment)
+                weight = self.task.weight(batch)
+                sums.update(weighted(self.losses(batch, moment), weight))
+            total += weight
+        return {name: value / total for name, value in sums.items()}
+
+    def _gradients_if_they_fit(
+        self, passes: Sequence[tuple[int, Batch]], moment: Moment, total: float
+    ) -> dict[str, float] | None:
+        self.task.zero_grad()
+        try:
+            return self.gradients(passes, moment, total)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            return None
+
+    def _step(self, rate: float, losses_finite: bool) -> tuple[dict[str, float], bool]:
+        scaler, norms = self.accelerator.scaler, {}
+        for name, optimizer in self.optimizers.items():
+            parameters = parameters_of(optimizer)
+            _sum_over_team(parameters)
+            if scaler:
+                scaler.unscale_(optimizer)
+            norms[name] = torch.nn.utils.clip_grad_norm_(parameters, self.settings.clip_norm or math.inf).item()
+        applied = losses_finite and all(map(math.isfinite, norms.values()))
+        for optimizer in self.optimizers.values() if applied else []:
+            set_rate(optimizer, rate)
+            optimizer.step()
+        if scaler:
+            scaler.update()
+        return norms, applied
+
+    def _plugins(self) -> dict[str, Any]:
+        return {}
+
+    def _distribute(self) -> None:
+        """Called once the weights are in place."""
+
+    def _restore_optimizers(self, tensors: Mapping[str, Tensor]) -> None:
+        for name, optimizer in self.optimizers.items():
+            restore_state(optimizer, dict(under(f"{name}/", tensors)))
+
+
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> Iterator[tuple[str, Tensor]]:
+    return ((name.removeprefix(prefix), tensor) for name, tensor in tensors.items() if name.startswith(prefix))
+
+
+def weighted(losses: Losses, weight: float) -> dict[str, float]:
+    metrics = {"loss": losses.objective} | losses.metrics
+    values = torch.stack([value.detach().float().reshape(()) for value in metrics.values()]).tolist()
+    return {name: value * weight for name, value in zip(metrics, values, strict=True)}
+
+
+def _sum_over_team(parameters: Sequence[Tensor]) -> None:
+    gradients = []
+    for parameter in parameters:
+        if parameter.grad is None:  # unused in this process's share, but perhaps not in another's
+            parameter.grad = torch.zeros_like(parameter)
+        gradients.append(parameter.grad)
+    if team.size() > 1:
+        for pending in [distributed.all_reduce(gradient, async_op=True) for gradient in gradients]:
+            pending.wait()

@@ -1,0 +1,28 @@
+"""Every process of a team but its leader: `python -m voicekiln.training.follower`."""
+
+import signal
+from typing import Any
+
+from voicekiln.progress import SILENT
+from voicekiln.training import team
+from voicekiln.training.devices import release_memory
+from voicekiln.training.zero import engine_for
+
+
+def follow() -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)  # the leader gets them too, and needs the team in order to save
+    with team.joined():
+        engine: Any = None
+        while (order := team.listen())[0] != "dismiss":
+            name, *arguments = order
+            if name == "build":
+                engine = None
+                release_memory()
+                engine = engine_for(arguments[0], SILENT)
+            else:
+                getattr(engine, name)(*arguments)
+
+
+if __name__ == "__main__":
+    follow()

@@ -1,0 +1,127 @@
+"""What the user sees of a stage: its curves, validations and samples. None of this may end a run."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import torch
+
+from voicekiln.audio.encode import write_audio
+from voicekiln.errors import Stopped
+from voicekiln.files import fingerprint
+from voicekiln.jobs.disk import is_disk_full
+from voicekiln.progress import Progress
+from voicekiln.recipes.recipe import Audio
+from voicekiln.runs.history import Sample, add_metrics, add_sample, curve
+from voicekiln.runs.records import Run
+from voicekiln.training.devices import release_memory
+from voicekiln.training.engine import Engine
+from voicekiln.training.task import Moment
+from voicekiln.training.trackers import Trackers
+
+WRITE_EVERY_S = 2.0
+OVERFITTING_RISE = 0.02
+
+log = logging.getLogger("voicekiln")
+
+
+def measure(engine: Engine, moment: Moment, pass_size: int) -> dict[str, float]:
+    """On the held-out clips, and in the same way on a few that are trained on."""
+    training = engine.stage.training
+    count = min(engine.settings.training_subset, len(training))
+    subset = [training[index * len(training) // count] for index in range(count)]
+    return {
+        f"{part}/{name}": value
+        for part, examples in (("validation", engine.stage.validation), ("subset", subset))
+        for name, value in engine.evaluate(examples, moment, pass_size).items()
+    }
+
+
+@torch.no_grad()
+def speak(engine: Engine) -> dict[str, Audio]:
+    """The same sentence with the same noise every time, so that only the weights differ."""
+    examples = engine.stage.validation or engine.stage.training
+    engine.task.eval()
+    engine.seed("sample")
+    return engine.task.sample(min(examples, key=lambda each: abs(each.clip.seconds - 4)), engine.settings.sample_text)
+
+
+class Monitor:
+    def __init__(self, run: Run, engine: Engine, progress: Progress) -> None:
+        self._run = run
+        self._engine = engine
+        self._stage = engine.stage.name
+        self._progress = progress
+        self._rows: list[tuple[str, str, int, float]] = []
+        self._written_at = 0.0
+        self._trackers: Trackers | None = None
+        with self._surviving("Starting the trackers"):
+            self._trackers = Trackers(run, self._stage, engine.settings, progress)
+
+    @property
+    def write_due(self) -> bool:
+        return time.monotonic() - self._written_at >= WRITE_EVERY_S
+
+    def record(self, step: int, values: Mapping[str, float]) -> None:
+        self._rows += [(self._stage, name, step, value) for name, value in values.items()]
+        if self._trackers:
+            with self._surviving("Writing to the trackers"):
+                self._trackers.log(step, values)
+
+    def write(self, **run_columns: object) -> None:
+        add_metrics(self._run, self._rows, **run_columns)
+        self._rows, self._written_at = [], time.monotonic()
+
+    def validate(self, moment: Moment, pass_size: int) -> float | None:
+        """The held-out loss, if there are such clips and it could be measured."""
+        values: dict[str, float] = {}
+        with self._surviving("Validation"):
+            values = measure(self._engine, moment, pass_size)
+        self.record(moment.step, values)
+        self.write()
+        if self._trackers and self._engine.settings.histograms:
+            with self._surviving("Writing to the trackers"):
+                self._trackers.log_histograms(moment.step, self._engine.task)
+        if "validation/loss" in values:
+            log.info("%s step %d: validation loss %.4g", self._stage, moment.step, values["validation/loss"])
+            self._warn_of_overfitting()
+        return values.get("validation/loss")
+
+    def sample(self, step: int) -> None:
+        with self._surviving("Making a sample"):
+            for label, audio in speak(self._engine).items():
+                path = self._run.folder / "samples" / f"{self._stage}-{step}-{fingerprint(label)[:6]}.wav"
+                write_audio(path, *audio)
+                add_sample(self._run, Sample(self._stage, step, label, self._run.project.relative(path)))
+
+    def close(self) -> None:
+        if self._trackers:
+            with self._surviving("Closing the trackers"):
+                self._trackers.close()
+
+    def _warn_of_overfitting(self) -> None:
+        steps, losses = curve(self._run, self._stage, "validation/loss")
+        lowest = min(losses, default=math.inf)
+        if len(losses) > 2 and min(losses[-2:]) > lowest + abs(lowest) * OVERFITTING_RISE:
+            self._progress.note(
+                f"The loss on held-out clips was lowest at step {steps[losses.index(lowest)]} of {self._stage} and "
+                "has risen since: the model is overfitting, or the learning rate is too high. The best checkpoint "
+                "is kept. More recordings would help more than more training.",
+                warning=True,
+            )
+
+    @contextmanager
+    def _surviving(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Stopped:
+            raise
+        except Exception as error:
+            if is_disk_full(error):
+                raise
+            log.warning("%s failed", what, exc_info=error)
+            cause = f"{type(error).__name__}: {str(error)[:200]}"
+            self._progress.note(f"{what} failed ({cause}). Training goes on.", warning=True)
+            release_memory()

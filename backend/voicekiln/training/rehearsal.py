@@ -1,0 +1,133 @@
+"""Trying a few real steps before a stage, without changing its weights: what fits, and what it will take."""
+
+import math
+import shutil
+import statistics
+import time
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from voicekiln import wording
+from voicekiln.errors import InputError
+from voicekiln.progress import Progress
+from voicekiln.project.project import Project
+from voicekiln.training import team
+from voicekiln.training.batching import Batching
+from voicekiln.training.devices import (
+    finish_queued_work,
+    free_system_memory,
+    is_out_of_memory,
+    memory_in_use,
+    release_memory,
+)
+from voicekiln.training.engine import NO_MEMORY, Engine
+from voicekiln.training.optimizers import parameters_of
+from voicekiln.training.task import Moment
+
+ACTIVITY = "Trying a few steps"
+TIMED_STEPS = 5
+TIME_LIMIT_S = 6
+MEMORY_MARGIN = 2  # times the activations that autograd keeps, for their gradients and the allocator's waste
+_START = Moment(0, 0.0)
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    pass_size: int
+    step_seconds: float
+    memory_bytes: int
+    checkpoint_bytes: int
+
+
+def rehearse(engine: Engine, batching: Batching, progress: Progress) -> Rehearsal:
+    progress.update(ACTIVITY)
+    engine.task.train()
+    optimized = sum(each.nbytes for optimizer in engine.optimizers.values() for each in parameters_of(optimizer))
+    optimizer_bytes = optimized * 2 // (1 if engine.settings.optimizer == "adamw" else 4)
+    pass_size = _fitting_pass_size(engine, reserved_bytes=optimized + optimizer_bytes)
+    step_seconds = _step_seconds(engine, batching, pass_size, progress)
+    weight_bytes = sum(tensor.nbytes for tensor in engine.task.learned_tensors().values())
+    return Rehearsal(pass_size, step_seconds, memory_in_use(engine.device), weight_bytes + optimizer_bytes)
+
+
+def check_disk(project: Project, needed_bytes: int) -> None:
+    free = shutil.disk_usage(project.folder).free
+    if needed_bytes > free:
+        raise InputError(
+            f"This run needs about {wording.size(needed_bytes)} of disk, and {wording.size(free)} is free. "
+            "Free some space, delete old checkpoints in the Listen tab, or lower keep_last."
+        )
+
+
+def _fitting_pass_size(engine: Engine, reserved_bytes: int) -> int:
+    examples = engine.stage.training
+    longest = sorted(range(len(examples)), key=lambda index: -examples[index].clip.seconds)
+    size = engine.settings.batch_size
+    if engine.device.type == "cpu":
+        # The system kills a process that takes too much, with no error to catch, so this has to be worked out.
+        affordable = (free_system_memory() / team.size() - reserved_bytes) / MEMORY_MARGIN
+        each = _activation_bytes(engine, longest[0])
+        while size > 1 and min(size, len(examples)) * each > affordable:
+            size = math.ceil(size / 2)
+        return size
+    while True:
+        try:
+            _gradients(engine, longest[:size], size)
+            return size
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            if size == 1:
+                raise InputError(NO_MEMORY) from None
+        size = math.ceil(size / 2)
+        release_memory()
+
+
+def _activation_bytes(engine: Engine, index: int) -> int:
+    kept: dict[int, int] = {}
+
+    def keep(tensor: Tensor) -> Tensor:
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        _gradients(engine, [index], 1)
+    weights = {parameter.untyped_storage().data_ptr() for parameter in engine.task.parameters()}
+    return sum(size for place, size in kept.items() if place not in weights)
+
+
+def _step_seconds(engine: Engine, batching: Batching, pass_size: int, progress: Progress) -> float:
+    """Of this process's share of an update of the usual length."""
+    examples = engine.stage.training
+    lengths = {
+        tuple(share): sum(examples[index].clip.seconds for index in share)
+        for share in (batching.at(step)[:: team.size()] for step in range(batching.steps_per_epoch))
+    }
+    mean = statistics.fmean(lengths.values())
+    usual = list(min(lengths, key=lambda share: abs(lengths[share] - mean)))
+    # A learning rate of 0 does all of an optimizer's work and changes no weight. ZeRO is for when it would not fit.
+    optimizers = [] if engine.settings.zero_stage else list(engine.fresh_optimizers().values())
+    times: list[float] = []
+    while len(times) < min(TIMED_STEPS, engine.settings.steps or TIMED_STEPS) and sum(times) < TIME_LIMIT_S:
+        progress.update(ACTIVITY, len(times), TIMED_STEPS)
+        began = time.perf_counter()
+        try:
+            _gradients(engine, usual, pass_size)
+            engine.task.zero_grad(set_to_none=False)  # 0 times a gradient that is not finite would not be 0
+            for optimizer in optimizers:
+                optimizer.step()
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):  # the first update will split the batch further
+                raise
+        finish_queued_work(engine.device)
+        times.append(time.perf_counter() - began)
+    engine.task.zero_grad()
+    return statistics.median(times[1:] or times)
+
+
+def _gradients(engine: Engine, indexes: list[int], pass_size: int) -> None:
+    engine.task.zero_grad()
+    passes = engine.passes(list(enumerate(indexes)), _START, pass_size)
+    engine.gradients(passes, _START, sum(engine.task.weight(batch) for _, batch in passes))

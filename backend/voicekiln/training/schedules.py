@@ -1,0 +1,81 @@
+"""Where a stage stands in its budget, and the learning rate there."""
+
+import math
+from dataclasses import dataclass
+
+from voicekiln.training.settings import TrainingSettings
+
+LONGEST_WARMUP = 0.2  # of the budget
+
+
+@dataclass
+class Position:
+    """All that a checkpoint must remember besides tensors."""
+
+    step: int = 0
+    seconds: float = 0.0  # of this stage, with its validations, samples and saves
+    closing_seconds: float = 0.0  # kept back from a budget in minutes for the last validation, sample and save
+    pass_size: int = 0  # clips in one forward pass: batch_size, unless memory is short
+    peak_rate: float | None = None  # as changed while the run was going
+    bad_steps: int = 0  # in a row, with a loss or gradient that is not finite
+    skipped_steps: int = 0
+    best_loss: float | None = None
+    stale_validations: int = 0
+    done: bool = False
+
+
+@dataclass(frozen=True)
+class Budget:
+    steps: int | None
+    seconds: float | None
+
+    def fraction(self, position: Position) -> float:
+        if self.steps is not None:
+            return min(1.0, position.step / self.steps)
+        assert self.seconds is not None
+        return min(1.0, position.seconds / max(self.seconds - position.closing_seconds, self.seconds / 2, 1e-9))
+
+
+def stage_budget(settings: TrainingSettings, steps_per_epoch: int, seconds_used: float, stages_left: int) -> Budget:
+    """Steps and epochs are for each stage. Minutes are for all, so each takes an equal share of what is left."""
+    if settings.minutes is not None:
+        return Budget(None, (settings.minutes * 60 - seconds_used) / stages_left)
+    return Budget(settings.steps or (settings.epochs or 1) * steps_per_epoch, None)
+
+
+def clips_per_update(settings: TrainingSettings, processes: int) -> int:
+    return settings.batch_size * settings.accumulation * processes
+
+
+def peak_rate(settings: TrainingSettings, processes: int) -> float:
+    clips = clips_per_update(settings, processes)
+    return settings.learning_rate * {"no": 1, "processes": processes, "batch": clips}[settings.scale_learning_rate]
+
+
+def learning_rate(settings: TrainingSettings, peak: float, step: int, fraction: float) -> float:
+    """For the update that follows `step` earlier ones, which used `fraction` of the budget."""
+    warmup_steps = 0 if settings.schedule == "constant" else settings.warmup_steps
+    warmth = max((step + 1) / warmup_steps, fraction / LONGEST_WARMUP) if warmup_steps else 1
+    if warmth < 1:
+        return settings.warmup_start + (peak - settings.warmup_start) * warmth
+    # The share that warm-up took, judged by the pace so far, since a budget in minutes has no known step count.
+    warmup = min(LONGEST_WARMUP, fraction * warmup_steps / max(step, 1))
+    height = _height(settings, max(0.0, fraction - warmup) / (1 - warmup))
+    return peak * (settings.final_rate_share + (1 - settings.final_rate_share) * height)
+
+
+def _height(settings: TrainingSettings, done: float) -> float:
+    """From 1 at the peak to 0 at the end."""
+    match settings.schedule:
+        case "linear":
+            return 1 - done
+        case "hold_then_linear":
+            return min(1.0, 2 * (1 - done))
+        case "polynomial":
+            return (1 - done) ** settings.power
+        case "cosine":
+            return (1 + math.cos(math.pi * done)) / 2
+        case "cosine_with_restarts":
+            return (1 + math.cos(math.pi * (done * settings.restarts % 1))) / 2
+        case "constant" | "constant_with_warmup":
+            return 1.0

@@ -1,0 +1,68 @@
+"""When a stage validates, samples and saves, and how long and how much disk that comes to."""
+
+import math
+from dataclasses import dataclass
+
+from voicekiln.training.rehearsal import Rehearsal
+from voicekiln.training.schedules import Budget
+from voicekiln.training.settings import TrainingSettings
+
+VALIDATIONS = 10
+SAVES = 5
+MOST_UNSAVED_S = 270  # with the step under way and the save itself, under the 5 minutes that we promise
+ASSUMED_WRITE_BYTES_PER_S = 300e6
+
+
+@dataclass(frozen=True)
+class Due:
+    validation: bool
+    sample: bool
+    save: bool
+
+
+def due(settings: TrainingSettings, step: int, before: float, now: float, unsaved_s: float) -> Due:
+    """After a step that took the budget's used fraction from `before` to `now`."""
+
+    def every(steps: int | None, parts: int) -> bool:
+        if steps is not None:
+            return steps > 0 and step % steps == 0
+        return math.floor(now * parts + 1e-9) > math.floor(before * parts + 1e-9)
+
+    save = every(settings.save_every, SAVES) or (settings.save_every is None and unsaved_s >= MOST_UNSAVED_S)
+    sample = save if settings.sample_every is None else every(settings.sample_every, SAVES)
+    return Due(every(settings.validate_every, VALIDATIONS), sample, save)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    steps: int
+    seconds: float
+    disk_bytes: int
+    memory_bytes: int
+    pass_size: int
+
+
+def saving_seconds(rehearsal: Rehearsal) -> float:
+    return rehearsal.checkpoint_bytes / ASSUMED_WRITE_BYTES_PER_S
+
+
+def forecast(
+    settings: TrainingSettings, budget: Budget, rehearsal: Rehearsal, validation_s: float = 0, sample_s: float = 0
+) -> Forecast:
+    steps = budget.steps or math.ceil(max(budget.seconds or 0, 1e-9) / rehearsal.step_seconds)
+
+    def times(every: int | None, usual: int) -> int:
+        return min(steps, usual) if every is None else every and math.ceil(steps / every)
+
+    saves = times(settings.save_every, max(SAVES, int(steps * rehearsal.step_seconds / MOST_UNSAVED_S)))
+    validations = 1 + max(saves, times(settings.validate_every, VALIDATIONS))
+    samples = 0 if settings.sample_every == 0 else 1 + times(settings.sample_every, saves)
+    pauses = saves * saving_seconds(rehearsal) + validations * validation_s + samples * sample_s
+    if budget.seconds is None:
+        seconds = steps * rehearsal.step_seconds + pauses
+    else:
+        seconds = max(budget.seconds, rehearsal.step_seconds)
+        steps = max(1, round((seconds - pauses) / rehearsal.step_seconds))
+    # Beside the last few lie the best, and a new one before an old one goes.
+    disk_bytes = min(saves, settings.keep_last + 2) * rehearsal.checkpoint_bytes
+    return Forecast(steps, seconds, disk_bytes, rehearsal.memory_bytes, rehearsal.pass_size)

@@ -1,0 +1,62 @@
+import importlib
+import os
+from functools import cache
+
+import psutil
+import pytest
+from hypothesis import settings
+
+from tests.support.recordings import write_recordings
+from voicekiln.dataset.choices import ImportChoices
+from voicekiln.progress import SILENT
+from voicekiln.project.library import Library
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """Tests neither wait for a user's run nor write to their cache, and leave no worker behind."""
+    locks = str(tmp_path_factory.mktemp("locks"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VOICEKILN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("VOICEKILN_LOCKS", locks)
+        yield
+    for process in psutil.process_iter(["environ"]):
+        if process.pid != os.getpid() and (process.info["environ"] or {}).get("VOICEKILN_LOCKS") == locks:
+            process.kill()
+
+
+@pytest.fixture
+def library(tmp_path):
+    return Library(tmp_path / "projects")
+
+
+@pytest.fixture
+def project(library):
+    return library.create("ada")
+
+
+@pytest.fixture
+def recordings(tmp_path):
+    return write_recordings(tmp_path / "recordings")
+
+
+@pytest.fixture
+def stocked_project(project, recordings):
+    from voicekiln.dataset.preparing import prepare
+
+    prepare(project, [(recordings, ImportChoices())], SILENT)
+    return project
+
+
+@pytest.fixture(scope="session")
+def tiny_settings(tmp_path_factory, own_folders):
+    """A recipe's name -> settings that train a tiny model of it in moments. Add a budget."""
+
+    @cache
+    def made(recipe):
+        return importlib.import_module(f"tests.recipes.{recipe}.tiny").make_settings(tmp_path_factory.mktemp(recipe))
+
+    return lambda recipe="piper": dict(made(recipe))
