@@ -38,7 +38,11 @@ class Access:
         """A model's name on the hub as it is, or else its full path, checked like any other."""
         text = typed.strip().strip("\"'")
         on_hub = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", text) and not os.path.lexists(text)
-        return text if on_hub else str(self.server_path(text))
+        if on_hub:
+            return text
+        target, named = self.server_path(text), Path(os.path.expanduser(text))  # noqa: PTH111
+        # A file keeps its own name: the hub's cache links a model's name to a blob that has none.
+        return str(named.parent.resolve() / named.name if target.is_file() else target)
 
 
 def offer(project: Project, file: str | Path, name: str | None = None) -> str:

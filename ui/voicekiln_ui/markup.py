@@ -1,6 +1,6 @@
 """HTML for the page. Every function here takes plain text and escapes it, so users' words stay words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
 from voicekiln.jobs.queue import Job, Note
@@ -13,7 +13,7 @@ ENDINGS = {
 
 
 def paragraph(text: str, style: str = "") -> str:
-    """`style` is empty, "quiet", "warning" or "error"."""
+    """`style` is empty, "quiet", "strong", "warning" or "error"."""
     return f'<p class="vk-text {style}">{escape(text)}</p>'
 
 
@@ -41,6 +41,10 @@ def job_state(job: Job) -> str:
         return paragraph(ENDINGS.get(job.status, job.status), "warning" if job.status == "interrupted" else "")
     activity = f"{job.activity} ({job.done:,.0f} of {job.total:,.0f})" if job.total > 1 else job.activity
     return bar("Stopping…" if job.stop_requested else activity, job.done, job.total)
+
+
+def facts(values: Mapping[str, str]) -> str:
+    return "".join(f'<p class="vk-text"><b>{escape(name)}:</b> {escape(text)}</p>' for name, text in values.items())
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import gradio as gr
 
+from voicekiln import doctor
 from voicekiln.project.library import Library
 from voicekiln_ui import projects
 from voicekiln_ui.access import Access
@@ -32,6 +33,7 @@ def build_page(library: Library, access: Access) -> gr.Blocks:
                         module.build(shell)
                 tab.select(None, None, shell.current_tab, js=f"() => '{name}'")
         shell.building = None
+        _add_doctor(shell)
         shell.start_polling()
 
         def first_tab(request: gr.Request) -> tuple[gr.Tabs, str]:
@@ -43,6 +45,16 @@ def build_page(library: Library, access: Access) -> gr.Blocks:
         shell.current_tab.change(None, [shell.project_name, shell.current_tab], js="(p, t) => voicekiln.remember(p, t)")
         shell.open_project.change(None, shell.open_project, js="name => voicekiln.open(name)")
     return page
+
+
+def _add_doctor(shell: Shell) -> None:
+    with gr.Accordion("This computer: will it work here?", open=False):
+        button = gr.Button("Check this computer")
+        found = gr.Textbox(label="What was found", lines=3, max_lines=40, interactive=False, buttons=["copy"])
+    button.click(None, None, found, js="() => 'Checking. This takes some seconds.'")
+    shell.on(
+        button.click, lambda _: doctor.as_text(doctor.report(shell.library.folder)), [], [found], needs_project=False
+    )
 
 
 def appearance() -> dict[str, Any]:

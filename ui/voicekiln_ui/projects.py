@@ -1,4 +1,4 @@
-"""The bar above the tabs: creating, opening, renaming and deleting projects."""
+"""The bar above the tabs: creating, opening, carrying, renaming and deleting projects."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import gradio as gr
 
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
-from voicekiln_ui import markup
+from voicekiln_ui import carrying, markup
 from voicekiln_ui.shell import QUIETLY, Shell
 
 LANGUAGES = {
@@ -28,9 +28,11 @@ def build(shell: Shell, page: gr.Blocks) -> Any:
         gr.HTML(TITLE)
         picker = gr.Dropdown([], label="Project", interactive=True, filterable=False, visible=False)
     notice = gr.HTML(visible=False)
-    with gr.Accordion("Projects: new, rename, delete", open=False) as panel:
+    with gr.Accordion("Projects: new, open, download, rename, delete", open=False) as panel:
         _creating(shell)
+        carrying.add_opening(shell)
         with gr.Column(visible=False) as existing:
+            carrying.add_download(shell)
             _renaming_and_deleting(shell)
 
     def greet(request: gr.Request) -> tuple[Any, ...]:

@@ -175,6 +175,21 @@ class Shell:
         self.watch(state, draw, [view, stop])
         self.on(stop.click, stop_job)
 
+    def downloads(self, label: str, files: Callable[[Project], list[str]]) -> None:
+        """Links to these exports of the project, seen only while there are some."""
+        view = gr.File(label=label, file_count="multiple", interactive=False, visible=False)
+
+        def present(project: Project) -> list[str]:
+            return [file for file in files(project) if project.path(file).is_file()]
+
+        def draw(project: Project) -> Any:
+            offered = [offer(project, file) for file in present(project)]
+            return gr.update(value=offered or None, visible=bool(offered))
+
+        self.watch(
+            lambda project: [(file, project.path(file).stat().st_mtime) for file in present(project)], draw, [view]
+        )
+
     def link(self, label: str, tab: str, **options: Any) -> gr.Button:
         """A button that leads to "dataset", "tokenize", "train" or "listen"."""
         button = gr.Button(label, **options)

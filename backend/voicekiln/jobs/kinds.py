@@ -6,7 +6,13 @@ from voicekiln.scoring.jobs import KINDS as LISTENING_KINDS
 from voicekiln.tokenizers.jobs import KINDS as TOKEN_KINDS
 
 # Within a project the jobs of one lane take turns, while lanes run side by side: clips can be edited during a run.
-LANES = {"dataset": DATASET_KINDS, "tokens": TOKEN_KINDS, "training": RUN_KINDS, "listening": LISTENING_KINDS}
+LANES = {
+    "dataset": DATASET_KINDS,
+    "tokens": TOKEN_KINDS,
+    "training": RUN_KINDS,
+    "listening": LISTENING_KINDS,
+    "archive": {"pack": "voicekiln.project.archive:pack_for_download"},
+}
 
 
 def lane_of(kind: str) -> str | None:

@@ -1,3 +1,7 @@
 """The jobs behind the Tokenize tab."""
 
-KINDS: dict[str, str] = {}
+KINDS = {
+    "tokenize": "voicekiln.tokenizers.examining:tokenize_clips",
+    "preview": "voicekiln.tokenizers.examining:preview_clip",
+    "action": "voicekiln.tokenizers.examining:run_action",
+}

@@ -1,0 +1,178 @@
+"""A project as one zip, to carry to another computer. A zip may be a stranger's, so nothing in it is trusted."""
+
+import errno
+import lzma
+import re
+import shutil
+import sqlite3
+import stat
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from pathvalidate import sanitize_filename
+
+from voicekiln import wording
+from voicekiln.errors import InputError
+from voicekiln.files import PARTIAL_PREFIX, remove, replacing
+from voicekiln.jobs.queue import ACTIVE
+from voicekiln.progress import SILENT, Progress
+from voicekiln.project.library import LONGEST_NAME, Library
+from voicekiln.project.project import DATABASE, Project
+
+ARCHIVES = "exports/archive"
+MOST_ENTRIES = 1_000_000
+BLOCK_BYTES = 1 << 22
+DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, ValueError)
+
+
+def pack_for_download(project: Project, progress: Progress) -> dict[str, Any]:
+    remove(project.path(ARCHIVES))
+    target = pack(project, project.path(f"{ARCHIVES}/{project.name}.zip"), progress)
+    return {"files": [project.relative(target)]}
+
+
+def pack(project: Project, target: Path, progress: Progress = SILENT) -> Path:
+    """Safe during a run: the copy then resumes from the last checkpoint, as after an interruption."""
+    with replacing(target) as partial, zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
+        _pack_database(project, archive, partial.with_suffix(".db"))
+        files = _files(project, target.resolve())
+        meter = _Meter(progress, "Packing the project (MB)", sum(files.values()))
+        if meter.total > shutil.disk_usage(partial.parent).free:
+            raise InputError(f"The zip needs {wording.size(meter.total)}. Free some space, or delete old checkpoints.")
+        for path in files:
+            name = f"{project.name}/{project.relative(path)}"
+            with (
+                suppress(FileNotFoundError),  # a run has pruned it
+                path.open("rb") as source,
+                archive.open(name, "w", force_zip64=True) as packed,
+            ):
+                meter.copy(source, packed)
+    return target
+
+
+def unpack(library: Library, file: Path, progress: Progress = SILENT) -> Project:
+    """Add the zip's project to the library. An existing project is never replaced: the new one gets a number."""
+    if not file.is_file():
+        raise InputError(f"There is no file {file}. Check the path of the zip.")
+    with _explained(file), zipfile.ZipFile(file) as archive:
+        root, entries = _entries(archive, file)
+        meter = _Meter(progress, "Unpacking the project (MB)", sum(entry.file_size for entry in entries.values()))
+        folder = library.folder / _vacant_name(library, root[-1] if root else file.stem)
+        with replacing(folder, durable=False) as partial:
+            # zipfile never gives more bytes than an entry declares, so this bounds what is written.
+            if meter.total > shutil.disk_usage(library.folder).free:
+                raise InputError(f"{file.name} needs {wording.size(meter.total)} unpacked. Free some disk space.")
+            for parts, entry in entries.items():
+                path = partial.joinpath(*parts)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with archive.open(entry) as packed, path.open("wb") as unpacked:
+                    meter.copy(packed, unpacked)
+            _adopt_database(partial, file)
+            if folder.exists():
+                raise InputError(f'A project "{folder.name}" was made in the meantime. Open the zip again.')
+    return Project.at(folder)
+
+
+class _Meter:
+    def __init__(self, progress: Progress, activity: str, total: int) -> None:
+        self.progress, self.activity, self.total, self.done = progress, activity, total, 0
+
+    def copy(self, source: IO[bytes], target: IO[bytes]) -> None:
+        while block := source.read(BLOCK_BYTES):
+            target.write(block)
+            self.done += len(block)
+            self.progress.update(self.activity, self.done // 1e6, self.total // 1e6)
+
+
+def _pack_database(project: Project, archive: zipfile.ZipFile, snapshot: Path) -> None:
+    """Before the files, so that it names none that the zip lacks."""
+    try:
+        with project.connect() as db:
+            db.conn.execute("VACUUM INTO ?", [str(snapshot)])
+        archive.write(snapshot, f"{project.name}/{DATABASE}", zipfile.ZIP_DEFLATED)
+    finally:
+        remove(snapshot)
+
+
+def _files(project: Project, target: Path) -> dict[Path, int]:
+    """With their sizes. Links are left out, since they could lead anywhere."""
+    sizes = {}
+    for path in sorted(project.folder.rglob("*")):
+        name = project.relative(path)
+        passing = name.startswith((DATABASE, f"{ARCHIVES}/")) or PARTIAL_PREFIX in name or path.suffix == ".reserve"
+        with suppress(FileNotFoundError):
+            if not passing and path != target and stat.S_ISREG((state := path.lstat()).st_mode):
+                sizes[path] = state.st_size
+    return sizes
+
+
+def _entries(archive: zipfile.ZipFile, file: Path) -> tuple[tuple[str, ...], dict[tuple[str, ...], zipfile.ZipInfo]]:
+    """The project's folder within the zip, and the files below it, however deep the user zipped it."""
+    if len(archive.infolist()) > MOST_ENTRIES:
+        raise InputError(f"{file.name} has over {MOST_ENTRIES:,} entries. Copy the project's folder instead.")
+    named = {}
+    for entry in archive.infolist():
+        name = entry.filename
+        if not entry.flag_bits & 0x800:
+            with suppress(UnicodeError):  # macOS writes UTF-8 without saying so
+                name = name.encode("cp437").decode("utf-8")
+        parts = tuple(part for part in re.split(r"[/\\]", name) if part not in ("", "."))
+        # Windows drops trailing dots and spaces, and takes a letter and a colon for a drive.
+        leaves = name.startswith(("/", "\\")) or any(not part.strip(". ") for part in parts)
+        if leaves or stat.S_ISLNK(entry.external_attr >> 16) or any(":" in part for part in parts[1:]):
+            raise InputError(f"{file.name} holds a link or a path that leaves its folder ({name}). Get a fresh copy.")
+        if entry.flag_bits & 0x1:
+            raise InputError(f"{file.name} is locked with a password. Unpack it yourself into the projects folder.")
+        if parts and not name.endswith(("/", "\\")) and parts[0] != "__MACOSX":
+            named[parts] = entry
+    roots = [parts[:-1] for parts in named if parts[-1] == DATABASE]
+    if not roots:
+        raise InputError(f"{file.name} holds no Voicekiln project. If it holds recordings, add it in the Dataset tab.")
+    if len(roots) > 1:
+        raise InputError(f"{file.name} holds {len(roots)} projects. Zip each one by itself.")
+    root = roots[0]
+    inside = {parts[len(root) :]: entry for parts, entry in named.items() if parts[: len(root)] == root}
+    # A journal can name another file for SQLite to delete.
+    return root, {parts: entry for parts, entry in inside.items() if _is_content(parts)}
+
+
+def _is_content(parts: tuple[str, ...]) -> bool:
+    return parts == (DATABASE,) or bool(parts and ":" not in parts[0] and not parts[0].lower().startswith(DATABASE))
+
+
+def _vacant_name(library: Library, wanted: str) -> str:
+    stem = sanitize_filename(wanted, "_", platform="auto").lstrip(". ")[:LONGEST_NAME].strip() or "project"
+    name, number = stem, 1
+    while (library.folder / name).exists():
+        number += 1
+        name = f"{stem[: LONGEST_NAME - 5]} {number}"
+    return name
+
+
+def _adopt_database(folder: Path, file: Path) -> None:
+    """Refuse one that would act by itself, and end the jobs that were at work on the other computer."""
+    with Project(folder).connect() as db:
+        sql = "SELECT 1 FROM sqlite_master WHERE type NOT IN ('table', 'index') OR (type = 'table' AND rootpage = 0)"
+        if db.execute(sql).fetchall():
+            raise InputError(f"The database in {file.name} has triggers or views that Voicekiln did not make.")
+        if db.execute("PRAGMA quick_check").fetchone()[0] != "ok" or not db.table("jobs").exists():
+            raise sqlite3.DatabaseError
+        db.conn.execute("PRAGMA journal_mode = DELETE")
+    with Project.at(folder).transaction() as db:
+        db.execute("UPDATE jobs SET status = 'interrupted', pid = NULL WHERE status IN (?, ?, ?)", ACTIVE)
+        db.execute("DELETE FROM requests")
+        db.execute("DELETE FROM jobs WHERE kind = 'pack' AND id NOT IN (SELECT job FROM notes)")
+
+
+@contextmanager
+def _explained(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*DAMAGE, sqlite3.DatabaseError, OSError) as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS):
+            raise InputError(f"Cannot unpack {file.name}: {error.strerror}. Check the projects folder.") from error
+        raise InputError(f"{file.name} is damaged, or is not a project's zip. Download or copy it again.") from error

@@ -1,0 +1,162 @@
+"""The Tokenize tab: turn the clips into a recipe's tokens, and look at what became of each."""
+
+import json
+from typing import Any
+
+import gradio as gr
+import soundfile
+
+from voicekiln.dataset.clips import Clip, included_clips
+from voicekiln.errors import InputError
+from voicekiln.jobs.launch import submit
+from voicekiln.jobs.queue import latest_job
+from voicekiln.project.project import Project
+from voicekiln.recipes.registry import all_recipes, get_recipe
+from voicekiln.runs.planning import propose
+from voicekiln.tokenizers.cache import clip_key
+from voicekiln.tokenizers.examining import Summary, last_summary, stored_preview
+from voicekiln.tokenizers.jobs import KINDS
+from voicekiln.wording import count, duration
+from voicekiln_ui import markup, plots
+from voicekiln_ui.choosing import RecipeChooser, chosen_recipe
+from voicekiln_ui.shell import Picker, Shell
+
+MOST_ROWS = 200
+MOST_CHOICES = 2000
+
+
+def build(shell: Shell) -> None:
+    shell.guide(_guide)
+    with gr.Row(elem_classes="vk-fields"):
+        chooser = RecipeChooser(shell)
+        start = gr.Button("Tokenize", variant="primary")
+        shell.link("Go to Train", "train")
+    chooser.add_descriptions()
+    with gr.Accordion("Models and tokenizer settings", open=False):
+        chooser.add_forms(lambda field: field.extra("path") or field.extra("group") == "Tokens")
+    shell.follow(KINDS)
+    shell.live(_skipped)
+    _examining(shell, chooser)
+    chooser.connect()
+
+    def tokenize(project: Project, recipe_name: str, *raw: Any) -> None:
+        values = chooser.read(project, recipe_name, *raw)
+        propose(project, recipe_name, values)  # so that a mistake is reported at once
+        submit(project, "tokenize", recipe_name=recipe_name, values=values)
+
+    shell.on(start.click, tokenize, chooser.inputs)
+
+
+def _summary(project: Project) -> Summary | None:
+    return last_summary(project, chosen_recipe(project))
+
+
+def _guide(project: Project) -> tuple[str, str]:
+    clips, summary = included_clips(project), _summary(project)
+    if not clips:
+        return "There are no clips yet.", "Add recordings in the Dataset tab."
+    if not summary:
+        return (
+            f"{count(len(clips), 'clip')} in the dataset.",
+            "Press Tokenize to turn them into what the model learns from, and to see if any cannot be used. "
+            "You may skip this: training does it too.",
+        )
+    done = (
+        f"{count(summary.tokenized, 'clip')} tokenized ({duration(summary.seconds)}), {len(summary.skipped)} skipped."
+    )
+    if not summary.is_current(project):
+        return f"{done} The clips have changed since.", "Press Tokenize again. Only what changed is done anew."
+    if not summary.tokenized:
+        return done, "Mend the clips listed below in the Dataset tab, then press Tokenize again."
+    return done, "Look at a clip below if you like, then go to Train."
+
+
+def _skipped(project: Project) -> str:
+    summary = _summary(project)
+    if not summary or not summary.skipped:
+        return ""
+    clips = {clip.id: clip for clip in included_clips(project)}
+    rows = [(_label(clips[clip_id]), reason) for clip_id, reason in summary.skipped if clip_id in clips]
+    more = markup.paragraph(f"And {len(rows) - MOST_ROWS:,} more.", "quiet") if len(rows) > MOST_ROWS else ""
+    return markup.table(["Skipped clip", "Why"], rows[:MOST_ROWS]) + more if rows else ""
+
+
+def _label(clip: Clip) -> str:
+    return f"{clip.id}. {(clip.text or '(no transcript)')[:90]} ({clip.seconds:.1f} s)"
+
+
+def _usable(project: Project) -> list[Clip]:
+    summary = _summary(project)
+    skipped = {clip_id for clip_id, _ in summary.skipped} if summary else set()
+    return [clip for clip in included_clips(project) if clip.id not in skipped][:MOST_CHOICES]
+
+
+def _picked(clips: list[Clip], chosen: str) -> Clip:
+    if not clips:
+        raise InputError("There is no clip to work on. Add recordings in the Dataset tab.")
+    return next((clip for clip in clips if str(clip.id) == chosen), clips[0])
+
+
+def _examining(shell: Shell, chooser: RecipeChooser) -> None:
+    with gr.Column(visible=False) as section:
+        picker = Picker("Clip", filterable=True)
+        tokens = gr.HTML(elem_id="clip-tokens")
+        with gr.Row():
+            recording = gr.Audio(label="The recording", interactive=False)
+            decoded = gr.Audio(label="Its tokens, turned back into sound", interactive=False, visible=False)
+        plot = plots.LivePlot("clip-spectrogram", 260)
+        _actions(shell, chooser, picker)
+
+    def signature(project: Project) -> Any:
+        job = latest_job(project, ["tokenize", "preview"])
+        return chosen_recipe(project), job and not job.active and job.id, [clip_key(clip) for clip in _usable(project)]
+
+    def draw(project: Project, chosen: str) -> Any:
+        clips, summary = _usable(project), _summary(project)
+        if not clips:
+            return {section: gr.update(visible=False)}
+        clip = _picked(clips, chosen)
+        preview = summary and stored_preview(project, summary, clip) or {"text": {}, "audio": None}
+        audio = shell.offer(project, clip.audio)
+        return {
+            section: gr.update(visible=True),
+            picker.view: gr.update(choices=[(_label(clip), str(clip.id)) for clip in clips], value=str(clip.id)),
+            tokens: markup.facts({"Text": clip.text or "(none)"} | preview["text"]),
+            recording: audio,
+            decoded: gr.update(
+                value=preview["audio"] and shell.offer(project, preview["audio"]), visible=bool(preview["audio"])
+            ),
+            plot.feed: json.dumps(plots.spectrogram(*soundfile.read(audio, dtype="float32"))),
+        }
+
+    def make_preview(project: Project, chosen: str) -> None:
+        clip, summary = _picked(_usable(project), chosen), _summary(project)
+        if summary and not stored_preview(project, summary, clip):
+            submit(project, "preview", recipe_name=summary.recipe, clip_id=clip.id)
+
+    outputs = [section, picker.view, tokens, recording, decoded, plot.feed]
+    shell.watch(signature, draw, outputs, [picker.chosen], also_on=[picker.chosen.change])
+    shell.on(picker.chosen.change, make_preview, [picker.chosen])
+
+
+def _actions(shell: Shell, chooser: RecipeChooser, picker: Picker) -> None:
+    def runner(action: str) -> Any:
+        def run(project: Project, chosen: str, recipe_name: str, *raw: Any) -> None:
+            values, clip = chooser.read(project, recipe_name, *raw), _picked(_usable(project), chosen)
+            submit(project, "action", recipe_name=recipe_name, values=values, action=action, clip_id=clip.id)
+            shell.tell(f"Started: {get_recipe(recipe_name).actions[action].label}. Its files will appear below.")
+
+        return run
+
+    for name, recipe in all_recipes().items():
+        with chooser.panel(name):
+            for key, action in recipe.actions.items():
+                with gr.Row(equal_height=True):
+                    shell.on(gr.Button(action.label).click, runner(key), [picker.chosen, *chooser.inputs])
+                    gr.HTML(markup.paragraph(action.description, "quiet"), scale=3)
+    shell.downloads("Made by the last action", _action_files)
+
+
+def _action_files(project: Project) -> list[str]:
+    job = latest_job(project, ["action"])
+    return job.result["files"] if job and job.result and job.arguments["recipe_name"] == chosen_recipe(project) else []

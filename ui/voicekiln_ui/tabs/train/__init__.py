@@ -1,0 +1,20 @@
+"""The Train tab: set up a run, watch it, and steer it."""
+
+import gradio as gr
+
+from voicekiln_ui.shell import Picker, Shell
+from voicekiln_ui.tabs.train import describing, starting, steering, watching
+
+
+def build(shell: Shell) -> None:
+    shell.guide(describing.guide)
+    picker = Picker("Run", render=False)
+    chooser = starting.build(shell, picker)
+    with gr.Column(visible=False) as section:
+        view = watching.RunView(shell, picker)
+        view.add_status(section)
+        steering.add_buttons(view)
+        view.add_curves()
+        view.add_samples()
+        steering.add_building_on(view, chooser)
+        view.add_details()
