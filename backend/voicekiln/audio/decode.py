@@ -9,41 +9,9 @@ import soxr
 
 from voicekiln.errors import InputError
 
-AUDIO_SUFFIXES = frozenset(
-    [
-        ".wav",
-        ".wave",
-        ".w64",
-        ".rf64",
-        ".flac",
-        ".mp3",
-        ".ogg",
-        ".oga",
-        ".opus",
-        ".m4a",
-        ".m4b",
-        ".aac",
-        ".aif",
-        ".aiff",
-        ".aifc",
-        ".caf",
-        ".wma",
-        ".amr",
-        ".weba",
-        ".mka",
-        ".webm",
-        ".mp4",
-        ".m4v",
-        ".mov",
-        ".mkv",
-        ".avi",
-        ".wmv",
-        ".3gp",
-        ".mpg",
-        ".mpeg",
-        ".mts",
-    ]
-)
+_SOUND_FILES = "wav wave w64 rf64 flac mp3 ogg oga opus m4a m4b aac aif aiff aifc caf wma amr weba mka"
+_VIDEOS = "webm mp4 m4v mov mkv avi wmv 3gp mpg mpeg mts"
+AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_SOUND_FILES} {_VIDEOS}".split())
 BLOCK_FRAMES = 1 << 20
 # Playlist formats (HLS, concat) are left out: they would open other files, or addresses, that the file names.
 _CONTAINERS = "wav,w64,flac,mp3,ogg,mov,matroska,aac,aiff,caf,asf,amr,avi,mpeg,mpegts"

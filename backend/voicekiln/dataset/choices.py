@@ -24,6 +24,9 @@ class ImportChoices(BaseModel):
         description=f"The model that transcribes clips without text: {', '.join(WHISPER_SIZES)}, a hub name or a "
         f'folder. The default is "{DEFAULT_WHISPER}".',
     )
+    spoken_language: str | None = Field(
+        None, description='The language that Whisper writes, or "auto" to detect it. The default is the project\'s.'
+    )
 
     @field_validator("separator")
     @classmethod

@@ -24,10 +24,15 @@ class Clip:
 def included_clips(project: Project) -> list[Clip]:
     with project.connect() as db:
         rows = db.execute(
-            "SELECT id, audio, text, seconds, speaker, split, extras FROM clips "
+            "SELECT id, audio, text, seconds, speaker, split, extras FROM current_clips "
             "WHERE state = 'included' ORDER BY position"
         ).fetchall()
     return [
         Clip(id, audio, text, seconds, speaker, split, json.loads(extras))
         for id, audio, text, seconds, speaker, split, extras in rows
     ]
+
+
+def revision(project: Project) -> int:
+    """A number that grows whenever any clip changes."""
+    return project.query("SELECT number FROM clip_revision")[0]["number"]

@@ -1,3 +1,11 @@
 """The dataset's slow work, by job kind. The names are strings so that reading this list imports nothing."""
 
-KINDS: dict[str, str] = {}
+KINDS = {
+    "prepare": "voicekiln.dataset.work:prepare_listed",
+    "import": "voicekiln.dataset.work:add_recordings",
+    "practice": "voicekiln.dataset.practice:add_practice_clips",
+    "transcribe": "voicekiln.dataset.work:transcribe",
+    "check": "voicekiln.dataset.work:check",
+    "clean": "voicekiln.dataset.cleaning:clean_clips",
+    "export-dataset": "voicekiln.dataset.exporting:export_dataset",
+}

@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from functools import lru_cache
+
+from rapidfuzz import fuzz
 
 # Chinese, Japanese and Thai are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -19,6 +22,21 @@ def plain_word(word: str) -> str:
 
 def plain_words(text: str) -> list[str]:
     return [plain for word in written_words(re.sub("[-–—]", " ", text)) if (plain := plain_word(word))]
+
+
+@lru_cache(maxsize=50_000)
+def letters(text: str) -> str:
+    return plain_word(text)
+
+
+def agreement(written: str, heard: str) -> float:
+    """From 0 to 1, by letters, so that a name spelt another way costs little. Unrelated sentences reach about 0.4."""
+    a, b = letters(written), letters(heard)
+    if any(map(str.isdigit, a)) != any(map(str.isdigit, b)):  # one spells out what the other has in digits
+        short, long = sorted((re.sub(r"\d", "", a), re.sub(r"\d", "", b)), key=len)
+        spelt_out = min(len(long) - len(short), 6 * sum(map(str.isdigit, a + b)))
+        return min(1, fuzz.ratio(short, long) / 100 * len(short + long) / max(len(short + long) - spelt_out, 1))
+    return fuzz.ratio(a, b) / 100
 
 
 def tidy_text(text: str | None) -> str | None:

@@ -1,0 +1,91 @@
+"""The dataset as a whole: how much there is, how good it is, and whether that is enough."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from statistics import median
+
+from voicekiln import wording
+from voicekiln.dataset.flags import KINDS
+from voicekiln.dataset.limits import MAX_CLIP_S
+from voicekiln.project.project import Project
+
+HARMFUL_FROM = 2.0  # the severity from which a clip does not count towards the amount
+LEAST_MINUTES, GOOD_MINUTES = 3, 10
+MUFFLED_BELOW_HZ = 6000
+
+
+@dataclass(frozen=True)
+class Totals:
+    clips: int
+    seconds: float
+    excluded: int
+    untranscribed: int
+    flagged: int
+    sound_seconds: float  # with text, and without a harmful flag
+
+
+@dataclass(frozen=True)
+class Verdict:
+    enough: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Health:
+    lengths: list[int]  # how many clips last 0 to 1 s, 1 to 2 s, and so on
+    bandwidth_hz: float  # the median clip's
+    rate_hz: float
+    flags: dict[str, int]  # clips by kind, in the order of `KINDS`
+
+
+def totals(project: Project) -> Totals:
+    row = project.query(
+        "SELECT total(used) AS clips, total(used * seconds) AS seconds, total(NOT used) AS excluded, "
+        "total(used AND text IS NULL) AS untranscribed, total(used AND severity > 0 AND text IS NOT NULL) AS flagged, "
+        "total((used AND text IS NOT NULL AND severity < ?) * seconds) AS sound_seconds "
+        "FROM (SELECT state = 'included' AS used, seconds, text, severity FROM current_clips)",
+        HARMFUL_FROM,
+    )[0]
+    return Totals(**{name: value if name.endswith("seconds") else int(value) for name, value in row.items()})
+
+
+def health(project: Project) -> Health:
+    rows = project.query(
+        "SELECT seconds, flags, json_extract(measures, '$.bandwidth_hz') AS bandwidth, "
+        "json_extract(measures, '$.rate') AS rate FROM current_clips JOIN sound_measures USING (audio) "
+        "WHERE state = 'included'"
+    )
+    lengths = Counter(min(int(row["seconds"]), int(MAX_CLIP_S) - 1) for row in rows)
+    kinds = Counter(kind for row in rows if row["flags"] != "{}" for kind in json.loads(row["flags"]))
+    return Health(
+        [lengths[second] for second in range(int(MAX_CLIP_S))],
+        median([row["bandwidth"] for row in rows] or [0]),
+        median([row["rate"] for row in rows] or [0]),
+        {kind: kinds[kind] for kind in KINDS if kinds[kind]},
+    )
+
+
+def verdict(project: Project) -> Verdict:
+    total = totals(project)
+    if not total.clips:
+        return Verdict(False, "Not enough: there are no clips yet.")
+    if total.untranscribed * 2 > total.clips:
+        return Verdict(
+            False, f"Not ready: {total.untranscribed:,} of {total.clips:,} clips have no text. Transcribe them."
+        )
+    amount = f"{wording.duration(total.sound_seconds)} of clean, transcribed speech"
+    if total.seconds - total.sound_seconds > 0.05 * total.seconds:
+        amount += f" (and {wording.duration(total.seconds - total.sound_seconds)} that is flagged or has no text)"
+    minutes = total.sound_seconds / 60
+    if minutes < LEAST_MINUTES:
+        text = f"Too little for a good likeness: {amount}. It will train, but aim for {GOOD_MINUTES} minutes or more."
+    elif minutes < GOOD_MINUTES:
+        text = f"Enough for a first try: {amount}. Expect a closer likeness from {GOOD_MINUTES} minutes on."
+    else:
+        text = f"Enough to tune a voice: {amount}."
+    if total.flagged:
+        text += f" Listen to the {wording.count(total.flagged, 'flagged clip')} first."
+    if 0 < (bandwidth := health(project).bandwidth_hz) < MUFFLED_BELOW_HZ:
+        text += f" The recordings hold nothing above {bandwidth / 1000:.1f} kHz, so the voice will sound muffled."
+    return Verdict(minutes >= LEAST_MINUTES, text)

@@ -1,0 +1,218 @@
+"""Putting a survey's entries into a project, once however often they are offered."""
+
+import json
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sqlite_utils import Database
+
+from voicekiln.dataset.intake import Take, by_file, examine, side_by_side
+from voicekiln.dataset.layouts.entries import Entry
+from voicekiln.dataset.sounds import Sound, record_sounds, store_sound
+from voicekiln.dataset.tree import File, Rejection
+from voicekiln.files import file_digest, fingerprint, replacing
+from voicekiln.progress import Progress
+from voicekiln.project.project import Project
+
+_FILES_PER_COMMIT = 100
+
+
+@dataclass
+class Imported:
+    takes: dict[str, Entry] = field(default_factory=dict)  # by key: all on offer that the project now holds
+    rejected: list[Rejection] = field(default_factory=list)
+    new_clips: int = 0
+    known_takes: int = 0
+
+
+@dataclass
+class _Arrival:
+    key: str
+    entry: Entry
+    take: Take[Sound] | None  # None if the project has it already
+
+
+def import_entries(project: Project, entries: Sequence[Entry], progress: Progress, *, listed: bool) -> Imported:
+    """`listed` entries come from project.json's data, and are withdrawn again when they leave it."""
+    groups = by_file(entries)
+    digests = side_by_side(lambda group: _digest(group[0].audio), progress.each("Looking at files", groups))
+    seen: Counter[str] = Counter()
+    identities = []
+    for digest in digests:
+        seen[digest] += 1  # a file that is offered under two names makes two clips, and the checks point them out
+        identities.append((digest, seen[digest]))
+    known = _intact_takes(project)
+    earlier_sounds = {row["audio"] for row in project.query(_SOUNDS_IN_USE)} if not listed else set()
+
+    def arrive(job: tuple[list[Entry], tuple[str, int]]) -> list[_Arrival]:
+        group, identity = job
+        keys = [fingerprint(identity, entry.start, entry.end) for entry in group]
+        if not any(entry.is_cue for entry in group) and known.issuperset(keys):
+            return [_Arrival(key, entry, None) for key, entry in zip(keys, group, strict=True)]
+        takes = examine(group, partial(store_sound, project), progress)
+        return [_Arrival(fingerprint(identity, take.entry.start, take.entry.end), take.entry, take) for take in takes]
+
+    imported = Imported()
+    waiting: list[_Arrival] = []
+    jobs = progress.each("Importing recordings", list(zip(groups, identities, strict=True)))
+    try:
+        for arrivals in side_by_side(arrive, jobs):
+            waiting += arrivals
+            if len(waiting) >= _FILES_PER_COMMIT:
+                ready, waiting = waiting, []
+                _commit(project, ready, imported, listed, earlier_sounds)
+    finally:  # after a stop too, so that a long recording is not sliced twice
+        _commit(project, waiting, imported, listed, earlier_sounds)
+    return imported
+
+
+def withdraw_all_but(project: Project, keys: Iterable[str]) -> None:
+    """Hide the listed takes that are no longer offered. Their edits wait, in case they return."""
+    with project.transaction() as db:
+        db.execute(
+            "UPDATE takes SET withdrawn = 1 WHERE listed AND NOT withdrawn "
+            "AND key NOT IN (SELECT value FROM json_each(?))",
+            [json.dumps(list(keys))],
+        )
+
+
+def record_rejections(project: Project, rejected: Iterable[Rejection], offered: Iterable[str], *, listed: bool) -> None:
+    """Replace what earlier imports said: about all of the listed data, or else about the `offered` sources."""
+    with project.transaction() as db:
+        stale = "listed" if listed else "source IN (SELECT value FROM json_each(:offered))"
+        db.execute(f"DELETE FROM rejections WHERE take IS NULL AND {stale}", {"offered": json.dumps(list(offered))})
+        _insert_rejections(db, rejected, listed, None)
+
+
+def rejections(project: Project) -> list[Rejection]:
+    rows = project.query(
+        "SELECT source, reason FROM rejections "
+        "WHERE take IS NULL OR take NOT IN (SELECT key FROM takes WHERE withdrawn) ORDER BY rowid"
+    )
+    return [Rejection(**row) for row in rows]
+
+
+_SOUNDS_IN_USE = "SELECT audio FROM current_clips UNION SELECT imported_audio FROM current_clips"
+
+
+def _digest(file: File) -> str:
+    with suppress(OSError):  # reading it for its sound will say what is wrong
+        if file.path.is_file():
+            return file_digest(file.path)
+    return file.name
+
+
+def _intact_takes(project: Project) -> set[str]:
+    """A take whose files were deleted from the project is read again, which restores them."""
+    rows = project.query("SELECT take, imported_audio FROM clips WHERE imported_audio IS NOT NULL")
+    lost = {row["take"] for row in rows if not (project.folder / row["imported_audio"]).exists()}
+    return {row["take"] for row in rows} - lost
+
+
+def _commit(project: Project, arrivals: list[_Arrival], imported: Imported, listed: bool, earlier: set[str]) -> None:
+    extras = [_extras(project, arrival.entry) for arrival in arrivals]
+    with project.transaction() as db:
+        for arrival, extra in zip(arrivals, extras, strict=True):
+            take = arrival.take
+            stored = next(iter(db.query("SELECT * FROM takes WHERE key = ?", [arrival.key])), None)
+            if stored:
+                _follow(db, stored, arrival.entry, extra, listed)
+                imported.known_takes += 1
+            elif not take or not take.pieces:
+                imported.rejected += take.losses if take else []
+                continue
+            elif all(piece.kept and piece.kept.audio in earlier for piece in take.pieces):
+                imported.known_takes += 1  # the same sound in another file, such as this project's own export
+                continue
+            else:
+                _insert(db, arrival.key, take, extra, listed)
+                imported.new_clips += len(take.pieces)
+            imported.takes[arrival.key] = arrival.entry
+
+
+def _extras(project: Project, entry: Entry) -> str:
+    if not entry.tokens:
+        return "{}"
+    relative = f"clips/tokens/{file_digest(entry.tokens.path)[:24]}.npz"
+    if not project.path(relative).exists():
+        with replacing(project.path(relative)) as copy:
+            shutil.copyfile(entry.tokens.path, copy)
+    return json.dumps({"tokens": relative})
+
+
+def _insert(db: Database, key: str, take: Take[Sound], extras: str, listed: bool) -> None:
+    entry = take.entry
+    db.execute(
+        "INSERT INTO takes (key, text, sliced, listed) VALUES (?, ?, ?, ?)", [key, entry.text, take.sliced, listed]
+    )
+    position = db.execute("SELECT coalesce(max(position), 0) FROM clips").fetchone()[0]
+    text = None if take.sliced else entry.text
+    for place, piece in enumerate(take.pieces, 1):
+        assert piece.kept
+        start, end = piece.span or (None, None)
+        columns = {
+            "take": key,
+            "position": int(position) + place,
+            "name": _name(entry.audio, start),
+            "audio": piece.kept.audio,
+            "imported_audio": piece.kept.audio,
+            "seconds": piece.kept.seconds,
+            "start": start,
+            "end": end,
+            "text": text,
+            "text_by": "given" if text else None,
+            "speaker": entry.speaker,
+            "split": entry.split,
+            "extras": "{}" if piece.span else extras,
+        }
+        insert_clip(db, columns)
+    record_sounds(db, (piece.kept for piece in take.pieces if piece.kept))
+    _insert_rejections(db, take.losses, listed, key)
+
+
+def insert_clip(db: Database, columns: dict[str, Any]) -> int:
+    names = ", ".join(columns)
+    clip_id = db.execute(f"INSERT INTO clips ({names}) VALUES ({', '.join('?' * len(columns))})", [*columns.values()])
+    assert clip_id.lastrowid is not None
+    return clip_id.lastrowid
+
+
+def _name(audio: File, start: float | None) -> str:
+    stem = Path(audio.base).stem if audio.is_audio else audio.base
+    return stem if start is None else f"{stem}_{int(start // 60):03d}m{start % 60:04.1f}s".replace(".", "_")
+
+
+def _follow(db: Database, stored: dict[str, Any], entry: Entry, extras: str, listed: bool) -> None:
+    """Bring a take up to date with its source, leaving the user's edits alone."""
+    key = stored["key"]
+    follows = bool(listed and stored["listed"])  # what was added in the page stays, whatever project.json lists
+    text = entry.text if follows else entry.text or stored["text"]
+    if (text, follows, False) != (stored["text"], stored["listed"], stored["withdrawn"]):
+        db.execute("UPDATE takes SET text = ?, listed = ?, withdrawn = 0 WHERE key = ?", [text, follows, key])
+    if text != stored["text"]:
+        own = None if stored["sliced"] else text
+        db.execute(
+            "UPDATE clips SET text = ?, text_by = ? "
+            "WHERE take = ? AND imported_audio IS NOT NULL AND text_by IS NOT 'user'",
+            [own, "given" if own else None, key],
+        )
+    for column, value in [("speaker", entry.speaker), ("split", entry.split)]:
+        if value or follows:
+            db.execute(f"UPDATE clips SET {column} = ?1 WHERE take = ?2 AND {column} IS NOT ?1", [value, key])
+    if entry.tokens or follows:
+        db.execute(
+            "UPDATE clips SET extras = ?1 "
+            "WHERE take = ?2 AND extras != ?1 AND audio = imported_audio AND start IS NULL",
+            [extras, key],
+        )
+
+
+def _insert_rejections(db: Database, rejected: Iterable[Rejection], listed: bool, take: str | None) -> None:
+    rows = [(rejection.source, rejection.reason, listed, take) for rejection in rejected]
+    db.conn.executemany("INSERT OR IGNORE INTO rejections VALUES (?, ?, ?, ?)", rows)

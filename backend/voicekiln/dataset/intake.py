@@ -1,0 +1,210 @@
+"""From entries to pieces of sound that are fit to be clips, or to the reasons why they are not."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from voicekiln import wording
+from voicekiln.audio.activity import Activity, scan
+from voicekiln.audio.decode import UnreadableAudio, read_blocks, stated_seconds
+from voicekiln.audio.levels import frame_levels_db
+from voicekiln.dataset.cues import merge_cues
+from voicekiln.dataset.layouts.entries import Entry
+from voicekiln.dataset.limits import MAX_CLIP_S, MIN_CLIP_S
+from voicekiln.dataset.slicing import slice_at_pauses
+from voicekiln.dataset.tree import File, Rejection
+from voicekiln.progress import Progress
+
+SILENT_BELOW_DB = -70
+_NOTABLE_GAP_S = 5
+_END_TOLERANCE_S = 0.5
+
+Kept = TypeVar("Kept")
+Item = TypeVar("Item")
+Blocks = Iterable[tuple[np.ndarray, int]]
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Piece(Generic[Kept]):
+    seconds: float
+    span: Span | None  # within the file, unless it is the whole of it
+    kept: Kept | None = None
+
+
+@dataclass
+class Take(Generic[Kept]):
+    """An entry and what came of it. One with no pieces has a loss for each of its sources."""
+
+    entry: Entry
+    pieces: list[Piece[Kept]] = field(default_factory=list)
+    losses: list[Rejection] = field(default_factory=list)
+    sliced: bool = False
+
+    def fail(self, reason: str) -> "Take[Kept]":
+        self.pieces = []
+        self.losses = [Rejection(source, reason) for source in self.entry.sources]
+        return self
+
+    def lose(self, span: Span, reason: str) -> None:
+        self.losses.append(Rejection(f"{self.entry.audio.name} at {clock(span[0])} to {clock(span[1])}", reason))
+
+
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    return f"{minutes}:{tenths / 10:04.1f}"
+
+
+def by_file(entries: Iterable[Entry]) -> list[list[Entry]]:
+    groups: dict[File, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(entry.audio, []).append(entry)
+    return list(groups.values())
+
+
+def side_by_side(work: Callable[[Item], Kept], items: Iterable[Item]) -> Iterator[Kept]:
+    """`map` on a few threads, never far ahead of its reader. Decoding and hashing release the interpreter's lock."""
+    threads = min(4, os.cpu_count() or 1)
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Kept]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def examine(
+    entries: Sequence[Entry], keep: Callable[[np.ndarray, int], Kept] | None, progress: Progress
+) -> list[Take[Kept]]:
+    """The takes of one file's entries. Without `keep` nothing is stored, and long takes are left unsliced."""
+    file = entries[0].audio
+    try:
+        blocks = read_blocks(file.path)
+        head = _head(blocks)
+        rate = head[0][1]
+        if len(entries) > 1 or entries[0].start is not None or _seconds(head) > MAX_CLIP_S:
+            return _examine_long(entries, chain(head, blocks), keep, progress)
+        take: Take[Kept] = Take(entries[0])
+        samples = np.concatenate([block for block, _ in head])
+        if problem := unfit(samples, rate):
+            return [take.fail(f"{file.base} {problem}")]
+        take.pieces.append(Piece(len(samples) / rate, None, keep(samples, rate) if keep else None))
+        return [take]
+    except UnreadableAudio as error:
+        return [Take[Kept](entry).fail(f"{file.base} {error.problem}") for entry in entries]
+
+
+def unfit(samples: np.ndarray, rate: int) -> str | None:
+    """What keeps this sound from being a clip, as the rest of a sentence."""
+    if len(samples) < MIN_CLIP_S * rate:
+        return f"is too short ({len(samples) * 100 // rate / 100} s): a clip needs {MIN_CLIP_S:g} s or more"
+    return _silence(frame_levels_db(samples, rate))
+
+
+def _silence(levels_db: np.ndarray) -> str | None:
+    return "is silent: check the microphone, and record it again" if (levels_db > SILENT_BELOW_DB).sum() < 5 else None
+
+
+def _head(blocks: Iterator[tuple[np.ndarray, int]]) -> list[tuple[np.ndarray, int]]:
+    head = []
+    for block in blocks:
+        head.append(block)
+        if _seconds(head) > MAX_CLIP_S:
+            break
+    return head
+
+
+def _seconds(blocks: Blocks) -> float:
+    return sum(len(samples) / rate for samples, rate in blocks)
+
+
+def _examine_long(
+    entries: Sequence[Entry], blocks: Blocks, keep: Callable[[np.ndarray, int], Kept] | None, progress: Progress
+) -> list[Take[Kept]]:
+    file = entries[0].audio
+    total_min = (stated_seconds(file.path) or 0) // 60
+
+    def reporter(activity: str) -> Callable[[float], None]:
+        return lambda done_s: (
+            progress.update(f"{activity} {file.base} (min)", done_s // 60, total_min) if total_min else None
+        )
+
+    may_slice = any(e.is_cue or e.end is None or e.end - (e.start or 0) > MAX_CLIP_S for e in entries)
+    activity = scan(blocks, find_speech=may_slice and keep is not None, report=reporter("Finding the pauses in"))
+    cues = [entry for entry in entries if entry.is_cue and (entry.start or 0) < activity.seconds]
+    exact = [entry for entry in entries if not entry.is_cue or (entry.start or 0) >= activity.seconds]
+    takes: list[Take[Kept]] = [Take(entry) for entry in exact + merge_cues(cues, activity.levels_db)]
+    planned = sorted(((span, take) for take in takes for span in _plan(take, activity)), key=lambda pair: pair[0])
+    report = reporter("Cutting")
+    for (span, take), (samples, rate) in zip(planned, _cut(file, [span for span, _ in planned]), strict=True):
+        report(span[0])
+        if not (problem := unfit(samples, rate)):
+            take.pieces.append(Piece(len(samples) / rate, span, keep(samples, rate) if keep else None))
+        elif take.sliced:
+            take.lose(span, f"this stretch {problem}")
+        else:
+            take.fail(f"{file.base} from {clock(span[0])} {problem}")
+    for take in takes:
+        if take.sliced and not take.pieces:
+            take.fail(
+                f"{file.base} is over {MAX_CLIP_S:.0f} s long, and no speech with pauses to cut at was found in it"
+            )
+        elif take.sliced and keep and len(take.pieces) == 1 and not take.losses and _suits(take):
+            take.sliced = False  # only silence made it long, so its text is still its transcript
+    return takes
+
+
+def _suits(take: Take[Kept]) -> bool:
+    return len(take.entry.text or "") < take.pieces[0].seconds * 30
+
+
+def _plan(take: Take[Kept], activity: Activity) -> list[Span]:
+    """The spans to cut for this take. What needs no cutting is settled here."""
+    entry = take.entry
+    start, end = entry.start or 0, activity.seconds if entry.end is None else entry.end
+    if start >= activity.seconds or end > activity.seconds + _END_TOLERANCE_S:
+        take.fail(f"it lies beyond the end of {entry.audio.base}, at {clock(activity.seconds)}: correct its times")
+        return []
+    end = min(end, activity.seconds)
+    if end - start <= MAX_CLIP_S:
+        return [(start, end)]
+    if problem := _silence(activity.levels_db[round(start * 100) : round(end * 100)]):
+        take.fail(f"{entry.audio.base} {problem}")
+        return []
+    take.sliced = True
+    if activity.speech is None:
+        take.pieces.append(Piece(end - start, None if entry.start is None else (start, end)))
+        return []
+    spans = slice_at_pauses(activity, start, end)
+    edges = [start, *(edge for span in spans for edge in span), end]
+    for gap in zip(edges[::2], edges[1::2], strict=True):
+        if gap[1] - gap[0] >= _NOTABLE_GAP_S and not _silence(
+            activity.levels_db[round(gap[0] * 100) : round(gap[1] * 100)]
+        ):
+            take.lose(gap, "no speech was found here")
+    for span in spans:
+        if span[1] - span[0] > MAX_CLIP_S:
+            take.lose(span, f"{wording.duration(span[1] - span[0])} go by with no pause to cut at")
+    return [span for span in spans if span[1] - span[0] <= MAX_CLIP_S]
+
+
+def _cut(file: File, spans: Sequence[Span]) -> Iterator[tuple[np.ndarray, int]]:
+    """The sound of each span, in a second pass. The spans are in order of their starts, and may overlap."""
+    blocks = read_blocks(file.path)
+    held, offset, rate = np.zeros(0, np.float32), 0, 0  # `offset` samples came before those held
+    for start, end in spans:
+        while not rate or offset + len(held) < round(end * rate):
+            if (block := next(blocks, None)) is None:
+                break
+            rate = block[1]
+            done = min(len(held), max(0, round(start * rate) - offset))
+            held, offset = np.concatenate([held[done:], block[0]]), offset + done
+        yield held[round(start * rate) - offset : round(end * rate) - offset], rate

@@ -1,0 +1,61 @@
+"""What the columns of a list without a header hold, going by what is in them."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from rapidfuzz import fuzz
+
+from voicekiln.dataset.layouts.headers import Roles
+
+_NUMBERS = re.compile(r"[-\d.,: ]+")
+_LANGUAGE = re.compile(r"zh|ja|jp|en|ko|yue|de|fr|es|it|pt|ru|nl|pl|[a-z]{2}[-_][a-z]{2}", re.IGNORECASE)
+
+Rows = Sequence[Sequence[str]]
+
+
+def guess_roles(rows: Rows, audio: int, width: int) -> tuple[Roles, str]:
+    """The roles, and the layout that they suggest."""
+    others = {column: _filled(rows, column) for column in range(width) if column != audio}
+    others = {column: cells for column, cells in others.items() if cells}
+    languages = [column for column, cells in others.items() if _most(cells, _LANGUAGE.fullmatch)]
+    numbers = [column for column, cells in others.items() if _most(cells, _NUMBERS.fullmatch)]
+    wordy = [column for column in others if column not in languages + numbers] or list(others)[-1:]
+    if not wordy:
+        return {"audio": [audio]}, "ljspeech"
+    main = max(wordy, key=lambda column: (not _is_label(others[column]), sum(map(len, others[column]))))
+    texts = [column for column in wordy if column == main or _is_twin(rows, column, main)]
+    roles = {"audio": [audio], "text": texts[::-1]}  # LJSpeech's normalised text comes last
+    labels = [column for column in others if column not in texts + languages and _is_label(others[column])]
+    labels = [c for c in labels if c not in numbers or (audio < c < main and _most(others[c], str.isdigit))]
+    if labels:
+        roles["speaker"] = labels[:1]
+    if languages and labels:
+        return roles, "gpt-sovits"
+    if labels:
+        return roles, "piper" if labels[0] < main else "coqui"
+    return roles, "piper" if any(_most(others[column], lambda cell: " " in cell) for column in numbers) else "ljspeech"
+
+
+def are_alike(a: str, b: str) -> bool:
+    """As a sentence is to the same with its numbers and abbreviations spelt out."""
+    return fuzz.ratio(a.casefold(), b.casefold()) >= 60
+
+
+def _filled(rows: Rows, column: int) -> list[str]:
+    return [row[column] for row in rows if column < len(row) and row[column]]
+
+
+def _most(cells: Sequence[str], holds: Callable[[str], object]) -> bool:
+    return sum(bool(holds(cell)) for cell in cells) > len(cells) * 0.7
+
+
+def _is_label(cells: Sequence[str]) -> bool:
+    """Names are short and no sentences; those of several words show themselves by repeating."""
+    most_words = 4 if len(set(cells)) <= len(cells) / 2 else 2
+    return _most(cells, lambda cell: len(cell.split()) <= most_words and not re.search(r"[.!?,。！？，…\"]$", cell))
+
+
+def _is_twin(rows: Rows, column: int, main: int) -> bool:
+    pairs = [(row[column], row[main]) for row in rows if max(column, main) < len(row) and row[column] and row[main]]
+    alike = sum(are_alike(a, b) or bool(re.search(r"\d", a + b) and " " in a and " " in b) for a, b in pairs)
+    return alike * 2 >= len(pairs)

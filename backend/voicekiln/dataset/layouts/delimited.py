@@ -1,0 +1,190 @@
+"""Lists with a separator: LJSpeech, Piper, serp's Bark, GPT-SoVITS, Coqui, F5-TTS, Common Voice, spreadsheets.
+
+They differ only in separator, header and columns, so one reader tells these from the file. The surest sign of each is
+which cells name recordings that are really there.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from voicekiln.dataset.layouts.cells import Row, glue_punctuation, rows_of, split_cells, undo_spreadsheet, unquote
+from voicekiln.dataset.layouts.columns import are_alike, guess_roles
+from voicekiln.dataset.layouts.context import Context
+from voicekiln.dataset.layouts.entries import BadFile, Reading, TableView
+from voicekiln.dataset.layouts.finding import has_audio_suffix
+from voicekiln.dataset.layouts.headers import Roles, layout_of, roles_named, values_of
+from voicekiln.dataset.limits import MAX_LINE_CHARACTERS
+from voicekiln.dataset.tree import File
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".psv", ".tab")
+LONG_LINE = f"the line is over the limit of {MAX_LINE_CHARACTERS:,} characters: give each clip a line of its own"
+_SEPARATORS = "|\t;, "
+_SAMPLE_ROWS = 500
+_SHOWN_ROWS = 5
+_MANIFEST_NAME = re.compile(r"metadata.*|.*\.list|(train|valid|val|validated)\.(txt|csv|tsv)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Shape:
+    separator: str
+    width: int
+    roles: Roles
+    layout: str
+    header: list[str] | None
+
+
+def read(file: File, context: Context) -> Reading | None:
+    """None if the file is not a list of recordings."""
+    lines = context.text(file).lines
+    too_long = [number for number, line in enumerate(lines, 1) if len(line) > MAX_LINE_CHARACTERS]
+    for number in too_long:
+        lines[number - 1] = ""
+    if re.fullmatch(r'"?sep=.?"?\W*', lines[0], re.IGNORECASE):  # a hint for Excel
+        lines[0] = ""
+    expected = file.name == context.tree.chosen or bool(_MANIFEST_NAME.fullmatch(file.base))
+    lines = undo_spreadsheet(lines)
+    separator = _separator(lines, context, expected)
+    if not separator and not expected:
+        return None
+    reading = Reading("ljspeech")
+    for number in too_long:
+        reading.reject(f"{file.name}:{number}", LONG_LINE)
+    separator = separator or "|"
+    rows = list(rows_of(lines, separator, lambda line: _names_audio(split_cells(line, separator), context)))
+    header, rows = _take_header(rows, context)
+    if not rows and not too_long:
+        raise BadFile("it has no rows: write a line for each clip, such as take1.wav|What is said.")
+    shape = _shape(rows, separator, header, context)
+    reading.layout = _layout(file, shape)
+    reading.table = _view(file, shape, rows)
+    for row in rows:
+        cells = _cells(row, shape)
+        if len(cells) == 1 and "text" in shape.roles and not _names_audio(cells, context):
+            reading.reject(f"{file.name}:{row.line}", f"the row has one column: write it as name{separator}text")
+        else:
+            context.add_row(reading, file, row.line, values_of(cells, shape.roles))
+    return reading
+
+
+def _is_audio(cell: str, context: Context) -> bool:
+    name = unquote(cell)
+    return context.finder.knows(name) or (has_audio_suffix(name) and not re.search(r"[|\t]", name))
+
+
+def _names_audio(cells: list[str], context: Context) -> bool:
+    return any(_is_audio(cell, context) for cell in cells)
+
+
+def _separator(lines: list[str], context: Context, expected: bool) -> str | None:
+    sample = [line for line in lines if line.strip()][:_SAMPLE_ROWS]
+    candidates = context.choices.separator or _SEPARATORS
+    divided = {s: [cells for line in sample if len(cells := split_cells(line, s)) > 1] for s in candidates}
+
+    def evidence(separator: str) -> int:
+        if separator == " ":  # in prose any word may happen to be a file's name
+            hits = sum(context.finder.knows(cells[0]) for cells in divided[" "])
+            return hits if hits > len(sample) * 0.8 else 0
+        return sum(_names_audio(cells, context) for cells in divided[separator])
+
+    best = max(candidates, key=evidence)
+    if evidence(best) > (0 if expected else len(sample) * 0.1):
+        return best
+    for separator in candidates:  # none of its recordings is here
+        headed = any({"audio", "text"} <= set(roles_named(cells)) for cells in divided[separator][:10])
+        if separator != " " and (headed or (expected and len(divided[separator]) > len(sample) / 2)):
+            return separator
+    return context.choices.separator
+
+
+def _take_header(rows: list[Row], context: Context) -> tuple[list[str] | None, list[Row]]:
+    """The header, and the rows below it. What stands above it is a title; a joined file has it more than once."""
+    headers = []
+    for index, row in enumerate(rows[:30]):
+        if _names_audio(row.cells, context):
+            break
+        roles = roles_named([unquote(cell) for cell in row.cells])
+        leads = index + 1 < len(rows) and _names_audio(rows[index + 1].cells, context)
+        if len(row.cells) > 1 and (len(roles) > 1 or (leads and roles.keys() & {"audio", "text"})):
+            headers.append((len(roles), index))
+    if not headers:
+        return None, rows
+    index = max(headers)[1]
+    header = rows[index].cells
+    return [unquote(cell) for cell in header], [row for row in rows[index + 1 :] if row.cells != header]
+
+
+def _shape(rows: list[Row], separator: str, header: list[str] | None, context: Context) -> _Shape:
+    if chosen := context.choices.columns:
+        roles: Roles = {role: [column] for column, role in enumerate(chosen) if role != "skip"}
+        widest = len(header) if header else len(chosen)
+        return _Shape(separator, max(widest, len(chosen)), roles, "spreadsheet", header)
+    spread = rows[:: len(rows) // _SAMPLE_ROWS + 1]
+    sample = [[unquote(c) for c in (r.cells if header else glue_punctuation(r.cells, separator))] for r in spread]
+    roles = roles_named(header or [])
+    audio = _audio_column(sample, roles.get("audio", []), context)
+    if header:
+        width = len(header)
+    else:
+        sample = [cells for cells in sample if len(cells) > audio and _is_audio(cells[audio], context)] or sample
+        widths = Counter(len(cells) for cells in sample if len(cells) > 1)
+        width = max(widths, key=lambda width: (widths[width], -width), default=2)
+    guessed, layout = guess_roles(sample, audio, width)
+    if header:
+        named = {column for role, columns in roles.items() if role != "audio" for column in columns}
+        unnamed_text = [column for column in guessed.get("text", []) if column not in named]
+        guessed = ({"text": unnamed_text} if unnamed_text else {}) | roles | {"audio": [audio]}
+        layout = layout_of(header)
+    return _Shape(separator, width, guessed, layout, header)
+
+
+def _audio_column(sample: list[list[str]], named: list[int], context: Context) -> int:
+    hits: Counter[int] = Counter()
+    for column in range(min(100, max(map(len, sample), default=0))):
+        names = {cells[column] for cells in sample if column < len(cells)}
+        # A row number may happen to be a file's name, so a name with its suffix weighs more.
+        hits[column] = sum(2 * context.finder.knows(name) + 3 * has_audio_suffix(name) for name in names)
+    likely = [column for column in named if hits[column] * 2 > max(hits.values(), default=0)]
+    return max(likely or [*named, *hits, 0], key=lambda column: hits[column])
+
+
+def _cells(row: Row, shape: _Shape) -> list[str]:
+    """The row's values. Cells beyond the width come from separators inside the text, and go back into it."""
+    cells = row.cells
+    if len(cells) > shape.width or (not shape.header and shape.layout != "spreadsheet"):
+        glued = glue_punctuation(cells, shape.separator)
+        cells = glued if len(glued) >= shape.width or not shape.header else cells
+    extra = len(cells) - shape.width
+    if extra > 0 and "text" in shape.roles:
+        text = shape.roles["text"][0]
+        if extra == 1 and shape.layout == "ljspeech" and shape.width == 2 and are_alike(cells[1], cells[2]):
+            cells = [cells[0], cells[2]]  # a row with a normalised text, among rows without
+        else:
+            cells = [*cells[:text], shape.separator.join(cells[text : text + extra + 1]), *cells[text + extra + 1 :]]
+    elif extra == -1 and shape.width == 3 and len(cells) == 2 and len(shape.roles.get("text", [])) == 2:
+        inner = unquote(cells[1]).split(shape.separator)  # id|"Raw text|Normalised text" with quotes that pair up
+        if len(inner) == 2 and are_alike(*inner):
+            cells = [cells[0], *cells[1].split(shape.separator)]
+    if shape.layout == "common-voice":  # its quotes are text, unless a spreadsheet has since doubled them
+        text = shape.roles.get("text", [-1])[0]
+        plain = shape.separator == "\t" and not cells[0].startswith('"')
+        return [c.strip() if plain and i == text and '""' not in c else unquote(c) for i, c in enumerate(cells)]
+    return [unquote(cell) for cell in cells]
+
+
+def _layout(file: File, shape: _Shape) -> str:
+    if shape.header:
+        if shape.layout == "coqui" and len(shape.header) == 2 and not file.stem.startswith("metadata_"):
+            return "f5-tts"
+        return shape.layout
+    if file.base.lower().endswith((".trans.tsv", ".trans.txt")):
+        return "libritts"
+    if file.base.lower() in ("train.txt", "valid.txt"):
+        return "serp-bark"
+    return shape.layout if shape.separator == "|" else "spreadsheet"
+
+
+def _view(file: File, shape: _Shape, rows: list[Row]) -> TableView:
+    first = {columns[0]: role for role, columns in shape.roles.items()}
+    shown = [(_cells(row, shape) + [""] * shape.width)[: shape.width] for row in rows[:_SHOWN_ROWS]]
+    return TableView(file.name, shape.separator, [first.get(column, "skip") for column in range(shape.width)], shown)

@@ -1,0 +1,67 @@
+"""A small synthetic dataset, for trying everything out before there are any recordings."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from voicekiln import wording
+from voicekiln.audio.encode import write_audio
+from voicekiln.dataset.flags import refresh_flags
+from voicekiln.dataset.importing import import_entries
+from voicekiln.dataset.layouts.entries import Entry
+from voicekiln.dataset.prompts import english_prompts
+from voicekiln.dataset.tree import File
+from voicekiln.errors import InputError
+from voicekiln.files import read_json
+from voicekiln.progress import SILENT, Progress
+from voicekiln.project.project import Project
+
+PRACTICE_VOICE = "en_US-john-medium"
+SPEAKER = "practice voice"
+DEFAULT_COUNT = 80
+SYNTHETIC = (
+    f"The practice clips are synthetic: the Piper voice {PRACTICE_VOICE} spoke them. Training starts from another "
+    "voice, so you can hear it turn into this one. For a voice of your own, make a new project."
+)
+_MARGIN_S = 0.1
+
+
+def check_room(project: Project) -> None:
+    if not project.language.startswith("en"):
+        raise InputError("The practice voice speaks English. Create a project in English to try it.")
+    if project.query("SELECT 1 FROM current_clips WHERE state = 'included' AND speaker IS NOT ? LIMIT 1", SPEAKER):
+        raise InputError(
+            "This project has real recordings, and the two voices would blend. Create a new one to practise."
+        )
+
+
+def add_practice_clips(project: Project, progress: Progress = SILENT, count: int = DEFAULT_COUNT) -> dict[str, Any]:
+    """Bring the project up to `count` practice clips."""
+    check_room(project)
+    spoken = {row["text"] for row in project.query("SELECT text FROM takes")}
+    wanted = [(number, text) for number, text in enumerate(english_prompts()[:count], 1) if text not in spoken]
+    added = _speak(project, wanted, progress) if wanted else 0
+    progress.note(SYNTHETIC)
+    return {"added": added, "synthetic": True, "summary": f"Added {wording.count(added, 'practice clip')}."}
+
+
+def _speak(project: Project, sentences: list[tuple[int, str]], progress: Progress) -> int:
+    from voicekiln.recipes.piper.catalog import config_path, find_voice
+    from voicekiln.recipes.piper.voice import OnnxVoice
+    from voicekiln.recipes.recipe import Delivery
+
+    model = find_voice(PRACTICE_VOICE, progress)
+    voice = OnnxVoice.of(model, read_json(config_path(model)))
+    with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
+        entries = []
+        for number, text in progress.each("Speaking practice sentences", sentences):
+            samples, rate = voice.speak(text, Delivery())
+            name = f"practice_{number:03d}.wav"
+            write_audio(Path(scratch, name), np.pad(samples, round(_MARGIN_S * rate)), rate, durable=False)
+            entries.append(Entry((name,), File(name, Path(scratch, name)), text, SPEAKER))
+        project.remember("practice_voice", PRACTICE_VOICE)
+        added = import_entries(project, entries, progress, listed=False).new_clips
+    refresh_flags(project)
+    return added

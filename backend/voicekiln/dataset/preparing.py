@@ -1,0 +1,159 @@
+"""The way from a path to a project's clips, shared by the page, `--inspect`, `--prepare` and `--train`."""
+
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from voicekiln import wording
+from voicekiln.dataset.choices import ImportChoices
+from voicekiln.dataset.flags import refresh_flags
+from voicekiln.dataset.health import verdict
+from voicekiln.dataset.importing import Imported, import_entries, record_rejections, rejections, withdraw_all_but
+from voicekiln.dataset.intake import Span, Take, by_file, examine, side_by_side
+from voicekiln.dataset.layouts.entries import Entry
+from voicekiln.dataset.layouts.survey import Survey, survey
+from voicekiln.dataset.transcribing import transcribe_clips
+from voicekiln.dataset.transcription import model_name
+from voicekiln.dataset.tree import Rejection, list_tree, printable
+from voicekiln.errors import InputError
+from voicekiln.progress import SILENT, Progress
+from voicekiln.project.project import Project
+
+Result = dict[str, Any]
+
+
+@contextmanager
+def surveyed(
+    path: Path, choices: ImportChoices | None, language: str | None = None, *, confined: bool = False
+) -> Iterator[Survey]:
+    """What the path offers. Files out of zips last as long as the block. `confined` keeps lists inside their folder."""
+    with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
+        yield survey(list_tree(Path(path), Path(scratch), confined), choices or ImportChoices(), language)
+
+
+def inspect(path: Path, choices: ImportChoices | None = None, language: str | None = None) -> Result:
+    """What an import would do. It loads no model, so a long recording is one clip marked `to_be_sliced`."""
+    with surveyed(path, choices, language) as found:
+        takes = examine_all(found.entries)
+    clips = [
+        _described(take.entry, take.entry.text, piece.seconds, piece.span)
+        | ({"to_be_sliced": True} if take.sliced else {})
+        for take in takes
+        for piece in take.pieces
+    ]
+    rejected = found.rejected + [loss for take in takes for loss in take.losses]
+    return _result(found.layout, clips, rejected, found.notes)
+
+
+def examine_all(entries: Sequence[Entry]) -> list[Take[None]]:
+    examined: Iterator[list[Take[None]]] = side_by_side(lambda group: examine(group, None, SILENT), by_file(entries))
+    return [take for takes in examined for take in takes]
+
+
+def prepare(
+    project: Project,
+    sources: Sequence[tuple[Path, ImportChoices]],
+    progress: Progress = SILENT,
+    *,
+    transcribe: bool = True,
+) -> Result:
+    """Make the project's clips follow these sources, keeping edits and whatever was added in the page."""
+    for path, choices in sources:  # before any slow work
+        if choices.whisper:
+            model_name(choices.whisper)
+        if not Path(path).exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+    imports = [bring_in(project, path, choices, progress, listed=True) for path, choices in sources]
+    entries = {key: entry for _, imported in imports for key, entry in imported.takes.items()}
+    withdraw_all_but(project, entries)
+    losses = [loss for found, imported in imports for loss in found.rejected + imported.rejected]
+    record_rejections(project, losses, [], listed=True)
+    try:
+        for (_, choices), (_, imported) in zip(sources, imports, strict=True) if transcribe else []:
+            transcribe_clips(project, progress, choices.whisper, choices.spoken_language, imported.takes)
+    finally:
+        refresh_flags(project)
+    layouts = list(dict.fromkeys(found.layout for found, _ in imports))
+    result = _project_result(project, entries, "+".join(layouts) or "project", [n for f, _ in imports for n in f.notes])
+    if not result["clips"]:
+        raise InputError(nothing_usable(result["rejected"]))
+    note_losses(result["rejected"], progress)
+    judged = verdict(project)
+    progress.note(judged.text, warning=not judged.enough)
+    return result
+
+
+def bring_in(
+    project: Project, path: Path, choices: ImportChoices, progress: Progress, *, listed: bool, confined: bool = False
+) -> tuple[Survey, Imported]:
+    progress.update(f"Reading {printable(Path(path).name)}")
+    with surveyed(path, choices, project.language, confined=confined) as found:
+        for note in found.notes:
+            progress.note(note, warning=True)
+        return found, import_entries(project, found.entries, progress, listed=listed)
+
+
+def nothing_usable(rejected: Sequence[dict[str, str]]) -> str:
+    if not rejected:
+        return (
+            "No recordings were found. Give audio files (WAV, MP3, M4A and others), or a folder or zip that holds them."
+        )
+    return f"No clip is usable. {_examples(rejected)}"
+
+
+def note_losses(rejected: Sequence[dict[str, str]], progress: Progress) -> None:
+    if rejected:
+        progress.note(f"Left out {len(rejected):,}. {_examples(rejected)}", warning=True)
+
+
+def _examples(rejected: Sequence[dict[str, str]]) -> str:
+    """One of each kind of reason, the commonest first. Reasons of a kind differ in their names but end alike."""
+    kinds = Counter(loss["reason"][-10:] for loss in rejected)
+    sentences = []
+    for ending, number in kinds.most_common(4):
+        loss = next(loss for loss in rejected if loss["reason"].endswith(ending))
+        alike = f" ({wording.count(number - 1, 'other')} like it)" if number > 1 else ""
+        sentences.append(f"{loss['source']}: {loss['reason']}{alike}.")
+    return " ".join(sentences)
+
+
+def _described(entry: Entry, text: str | None, seconds: float, span: Span | None) -> Result:
+    audio = entry.audio
+    clip: Result = {"audio": printable(str(audio.container or audio.path)), "text": text, "seconds": round(seconds, 3)}
+    optional: Result = {
+        "member": audio.member,
+        "speaker": entry.speaker,
+        "split": entry.split,
+        "sources": list(entry.sources),
+    }
+    if span:
+        optional |= {"start": span[0], "end": span[1]}
+    return clip | {key: value for key, value in optional.items() if value is not None}
+
+
+def _project_result(project: Project, entries: dict[str, Entry], layout: str, notes: list[str]) -> Result:
+    clips, rejected = [], rejections(project)
+    for row in project.query("SELECT * FROM current_clips ORDER BY position"):
+        entry = entries.get(row["take"])
+        if row["state"] != "included":
+            whole = entry and row["start"] is None and row["imported_audio"]
+            sources = entry.sources if entry and whole else [row["name"]]
+            rejected += [Rejection(source, row["reason"] or "it was excluded in the editor") for source in sources]
+            continue
+        stored = str(project.folder / row["audio"])
+        if entry and row["audio"] == row["imported_audio"]:
+            span = None if row["start"] is None else (row["start"], row["end"])
+            clip = _described(entry, row["text"], row["seconds"], span)
+        else:  # added or changed in the page, so the project's copy is the only one
+            clip = {"audio": stored, "text": row["text"], "seconds": round(row["seconds"], 3)}
+        clips.append(clip | {"stored": stored, "flags": json.loads(row["flags"])})
+    return _result(layout, clips, rejected, notes)
+
+
+def _result(layout: str, clips: list[Result], rejected: Sequence[Rejection], notes: list[str]) -> Result:
+    return {"layout": layout, "clips": clips, "rejected": [asdict(loss) for loss in rejected], "notes": notes}

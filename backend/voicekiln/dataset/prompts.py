@@ -1,0 +1,49 @@
+"""Sentences to read aloud: ours, or the user's own list."""
+
+from pathlib import Path
+
+from voicekiln.dataset.layouts.entries import BadFile
+from voicekiln.dataset.layouts.text_files import read_text
+from voicekiln.dataset.tree import File
+from voicekiln.dataset.words import letters, tidy_text
+from voicekiln.errors import InputError
+from voicekiln.project.project import Project
+
+LONGEST_PROMPT = 200  # characters; about what fits into a clip
+MOST_PROMPTS = 20_000
+
+
+def english_prompts() -> list[str]:
+    return Path(__file__).with_name("prompts_en.txt").read_text(encoding="utf-8").splitlines()
+
+
+def prompts(project: Project) -> list[str]:
+    return project.recall("prompts") or english_prompts()
+
+
+def use_prompts(project: Project, path: Path) -> int:
+    """Take a text file with a sentence on each line. A leading id, as in `0001|Hello`, is dropped."""
+    try:
+        lines = read_text(File(path.name, path), None, project.language).lines
+    except BadFile as problem:
+        raise InputError(f"{path.name} cannot be used: {problem}.") from None
+    sentences = []
+    for number, line in enumerate(lines, 1):
+        name, _, rest = line.replace("\t", "|", 1).partition("|")
+        sentence = tidy_text(rest if rest.strip() and name and " " not in name else line)
+        if sentence and len(sentence) > LONGEST_PROMPT:
+            raise InputError(f"Line {number} has over {LONGEST_PROMPT} characters. Put one sentence on each line.")
+        sentences += [sentence] if sentence and letters(sentence) else []
+    sentences = list(dict.fromkeys(sentences))
+    if not 0 < len(sentences) <= MOST_PROMPTS:
+        raise InputError(
+            f"{path.name} holds {len(sentences):,} sentences. Give from 1 to {MOST_PROMPTS:,}, one a line."
+        )
+    project.remember("prompts", sentences)
+    return len(sentences)
+
+
+def unread_prompts(project: Project) -> list[str]:
+    """Those that no included clip has as its text, so that recording goes on where it stopped."""
+    read = {row["text"] for row in project.query("SELECT text FROM current_clips WHERE state = 'included'")}
+    return [prompt for prompt in prompts(project) if prompt not in read]

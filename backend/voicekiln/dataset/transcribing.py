@@ -1,0 +1,140 @@
+"""Giving a project's clips their text. What Whisper hears is saved batch by batch, so a stop loses nothing."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+from voicekiln import wording
+from voicekiln.dataset.choices import DEFAULT_WHISPER
+from voicekiln.dataset.scripts import match_script
+from voicekiln.dataset.sounds import load_sound
+from voicekiln.dataset.transcription import BATCH_SIZE, Heard, Transcriber, model_name, whisper_language
+from voicekiln.progress import Progress
+from voicekiln.project.project import Project
+
+DETECT = "auto"
+NO_WORDS = "Whisper heard no words in it: type its text to use it"
+_UNTOUCHED = "(text_by IS NULL OR text_by IN ('whisper', 'script'))"
+
+
+class Listener:
+    """Whisper for one project, loaded only if something is not yet heard."""
+
+    def __init__(self, project: Project, progress: Progress, size: str | None, language: str | None) -> None:
+        self.project, self.progress = project, progress
+        self.model = model_name(size or DEFAULT_WHISPER)
+        self.language = whisper_language(language or project.language)
+
+    @cached_property
+    def transcriber(self) -> Transcriber:
+        from voicekiln.training.devices import choose_device
+
+        return Transcriber(self.model, self.progress, choose_device("auto"))
+
+    def unheard(self, audio_files: Sequence[str]) -> list[str]:
+        sql = "SELECT audio FROM sound_words WHERE model = ? AND language = ?"
+        heard = {row["audio"] for row in self.project.query(sql, self.model, self.language)}
+        return [audio for audio in dict.fromkeys(audio_files) if audio not in heard]
+
+    def listen(self, sounds: Sequence[Any]) -> list[Heard]:
+        return self.transcriber.transcribe(sounds, None if self.language == DETECT else self.language)
+
+    def hear_each(self, audio_files: Sequence[str], activity: str) -> None:
+        for start in range(0, len(audio_files), BATCH_SIZE):
+            batch = audio_files[start : start + BATCH_SIZE]
+            sounds = [load_sound(self.project, audio) for audio in batch]
+            self.transcriber  # noqa: B018 (loading shows its own progress, which the next line replaces)
+            self.progress.update(activity, start, len(audio_files))
+            self.save(dict(zip(batch, self.listen(sounds), strict=True)))
+
+    def save(self, heard: dict[str, Heard]) -> None:
+        rows = [(audio, h.text, h.confidence, self.model, self.language, h.language) for audio, h in heard.items()]
+        with self.project.transaction() as db:
+            db.conn.executemany("INSERT OR REPLACE INTO sound_words VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+
+def transcribe_clips(
+    project: Project,
+    progress: Progress,
+    size: str | None = None,
+    language: str | None = None,
+    takes: Collection[str] | None = None,
+) -> int:
+    """Write the text of clips that have none, and return how many. Given text and the user's edits are never touched.
+
+    Whisper's earlier work is redone only for a size or language that is named here, or if the project's has changed.
+    """
+    listener = Listener(project, progress, size, language)
+    rows = project.query(
+        "SELECT c.id, c.audio, c.take, c.text, w.model, w.language FROM current_clips c "
+        f"LEFT JOIN sound_words w USING (audio) WHERE {_UNTOUCHED} AND (state = 'included' OR reason = ?) "
+        "ORDER BY position",
+        NO_WORDS,
+    )
+
+    def is_outdated(row: dict[str, Any]) -> bool:
+        if row["model"] is None:
+            return row["text"] is None
+        asked = (size and row["model"] != listener.model) or (language and row["language"] != listener.language)
+        return bool(asked or (not language and row["language"] not in (listener.language, DETECT) and takes))
+
+    rows = [row for row in rows if takes is None or row["take"] in takes]
+    outdated = [row for row in rows if is_outdated(row)]
+    wanted = [row["id"] for row in rows if row["text"] is None] + [row["id"] for row in outdated]
+    try:
+        listener.hear_each(listener.unheard([row["audio"] for row in outdated]), "Transcribing clips")
+    finally:
+        written = _write_texts(project, wanted)
+    _note_other_language(project, listener, wanted)
+    return written
+
+
+def _write_texts(project: Project, clip_ids: list[int]) -> int:
+    if not clip_ids:
+        return 0
+    # All slices of a take are matched against its script together, as each one's place depends on its neighbours'.
+    rows = project.query(
+        "SELECT c.id, c.take, w.text FROM current_clips c JOIN sound_words w USING (audio) WHERE c.take IN "
+        "(SELECT take FROM clips WHERE id IN (SELECT value FROM json_each(?))) ORDER BY c.take, c.position",
+        json.dumps(clip_ids),
+    )
+    scripts = {row["key"]: row["text"] for row in project.query("SELECT key, text FROM takes WHERE sliced")}
+    updates = []
+    for take, grouped in groupby(rows, lambda row: row["take"]):
+        clips = list(grouped)
+        script = scripts.get(take)
+        matches = match_script(script, [clip["text"] for clip in clips]) if script else [None] * len(clips)
+        for clip, match in zip(clips, matches, strict=True):
+            has_words = any(character.isalnum() for character in clip["text"])
+            updates.append(
+                (match or (clip["text"] if has_words else None), "script" if match else "whisper", clip["id"])
+            )
+    with project.transaction() as db:
+        changed = db.conn.executemany(
+            f"UPDATE clips SET text = ?1, text_by = ?2 WHERE id = ?3 AND {_UNTOUCHED} "
+            "AND (text IS NOT ?1 OR text_by IS NOT ?2)",
+            updates,
+        ).rowcount
+        wordless = "text_by = 'whisper' AND text IS NULL AND state = 'included'"
+        db.execute(f"UPDATE clips SET state = 'excluded', reason = ? WHERE {wordless}", [NO_WORDS])
+        regained = "state = 'excluded' AND reason = ? AND text IS NOT NULL"
+        db.execute(f"UPDATE clips SET state = 'included', reason = NULL WHERE {regained}", [NO_WORDS])
+    return changed
+
+
+def _note_other_language(project: Project, listener: Listener, clip_ids: list[int]) -> None:
+    rows = project.query(
+        "SELECT sounds_like FROM clips JOIN sound_words USING (audio) WHERE id IN (SELECT value FROM json_each(?))",
+        json.dumps(clip_ids),
+    )
+    own = whisper_language(project.language)
+    for language, clips in Counter(row["sounds_like"] for row in rows).most_common(1):
+        if language != own:
+            listener.progress.note(
+                f'{wording.count(clips, "clip")} sound like the language "{language}", but the project\'s is "{own}". '
+                f'If they are, start a project with the language "{language}": a wrong language gives wrong text.',
+                warning=True,
+            )

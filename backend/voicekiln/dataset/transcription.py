@@ -1,0 +1,155 @@
+"""Whisper through transformers. torch is imported only once a Transcriber is made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from voicekiln import hub
+from voicekiln.audio.decode import resample
+from voicekiln.audio.levels import amplify, frame_levels_db
+from voicekiln.dataset.choices import DEFAULT_WHISPER, WHISPER_SIZES
+from voicekiln.dataset.slicing import quietest
+from voicekiln.dataset.words import tidy_text
+from voicekiln.errors import InputError, Stopped, suggestion
+from voicekiln.progress import SILENT, Progress
+
+RATE = 16000
+WINDOW_S = 30
+BATCH_SIZE = 8
+_TOKENS_PER_SECOND = 14  # well above real speech in any script, so only a model caught in a loop gets there
+_SURE_OF_LANGUAGE = 0.8
+_WHISPER_CODES = {"nb": "no", "jv": "jw", "cmn": "zh", "fil": "tl"}
+
+
+@dataclass(frozen=True)
+class Heard:
+    text: str
+    confidence: float  # the geometric mean of its tokens' probabilities
+    language: str  # what the speech sounds like, which may not be the language asked for
+
+
+def model_name(size: str) -> str:
+    if size in WHISPER_SIZES or size.removesuffix(".en") in WHISPER_SIZES:
+        return f"openai/whisper-{size}"
+    if "/" not in size and "\\" not in size:
+        raise InputError(f'Whisper has no size "{size}". {suggestion(size, WHISPER_SIZES)}')
+    return size
+
+
+def whisper_language(language: str) -> str:
+    family = language.replace("-", "_").split("_")[0].lower()
+    return _WHISPER_CODES.get(family, family)
+
+
+class Transcriber:
+    def __init__(self, size: str = DEFAULT_WHISPER, progress: Progress = SILENT, device: str = "cpu") -> None:
+        """`size` is one of `WHISPER_SIZES`, a model's name on the hub, or a folder."""
+        folder = hub.fetch_model(model_name(size), progress)
+        progress.update("Loading Whisper")
+        import torch
+        from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration, WhisperTokenizer
+
+        self._progress, self._device = progress, device
+        self._dtype = torch.float16 if device.startswith("cuda") else torch.float32
+        try:
+            self._features = WhisperFeatureExtractor.from_pretrained(folder)
+            self._tokenizer = WhisperTokenizer.from_pretrained(folder)
+            self._model = WhisperForConditionalGeneration.from_pretrained(folder, dtype=self._dtype).to(device).eval()
+            self._rules = self._model.generation_config
+            self._plain_text = self._rules.no_timestamps_token_id
+        except (OSError, ValueError, AttributeError) as error:
+            raise InputError(f'"{size}" is not a whole Whisper model. Choose a size such as "base".') from error
+        self._languages = {token[2:-2]: id for token, id in (getattr(self._rules, "lang_to_id", None) or {}).items()}
+
+    def transcribe(self, sounds: Sequence[tuple[np.ndarray, int]], language: str | None = None) -> list[Heard]:
+        """What is said in each (samples, rate). Without a language, each sound's own is detected."""
+        language = language and whisper_language(language)
+        if language and language not in (self._languages or ["en"]):
+            raise InputError(
+                f'This Whisper does not know the language "{language}". Give the clips their text in a metadata.csv, '
+                "or choose a Whisper model that was tuned for the language."
+            )
+        parts = [_windows(resample(samples, rate, RATE)) for samples, rate in sounds]
+        windows = [window for part in parts for window in part]
+        batches = (windows[start : start + BATCH_SIZE] for start in range(0, len(windows), BATCH_SIZE))
+        heard = iter([result for batch in batches for result in self._hear(batch, language)])
+        return [_joined([next(heard) for _ in part]) for part in parts]
+
+    def _hear(self, windows: list[np.ndarray], language: str | None) -> list[Heard]:
+        import torch
+
+        if self._progress.stop_requested():
+            raise Stopped
+        with torch.inference_mode():
+            states = torch.cat([self._encode(window) for window in windows])  # singly: as fast, in far less memory
+            start = torch.full((len(windows), 1), self._rules.decoder_start_token_id, device=self._device)
+            first = self._model(encoder_outputs=(states,), decoder_input_ids=start, use_cache=True)
+            prompts, detected = self._prompts(first.logits[:, -1], language)
+            limits = [min(12 + round(len(w) / RATE * _TOKENS_PER_SECOND), self._longest_text()) for w in windows]
+            written = self._write(states, torch.tensor(prompts, device=self._device), first.past_key_values, limits)
+        return [
+            Heard(
+                tidy_text(self._tokenizer.decode([token for token, _ in steps], skip_special_tokens=True)) or "",
+                float(np.exp(np.mean([log_probability for _, log_probability in steps]))),
+                sounds_like,
+            )
+            for steps, sounds_like in zip(written, detected, strict=True)
+        ]
+
+    def _encode(self, window: np.ndarray) -> Any:
+        features = self._features(amplify(window, 100), sampling_rate=RATE, return_tensors="pt").input_features
+        return self._model.model.encoder(features.to(self._device, self._dtype)).last_hidden_state
+
+    def _longest_text(self) -> int:
+        return self._model.config.max_target_positions - 4
+
+    def _prompts(self, logits: Any, language: str | None) -> tuple[list[list[int]], list[str]]:
+        """The tokens that follow the first, and each sound's language."""
+        if not self._languages:
+            return [[self._plain_text]] * len(logits), ["en"] * len(logits)
+        codes = list(self._languages)
+        chances, best = logits[:, list(self._languages.values())].float().softmax(-1).max(-1)
+        detected = [
+            language if language and chance < _SURE_OF_LANGUAGE else codes[index]
+            for chance, index in zip(chances.tolist(), best.tolist(), strict=True)
+        ]
+        task = self._rules.task_to_id["transcribe"]
+        return [[self._languages[language or code], task, self._plain_text] for code in detected], detected
+
+    def _write(self, states: Any, tokens: Any, cache: Any, limits: list[int]) -> list[list[tuple[int, float]]]:
+        """Greedy decoding, as (token, log probability). Unlike `generate`, it drops rows that have ended."""
+        end = self._tokenizer.eos_token_id
+        written: list[list[tuple[int, float]]] = [[] for _ in limits]
+        rows = list(range(len(limits)))
+        while rows:
+            step = self._model(
+                encoder_outputs=(states,), decoder_input_ids=tokens, past_key_values=cache, use_cache=True
+            )
+            logits = step.logits[:, -1].float()
+            logits[:, end + 1 :] = logits[:, self._rules.suppress_tokens or []] = -np.inf  # markers and sound effects
+            best, tokens = logits.log_softmax(-1).max(-1, keepdim=True)
+            for row, token, log_probability in zip(rows, tokens[:, 0].tolist(), best[:, 0].tolist(), strict=True):
+                written[row].append((token, log_probability))
+            going = [i for i, row in enumerate(rows) if written[row][-1][0] != end and len(written[row]) < limits[row]]
+            if going and len(going) < len(rows):
+                cache.batch_select_indices(tokens.new_tensor(going))
+                tokens, states = tokens[going], states[going]
+            rows = [rows[i] for i in going]
+        return written
+
+
+def _windows(samples: np.ndarray) -> list[np.ndarray]:
+    windows = []
+    while len(samples) > WINDOW_S * RATE:
+        levels_db = frame_levels_db(samples[: WINDOW_S * RATE], RATE)
+        cut = quietest(levels_db, len(levels_db) * 2 // 3, len(levels_db) - 1) * RATE // 100
+        windows.append(samples[:cut])
+        samples = samples[cut:]
+    return [*windows, samples]
+
+
+def _joined(parts: list[Heard]) -> Heard:
+    text = " ".join(part.text for part in parts if part.text)
+    return Heard(text, min(part.confidence for part in parts), parts[0].language)

@@ -1,0 +1,145 @@
+"""The files under a path that the user gave, with zips opened, under names that do not depend on where they lie."""
+
+import os
+import re
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from voicekiln.audio.decode import AUDIO_SUFFIXES
+from voicekiln.dataset.limits import MAX_FOLDER_FILES
+from voicekiln.errors import InputError
+
+SIDECAR_SUFFIXES = (".txt", ".lab", ".srt", ".vtt")
+_CLUTTER = ("__MACOSX", "__pycache__", "$RECYCLE.BIN")
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # below the root, with forward slashes; a zip counts as a folder
+    path: Path  # where its bytes can be read now
+    container: Path | None = None  # the zip or Parquet file that it came out of
+    member: str | None = None
+
+    @property
+    def folder(self) -> str:
+        return self.name.rpartition("/")[0]
+
+    @property
+    def base(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.base).suffix.lower()
+
+    @property
+    def stem(self) -> str:
+        return self.base[: len(self.base) - len(self.suffix)]
+
+    @property
+    def is_audio(self) -> bool:
+        return self.suffix in AUDIO_SUFFIXES
+
+
+@dataclass(frozen=True)
+class Rejection:
+    source: str  # a file, or a file and line such as "metadata.csv:7"
+    reason: str
+
+
+@dataclass
+class Tree:
+    root: Path
+    scratch: Path  # for what is unpacked; the caller removes it
+    confined: bool  # nothing outside `root` may be read
+    chosen: str | None = None  # the one list to read, if the user named it rather than its folder
+    files: list[File] = field(default_factory=list)
+    refused: list[Rejection] = field(default_factory=list)
+
+    def scratch_file(self, name: str) -> Path:
+        """Only the suffix of the name is used, so no name in an archive can steer a write."""
+        return self.scratch / (uuid.uuid4().hex + re.sub(r"[^.a-z0-9]", "", PurePosixPath(name).suffix.lower())[:10])
+
+
+def list_tree(path: Path, scratch: Path, confined: bool) -> Tree:
+    if not os.path.exists(path):  # noqa: PTH110 (Path's raises for a name that is too long)
+        raise InputError(f"{path} does not exist. Check the path.")
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name and neighbours)
+    tree = Tree(path if path.is_dir() else path.parent, scratch, confined)
+    given = File(printable(path.name), path)
+    if path.is_dir():
+        _walk(tree, path, "", set())
+    elif given.suffix == ".zip":
+        _add(tree, given)
+    elif given.is_audio or given.suffix in (".srt", ".vtt"):
+        _add_with_neighbours(tree, given)
+    else:
+        tree.chosen = given.name
+        _walk(tree, tree.root, "", set())
+    tree.files.sort(key=lambda file: natural_order(file.name))
+    return tree
+
+
+def natural_order(name: str) -> list[str]:
+    """Puts take 2 before take 10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.casefold())] + [name]
+
+
+def is_clutter(name: str) -> bool:
+    return name.startswith((".", "~$")) or name in _CLUTTER
+
+
+def printable(name: str) -> str:
+    """A name that SQLite and JSON accept, though the disk may hold it in a legacy encoding."""
+    return name.encode("utf-8", "replace").decode()
+
+
+def _add_with_neighbours(tree: Tree, given: File) -> None:
+    for path in tree.root.iterdir():
+        other = File(printable(path.name), path)
+        if given.is_audio:
+            belongs = other.suffix in SIDECAR_SUFFIXES and other.base.casefold().startswith(f"{given.stem}.".casefold())
+        else:
+            belongs = other.is_audio and given.base.casefold().startswith(f"{other.stem}.".casefold())
+        if belongs or path == given.path:
+            _add(tree, other)
+
+
+def _walk(tree: Tree, folder: Path, prefix: str, visited: set[Path]) -> None:
+    if (real := folder.resolve()) in visited:  # a link back up
+        return
+    visited.add(real)
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted((entry for entry in listing if not is_clutter(entry.name)), key=lambda entry: entry.name)
+    except OSError as error:
+        reason = f"the folder cannot be opened ({error.strerror}): check that you may read it"
+        tree.refused.append(Rejection(prefix or folder.name, reason))
+        return
+    for entry in entries:
+        file = File(prefix + printable(entry.name), Path(entry.path))
+        if not entry.is_dir():
+            _add(tree, file)
+        elif not (file.path / "project.db").exists() and not _leads_outside(tree, file):  # projects hold copies
+            _walk(tree, file.path, f"{file.name}/", visited)
+        if len(tree.files) > MAX_FOLDER_FILES:
+            raise InputError(f"{tree.root} holds over {MAX_FOLDER_FILES:,} files. Give just the recordings' folder.")
+
+
+def _add(tree: Tree, file: File) -> None:
+    from voicekiln.dataset.zips import unpack
+
+    if _leads_outside(tree, file):
+        return
+    if file.suffix == ".zip" and not tree.chosen:
+        unpack(tree, file)
+    elif file.is_audio or file.path.is_file():  # never a pipe or a device, which would block the reader
+        tree.files.append(file)
+
+
+def _leads_outside(tree: Tree, file: File) -> bool:
+    outside = tree.confined and file.path.is_symlink() and not file.path.resolve().is_relative_to(tree.root.resolve())
+    if outside:
+        tree.refused.append(Rejection(file.name, "it is a link to something outside the dataset: use the file itself"))
+    return outside

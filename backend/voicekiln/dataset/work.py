@@ -1,0 +1,99 @@
+"""Jobs that put the dataset's steps together. Their arguments are JSON values."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from voicekiln import wording
+from voicekiln.dataset.choices import ImportChoices
+from voicekiln.dataset.flags import refresh_flags
+from voicekiln.dataset.importing import record_rejections
+from voicekiln.dataset.preparing import bring_in, note_losses, nothing_usable, prepare
+from voicekiln.dataset.transcribing import transcribe_clips
+from voicekiln.dataset.uploads import gather
+from voicekiln.errors import InputError
+from voicekiln.progress import Progress
+from voicekiln.project.project import Project
+from voicekiln.validation import checked
+
+Result = dict[str, Any]
+
+
+def prepare_listed(project: Project, progress: Progress, sources: list[dict[str, Any]]) -> Result:
+    """Each source is its "path" and any import choices."""
+    choices = [{key: value for key, value in source.items() if key != "path"} for source in sources]
+    paths = [Path(source["path"]) for source in sources]
+    return prepare(
+        project, [(p, checked(ImportChoices, c, "choice")) for p, c in zip(paths, choices, strict=True)], progress
+    )
+
+
+@contextmanager
+def offered(path: str | None, uploads: Sequence[str]) -> Iterator[Path]:
+    """One path for what the user gave in the page."""
+    if path:
+        yield Path(path)
+        return
+    with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
+        yield gather([Path(file) for file in uploads], Path(scratch, "upload"))
+
+
+def add_recordings(
+    project: Project,
+    progress: Progress,
+    path: str | None = None,
+    uploads: Sequence[str] = (),
+    choices: dict[str, Any] | None = None,
+    confined: bool = True,
+) -> Result:
+    chosen = checked(ImportChoices, choices or {}, "choice")
+    with offered(path, uploads) as source:
+        found, imported = bring_in(project, source, chosen, progress, listed=False, confined=confined or not path)
+    losses = found.rejected + imported.rejected
+    sources = [source for entry in found.entries for source in entry.sources] + [loss.source for loss in losses]
+    record_rejections(project, losses, sources, listed=False)
+    if not imported.new_clips and not imported.known_takes:
+        raise InputError(nothing_usable([asdict(loss) for loss in losses]))
+    already = (
+        f" {imported.known_takes:,} of the recordings were in the project already." if imported.known_takes else ""
+    )
+    progress.note(f"Added {wording.count(imported.new_clips, 'clip')}.{already}")
+    note_losses([asdict(loss) for loss in losses], progress)
+    refresh_flags(project)
+    transcribe(project, progress, chosen.whisper, chosen.spoken_language, list(imported.takes))
+    return {"added": imported.new_clips, "known": imported.known_takes, "rejected": len(losses)}
+
+
+def transcribe(
+    project: Project,
+    progress: Progress,
+    size: str | None = None,
+    language: str | None = None,
+    takes: list[str] | None = None,
+) -> Result:
+    try:
+        written = transcribe_clips(project, progress, size, language, None if takes is None else set(takes))
+    finally:
+        refresh_flags(project)
+    if written or takes is None:
+        progress.note(f"Whisper wrote the text of {wording.count(written, 'clip')}.")
+    return {"transcribed": written}
+
+
+def check(project: Project, progress: Progress, size: str | None = None, language: str | None = None) -> Result:
+    """The checks that need a model: who speaks, and whether the given text is what is said."""
+    from voicekiln.dataset.crosscheck import cross_check
+    from voicekiln.dataset.voices import group_voices
+
+    try:
+        voices = group_voices(project, progress)
+        progress.note(f"Found {wording.count(voices, 'voice')}.")
+        refresh_flags(project)
+        compared = cross_check(project, progress, size, language)
+        progress.note(f"Compared the text of {wording.count(compared, 'clip')} with what Whisper hears.")
+    finally:
+        refresh_flags(project)
+    return {"voices": voices, "compared": compared}

@@ -1,0 +1,90 @@
+"""Opening a zip of recordings, within limits and without trusting its names."""
+
+import errno
+import lzma
+import re
+import shutil
+import stat
+import zipfile
+import zlib
+from contextlib import suppress
+
+from voicekiln import wording
+from voicekiln.dataset.limits import MAX_UNPACKED_BYTES, MAX_ZIP_ENTRIES
+from voicekiln.dataset.tree import File, Rejection, Tree, is_clutter
+from voicekiln.errors import InputError
+
+_UTF8_NAME = 0x800
+_ENCRYPTED = 0x1
+
+
+def unpack(tree: Tree, archive: File) -> None:
+    """Add the zip's files to the tree, and its refused entries with their reasons."""
+    try:
+        opened = zipfile.ZipFile(archive.path)
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+        tree.refused.append(Rejection(archive.name, "it is not a whole zip file: download or pack it again"))
+        return
+    with opened:
+        _check_limits(tree, archive, opened.infolist())
+        for entry in opened.infolist():
+            member = _member_name(entry)
+            parts = [part for part in re.split(r"[/\\]", member) if part not in ("", ".")]
+            name = "/".join([archive.name, *parts])
+            if problem := _problem(entry, member, parts):
+                tree.refused.append(Rejection(f"{archive.name}/{member}", problem))
+            elif parts and not member.endswith(("/", "\\")) and not any(map(is_clutter, parts)):
+                _extract(tree, opened, entry, File(name, tree.scratch_file(name), archive.path, member))
+
+
+def _check_limits(tree: Tree, archive: File, entries: list[zipfile.ZipInfo]) -> None:
+    # zipfile never gives more bytes than an entry declares, so the declared sizes are a true bound.
+    unpacked = sum(entry.file_size for entry in entries)
+    already = [file.path.stat().st_size for file in tree.files if file.container]
+    advice = "Unpack it yourself and give the folder's path."
+    if len(entries) + len(already) > MAX_ZIP_ENTRIES:
+        raise InputError(f"{archive.name} goes over the limit of {MAX_ZIP_ENTRIES:,} zipped entries. {advice}")
+    if unpacked + sum(already) > MAX_UNPACKED_BYTES:
+        raise InputError(f"{archive.name} goes over the limit of {wording.size(MAX_UNPACKED_BYTES)} unpacked. {advice}")
+    if unpacked > shutil.disk_usage(tree.scratch).free:
+        raise InputError(f"Unpacking {archive.name} needs {wording.size(unpacked)}. Free some disk space.")
+
+
+def _member_name(entry: zipfile.ZipInfo) -> str:
+    if not entry.flag_bits & _UTF8_NAME:
+        with suppress(UnicodeError):  # macOS writes UTF-8 without saying so
+            return entry.filename.encode("cp437").decode("utf-8")
+    return entry.filename
+
+
+def _problem(entry: zipfile.ZipInfo, member: str, parts: list[str]) -> str | None:
+    if ".." in parts or re.match(r"[/\\]|[A-Za-z]:", member):
+        return "its name leads outside the zip's folder: pack the zip again"
+    if stat.S_ISLNK(entry.external_attr >> 16):
+        return "it is a link: pack the file itself"
+    if entry.flag_bits & _ENCRYPTED:
+        return "it is locked with a password: unpack the zip yourself and give the folder"
+    if member.lower().endswith(".zip"):
+        return "it is a zip inside a zip: add it by itself"
+    return None
+
+
+def _extract(tree: Tree, opened: zipfile.ZipFile, entry: zipfile.ZipInfo, file: File) -> None:
+    try:
+        with opened.open(entry) as packed, file.path.open("wb") as unpacked:
+            shutil.copyfileobj(packed, unpacked)
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        lzma.LZMAError,
+        EOFError,
+        NotImplementedError,
+        ValueError,
+        OSError,
+    ) as error:
+        if isinstance(error, OSError) and error.errno and error.errno != errno.EINVAL:  # the disk, not the zip
+            raise
+        reason = "it is damaged, or packed in an unusual way: unpack the zip yourself and give the folder"
+        tree.refused.append(Rejection(file.name, reason))
+    else:
+        tree.files.append(file)
