@@ -7,5 +7,6 @@ KINDS = {
     "transcribe": "voicekiln.dataset.work:transcribe",
     "check": "voicekiln.dataset.work:check",
     "clean": "voicekiln.dataset.cleaning:clean_clips",
+    "try-cleaning": "voicekiln.dataset.cleaning:try_cleaning",
     "export-dataset": "voicekiln.dataset.exporting:export_dataset",
 }

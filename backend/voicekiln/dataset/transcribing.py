@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -27,12 +26,13 @@ class Listener:
         self.project, self.progress = project, progress
         self.model = model_name(size or DEFAULT_WHISPER)
         self.language = whisper_language(language or project.language)
+        self._transcriber: Transcriber | None = None
 
-    @cached_property
-    def transcriber(self) -> Transcriber:
+    def load(self) -> Transcriber:
         from voicekiln.training.devices import choose_device
 
-        return Transcriber(self.model, self.progress, choose_device("auto"))
+        self._transcriber = self._transcriber or Transcriber(self.model, self.progress, choose_device("auto"))
+        return self._transcriber
 
     def unheard(self, audio_files: Sequence[str]) -> list[str]:
         sql = "SELECT audio FROM sound_words WHERE model = ? AND language = ?"
@@ -40,13 +40,13 @@ class Listener:
         return [audio for audio in dict.fromkeys(audio_files) if audio not in heard]
 
     def listen(self, sounds: Sequence[Any]) -> list[Heard]:
-        return self.transcriber.transcribe(sounds, None if self.language == DETECT else self.language)
+        return self.load().transcribe(sounds, None if self.language == DETECT else self.language)
 
     def hear_each(self, audio_files: Sequence[str], activity: str) -> None:
         for start in range(0, len(audio_files), BATCH_SIZE):
             batch = audio_files[start : start + BATCH_SIZE]
             sounds = [load_sound(self.project, audio) for audio in batch]
-            self.transcriber  # noqa: B018 (loading shows its own progress, which the next line replaces)
+            self.load()
             self.progress.update(activity, start, len(audio_files))
             self.save(dict(zip(batch, self.listen(sounds), strict=True)))
 

@@ -51,12 +51,14 @@ class Transcriber:
         import torch
         from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration, WhisperTokenizer
 
+        from voicekiln.recipes.pretrained import load_whole
+
         self._progress, self._device = progress, device
         self._dtype = torch.float16 if device.startswith("cuda") else torch.float32
         try:
             self._features = WhisperFeatureExtractor.from_pretrained(folder)
             self._tokenizer = WhisperTokenizer.from_pretrained(folder)
-            self._model = WhisperForConditionalGeneration.from_pretrained(folder, dtype=self._dtype).to(device).eval()
+            self._model = load_whole(WhisperForConditionalGeneration, folder, size, dtype=self._dtype).to(device)
             self._rules = self._model.generation_config
             self._plain_text = self._rules.no_timestamps_token_id
         except (OSError, ValueError, AttributeError) as error:

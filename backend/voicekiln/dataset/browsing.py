@@ -1,0 +1,77 @@
+"""A page of the editor's table."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from voicekiln.dataset.flags import KINDS
+from voicekiln.project.project import Project
+
+PAGE_SIZE = 20
+_VIEWS = {  # label, condition, order
+    "all": ("All, in order", "1", "position"),
+    "flagged": ("Flagged, worst first", "state = 'included' AND severity > 0", "severity DESC, position"),
+    "excluded": ("Excluded", "state = 'excluded'", "position"),
+    "whisper": ("Written by Whisper", "text_by = 'whisper'", "position"),
+}
+
+
+@dataclass(frozen=True)
+class Listed:
+    id: int
+    name: str
+    audio: str
+    seconds: float
+    text: str | None
+    text_by: str | None
+    speaker: str | None
+    voice: int | None
+    included: bool
+    reason: str | None
+    flags: list[str]
+
+
+@dataclass(frozen=True)
+class Page:
+    clips: list[Listed]
+    number: int  # from 1
+    pages: int
+    total: int
+
+
+def views() -> dict[str, str]:
+    """Each view's label, by its name. A voice's clips are the view "voice:N"."""
+    return {name: view[0] for name, view in _VIEWS.items()} | {f"flag:{kind}": label for kind, label in KINDS.items()}
+
+
+def page_of_clips(project: Project, view: str = "all", search: str = "", number: int = 1) -> Page:
+    """A number past the end gives the last page."""
+    found = matching_ids(project, view, search)
+    pages = max(1, math.ceil(len(found) / PAGE_SIZE))
+    number = max(1, min(number, pages))
+    ids = found[(number - 1) * PAGE_SIZE : number * PAGE_SIZE]
+    rows = project.query(
+        "SELECT c.* FROM json_each(?) j JOIN clips c ON c.id = j.value ORDER BY j.key", json.dumps(ids)
+    )
+    return Page([_listed(row) for row in rows], number, pages, len(found))
+
+
+def matching_ids(project: Project, view: str, search: str = "") -> list[int]:
+    family, _, value = view.partition(":")
+    _, condition, order = _VIEWS.get(view, _VIEWS["all"])
+    if family == "flag":
+        condition = "state = 'included' AND EXISTS (SELECT 1 FROM json_each(flags) WHERE key = :value)"
+        order = _VIEWS["flagged"][2]
+    elif family == "voice":
+        condition = "voice = :value"
+    with project.connect() as db:
+        sql = f"SELECT id, name, text, speaker FROM current_clips WHERE {condition} ORDER BY {order}"
+        rows = db.execute(sql, {"value": value}).fetchall()
+    wanted = " ".join(search.casefold().split())  # in Python, since SQLite ignores the case of ASCII letters only
+    return [row[0] for row in rows if any(wanted in (cell or "").casefold() for cell in row[1:])]
+
+
+def _listed(row: dict[str, Any]) -> Listed:
+    same = {name: row[name] for name in Listed.__annotations__ if name in row}
+    return Listed(**same | {"included": row["state"] == "included", "flags": list(json.loads(row["flags"]).values())})

@@ -1,0 +1,61 @@
+"""Which speech sounds the transcripts hold. A voice can only guess at those that it has hardly heard."""
+
+import re
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+from voicekiln.project.project import Project
+
+WELL_COVERED_FROM = 3  # times heard
+_MOST_TEXTS = 1500  # hours of speech: more would tell nothing new
+_ENGLISH_SOUNDS = (
+    "p:pen b:bad t:tea d:did k:cat ɡ:get tʃ:chin dʒ:judge f:fall v:van θ:thin ð:this s:so z:zoo ʃ:she ʒ:measure h:hat "
+    "m:man n:no ŋ:sing l:leg ɹ:red w:wet j:yes i:see ɪ:sit ɛ:bed æ:cat ɑ:father ɔ:saw ʊ:put u:too ʌ:cup ə:about "
+    "ɜ:bird eɪ:day aɪ:my ɔɪ:boy oʊ:go aʊ:now"
+)
+_ENGLISH = dict(sound.split(":") for sound in _ENGLISH_SOUNDS.split())
+_SOUND = re.compile(r"tʃ|dʒ|eɪ|aɪ|ɔɪ|oʊ|aʊ|[^\W\dˈˌːˑ_]")
+_ESPEAK_NAMES = {"en": "en-us", "zh": "cmn", "no": "nb"}
+_espeak_lock = threading.Lock()  # it keeps its state in the process
+
+
+@dataclass(frozen=True)
+class Coverage:
+    covered: int
+    total: int  # all of English's sounds; in other languages, those that occur at all
+    rare: list[str]
+
+
+def phoneme_coverage(project: Project) -> Coverage | None:
+    """None if there is no text, or espeak cannot read the language."""
+    rows = project.query(
+        "SELECT text FROM current_clips WHERE state = 'included' AND text IS NOT NULL ORDER BY position"
+    )
+    family = project.language.split("_")[0]
+    counts: Counter[str] = Counter()
+    try:
+        for row in rows[:: len(rows) // _MOST_TEXTS + 1]:
+            counts.update(_sounds(_ESPEAK_NAMES.get(family, family), row["text"][:500]))
+    except RuntimeError:
+        return None
+    names = {sound: f'{sound} as in "{word}"' for sound, word in _ENGLISH.items()} if family == "en" else None
+    names = names or {sound: sound for sound in sorted(counts)}
+    rare = [name for sound, name in names.items() if counts[sound] < WELL_COVERED_FROM]
+    return Coverage(len(names) - len(rare), len(names), rare) if counts else None
+
+
+@lru_cache(maxsize=4 * _MOST_TEXTS)
+def _sounds(voice: str, text: str) -> list[str]:
+    with _espeak_lock:
+        sentences = _espeak().phonemize(voice, text)
+    return _SOUND.findall(" ".join(map("".join, sentences)))
+
+
+@cache
+def _espeak() -> Any:
+    from piper.phonemize_espeak import EspeakPhonemizer
+
+    return EspeakPhonemizer()

@@ -1,0 +1,85 @@
+"""Listening to clips that came with a text, to see whether it is what they say.
+
+Whisper always works through 30 s, however short the clip. So clips are first heard several at a time, and only those
+whose text is not borne out that way are heard again by themselves.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from voicekiln.audio.levels import scale_to_rms, trim_silence
+from voicekiln.dataset.sounds import load_sound
+from voicekiln.dataset.transcribing import Listener
+from voicekiln.dataset.transcription import BATCH_SIZE, RATE, Heard
+from voicekiln.dataset.words import agreement, plain_word, written_words
+from voicekiln.progress import Progress
+from voicekiln.project.project import Project
+
+_PACKED_S = 26
+_GAP_S = 0.4
+_BORNE_OUT_FROM = 0.85
+
+Row = dict[str, Any]
+
+
+def cross_check(project: Project, progress: Progress, size: str | None = None, language: str | None = None) -> int:
+    """Store what is heard in each such clip, from which `refresh_flags` judges. Returns how many there are."""
+    listener = Listener(project, progress, size, language)
+    rows = project.query(
+        "SELECT audio, text, seconds FROM current_clips "
+        "WHERE state = 'included' AND text IS NOT NULL AND text_by IS NOT 'whisper' ORDER BY position"
+    )
+    by_audio = {row["audio"]: row for row in rows}
+    packs = list(_packs([by_audio[audio] for audio in listener.unheard(list(by_audio))]))
+    for start in range(0, len(packs), BATCH_SIZE):
+        batch = packs[start : start + BATCH_SIZE]
+        listener.load()
+        progress.update("Comparing text and speech", sum(map(len, packs[:start])), sum(map(len, packs)))
+        for pack, heard in zip(batch, listener.listen([(_joined(project, pack), RATE) for pack in batch]), strict=True):
+            shares = zip(pack, share_out(heard.text, [row["text"] for row in pack]), strict=True)
+            listener.save(
+                {
+                    row["audio"]: Heard(share, heard.confidence, heard.language)
+                    for row, share in shares
+                    if len(pack) == 1 or agreement(row["text"], share) >= _BORNE_OUT_FROM
+                }
+            )
+    listener.hear_each(listener.unheard(list(by_audio)), "Listening again to doubtful clips")
+    return len(rows)
+
+
+def share_out(heard: str, texts: Sequence[str]) -> list[str]:
+    """The part of what was heard that lines up with each text."""
+    words = written_words(heard)
+    expected = [(plain_word(word), owner) for owner, text in enumerate(texts) for word in written_words(text)]
+    shares = [""] * len(texts)
+    for step in Levenshtein.opcodes([word for word, _ in expected], [plain_word(word) for word in words]):
+        for offset, word in enumerate(words[step.dest_start : step.dest_end]):
+            if step.tag == "insert":  # it may be either neighbour's, so both answer for it
+                owners = {
+                    expected[index][1] for index in (step.src_start - 1, step.src_start) if 0 <= index < len(expected)
+                }
+            else:
+                owners = {expected[step.src_start + offset][1]}
+            for owner in owners:
+                shares[owner] += word
+    return [share.strip() for share in shares]
+
+
+def _packs(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    pack: list[Row] = []
+    for row in rows:
+        if pack and sum(member["seconds"] + _GAP_S for member in pack) + row["seconds"] > _PACKED_S:
+            yield pack
+            pack = []
+        pack.append(row)
+    if pack:
+        yield pack
+
+
+def _joined(project: Project, pack: Sequence[Row]) -> np.ndarray:
+    sounds = (scale_to_rms(trim_silence(*load_sound(project, row["audio"], RATE)), 0.05) for row in pack)
+    return np.concatenate([np.pad(sound, (0, round(_GAP_S * RATE))) for sound in sounds])

@@ -1,0 +1,231 @@
+"""The editor's changes. Each is saved at once and can be undone, since no audio file is ever changed."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sqlite_utils import Database
+
+from voicekiln import wording
+from voicekiln.audio.activity import runs
+from voicekiln.audio.levels import FRAME_S, frame_length, frame_levels_db
+from voicekiln.dataset.flags import refresh_flags
+from voicekiln.dataset.importing import insert_clip
+from voicekiln.dataset.limits import MAX_CLIP_S, MAX_LINE_CHARACTERS, MIN_CLIP_S
+from voicekiln.dataset.slicing import quiet_frames, quietest
+from voicekiln.dataset.sounds import Sound, load_sound, record_sounds, store_sound
+from voicekiln.dataset.words import tidy_text, written_words
+from voicekiln.errors import InputError
+from voicekiln.project.project import Project
+
+_SPLIT_REACH_S = 0.15
+_INHERITED = ("take", "speaker", "split", "state", "reason", "voice")
+_EDITABLE = ("text", "text_by", "state", "reason", "audio", "seconds", "extras")
+
+Row = dict[str, Any]
+
+
+class Edit:
+    """One step of undo, inside a transaction."""
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self.before: dict[int, Row] = {}
+
+    def change(self, clip_id: int, **columns: Any) -> None:
+        row = _row(self.db, clip_id)
+        if changed := {name: value for name, value in columns.items() if row[name] != value}:
+            self.before[clip_id] = {name: row[name] for name in changed} | self.before.get(clip_id, {})
+            _update(self.db, clip_id, changed)
+
+    def add(self, parent: Row, sound: Sound, **columns: Any) -> int:
+        record_sounds(self.db, [sound])
+        inherited = {name: parent[name] for name in _INHERITED}
+        clip_id = insert_clip(self.db, inherited | {"audio": sound.audio, "seconds": sound.seconds} | columns)
+        self.before[clip_id] = {"state": "replaced"}
+        return clip_id
+
+
+@contextmanager
+def editing(project: Project, description: str) -> Iterator[Edit]:
+    with project.transaction() as db:
+        yield (edit := Edit(db))
+        if edit.before:
+            db.execute(
+                "INSERT INTO clip_edits (description, before) VALUES (?, ?)", [description, json.dumps(edit.before)]
+            )
+    if edit.before:
+        refresh_flags(project)
+
+
+def last_edit(project: Project) -> str | None:
+    rows = project.query("SELECT description FROM clip_edits ORDER BY id DESC LIMIT 1")
+    return rows[0]["description"] if rows else None
+
+
+def undo(project: Project) -> str:
+    """Take back the latest edit, and say what it was."""
+    with project.transaction() as db:
+        edit = db.execute("SELECT id, description, before FROM clip_edits ORDER BY id DESC LIMIT 1").fetchone()
+        if not edit:
+            raise InputError("There is nothing to undo.")
+        for clip_id, columns in json.loads(edit[2]).items():
+            _update(db, int(clip_id), columns)
+        db.execute("DELETE FROM clip_edits WHERE id = ?", [edit[0]])
+    refresh_flags(project)
+    return edit[1]
+
+
+def get_row(project: Project, clip_id: int) -> Row:
+    with project.connect() as db:
+        return _row(db, clip_id)
+
+
+def set_text(project: Project, clip_id: int, text: str) -> None:
+    """An emptied text is left for Whisper to write."""
+    if len(text) > MAX_LINE_CHARACTERS:
+        raise InputError(f"A clip's text can have {MAX_LINE_CHARACTERS:,} characters at most.")
+    tidy = tidy_text(text)
+    with editing(project, f"the text of {get_row(project, clip_id)['name']}") as edit:
+        edit.change(clip_id, text=tidy, text_by="user" if tidy else None)
+
+
+def set_included(project: Project, clip_ids: Sequence[int], included: bool, reason: str | None = None) -> None:
+    with editing(project, f"{'including' if included else 'excluding'} {wording.count(len(clip_ids), 'clip')}") as edit:
+        for clip_id in clip_ids:
+            edit.change(clip_id, state="included" if included else "excluded", reason=None if included else reason)
+
+
+def keep_voice(project: Project, voice: int) -> int:
+    """Use this voice's clips and no other's. Returns how many were excluded."""
+    reason = "it is in another voice than the one that was kept"
+    rows = project.query("SELECT id, voice, state, reason FROM current_clips WHERE voice IS NOT NULL")
+    if not any(row["voice"] == voice for row in rows):
+        raise InputError(f"No clip is in voice {voice}. Run the checks again.")
+    others = [row["id"] for row in rows if row["voice"] != voice and row["state"] == "included"]
+    with editing(project, f"keeping only voice {voice}") as edit:
+        for clip_id in others:
+            edit.change(clip_id, state="excluded", reason=reason)
+        for row in rows:
+            if row["voice"] == voice and row["reason"] == reason:
+                edit.change(row["id"], state="included", reason=None)
+    return len(others)
+
+
+def split_clip(project: Project, clip_id: int, at_s: float | None = None) -> tuple[int, int]:
+    """Cut at the quietest point near `at_s`, or else in the longest pause. A | in the text marks where it divides."""
+    row = get_row(project, clip_id)
+    samples, rate = load_sound(project, row["audio"])
+    levels_db = frame_levels_db(samples, rate)
+    text = row["text"] or ""
+    marked = text.count("|") == 1
+    frame = _split_frame(levels_db, at_s, text.index("|") / len(text) if marked else None)
+    cut = frame * frame_length(rate)
+    if min(cut, len(samples) - cut) < MIN_CLIP_S * rate:
+        raise InputError(f"Each part needs {MIN_CLIP_S:g} s or more, and {row['name']} lasts {row['seconds']:.1f} s.")
+    spoken = ~quiet_frames(levels_db)
+    texts = text.split("|") if marked else _divide(text, spoken[:frame].sum() / max(spoken.sum(), 1))
+    sounds = [store_sound(project, part, rate) for part in (samples[:cut], samples[cut:])]
+    with editing(project, f"splitting {row['name']}") as edit:
+        _replace(edit, row)
+        after = edit.db.execute("SELECT min(position) FROM clips WHERE position > ?", [row["position"]]).fetchone()[0]
+        positions = row["position"], (row["position"] + (after or row["position"] + 1)) / 2
+        first, second = (
+            edit.add(
+                row,
+                sound,
+                name=f"{row['name']}{letter}",
+                position=position,
+                text=tidy_text(part),
+                text_by=tidy_text(part) and ("user" if marked else "guess"),
+            )
+            for sound, letter, position, part in zip(sounds, "ab", positions, texts, strict=True)
+        )
+    return first, second
+
+
+def merge_clips(project: Project, clip_ids: Sequence[int]) -> int:
+    """Join clips in the order of the list."""
+    rows = sorted((get_row(project, clip_id) for clip_id in set(clip_ids)), key=lambda row: row["position"])
+    if len(rows) < 2:
+        raise InputError("Merging needs two clips or more.")
+    if (seconds := sum(row["seconds"] for row in rows)) > MAX_CLIP_S:
+        raise InputError(f"Together they last {seconds:.1f} s, and a clip can last {MAX_CLIP_S:g} s at most.")
+    if len({row["speaker"] for row in rows} - {None}) > 1:
+        raise InputError("These clips are by different speakers, so they cannot be one clip.")
+    if len({row["state"] for row in rows}) > 1:
+        raise InputError("One of these clips is excluded. Include it first, or leave them apart.")
+    if len({bool(row["text"]) for row in rows}) > 1:
+        raise InputError("One of these clips has no text. Type or transcribe it first.")
+    first, rate = load_sound(project, rows[0]["audio"])
+    samples = np.concatenate([first, *(load_sound(project, row["audio"], rate)[0] for row in rows[1:])])
+    sound = store_sound(project, samples, rate)
+    text = tidy_text(" ".join(row["text"] or "" for row in rows))
+    with editing(project, f"merging {' and '.join(row['name'] for row in rows)}") as edit:
+        for row in rows:
+            _replace(edit, row)
+        name, position = f"{rows[0]['name']}+", rows[0]["position"]
+        return edit.add(rows[0], sound, name=name, position=position, text=text, text_by=text and "user")
+
+
+def merge_with_next(project: Project, clip_id: int) -> int:
+    following = project.query(
+        "SELECT id FROM current_clips WHERE position > ? ORDER BY position LIMIT 1",
+        get_row(project, clip_id)["position"],
+    )
+    if not following:
+        raise InputError("This is the last clip, so there is none to merge it with.")
+    return merge_clips(project, [clip_id, following[0]["id"]])
+
+
+def _row(db: Database, clip_id: int) -> Row:
+    for row in db.query("SELECT * FROM current_clips WHERE id = ?", [clip_id]):
+        return row
+    raise InputError("That clip is no longer in the list: it was split, merged or removed meanwhile.")
+
+
+def _update(db: Database, clip_id: int, columns: Row) -> None:
+    names = [name for name in _EDITABLE if name in columns]  # undo's names come from a file that others may have made
+    assignments = ", ".join(f"{name} = ?" for name in names)
+    db.execute(f"UPDATE clips SET {assignments} WHERE id = ?", [*(columns[name] for name in names), clip_id])
+
+
+def _replace(edit: Edit, row: Row) -> None:
+    now = _row(edit.db, row["id"])
+    if (now["audio"], now["text"]) != (row["audio"], row["text"]):
+        raise InputError(f"{row['name']} changed meanwhile. Try again.")
+    edit.change(row["id"], state="replaced")
+
+
+def _split_frame(levels_db: np.ndarray, at_s: float | None, share: float | None) -> int:
+    least = round(MIN_CLIP_S / FRAME_S) + 1
+    if at_s:
+        return quietest(levels_db, *(round((at_s + side * _SPLIT_REACH_S) / FRAME_S) for side in (-1, 1)))
+    quiet = quiet_frames(levels_db)
+    pauses = [(max(a, least), min(b, len(quiet) - least), b - a) for a, b in runs(quiet) if a > 0 and b < len(quiet)]
+    pauses = [pause for pause in pauses if pause[0] < pause[1] and pause[2] >= 8]
+    if not pauses:
+        raise InputError(
+            f"There is no pause at least {MIN_CLIP_S:g} s from both ends. Play the clip, pause where it should be cut, "
+            "and split it again."
+        )
+    before = np.cumsum(~quiet) / max((~quiet).sum(), 1)
+    start, end, _ = max(
+        pauses, key=lambda p: p[2] if share is None else min(p[2], 30) - 200 * abs(before[p[0]] - share)
+    )
+    return quietest(levels_db, start + (end - start) // 4, end - (end - start) // 4)
+
+
+def _divide(text: str, share: float) -> list[str]:
+    """Where about this share of the text has been said, at punctuation if any is near."""
+    words = written_words(text)
+
+    def distance(count: int) -> float:
+        marked = re.search(r"[,;:.!?…。，]\W*$", words[count - 1])
+        return abs(len("".join(words[:count])) / len(text) - share) - 0.12 * bool(marked)
+
+    count = min(range(1, len(words)), key=distance, default=len(words))
+    return ["".join(words[:count]), "".join(words[count:])]

@@ -1,0 +1,56 @@
+"""The included clips as an LJSpeech-style zip, which other tools read and which imports again unchanged."""
+
+import json
+import re
+import zipfile
+from typing import Any
+
+from voicekiln import wording
+from voicekiln.errors import InputError
+from voicekiln.files import replacing
+from voicekiln.progress import SILENT, Progress
+from voicekiln.project.project import Project
+
+EXPORT = "exports/dataset/dataset.zip"
+
+
+def export_dataset(project: Project, progress: Progress = SILENT) -> dict[str, Any]:
+    rows = project.query("SELECT * FROM current_clips WHERE state = 'included' ORDER BY position")
+    if not rows:
+        raise InputError("There are no clips to export. Add recordings first.")
+    taken: set[str] = set()
+    lines, details = [], []
+    with replacing(project.path(EXPORT)) as partial, zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
+        for row in progress.each("Packing clips", rows):
+            name = _free_name(row["name"], taken)
+            if not project.path(row["audio"]).is_file():
+                raise InputError(
+                    f"The audio of {row['name']} is missing from the project. Add it again, or exclude it."
+                )
+            archive.write(project.path(row["audio"]), f"wavs/{name}.wav")
+            if tokens := json.loads(row["extras"]).get("tokens"):
+                archive.write(project.path(tokens), f"tokens/{name}.npz")
+            lines.append(metadata_line(name, row["text"] or ""))
+            details.append({"file_name": f"wavs/{name}.wav", "speaker": row["speaker"], "split": row["split"]})
+        archive.writestr("metadata.csv", "".join(lines))
+        if any(detail["speaker"] or detail["split"] for detail in details):  # LJSpeech has no columns for these
+            archive.writestr("speakers_and_splits.jsonl", "".join(f"{json.dumps(detail)}\n" for detail in details))
+    progress.note(f"Packed {wording.count(len(rows), 'clip')}.")
+    return {"file": EXPORT, "clips": len(rows)}
+
+
+def metadata_line(name: str, text: str) -> str:
+    """Quoted only where a CSV reader would otherwise misread it, since other readers take quotes as text."""
+    cell = '"{}"'.format(text.replace('"', '""')) if "|" in text or text.startswith('"') else text
+    return f"{name}|{cell}|{cell}\n"
+
+
+def _free_name(wanted: str, taken: set[str]) -> str:
+    """Safe on any disk, and never the start of a spreadsheet's formula."""
+    stem = re.sub(r"[^\w-]+", "_", wanted).strip("_-")[:60] or "clip"
+    name, number = stem, 1
+    while name.casefold() in taken:
+        number = number + 1 if number > 1 else len(taken) + 1
+        name = f"{stem}_{number}"
+    taken.add(name.casefold())
+    return name

@@ -1,0 +1,37 @@
+"""The Dataset tab: bring recordings in, see how good they are, and mend them."""
+
+from voicekiln.dataset.health import totals
+from voicekiln.dataset.jobs import KINDS
+from voicekiln.jobs.queue import latest_job
+from voicekiln.project.project import Project
+from voicekiln.wording import count, duration
+from voicekiln_ui.shell import Shell
+from voicekiln_ui.tabs.dataset import adding, checking, editor, recording, tools
+
+
+def build(shell: Shell) -> None:
+    shell.guide(_guide)
+    whisper = adding.build(shell)
+    recording.build(shell)
+    shell.follow(KINDS)
+    checking.build(shell, whisper)
+    tools.build(shell, editor.build(shell))
+    shell.link("Go to Tokenize", "tokenize")
+
+
+def _guide(project: Project) -> tuple[str, str]:
+    total, job = totals(project), latest_job(project, KINDS)
+    done = (
+        f"{count(total.clips, 'clip')}, {duration(total.seconds)} in all." if total.clips else "There are no clips yet."
+    )
+    if total.clips and project.recall("practice_voice"):
+        done += " The practice clips are synthetic."
+    if job and job.active:
+        return done, "Wait for the work below. You may close this page meanwhile."
+    if not total.clips:
+        return done, "Add recordings of one speaker, record some here, or try with a practice voice."
+    if total.untranscribed:
+        return done, f"Press Transcribe, or type the text: it is missing for {count(total.untranscribed, 'clip')}."
+    if total.flagged:
+        return done, f"Listen to the {count(total.flagged, 'flagged clip')} and mend or exclude, then go to Tokenize."
+    return done, "Listen to a few clips if you like, then go to Tokenize."

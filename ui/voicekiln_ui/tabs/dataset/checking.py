@@ -1,0 +1,118 @@
+"""The dataset's health, and the checks that need a model."""
+
+from html import escape
+from typing import Any
+
+import gradio as gr
+
+from voicekiln.dataset.clips import revision
+from voicekiln.dataset.coverage import phoneme_coverage
+from voicekiln.dataset.editing import keep_voice
+from voicekiln.dataset.flags import KINDS
+from voicekiln.dataset.health import Health, health, totals, verdict, voice_groups
+from voicekiln.dataset.importing import rejections
+from voicekiln.jobs.launch import submit
+from voicekiln.project.project import Project
+from voicekiln.wording import count, duration
+from voicekiln_ui import markup
+from voicekiln_ui.shell import Picker, Shell
+from voicekiln_ui.tabs.dataset.adding import WhisperFields
+
+MOST_ROWS = 500
+MOST_VOICES = 20
+MOST_RARE_SOUNDS = 6
+
+
+def build(shell: Shell, whisper: WhisperFields) -> None:
+    with gr.Column(visible=False) as section:
+        summary = gr.HTML(elem_id="dataset-health", padding=False)
+        with gr.Row():
+            transcribe = gr.Button("Transcribe", size="md")
+            check = gr.Button("Check voices and text", size="md")
+
+    def draw(project: Project) -> Any:
+        total = totals(project)
+        return gr.update(visible=bool(total.clips or total.excluded)), _health_html(project)
+
+    def starter(kind: str) -> Any:
+        def start(project: Project, size: str | None, language: str | None) -> None:
+            submit(project, kind, size=size or None, language=language or None)
+
+        return start
+
+    shell.watch(revision, draw, [section, summary])
+    shell.on(transcribe.click, starter("transcribe"), [whisper.size, whisper.language])
+    shell.on(check.click, starter("check"), [whisper.size, whisper.language])
+    _voices(shell)
+    _left_out(shell)
+
+
+def _health_html(project: Project) -> str:
+    total, state, judged = totals(project), health(project), verdict(project)
+    facts = {"Speech": f"{duration(total.seconds)} in {count(total.clips, 'clip')}, {total.excluded:,} excluded"}
+    if total.clips:
+        facts["Bandwidth"] = (
+            f"sound up to {state.bandwidth_hz / 1000:.1f} kHz, in files of {state.rate_hz / 1000:g} kHz"
+        )
+    if sounds := phoneme_coverage(project):
+        more = " and others" if len(sounds.rare) > MOST_RARE_SOUNDS else ""
+        rare = f"; little or no {', '.join(sounds.rare[:MOST_RARE_SOUNDS])}{more}" if sounds.rare else ""
+        facts["Speech sounds"] = f"{sounds.covered} of {sounds.total} covered{rare}"
+    facts["Flags"] = ", ".join(f"{KINDS[kind].lower()} ({clips:,})" for kind, clips in state.flags.items()) or "none"
+    heading = markup.paragraph(judged.text, "strong" if judged.enough else "strong warning")
+    return f'{heading}<div class="vk-health"><div>{markup.facts(facts)}</div>{_histogram(state)}</div>'
+
+
+def _histogram(state: Health) -> str:
+    tallest = max(*state.lengths, 1)
+    bars = []
+    for second, clips in list(enumerate(state.lengths))[1:]:
+        title = escape(f"{count(clips, 'clip')} of {second} to {second + 1} s")
+        height = f"height: {3.5 * clips / tallest:.2f}em"
+        bars.append(f'<div title="{title}"><small>{clips or ""}</small><i style="{height}"></i>{second}</div>')
+    return f'<figure class="vk-lengths"><div>{"".join(bars)}</div><figcaption>Clips by length (s)</figcaption></figure>'
+
+
+def _voices(shell: Shell) -> None:
+    with gr.Row(visible=False, equal_height=True) as section:
+        with gr.Column():
+            picker = Picker("Several voices were found. A voice is best tuned on one")
+            keep = gr.Button("Keep only this voice")
+        example = gr.Audio(label="A clip in this voice", interactive=False)
+
+    def draw(project: Project, chosen: str) -> Any:
+        groups = voice_groups(project)[:MOST_VOICES]
+        if len(groups) < 2:
+            return {section: gr.update(visible=False)}
+        group = next((group for group in groups if str(group.number) == chosen), groups[0])
+        labels = [(f"Voice {g.number}: {count(g.clips, 'clip')}, {duration(g.seconds)}", str(g.number)) for g in groups]
+        return {
+            section: gr.update(visible=True),
+            picker.view: gr.update(choices=labels, value=str(group.number)),
+            example: shell.offer(project, group.example),
+        }
+
+    def keep_chosen(project: Project, chosen: str) -> None:
+        voice = int(chosen) if chosen else 1
+        shell.tell(f"Excluded {count(keep_voice(project, voice), 'clip')} in other voices. Undo takes it back.")
+
+    shell.watch(voice_groups, draw, [section, picker.view, example], [picker.chosen], also_on=[picker.chosen.change])
+    shell.on(keep.click, keep_chosen, [picker.chosen])
+
+
+def _left_out(shell: Shell) -> None:
+    with gr.Accordion("Left out", open=False, visible=False) as section:
+        table = gr.HTML(elem_id="dataset-left-out", padding=False)
+
+    def draw(project: Project) -> Any:
+        rows = [(loss.source, loss.reason) for loss in rejections(project)]
+        more = markup.paragraph(f"And {len(rows) - MOST_ROWS:,} more.", "quiet") if len(rows) > MOST_ROWS else ""
+        label = f"Left out, and why ({len(rows):,})"
+        return gr.update(label=label, visible=bool(rows)), markup.table(["What", "Why"], rows[:MOST_ROWS]) + more
+
+    def signature(project: Project) -> Any:
+        return project.query(
+            "SELECT count(*), total(length(reason)), (SELECT total(withdrawn) FROM takes) FROM rejections"
+        )
+
+    shell.watch(signature, draw, [section, table])
