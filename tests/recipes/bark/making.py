@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 import torch
 from safetensors.torch import save_file
 
 from voicekiln.audio.encode import write_audio
 from voicekiln.dataset.clips import Clip
-from voicekiln.progress import SILENT, Progress
+from voicekiln.progress import SILENT
 from voicekiln.recipes.bark.layouts import Speech, frames_for
 from voicekiln.recipes.bark.recipe import BarkRecipe
 from voicekiln.recipes.bark.token_files import arrays_of
@@ -17,14 +18,7 @@ from voicekiln.training.task import Moment
 
 BARK = BarkRecipe()
 START = Moment(0, 0.0)
-
-
-class Notes(Progress):
-    def __init__(self):
-        self.said = []
-
-    def note(self, text, *, warning=False):
-        self.said.append(text)
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def random_speech(tokens, seed=0):

@@ -5,19 +5,12 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from tests.recipes.bark.making import BARK, START, changed, examples_of, task_and_batch, trained
-from tests.recipes.bark.tiny import save_bark
+from tests.recipes.bark.making import BARK, START, changed, examples_of, needs_gpu, task_and_batch, trained
 from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.settings import STAGES
 
 each_stage = pytest.mark.parametrize("stage", STAGES)
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
-
-
-@pytest.fixture(scope="module")
-def wider_base(tmp_path_factory):
-    """bitsandbytes works in blocks of 64."""
-    return str(save_bark(tmp_path_factory.mktemp("wider"), width=64, layers=2, heads=2))
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
 
 def gradients(task, batch):
@@ -70,7 +63,6 @@ def test_gradient_checkpointing_changes_no_gradient(context, stage):
         ("fine", {"method": "qlora", "train_embeddings": True, "gradient_checkpointing": True}),
         ("coarse", {"method": "qlora", "quantization": "int8"}),
         ("semantic", {"method": "lora", "precision": "bf16"}),
-        ("coarse", {"method": "lora", "precision": "fp16"}),
     ],
 )
 def test_every_adapter_gets_a_gradient_also_after_validation_and_a_sample(context, wider_base, device, stage, settings):

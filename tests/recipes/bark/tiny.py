@@ -21,7 +21,7 @@ def make_settings(folder):
             "hubert": save_hubert(folder / "hubert"),
             "quantizer": save_quantizer(folder / "quantizer.pth"),
         }
-    training = {"steps": 4, "batch_size": 2, "learning_rate": 0.01, "lora_rank": 2, "lora_dropout": 0.0}
+    training = {"score": False, "batch_size": 2, "learning_rate": 0.01, "lora_rank": 2, "lora_dropout": 0.0}
     return {name: str(path) for name, path in models.items()} | training
 
 
@@ -38,6 +38,9 @@ def bark_config(width, layers, heads):
 def save_bark(folder, width=8, layers=1, heads=1, longest_sentence=12):
     """`longest_sentence`, in semantic tokens, keeps an untrained model from speaking for 15 s every time."""
     bark = BarkModel(bark_config(width, layers, heads))
+    for model in (bark.semantic, bark.coarse_acoustics):  # or their choices would hardly depend on their input
+        torch.nn.init.normal_(model.lm_head.weight, std=0.3)
+        torch.nn.init.normal_(model.layers[0].attn.att_proj.weight, std=0.5)
     fill_codebooks(bark.codec_model.encoder, [layer.codebook for layer in bark.codec_model.quantizer.layers])
     bark.generation_config = GenerationConfig(
         sample_rate=24_000,
@@ -58,6 +61,9 @@ def save_bark(folder, width=8, layers=1, heads=1, longest_sentence=12):
 @torch.no_grad()
 def fill_codebooks(encoder, codebooks):
     """New codebooks are all zero, which would give every frame the same code."""
+    for name, parameter in encoder.named_parameters():
+        if "bias" in name:  # they would drown the sound
+            parameter.zero_()
     latents = encoder(0.1 * torch.randn(1, 1, 24_000))[0].T
     for index, codebook in enumerate(codebooks):
         centre = latents.mean(0) if index == 0 else 0
@@ -73,7 +79,7 @@ def save_hubert(folder, layers=10):
         conv_dim=(8,) * 7,
         num_conv_pos_embeddings=8,
         num_conv_pos_embedding_groups=2,
-        initializer_range=0.3,
+        initializer_range=0.1,
     )
     with quietly():
         HubertModel(config).save_pretrained(folder)

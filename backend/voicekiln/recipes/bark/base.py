@@ -4,7 +4,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import torch
 from transformers import (
     BarkCoarseConfig,
     BarkCoarseModel,
@@ -78,10 +77,3 @@ class Base:
         except (OSError, ValueError, KeyError, TypeError):
             stated = MAX_SEMANTIC + 1
         return min(stated, MAX_SEMANTIC + 1)
-
-
-def half_precision(device: str) -> torch.dtype:
-    """What a model that only speaks is kept in."""
-    if torch.device(device).type != "cuda":
-        return torch.float32
-    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy, linear
 from torch.utils.checkpoint import checkpoint
 
 from voicekiln.recipes.bark import layouts
-from voicekiln.recipes.bark.base import Base, half_precision
+from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.generation import Generator
 from voicekiln.recipes.bark.layouts import COARSE_CODEBOOKS, CODEBOOK_SIZE, CODEBOOKS, PREFIX, UNSCORED, Row, Speech
 from voicekiln.recipes.bark.prompts import run_prompt
@@ -22,9 +22,11 @@ from voicekiln.recipes.bark.voice import for_speaking
 from voicekiln.recipes.recipe import Audio, Context
 from voicekiln.tokenizers.cache import Example
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
+from voicekiln.training.devices import choose_precision
 from voicekiln.training.task import Batch, Losses, Moment, Task
 
 Draws = Sequence[np.random.Generator]
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 class BarkTask(Task):
@@ -34,7 +36,7 @@ class BarkTask(Task):
         super().__init__()
         self.context = context
         self.base = Base(context.settings, context.progress)
-        self.dtype = _precision(context.settings.precision, context.device)
+        self.dtype = DTYPES[choose_precision(context.settings, context.device)]
         self.model = trainable_stage(self.base, self.stage, context.device, self.dtype)
         self.by_speaker: dict[str | None, list[Example]] = defaultdict(list)
         for example in examples:
@@ -182,9 +184,3 @@ def _stacked(rows: Sequence[Row]) -> Batch:
 
 def _scored(values: torch.Tensor, batch: Batch) -> torch.Tensor:
     return values.flatten(0, 1).index_select(0, batch["scored"])
-
-
-def _precision(name: str, device: str) -> torch.dtype:
-    if name == "auto":
-        return torch.bfloat16 if half_precision(device) == torch.bfloat16 else torch.float32
-    return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[name]

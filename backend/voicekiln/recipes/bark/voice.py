@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from voicekiln.errors import InputError
-from voicekiln.recipes.bark.base import Base, half_precision
+from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.generation import Generator
 from voicekiln.recipes.bark.layouts import Speech
 from voicekiln.recipes.bark.prompts import cloned_prompt
@@ -71,4 +71,7 @@ def voice_of(context: Context[BarkSettings], base: Base, load: Callable[[str], A
 
 
 def for_speaking(model: Any, device: str) -> Any:
-    return fuse_attention(model).to(device, half_precision(device)).eval()
+    dtype = torch.float32
+    if device == "cuda":
+        dtype = torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return fuse_attention(model).to(device, dtype).eval()
