@@ -4,14 +4,17 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
+from voicekiln.errors import Stopped
 from voicekiln.progress import Progress
-from voicekiln.runs.checkpoints import weights_of
+from voicekiln.runs.checkpoints import list_checkpoints, weights_of
 from voicekiln.runs.pipeline import train_run
 from voicekiln.runs.planning import propose
 from voicekiln.runs.records import get_run
+from voicekiln.training.loop import Loop
 
 APP = [sys.executable, str(Path(__file__).parents[2] / "app.py")]
 
@@ -81,3 +84,16 @@ def eventually(condition, limit_s=300):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return found
+
+
+def stop_after(run, updates, monkeypatch):
+    """Train until this many more updates have been made, then press Stop. Returns the stopped run."""
+    made, update = [], Loop._update
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        patch.setattr(Loop, "_update", lambda self: made.append(update(self)))
+        go_on(run, Listener(stop_when=lambda: len(made) >= updates))
+    return get_run(run.project, run.id)
+
+
+def saved_steps(run, stage=None):
+    return [checkpoint.step for checkpoint in list_checkpoints(run, stage)]

@@ -65,24 +65,28 @@ def _fitting_pass_size(engine: Engine, reserved_bytes: int) -> int:
     examples = engine.stage.training
     longest = sorted(range(len(examples)), key=lambda index: -examples[index].clip.seconds)
     size = engine.settings.batch_size
-    if engine.device.type == "cpu":
-        # The system kills a process that takes too much, with no error to catch, so this has to be worked out.
-        affordable = (free_system_memory() / team.size() - reserved_bytes) / MEMORY_MARGIN
-        each = _activation_bytes(engine, longest[0])
-        while size > 1 and min(size, len(examples)) * each > affordable:
-            size = math.ceil(size / 2)
-        return size
     while True:
         try:
+            if engine.device.type == "cpu":
+                return _calculated_pass_size(engine, longest[0], reserved_bytes)
             _gradients(engine, longest[:size], size)
             return size
-        except RuntimeError as error:
+        except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
             if size == 1:
                 raise InputError(NO_MEMORY) from None
         size = math.ceil(size / 2)
         release_memory()
+
+
+def _calculated_pass_size(engine: Engine, longest: int, reserved_bytes: int) -> int:
+    """The system kills a process that takes too much of its memory, with no error to catch."""
+    affordable = (free_system_memory() / team.size() - reserved_bytes) / MEMORY_MARGIN
+    each, size = _activation_bytes(engine, longest), engine.settings.batch_size
+    while size > 1 and min(size, len(engine.stage.training)) * each > affordable:
+        size = math.ceil(size / 2)
+    return size
 
 
 def _activation_bytes(engine: Engine, index: int) -> int:

@@ -1,0 +1,185 @@
+import json
+import shutil
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+from piper import PiperVoice, SynthesisConfig
+
+from tests.recipes.piper.tiny import make_voice
+from tests.support.recordings import hum
+from tests.support.training import Listener, last_weights, train_here
+from voicekiln.dataset.clips import included_clips
+from voicekiln.errors import InputError
+from voicekiln.progress import SILENT
+from voicekiln.recipes.piper import catalog
+from voicekiln.recipes.piper.alignment import best_path
+from voicekiln.recipes.piper.base import Base
+from voicekiln.recipes.piper.choosing import median_pitch_hz
+from voicekiln.recipes.piper.discriminators import Discriminators
+from voicekiln.recipes.piper.network import load_network
+from voicekiln.recipes.piper.recipe import PiperRecipe
+from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.runs.planning import propose
+from voicekiln.runs.stages import Material
+from voicekiln.tokenizers.cache import tokenize
+from voicekiln.training.engine import Engine
+from voicekiln.training.task import Moment
+
+RECIPE = PiperRecipe()
+QUICK = {"steps": 2, "sample_every": 0, "save_every": 9, "validate_every": 9}
+
+
+def spoken_by_stock_piper(path, text="A sleepy fox, and 2 geese."):
+    scales = SynthesisConfig(noise_scale=0, noise_w_scale=0, normalize_audio=False)
+    return next(iter(PiperVoice.load(path).synthesize(text, scales))).audio_float_array
+
+
+def context_for(project, settings):
+    return propose(project, "piper", settings).context(Listener())
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        "tiny medium",
+        "tiny high",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in (*catalog.ENGLISH_BASES, "en_GB-cori-high")),
+    ],
+)
+def test_a_base_loaded_and_exported_untrained_speaks_the_same_samples(stocked_project, tiny_settings, tmp_path, base):
+    from safetensors.torch import save_file
+
+    if base == "tiny medium":
+        base = tiny_settings()["base"]
+    elif base == "tiny high":
+        base = str(make_voice(tmp_path, "high", rate=16000))
+    context = context_for(stocked_project, {"base": base, "preparation_steps": 1})
+    task = RECIPE.task(context, "main", [])
+    save_file({name: tensor.detach().clone() for name, tensor in task.learned_tensors().items()}, tmp_path / "weights")
+    model, _ = RECIPE.export(context, {"main": tmp_path / "weights"}, tmp_path)
+
+    original = spoken_by_stock_piper(catalog.find_voice(base))
+    assert np.abs(original).max() > 0.01
+    np.testing.assert_array_equal(spoken_by_stock_piper(model), original)
+
+
+def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_settings):
+    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | {"learning_rate": 0.01})
+    model = run.project.path(run.exports[0])
+    config = json.loads(catalog.config_path(model).read_text())
+    assert (model.name, config["dataset"], config["language"]["code"]) == ("en_US-ada-medium.onnx", model.stem, "en_US")
+
+    tuned, base = load_network(Base.open(str(model))).state_dict(), load_network(Base.open(run.settings["base"]))
+    saved = {name.removeprefix("main/voice."): t for name, t in last_weights(run).items() if "/voice." in name}
+    assert {name.split(".")[0] for name in saved} == {"dec", "dp", "flow"}
+    for name, tensor in base.state_dict().items():
+        assert torch.equal(tuned[name], saved.get(name, tensor)), name
+        assert name not in saved or not torch.equal(saved[name], tensor), name
+
+
+def test_long_clips_train_on_a_window_and_the_same_in_any_batch(stocked_project, tiny_settings, monkeypatch):
+    monkeypatch.setattr("voicekiln.recipes.piper.task.WINDOW_FRAMES", 110)  # the clips have 94 to 142
+    proposal = propose(stocked_project, "piper", tiny_settings())
+    engine = Engine(Material.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
+    together, apart = (engine.evaluate(engine.stage.training, Moment(0, 0), size) for size in (11, 1))
+    assert together == pytest.approx(apart, rel=1e-4)
+
+
+def test_neither_side_of_the_contest_trains_the_other():
+    critics, made = Discriminators(), torch.randn(2, 3072, requires_grad=True)
+    decoder_loss, critics_loss = critics.losses(made, torch.randn(2, 3072))
+    critics_loss.backward()
+    assert made.grad is None
+    critics.zero_grad()
+    decoder_loss.backward()
+    assert made.grad.any() and all(parameter.grad is None for parameter in critics.parameters())
+
+
+@pytest.mark.parametrize(("frames", "ids"), [(9, 4), (5, 5), (6, 1)])
+def test_the_alignment_is_the_best_of_all(frames, ids):
+    likelihood = np.random.default_rng(frames).normal(size=(frames, ids))
+    paths = [np.searchsorted(cuts, range(frames), side="right") for cuts in combinations(range(1, frames), ids - 1)]
+    assert best_path(likelihood).tolist() == max(paths, key=lambda p: likelihood[range(frames), p].sum()).tolist()
+
+
+@pytest.mark.parametrize("hz", [85, 130, 240])
+def test_pitch_is_measured(hz):
+    assert median_pitch_hz([Audio(hum(2, hz), 22050)]) == pytest.approx(hz, rel=0.04)
+
+
+@pytest.mark.slow
+def test_the_base_is_chosen_by_pitch_and_is_never_the_practice_voice(stocked_project):
+    assert RECIPE.choose(context_for(stocked_project, {})).base == "en_US-ljspeech-medium"  # the clips hum at 175 Hz
+    stocked_project.remember("practice_voice", "en_US-ljspeech-medium")
+    assert RECIPE.choose(context_for(stocked_project, {})).base == "en_US-john-medium"
+
+
+def test_candidates_are_three_medium_single_speaker_voices_of_the_region(monkeypatch):
+    def voice(key, speakers=1):
+        language = {"code": key[:5], "family": key[:2]}
+        return key, {"key": key, "language": language, "quality": key.split("-")[2], "num_speakers": speakers}
+
+    names = [f"pt_BR-{name}-medium" for name in "bcde"] + ["pt_BR-a-low", "pt_PT-f-medium", "it_IT-g-low"]
+    monkeypatch.setattr(
+        catalog, "_published_if_reachable", lambda _: dict([*map(voice, names), voice("pt_BR-a-medium", 9)])
+    )
+    assert catalog.candidates("pt") == names[:3]
+    assert [catalog.candidates(code) for code in ("pt_PT", "it", "xx")] == [["pt_PT-f-medium"], ["it_IT-g-low"], []]
+
+
+def test_a_base_of_another_language_reads_the_projects_and_says_so(
+    stocked_project, tiny_settings, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(catalog, "_published_if_reachable", lambda _: {})
+    stocked_project.remember("language", "de")
+    context = context_for(stocked_project, tiny_settings())
+    RECIPE.choose(context)
+    assert context.progress.heard('does not speak the language "de"')
+    model, _ = RECIPE.export(context, {}, tmp_path)
+    assert model.name == "de_DE-ada-medium.onnx"
+    assert "".join(PiperVoice.load(model).phonemize("ich")[0]).endswith("ɪç")
+    stocked_project.remember("language", "zz")
+    with pytest.raises(InputError, match='cannot pronounce the language "zz"'):
+        RECIPE.choose(context_for(stocked_project, tiny_settings()))
+
+
+def test_clips_that_cannot_be_used_are_explained(stocked_project, tiny_settings):
+    texts = {"...": "nothing to pronounce", "Привет, мир": "Cyrillic script", "many words " * 20: "too long to be said"}
+    with stocked_project.connect() as db:
+        for clip, text in zip(included_clips(stocked_project), texts, strict=False):
+            db.execute("UPDATE clips SET text = ? WHERE id = ?", [text, clip.id])
+    tokenizer = RECIPE.tokenizer(context_for(stocked_project, tiny_settings()))
+    tokens = tokenize(stocked_project, tokenizer, included_clips(stocked_project), SILENT)
+    assert len(tokens.examples) == 9
+    assert [texts[clip.text] in reason for clip, reason in tokens.skipped] == [True] * 3
+
+
+def test_any_length_of_text_is_spoken_in_phrases(stocked_project, tiny_settings):
+    phrases = list(Base.open(tiny_settings()["base"]).phonemizer.phrases("on and on " * 300))
+    assert max(map(len, phrases)) <= 300 and all(phrase[0] == " " for phrase in phrases[1:])
+    voice = RECIPE.voice(context_for(stocked_project, tiny_settings()), {})
+    slow, fast = (len(voice.speak("One. Two.", Delivery(speed=speed, variation=0)).samples) for speed in (0.5, 2))
+    assert slow > 2 * fast
+    with pytest.raises(InputError, match="nothing in that text"):
+        voice.speak(" ?! ", Delivery())
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda model: model.write_bytes(model.read_bytes()[:5000]), "damaged or is not an ONNX file"),
+        (lambda model: model.write_bytes(b""), "lacks the layers"),
+        (lambda model: catalog.config_path(model).unlink(), "is missing. Put it beside"),
+        (lambda model: catalog.config_path(model).write_text("[]"), "not a Piper voice's config"),
+        (lambda model: model.unlink(), "does not exist"),
+    ],
+)
+def test_a_bad_base_is_explained(tiny_settings, tmp_path, spoil, message):
+    model = tmp_path / "voice.onnx"
+    shutil.copy(tiny_settings()["base"], model)
+    shutil.copy(tiny_settings()["base"] + ".json", catalog.config_path(model))
+    spoil(model)
+    with pytest.raises(InputError, match=message):
+        load_network(Base.open(str(model)))

@@ -1,0 +1,51 @@
+"""What every recipe in the registry inherits. Each needs a tests/recipes/<name>/tiny.py."""
+
+import pytest
+import torch
+
+from tests.support.training import assert_same_weights, go_on, new_run, stop_after, train_here
+from voicekiln.progress import SILENT
+from voicekiln.recipes.registry import all_recipes, get_recipe
+from voicekiln.runs.history import curve
+from voicekiln.runs.planning import propose
+from voicekiln.runs.stages import Material
+from voicekiln.training.engine import Engine
+from voicekiln.training.task import Moment
+
+pytestmark = pytest.mark.parametrize("recipe", list(all_recipes()))
+QUIET = {"sample_every": 0, "validate_every": 100, "save_every": 100, "training_subset": 0}
+
+
+def test_stopped_and_resumed_equals_uninterrupted(stocked_project, tiny_settings, recipe, monkeypatch):
+    # Three updates an epoch, so the stops fall within an epoch and the run goes on into the next.
+    settings = tiny_settings(recipe) | QUIET | {"steps": 4, "batch_size": 2, "accumulation": 2}
+    whole = train_here(stocked_project, recipe, settings)
+
+    broken = stop_after(new_run(stocked_project, recipe, settings), 2, monkeypatch)
+    assert (broken.steps, broken.trained) == (2, False)
+    if len(whole.stages()) > 1:
+        broken = stop_after(broken, 3, monkeypatch)
+    resumed = go_on(broken)
+
+    assert (resumed.resumed_from, resumed.steps) == (broken.steps, whole.steps)
+    assert_same_weights(whole, resumed)
+    for stage in whole.stages():
+        assert curve(resumed, stage, "train/loss") == curve(whole, stage, "train/loss")
+
+
+def test_accumulation_equals_one_large_batch(stocked_project, tiny_settings, recipe):
+    proposal = propose(stocked_project, recipe, tiny_settings(recipe))
+    material = Material.tokenized(get_recipe(recipe), proposal.context(), proposal.snapshot)
+    for name in get_recipe(recipe).stages(proposal.settings):
+        engine = Engine(material.stage(name, {}), SILENT)
+        for module in engine.task.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = 0.0
+        results = []
+        for pass_size in (5, 2):
+            outcome = engine.update([0, 3, 5, 8, 10], Moment(0, 0), rate=0.0, pass_size=pass_size)
+            gradient = torch.cat([each.grad.flatten() for each in engine.task.parameters() if each.requires_grad])
+            results.append((outcome.metrics, gradient))
+        (large_metrics, large), (small_metrics, small) = results
+        assert small_metrics == pytest.approx(large_metrics, rel=1e-4)
+        assert (small - large).norm() < 1e-3 * large.norm()
