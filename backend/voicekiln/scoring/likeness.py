@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from voicekiln.errors import InputError, Stopped
+from voicekiln.errors import Stopped
 from voicekiln.hub import cached_model, fetch_model
 from voicekiln.progress import SILENT, Progress
 from voicekiln.scoring.measures import RATE
@@ -25,16 +25,13 @@ class SpeakerEncoder(ABC):
     description: str  # shown beside the scores, since figures of different encoders cannot be compared
 
     def __init__(self, folder: Path, architecture: Any, device: str, **changes: Any) -> None:
-        import transformers
+        from transformers import Wav2Vec2FeatureExtractor
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        self.extractor = transformers.Wav2Vec2FeatureExtractor.from_pretrained(folder)
-        model, loading = architecture.from_pretrained(folder, dtype=torch.float32, output_loading_info=True, **changes)
-        # transformers fills a missing layer with noise, which would give scores that only look real.
-        if missing := [key for key in loading["missing_keys"] if "masked_spec_embed" not in key]:
-            raise InputError(f"{folder} is not a model of the right kind: it lacks {min(missing)}.")
-        self.model, self.device = model.eval().to(device), device
+        from voicekiln.recipes.pretrained import load_whole
+
+        self.extractor = Wav2Vec2FeatureExtractor.from_pretrained(folder)
+        model = load_whole(architecture, folder, f"the model in {folder}", optional=("masked_spec_embed",), **changes)
+        self.model, self.device = model.to(device), device
 
     @torch.inference_mode()
     def embed(self, samples: np.ndarray) -> np.ndarray:

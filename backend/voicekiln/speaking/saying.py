@@ -25,7 +25,7 @@ def say_to_file(project: Project, text: str, out: Path, progress: Progress = SIL
     """With the project's newest export, or else its newest checkpoint."""
     check_text(text)
     _check_target(out)
-    chosen = default_voice(project)
+    chosen = default_voice(project, verify=True)
     spoken = passages(text, chosen.run.language, saved_pronunciations(project))
     if warning := script_warning(" ".join(spoken), known_scripts(chosen.run)):
         progress.note(warning, warning=True)

@@ -6,6 +6,7 @@ run-001/last            the end of every stage, offered where that is not simply
 run-001/export          the exported files, loaded as other programs load them
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -112,9 +113,11 @@ def find_voice(project: Project, name: str | None) -> NamedVoice:
     raise InputError(f'There is no voice "{name}". It may have been deleted or replaced: choose another one.')
 
 
-def default_voice(project: Project) -> NamedVoice:
-    """The newest export, or else the newest checkpoint."""
-    voices = list_voices(project)
-    if not voices:
-        raise InputError(f'"{project.name}" has no voice yet. Train one first.')
-    return next((voice for voice in voices if voice.part == "export"), voices[0])
+def default_voice(project: Project, *, verify: bool = False) -> NamedVoice:
+    """The newest export, or else the newest checkpoint. `verify` reads them, to pass over a damaged one."""
+    voices = [voice for voice in list_voices(project) if voice.part != "base"]
+    for voice in sorted(voices, key=lambda voice: voice.part != "export"):
+        with suppress(InputError):
+            if not verify or voice.part == "export" or voice.weights():
+                return voice
+    raise InputError(f'"{project.name}" has no voice yet. Train one first.')

@@ -38,7 +38,7 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
     with gr.Column(visible=False, elem_id="listen-round") as ballot:
         prompt = gr.HTML(padding=False)
         with gr.Row():
-            players = [player(label) for label in ("A", "B", "The real speaker")]
+            players = [player("A", elem_id="listen-a"), player("B", elem_id="listen-b"), player("The real speaker")]
         with gr.Row():
             buttons = {"A": gr.Button("A"), "B": gr.Button("B"), "same": gr.Button("No difference")}
             end = gr.Button("End the test", variant="stop")

@@ -39,9 +39,9 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
     desk.progress()
     outputs: list[Any] = []
     with gr.Row(elem_id="listen-pair"):
-        for label in ("The first voice", "The second voice"):
+        for side in ("first", "second"):
             with gr.Column():
-                outputs += [player(label), gr.Plot(show_label=False)]
+                outputs += [player(f"The {side} voice", elem_id=f"listen-{side}"), gr.Plot(show_label=False)]
 
     def draw(voice: NamedVoice, name: str) -> tuple[str, str]:
         other = _rival(voice, name)

@@ -1,0 +1,90 @@
+import math
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.scoring.humming import HummingRecipe
+from tests.scoring.making import LEARNING, Notes, make_run
+from voicekiln.errors import InputError
+from voicekiln.exporting.card import STATEMENT, record_permission
+from voicekiln.exporting.finishing import export_job, finish_run
+from voicekiln.exporting.packing import pack
+from voicekiln.exporting.records import CARD, export_folder, get_export
+from voicekiln.files import read_json
+from voicekiln.progress import SILENT
+from voicekiln.runs.records import get_run
+
+EARLY = {"stage": "a", "pitch_hz": 200, "validation": 1}
+TWO_STAGES = [EARLY, EARLY | {"pitch_hz": 300, "validation": 2}, {"stage": "b", "hiss": 0}]
+
+
+@pytest.mark.parametrize(
+    ("checkpoints", "settings", "pitch_hz"),
+    [
+        ([{"pitch_hz": 1e2, "validation": 1}, {"pitch_hz": 2e2, "validation": 2}], {}, 100),
+        ([{"pitch_hz": 1e2, "validation": 1}, {"pitch_hz": 2e2, "validation": 1}], {}, 200),
+        ([{"pitch_hz": 1e2, "validation": 1}, {"pitch_hz": 2e2, "validation": 2}], {"export": "last"}, 200),
+        (TWO_STAGES, {"stages": ["a", "b"]}, 200),
+        (TWO_STAGES, {"stages": ["a", "b"], "export": "last"}, 300),
+    ],
+)
+def test_which_weights_are_exported_without_scores(project, checkpoints, settings, pitch_hz):
+    finish_run(make_run(project, checkpoints, **settings), SILENT, "cpu")
+    run = get_run(project, "run-001")
+    assert run.finished and run.scores == {}
+    assert read_json(project.path(run.exports[0]))["pitch_hz"] == pitch_hz
+
+
+def test_no_scorer_is_even_imported_when_scoring_is_off(project):
+    make_run(project)
+    script = """
+import pathlib, sys
+from voicekiln.exporting.finishing import *
+finish_run(get_run(Project.at(pathlib.Path(sys.argv[1])), "run-001"), Progress(), "cpu")
+sys.exit(bool({"torch", "transformers", "onnxruntime"} & set(sys.modules)))
+"""
+    subprocess.run([sys.executable, "-c", script, project.folder], check=True)
+    assert get_run(project, "run-001").finished
+
+
+def test_an_export_that_does_not_load_is_an_error(project, monkeypatch):
+    monkeypatch.setattr(HummingRecipe, "load_export", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        finish_run(run := make_run(project), SILENT, "cpu")
+    assert not get_run(project, run.id).finished and not export_folder(run).exists()
+
+
+def test_a_failed_export_leaves_the_earlier_one(project):
+    finish_run(run := make_run(project, [{"hiss": math.nan}, *LEARNING]), SILENT, "cpu")
+    before = (export_folder(run) / "voice.json").read_bytes()
+    with pytest.raises(InputError, match="does not work"):
+        export_job(project, SILENT, "run-001/main/step-10", {})
+    assert (export_folder(run) / "voice.json").read_bytes() == before
+    assert get_export(run).voice == "run-001/main/step-30"
+
+
+def test_the_zip_follows_the_export(project):
+    finish_run(make_run(project), SILENT, "cpu")
+    pack(get_run(project, "run-001"))
+    export_job(project, SILENT, "run-001/main/step-10", {"liner_notes": True})
+    with zipfile.ZipFile(pack(get_run(project, "run-001"))) as archive:
+        assert archive.namelist() == ["voice.json", "notes/liner.json", CARD]
+        assert b"330" in archive.read("voice.json")
+    record_permission(project, True)
+    with zipfile.ZipFile(pack(get_run(project, "run-001"))) as archive:
+        assert STATEMENT in archive.read(CARD).decode()
+
+
+def test_the_card(project, with_likeness):
+    run = make_run(project, LEARNING[1:], held_out=1, language="fi", score=True, base="/home/ann/voices/old.onnx")
+    finish_run(run, notes := Notes(), "cpu")
+    assert "Whisper was not available" in notes.warnings[-1]
+    card = (export_folder(run) / CARD).read_text(encoding="utf-8")
+    likeness = get_run(project, run.id).scores["recommended"]["likeness"]
+    for words in ["old.onnx", "Free to hum.", "6 clips", "no statement", "`hum voice.json`", "| seed | 0 |"]:
+        assert words in card
+    assert f"| This voice | {likeness:.3f} |" in card and "/home/ann" not in card
+    record_permission(project, "Ann said <b>yes</b>\n# to [this](x)")
+    assert r"Ann said \<b\>yes\</b\> \# to \[this\](x)" in (export_folder(run) / CARD).read_text(encoding="utf-8")

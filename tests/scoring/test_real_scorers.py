@@ -1,0 +1,53 @@
+"""With published weights, which the first run downloads."""
+
+import numpy as np
+import pytest
+
+from tests.scoring.making import Notes, make_run
+from voicekiln.errors import InputError
+from voicekiln.exporting.proving import judge_speech
+from voicekiln.progress import SILENT
+from voicekiln.recipes.piper.base import Base
+from voicekiln.recipes.piper.catalog import ENGLISH_BASES
+from voicekiln.recipes.piper.voice import OnnxVoice
+from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.scoring.assessing import as_heard
+from voicekiln.scoring.intelligibility import Listener
+from voicekiln.scoring.likeness import centre, load_speaker_encoder
+from voicekiln.scoring.sentences import SPARE_SENTENCES
+
+pytestmark = pytest.mark.slow
+TEXTS = SPARE_SENTENCES["en"][:3]
+
+
+@pytest.fixture
+def speech(monkeypatch):
+    """Three sentences in each of two published voices."""
+    for name in ("FALLBACK_SPEAKER_MODEL", "SCORING_WHISPER"):
+        monkeypatch.delenv(f"VOICEKILN_{name}")
+    try:
+        bases = [Base.open(name, SILENT) for name in ENGLISH_BASES]
+    except InputError as error:
+        pytest.skip(str(error))
+    voices = [OnnxVoice.of(base.path, base.config) for base in bases]
+    return [[as_heard(*voice.speak(text, Delivery(variation=0))) for text in TEXTS] for voice in voices]
+
+
+def test_likeness_tells_the_speaker_from_another_saying_the_same(speech):
+    encoder = load_speaker_encoder()
+    one, other = ([encoder.embed(clip) for clip in clips] for clips in speech)
+    assert one[2] @ centre(one[:2]) > other[2] @ centre(one[:2]) + 0.15
+
+
+def test_whisper_finds_the_garbled_sentence_and_a_poor_export_only_warns(speech, project):
+    clips = speech[0]
+    backwards = np.flip(clips[1]).copy()
+    rates, words = Listener("en", SILENT, "cpu").error_rates([clips[0], backwards, clips[2]], TEXTS)
+    assert words == [11, 7, 7] and rates[1] > 0.7 and max(rates[0], rates[2]) < 0.3
+    run = make_run(project)
+    good, poor = (
+        judge_speech(run, TEXTS[1], Audio(clip, 16000), Notes(), "cpu", transcribe=True)
+        for clip in (clips[1], backwards)
+    )
+    assert "midnight" in good.heard and not good.warning
+    assert "hard to understand" in poor.warning

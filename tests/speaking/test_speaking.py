@@ -1,0 +1,136 @@
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+import soundfile
+
+from tests.scoring.humming import BASE_HZ, SPEAKER_HZ
+from tests.scoring.making import Notes, make_run, pitch_of
+from voicekiln.audio.decode import read_audio
+from voicekiln.errors import InputError
+from voicekiln.exporting.finishing import export_voice, finish_run
+from voicekiln.progress import SILENT
+from voicekiln.recipes.recipe import Delivery
+from voicekiln.speaking.client import as_mp3, read_seed
+from voicekiln.speaking.pronunciations import save_pronunciations
+from voicekiln.speaking.saying import say_to_file
+from voicekiln.speaking.timeline import moments, sound_at
+from voicekiln.speaking.voices import default_voice, find_voice, list_voices
+
+
+def heard(project, audio):
+    return read_audio(project.path(audio))[0]
+
+
+def near(hz):
+    return pytest.approx(hz, rel=0.05)
+
+
+def test_say_prefers_an_export_to_a_newer_unfinished_run(project, tmp_path):
+    finish_run(make_run(project), SILENT, "cpu")
+    make_run(project, [{"pitch_hz": 250}])
+    result = say_to_file(project, "Hello there", tmp_path / "new" / "a.wav")
+    assert result["voice"] == "run-001/export"
+    assert soundfile.info(result["out"]).subtype == "PCM_16"
+    assert pitch_of(read_audio(result["out"])[0]) == near(SPEAKER_HZ)
+
+
+def test_say_uses_pronunciations_and_warns_of_another_script(project, tmp_path):
+    make_run(project)
+    plain = say_to_file(project, "Ng", tmp_path / "a.wav")["seconds"]
+    save_pronunciations(project, "Ng = a much longer name")
+    assert say_to_file(project, "Ng", tmp_path / "a.wav")["seconds"] > 3 * plain
+    say_to_file(project, "Привет", tmp_path / "a.wav", notes := Notes())
+    assert "Cyrillic" in notes.warnings[0]
+
+
+def test_say_explains_what_is_wrong(project, tmp_path):
+    with pytest.raises(InputError, match="no voice yet"):
+        say_to_file(project, "Hello", tmp_path / "a.wav")
+    make_run(project)
+    (tmp_path / "file").touch()
+    for out, message in [
+        (tmp_path, "is a folder"),
+        (tmp_path / "a.txt", ".wav"),
+        (tmp_path / "file/a.wav", "Cannot write"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            say_to_file(project, "Hello", out)
+
+
+def test_a_damaged_newest_checkpoint_is_passed_over(project):
+    make_run(project)
+    find_voice(project, "run-001/main/step-20").weights()["main"].write_bytes(b"torn")
+    assert default_voice(project, verify=True).name == "run-001/main/step-10"
+
+
+def test_the_end_of_training_is_a_voice_only_where_it_differs(project):
+    early, late = {"stage": "a", "pitch_hz": 200}, {"stage": "b", "hiss": 0}
+    make_run(project, [early, early, late], stages=["a", "b"])
+    make_run(project, [early, early | {"validation": 9}, late], stages=["a", "b"])
+    assert [voice.name for voice in list_voices(project) if voice.part == "last"] == ["run-002/last"]
+
+
+def test_voices_stay_loaded_in_another_process(project, speaker, monkeypatch, tmp_path):
+    monkeypatch.setenv("HUMMING_LOADS", str(tmp_path / "loads"))
+    make_run(project)
+    voice, base = default_voice(project), find_voice(project, "run-001/base")
+    usual = heard(project, speaker.say(voice, "One two three", Delivery()).audio)
+    assert pitch_of(heard(project, speaker.say(base, "One", Delivery()).audio)) == near(BASE_HZ)
+    quick = speaker.say(voice, "One two three", Delivery(speed=2, options={"octave": "1"})).audio
+    assert (len(heard(project, quick)), pitch_of(heard(project, quick))) == (near(len(usual) / 2), near(2 * SPEAKER_HZ))
+    assert soundfile.info(project.path(as_mp3(project, quick))).format == "MP3"
+    assert speaker.pid != os.getpid()
+    assert (tmp_path / "loads").read_text().count("load") == 2
+
+
+def test_a_new_export_is_not_answered_with_the_old_one(project, speaker):
+    make_run(project)
+    for name, hz in [("step-10", 330), ("step-20", SPEAKER_HZ)]:
+        export_voice(find_voice(project, f"run-001/main/{name}"), SILENT, "cpu")
+        speech = speaker.say(find_voice(project, "run-001/export"), "Hello", Delivery(seed=1))
+        assert pitch_of(heard(project, speech.audio)) == near(hz)
+
+
+def test_speaking_recovers_from_a_crash_and_from_stop(project, speaker):
+    make_run(project)
+    voice = default_voice(project)
+    with pytest.raises(InputError, match="ended without warning"):
+        speaker.say(voice, "Crash", Delivery())
+    with ThreadPoolExecutor() as pool:
+        endless = pool.submit(speaker.say, voice, "Forever", Delivery())
+        while (speaker.activity(project) or [""])[0] != "Speaking" and not endless.done():
+            time.sleep(0.02)
+        speaker.stop(project)
+        with pytest.raises(InputError, match="stopped"):
+            endless.result()
+    assert len(heard(project, speaker.say(voice, "Hello", Delivery()).audio))
+    pid = speaker.pid
+    speaker.close()
+    assert not psutil.pid_exists(pid)
+
+
+@pytest.mark.parametrize("delivery", [Delivery(speed=0), Delivery(variation=None), Delivery(options={"octave": 5})])
+def test_a_bad_delivery_is_refused_before_any_work(project, speaker, delivery):
+    make_run(project)
+    with pytest.raises(InputError):
+        speaker.say(default_voice(project), "Hello", delivery)
+    assert speaker.pid is None
+
+
+def test_seeds():
+    assert [read_seed(typed) for typed in (None, " ", " 07 ")] == [None, None, 7]
+    with pytest.raises(InputError, match="whole number"):
+        read_seed("-1")
+
+
+def test_the_timeline_uses_samples_or_checkpoints(project, speaker):
+    run = make_run(project)
+    assert moments(run, "") == ["step 10", "step 20"]
+    assert pitch_of(heard(project, sound_at(run, speaker, "", 0))) == near(330)
+    assert speaker.pid is None
+    assert moments(run, "Hello") == ["base", "step 10", "step 20"]
+    pitches = [pitch_of(heard(project, sound_at(run, speaker, "Hello", index))) for index in range(3)]
+    assert pitches == [near(BASE_HZ), near(330), near(SPEAKER_HZ)]
