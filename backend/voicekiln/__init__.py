@@ -1,1 +1,30 @@
-"""Turn a few minutes of recordings into a text-to-speech voice."""
+"""Turn a few minutes of recordings into a text-to-speech voice. docs/python.md describes these functions."""
+
+from typing import TYPE_CHECKING
+
+from voicekiln.errors import InputError
+
+if TYPE_CHECKING:
+    from voicekiln.api import JobFailed, check_computer, inspect, pack, prepare, say, status, train, unpack
+
+__all__ = [
+    "InputError",
+    "JobFailed",
+    "check_computer",
+    "inspect",
+    "pack",
+    "prepare",
+    "say",
+    "status",
+    "train",
+    "unpack",
+]
+
+
+def __getattr__(name: str) -> object:
+    """On first use, so that `--help` and the workers do not pay for what they never call."""
+    if name not in __all__:
+        raise AttributeError(f"module 'voicekiln' has no attribute {name!r}")
+    from voicekiln import api
+
+    return getattr(api, name)

@@ -72,7 +72,7 @@ class RecipeChooser:
     def add_descriptions(self, *, presets: bool = False) -> None:
         for name, recipe in all_recipes().items():
             with self.panel(name):
-                gr.HTML(markup.paragraph(f"{recipe.purpose} {recipe.needs}", "quiet"))
+                gr.HTML(markup.paragraph(f"{recipe.purpose}\nWhat it needs: {recipe.needs}", "quiet"))
                 if presets and recipe.presets:
                     with gr.Row():
                         for label, values in recipe.presets.items():

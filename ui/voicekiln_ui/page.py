@@ -60,5 +60,6 @@ def _add_doctor(shell: Shell) -> None:
 def appearance() -> dict[str, Any]:
     """Arguments for `launch`. System fonts, since web fonts would be fetched from elsewhere."""
     theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "Consolas", "monospace"])
+    theme.set(block_info_text_color="*neutral_600", block_info_text_color_dark="*neutral_300")  # legible
     script = (STATIC / "page.js").read_text(encoding="utf-8")
     return {"theme": theme, "css_paths": sorted(STATIC.glob("*.css")), "head": f"<script>{script}</script>"}

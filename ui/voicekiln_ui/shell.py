@@ -40,7 +40,8 @@ class Watcher:
 
 def hidden_text(value: str = "", **options: Any) -> gr.Textbox:
     """State that the browser holds. Unlike `gr.State`, it outlives the server."""
-    return gr.Textbox(value, visible="hidden", container=False, **options)
+    # The class, because Gradio reveals hidden components along with the column that holds them.
+    return gr.Textbox(value, visible="hidden", container=False, max_lines=1, elem_classes="vk-hidden", **options)
 
 
 class Picker:

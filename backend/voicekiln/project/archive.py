@@ -9,11 +9,14 @@ import stat
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from pathvalidate import sanitize_filename
+from sqlite_utils import Database
+from sqlite_utils.db import quote_identifier
 
 from voicekiln import wording
 from voicekiln.errors import InputError
@@ -21,6 +24,7 @@ from voicekiln.files import PARTIAL_PREFIX, remove, replacing
 from voicekiln.jobs.queue import ACTIVE
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.library import LONGEST_NAME, Library
+from voicekiln.project.migrations import migrations
 from voicekiln.project.project import DATABASE, Project
 
 ARCHIVES = "exports/archive"
@@ -62,7 +66,9 @@ def unpack(library: Library, file: Path, progress: Progress = SILENT) -> Project
         root, entries = _entries(archive, file)
         meter = _Meter(progress, "Unpacking the project (MB)", sum(entry.file_size for entry in entries.values()))
         folder = library.folder / _vacant_name(library, root[-1] if root else file.stem)
-        with replacing(folder, durable=False) as partial:
+        library.folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=library.folder) as scratch:
+            partial = Path(scratch, folder.name)
             # zipfile never gives more bytes than an entry declares, so this bounds what is written.
             if meter.total > shutil.disk_usage(library.folder).free:
                 raise InputError(f"{file.name} needs {wording.size(meter.total)} unpacked. Free some disk space.")
@@ -71,9 +77,10 @@ def unpack(library: Library, file: Path, progress: Progress = SILENT) -> Project
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with archive.open(entry) as packed, path.open("wb") as unpacked:
                     meter.copy(packed, unpacked)
-            _adopt_database(partial, file)
+            _adopt_database(partial)
             if folder.exists():
                 raise InputError(f'A project "{folder.name}" was made in the meantime. Open the zip again.')
+            partial.rename(folder)
     return Project.at(folder)
 
 
@@ -153,19 +160,30 @@ def _vacant_name(library: Library, wanted: str) -> str:
     return name
 
 
-def _adopt_database(folder: Path, file: Path) -> None:
-    """Refuse one that would act by itself, and end the jobs that were at work on the other computer."""
+def _adopt_database(folder: Path) -> None:
+    """Replace its triggers and views with our own, and end the jobs that were at work on the other computer."""
+    with closing(Database(memory=True)) as fresh:
+        migrations.apply(fresh)
+        ours = _triggers_and_views(fresh)
     with Project(folder).connect() as db:
-        sql = "SELECT 1 FROM sqlite_master WHERE type NOT IN ('table', 'index') OR (type = 'table' AND rootpage = 0)"
-        if db.execute(sql).fetchall():
-            raise InputError(f"The database in {file.name} has triggers or views that Voicekiln did not make.")
-        if db.execute("PRAGMA quick_check").fetchone()[0] != "ok" or not db.table("jobs").exists():
+        for kind, name, sql in _triggers_and_views(db):
+            if (kind, name, sql) not in ours:
+                db.execute(f"DROP {'VIEW' if kind == 'view' else 'TRIGGER'} IF EXISTS {quote_identifier(name)}")
+        virtual = db.execute("SELECT 1 FROM sqlite_master WHERE type = 'table' AND rootpage = 0").fetchall()
+        if virtual or db.execute("PRAGMA quick_check").fetchone()[0] != "ok" or not db.table("jobs").exists():
             raise sqlite3.DatabaseError
         db.conn.execute("PRAGMA journal_mode = DELETE")
     with Project.at(folder).transaction() as db:
+        present = _triggers_and_views(db)
+        for missing in (item for item in ours if item not in present):
+            db.execute(missing[2])
         db.execute("UPDATE jobs SET status = 'interrupted', pid = NULL WHERE status IN (?, ?, ?)", ACTIVE)
         db.execute("DELETE FROM requests")
         db.execute("DELETE FROM jobs WHERE kind = 'pack' AND id NOT IN (SELECT job FROM notes)")
+
+
+def _triggers_and_views(db: Database) -> list[tuple[str, str, str]]:
+    return db.execute("SELECT type, name, sql FROM sqlite_master WHERE type NOT IN ('table', 'index')").fetchall()
 
 
 @contextmanager

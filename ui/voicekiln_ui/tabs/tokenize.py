@@ -6,14 +6,13 @@ from typing import Any
 import gradio as gr
 import soundfile
 
-from voicekiln.dataset.clips import Clip, included_clips
+from voicekiln.dataset.clips import Clip, included_clips, revision
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
 from voicekiln.recipes.registry import all_recipes, get_recipe
 from voicekiln.runs.planning import propose
-from voicekiln.tokenizers.cache import clip_key
 from voicekiln.tokenizers.examining import Summary, last_summary, stored_preview
 from voicekiln.tokenizers.jobs import KINDS
 from voicekiln.wording import count, duration
@@ -102,14 +101,16 @@ def _examining(shell: Shell, chooser: RecipeChooser) -> None:
         picker = Picker("Clip", filterable=True)
         tokens = gr.HTML(elem_id="clip-tokens")
         with gr.Row():
-            recording = gr.Audio(label="The recording", interactive=False)
-            decoded = gr.Audio(label="Its tokens, turned back into sound", interactive=False, visible=False)
+            recording = gr.Audio(label="The recording", interactive=False, buttons=["download"])
+            decoded = gr.Audio(
+                label="Its tokens, turned back into sound", interactive=False, buttons=["download"], visible=False
+            )
         plot = plots.LivePlot("clip-spectrogram", 260)
         _actions(shell, chooser, picker)
 
     def signature(project: Project) -> Any:
         job = latest_job(project, ["tokenize", "preview"])
-        return chosen_recipe(project), job and not job.active and job.id, [clip_key(clip) for clip in _usable(project)]
+        return chosen_recipe(project), job and not job.active and job.id, revision(project)
 
     def draw(project: Project, chosen: str) -> Any:
         clips, summary = _usable(project), _summary(project)

@@ -4,6 +4,7 @@ from typing import Any
 
 import gradio as gr
 
+from voicekiln.dataset.clips import revision
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import job_notes, latest_job
 from voicekiln.project.project import Project
@@ -54,8 +55,7 @@ def announce(shell: Shell, run: Run) -> str:
 def _circumstances(project: Project) -> list[Any]:
     """What an estimate is true of. It is shown only until any of this changes."""
     recipe_name = chosen_recipe(project)
-    clips = project.query("SELECT count(*) AS number, total(seconds) AS seconds FROM clips WHERE state = 'included'")
-    return [recipe_name, draft(project, recipe_name), clips, len(list_runs(project))]
+    return [recipe_name, draft(project, recipe_name), revision(project), len(list_runs(project))]
 
 
 def _estimate_html(project: Project) -> str:

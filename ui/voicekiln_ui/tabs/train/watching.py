@@ -89,7 +89,7 @@ class RunView:
     def add_samples(self) -> None:
         with gr.Row(visible=False, elem_id="run-samples") as row:
             sample = Picker("Sample")
-            player = gr.Audio(label="How it sounds", interactive=False, scale=2)
+            player = gr.Audio(label="How it sounds", interactive=False, buttons=["download"], scale=2)
 
         def number(run: Run) -> Any:
             return run.project.query("SELECT count(*), max(rowid) FROM samples WHERE run = ?", run.id)

@@ -1,0 +1,141 @@
+"""launch.sh in a copy of the checkout, with a fake pip, a fake nvidia-smi and an app that reports how it was run."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+APP = "import json, os, sys; print(json.dumps([os.getcwd(), sys.argv[1:]])); sys.exit(2 * ('--fail' in sys.argv))"
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the choices tested are Linux's")
+
+
+class Checkout:
+    def __init__(self, base):
+        self.folder, self.caller, self.programs = base / "Voice kiln (2)", base / "my recordings", base / "bin"
+        self.log = base / "pip.log"
+        for folder in (self.folder / "scripts", self.caller, self.programs, base / "fakes/pip"):
+            folder.mkdir(parents=True)
+        for name in ("launch.sh", "scripts/launcher.py", "requirements.txt", "pyproject.toml"):
+            shutil.copy(ROOT / name, self.folder / name)
+        (self.folder / "app.py").write_text(APP)
+        shutil.copy(Path(__file__).with_name("fake_pip.py"), base / "fakes/pip/__main__.py")
+        (base / "fakes/pip/__init__.py").touch()
+        for name in ("dirname", "readlink"):
+            (self.programs / name).symlink_to(shutil.which(name))
+        (self.programs / "python3").symlink_to(os.path.realpath(sys.executable))
+        self.environment = {
+            "PATH": str(self.programs),
+            "PYTHONPATH": str(base / "fakes"),
+            "FAKE_PIP_LOG": str(self.log),
+        }
+        venv.create(self.folder / ".venv", symlinks=True)  # without pip, which takes seconds
+
+    def program(self, name, script):
+        (self.programs / name).unlink(missing_ok=True)
+        (self.programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.programs / name).chmod(0o755)
+
+    def launch(self, *arguments, script=None, **environment):
+        self.log.write_text("")
+        command = [script or self.folder / "launch.sh", *arguments]
+        return subprocess.run(
+            command, cwd=self.caller, env=self.environment | environment, capture_output=True, text=True
+        )
+
+    def installs(self):
+        return [json.loads(line) for line in self.log.read_text().splitlines()]
+
+    def indexes(self):
+        torch = [call for call in self.installs() if "torch==2.13.0" in call]
+        return [call[call.index("--index-url") + 1] if "--index-url" in call else "PyPI" for call in torch]
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return Checkout(tmp_path)
+
+
+def test_arguments_folder_and_status_pass_through_a_link(checkout):
+    link = checkout.programs / "voicekiln"
+    link.symlink_to(checkout.folder / "launch.sh")
+    arguments = ["--train", "a b/project.json", "--say", "$HOME * 'x'", "--fail"]
+    done = checkout.launch(*arguments, script=link)
+    projects = ["--projects", str(checkout.folder / "projects")]
+    assert json.loads(done.stdout) == [str(checkout.caller), projects + arguments]
+    assert done.returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("cuda", "generation", "build"),
+    [
+        (None, None, "cpu"),
+        ("11.4", "8.6", "cpu"),
+        ("12.4", "8.6", "cu126"),
+        ("13.0", "6.1", "cu126"),
+        ("13.1", "12.0", "cu130"),
+    ],
+)
+def test_the_torch_build_fits_the_machine(checkout, cuda, generation, build):
+    if cuda:
+        checkout.program("nvidia-smi", f'[ $# = 0 ] && echo "| CUDA Version: {cuda} |" || echo {generation}')
+    assert checkout.launch().returncode == 0
+    assert checkout.indexes() == [f"https://download.pytorch.org/whl/{build}"]
+
+
+def test_a_driver_without_a_card_gets_the_cpu_build(checkout):
+    checkout.program("nvidia-smi", 'echo "CUDA Version: 13.0"; exit 9')
+    checkout.launch()
+    assert checkout.indexes() == ["https://download.pytorch.org/whl/cpu"]
+
+
+def test_an_unreachable_index_falls_back_to_pypi(checkout):
+    done = checkout.launch(VOICEKILN_TORCH_INDEX="file:///mirror", FAKE_PIP_FAILS="--index-url")
+    assert checkout.indexes() == ["file:///mirror", "PyPI"]
+    assert done.returncode == 0
+
+
+def test_it_installs_again_only_when_the_requirements_change(checkout):
+    checkout.launch()
+    project = checkout.folder / "pyproject.toml"
+    project.write_text(project.read_text() + "\n# a comment\n")
+    checkout.launch()
+    assert checkout.installs() == []
+    project.write_text(project.read_text().replace("dependencies = [", 'dependencies = ["six",', 1))
+    checkout.launch()
+    assert checkout.installs()[-1][-2:] == ["-r", "requirements.txt"]
+
+
+def test_a_failed_install_is_explained_and_tried_again(checkout):
+    failed = checkout.launch(FAKE_PIP_FAILS="-r")
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert "start again" in failed.stderr and "Traceback" not in failed.stderr
+    assert checkout.launch().returncode == 0
+    assert checkout.installs()
+
+
+def test_a_half_written_library_is_replaced(checkout):
+    checkout.launch(FAKE_PIP_FAILS="-r")
+    torch = next(checkout.folder.glob(".venv/lib/*/site-packages/torch.py"))
+    torch.write_text("def cut_off(")
+    assert checkout.launch().returncode == 0
+    assert torch.read_text() == ""
+
+
+def test_without_a_fitting_python_it_says_how_to_get_one(checkout):
+    shutil.rmtree(checkout.folder / ".venv")
+    checkout.program("python3", "exit 1")
+    done = checkout.launch()
+    assert done.returncode == 1
+    assert "python.org" in done.stderr
+
+
+def test_the_batch_file_has_windows_line_ends():
+    content = (ROOT / "launch.bat").read_bytes()
+    assert content.count(b"\n") == content.count(b"\r\n") > 0

@@ -1,0 +1,141 @@
+import shutil
+import stat
+import zipfile
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.support.training import Listener, assert_same_weights, go_on, new_run, train_here
+from voicekiln.dataset.clips import included_clips, revision
+from voicekiln.errors import InputError, Stopped
+from voicekiln.jobs.queue import active_jobs, add_job
+from voicekiln.project.archive import pack, pack_for_download, unpack
+from voicekiln.project.library import Library
+from voicekiln.runs.checkpoints import list_checkpoints
+from voicekiln.runs.records import get_run
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    return Library(tmp_path / "elsewhere" / "projects")
+
+
+@pytest.fixture
+def packed(project, tmp_path):
+    project.remember("language", "de")
+    return pack(project, tmp_path / "download.zip")
+
+
+def with_entry(file, entry, content="x"):
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr(entry, content)
+    return file
+
+
+def test_a_stopped_run_is_finished_elsewhere_with_the_same_weights(stocked_project, tiny_settings, elsewhere, tmp_path):
+    values = tiny_settings() | {"steps": 4, "save_every": 1}
+    whole = train_here(stocked_project, "piper", values)
+    run = new_run(stocked_project, "piper", values)
+    with pytest.raises(Stopped):
+        go_on(run, Listener(lambda: bool(list_checkpoints(run))))
+    copy = unpack(elsewhere, pack(stocked_project, tmp_path / "ada.zip"))
+    assert included_clips(copy) == included_clips(stocked_project)
+    shutil.rmtree(stocked_project.folder / "clips")
+
+    resumed = go_on(get_run(copy, run.id))
+    assert 0 < resumed.resumed_from < 4
+    assert_same_weights(resumed, whole)
+
+
+def test_an_existing_project_is_never_replaced(library, packed):
+    assert [unpack(library, packed).name for _ in range(2)] == ["ada 2", "ada 3"]
+
+
+@pytest.mark.parametrize("inside", ["", "backup/josé/", "josé\\"])
+def test_a_folder_zipped_by_hand_opens(project, elsewhere, tmp_path, inside):
+    project.remember("language", "de")
+    with zipfile.ZipFile(tmp_path / "josé.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(f"{inside}project.db", project.path("project.db").read_bytes())
+        archive.writestr("__MACOSX/josé/project.db", "a resource fork")
+    opened = unpack(elsewhere, tmp_path / "josé.zip")
+    assert (opened.name, opened.language) == ("josé", "de")
+
+
+def test_links_and_earlier_zips_are_not_packed(project, tmp_path):
+    (tmp_path / "secret.txt").write_text("secret")
+    project.path("link.wav").symlink_to(tmp_path / "secret.txt")
+    project.path("folder").symlink_to(tmp_path)
+    pack_for_download(project, Listener())
+    (file,) = pack_for_download(project, Listener())["files"]
+    assert zipfile.ZipFile(project.path(file)).namelist() == ["ada/project.db"]
+
+
+def test_work_in_progress_arrives_as_interrupted(project, elsewhere, tmp_path):
+    add_job(project, "train", {"run_id": "run-001"})
+    assert active_jobs(unpack(elsewhere, pack(project, tmp_path / "a.zip"))) == []
+
+
+def test_only_our_own_triggers_survive(stocked_project, elsewhere, tmp_path):
+    with stocked_project.connect() as db:
+        for trigger in db.triggers:
+            db.execute(f"DROP TRIGGER {trigger.name}")
+        db.execute('CREATE TRIGGER "x""y" AFTER INSERT ON facts BEGIN DELETE FROM clips; END')
+    copy = unpack(elsewhere, pack(stocked_project, tmp_path / "a.zip"))
+    before = revision(copy)
+    copy.remember("anything", 1)
+    with copy.connect() as db:
+        db.execute("UPDATE clips SET text = 'New'")
+    assert len(included_clips(copy)) == 12
+    assert revision(copy) > before
+
+
+def link_entry():
+    entry = zipfile.ZipInfo("ada/clips")
+    entry.external_attr = (stat.S_IFLNK | 0o777) << 16
+    return entry
+
+
+@pytest.mark.parametrize("entry", ["ada/../../x", "/x", "ada\\..\\..\\x", "ada/.. /x", "ada/C:x", link_entry()])
+def test_a_path_that_leaves_the_folder_is_refused(packed, elsewhere, entry):
+    with pytest.raises(InputError, match="leaves its folder"):
+        unpack(elsewhere, with_entry(packed, entry))
+    assert not elsewhere.folder.parent.exists()
+
+
+def test_other_zips_are_told_apart(packed, elsewhere, tmp_path):
+    with pytest.raises(InputError, match="Dataset tab"):
+        unpack(elsewhere, with_entry(tmp_path / "recordings.zip", "wavs/a.wav"))
+    with pytest.raises(InputError, match="damaged"):
+        unpack(elsewhere, with_entry(tmp_path / "other.zip", "ada/project.db", "not a database at all"))
+    with pytest.raises(InputError, match="2 projects"):
+        unpack(elsewhere, with_entry(packed, "bob/project.db"))
+    assert list(elsewhere.folder.iterdir()) == []
+
+
+def test_a_newer_format_is_refused(project, elsewhere, tmp_path):
+    with project.connect() as db:
+        db.execute("PRAGMA user_version = 999")
+    with pytest.raises(InputError, match='"ada" was saved by a newer Voicekiln'):
+        unpack(elsewhere, pack(project, tmp_path / "a.zip"))
+
+
+def test_a_zip_larger_than_the_disk_is_refused(packed, elsewhere):
+    with zipfile.ZipFile(packed, "a") as archive:
+        archive.writestr("ada/huge", "x")
+        archive.getinfo("ada/huge").file_size = 2**60
+    with pytest.raises(InputError, match="Free some disk space"):
+        unpack(elsewhere, packed)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(place=st.integers(-140, 60), byte=st.integers(0, 255), cut=st.booleans())
+def test_a_damaged_zip_opens_whole_or_not_at_all(packed, elsewhere, place, byte, cut):
+    content = bytearray(packed.read_bytes())
+    content[place] = byte
+    damaged = packed.with_name("damaged.zip")
+    damaged.write_bytes(content[:place] if cut else content)
+    try:
+        assert unpack(elsewhere, damaged).language == "de"
+    except InputError:
+        assert not list(elsewhere.folder.glob(".*"))

@@ -1,0 +1,60 @@
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.support.training import run_app
+from voicekiln import doctor
+from voicekiln.recipes.registry import get_recipe
+
+
+@pytest.fixture
+def hub_with_piper_alone():
+    requests = []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            requests.append(self.path)
+            self.send_response(200 if self.path.startswith("/rhasspy/") else 404)
+            for header, value in {"X-Repo-Commit": "0" * 40, "ETag": '"1"', "Content-Length": "0"}.items():
+                self.send_header(header, value)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", requests
+        server.shutdown()
+
+
+def test_cached_reachable_and_unreachable_models_decide_what_works(hub_with_piper_alone, tmp_path):
+    address, requests = hub_with_piper_alone
+    cached, online = get_recipe("piper").models
+    repository = tmp_path / "hub/models--rhasspy--piper-voices"
+    file = repository / "snapshots/abc" / cached.split("/", 2)[2]
+    for path, content in [(file, ""), (repository / "refs/main", "abc")]:
+        path.parent.mkdir(parents=True)
+        path.write_text(content)
+
+    hub = {"HF_ENDPOINT": address, "HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "0"}
+    status, found, _ = run_app(tmp_path, "--doctor", env=os.environ | hub)
+
+    assert status == 0 and found["device"]["kind"] in ("cpu", "cuda", "mps")
+    assert [found["models"][name] for name in (cached, online, "suno/bark-small")] == [
+        "cached",
+        "reachable",
+        "unreachable",
+    ]
+    assert not any(path.endswith(file.name) for path in requests)
+    assert found["recipes"]["piper"]["works"] and not found["recipes"]["bark"]["works"]
+    assert "Whisper cannot be downloaded" in doctor.as_text(found)
+    assert not (tmp_path / "projects").exists()
+
+
+def test_a_broken_torch_is_reported(tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise OSError('c10.dll is missing')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(doctor, "model_states", lambda names: dict.fromkeys(names, "cached"))
+    found = doctor.report(tmp_path)
+    assert not any(verdict["works"] for verdict in found["recipes"].values())
+    assert "c10.dll is missing" in doctor.as_text(found)
