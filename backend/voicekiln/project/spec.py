@@ -15,7 +15,6 @@ from voicekiln.training.settings import path_settings
 from voicekiln.validation import checked
 
 LARGEST_BYTES = 1_000_000
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
 
 
 class Source(ImportChoices):
@@ -57,6 +56,8 @@ def checked_spec(values: Any, folder: Path) -> Spec:
 
     sources = []
     for source in spec.data:
+        if re.search(r"[\b\f\n\r\t]", source.path):  # what JSON makes of "C:\new\takes"
+            raise InputError(f"Write the path {json.dumps(source.path)} with / or \\\\ between its folders.")
         if not source.path.strip() or not (found := _existing(source.path, folder)):
             raise InputError(
                 f'The recordings "{source.path}" do not exist. Correct "data": a path there is relative to {folder}.'
@@ -102,10 +103,6 @@ def _parse(path: Path) -> Any:
         text = raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
         raise InputError(f"{path.name} is not UTF-8 or UTF-16 text. Save it again as UTF-8.") from None
-    # A Windows path typed with single backslashes may parse, with "\n" and "\t" read as control characters.
-    for literal in re.findall(_STRING, text):
-        if re.match(r'"([A-Za-z]:|\.{1,2})\\[^\\/"]', literal):
-            raise InputError(f"{path.name}: write the path {literal} with / or \\\\ between its folders.")
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except RecursionError:

@@ -1,8 +1,8 @@
 """The settings of every recipe. The Train tab's form, project.json's checks and the docs derive from these types."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 BUDGET_UNITS = ("minutes", "steps", "epochs")
 DEFAULT_MINUTES = 10.0
@@ -122,6 +122,14 @@ class TrainingSettings(BaseModel):
     )
     trackers: list[Literal["tensorboard", "wandb"]] = setting([], "Monitoring", "Also send the curves here.")
     histograms: bool = setting(False, "Monitoring", "Send trackers the weights' and gradients' histograms too.")
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = cls.model_fields[info.field_name or ""].annotation
+        if isinstance(value, bool) and {int, float} & {kind, *get_args(kind)}:
+            raise ValueError("it should be a number")
+        return value
 
     @model_validator(mode="before")
     @classmethod
