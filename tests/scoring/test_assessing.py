@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from tests.scoring.humming import SPEAKER_HZ
+from tests.scoring.humming import BASE_HZ, SPEAKER_HZ
 from tests.scoring.making import LEARNING, TEXTS, Notes, make_run
 from voicekiln.errors import Stopped
 from voicekiln.exporting.finishing import finish_run
@@ -55,8 +55,9 @@ def test_damaged_checkpoints_are_never_recommended(project, with_likeness):
     assert any("Words misheard could not be measured" in warning for warning in notes.warnings)
 
 
-def test_a_run_that_got_worse_says_so_and_last_still_means_last(project, with_likeness):
-    run, notes = finished(make_run(project, [{"hiss": 0.3}, {"hiss": 0.9}], score=True, export="last"))
+def test_a_run_that_got_worse_says_so_and_last_still_means_last(project, with_likeness, monkeypatch):
+    monkeypatch.setattr("tests.scoring.making.SPEAKER_HZ", BASE_HZ)
+    run, notes = finished(make_run(project, [{"hiss": 0.1}, {"hiss": 0.9}], score=True, export="last"))
     assert get_export(run).voice == "run-001/main/step-20"
     assert any("got worse than its base" in warning for warning in notes.warnings)
 

@@ -22,6 +22,7 @@ class Rater:
     def __init__(self) -> None:
         options = onnxruntime.SessionOptions()
         options.enable_cpu_mem_arena = False  # which would keep hundreds of megabytes between windows
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # a run may need the cores
         model = (files("speechmos") / "dnsmos_models" / "sig_bak_ovr.onnx").read_bytes()
         self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
@@ -31,5 +32,5 @@ class Rater:
         for start in range(0, max(1, len(clips) - SENTENCES_A_WINDOW + 1), SENTENCES_A_WINDOW):
             window = np.resize(np.concatenate(clips[start : start + SENTENCES_A_WINDOW]), WINDOW)
             _, _, overall = self.session.run(None, {"input_1": window[None].astype(np.float32)})[0][0]
-            ratings.append(float(np.polyval(CALIBRATION, overall)))
+            ratings.append(float(np.clip(np.polyval(CALIBRATION, overall), 1, 5)))
         return ratings

@@ -7,6 +7,7 @@ from voicekiln.scoring.measures import MEASURES, Scorecard, verdict
 from voicekiln.speaking.voices import part_label
 
 UNCLEAR_BY = 0.10  # one more word in ten misheard is too high a price for any gain in likeness
+LESS_CLEAR_BY = 0.05  # enough to break a tie in likeness, or to warn of
 ROUGH_BY = 0.5
 HARD_TO_FOLLOW = 0.5
 
@@ -23,15 +24,10 @@ def recommend(cards: Mapping[str, Scorecard]) -> Recommendation | None:
     usable = {name: card for name, card in cards.items() if card.values.get("likeness") or card.values.get("wer")}
     if not usable:
         return None
-    latest_first = list(usable)[::-1]
-    clearest = usable[min(latest_first, key=lambda name: usable[name].mean("wer") or 0)]
-    clear = [name for name in latest_first if verdict("wer", usable[name], clearest, at_least=UNCLEAR_BY) >= 0]
-    has_likeness = bool(clearest.values.get("likeness"))
-    leader = usable[max(clear, key=lambda name: usable[name].mean("likeness") or 0)] if has_likeness else clearest
-    chosen, *ties = [
-        name for name in clear if all(verdict(key, usable[name], leader) >= 0 for key in ("likeness", "wer"))
-    ]
+    clear = _among_the_best(usable, "wer", UNCLEAR_BY)
+    chosen, *ties = reversed(_among_the_best(_among_the_best(clear, "likeness"), "wer", LESS_CLEAR_BY))
 
+    has_likeness = bool(usable[chosen].values.get("likeness"))
     merit = "sounds most like the speaker" if has_likeness else "is the easiest to understand"
     if len(usable) == 1:
         reason = "It is the only checkpoint that was scored."
@@ -39,7 +35,9 @@ def recommend(cards: Mapping[str, Scorecard]) -> Recommendation | None:
         reason = f"It ties with {_listed(ties)} as the one that {merit}, and a tie goes to the later checkpoint."
     else:
         reason = f"Of the {len(usable)} checkpoints scored, it {merit}."
-    if unclear := [name for name in latest_first if name not in clear]:
+        if has_likeness and len(_among_the_best(clear, "likeness")) > 1:
+            reason = "Several checkpoints tie as most like the speaker, and it is the easiest of them to understand."
+    if unclear := [name for name in reversed(usable) if name not in clear]:
         reason += f" Set aside as much harder to understand: {_listed(unclear)}."
     return Recommendation(chosen, reason, ties[::-1])
 
@@ -62,7 +60,7 @@ def concerns(voice: Scorecard, base: Scorecard, real: Scorecard) -> list[str]:
                 f"The voice is not measurably more like the speaker than its base was ({against_base('likeness')}). "
                 "Train for longer."
             )
-    if verdict("wer", voice, base, at_least=UNCLEAR_BY / 2) < 0:
+    if verdict("wer", voice, base, at_least=LESS_CLEAR_BY) < 0:
         found.append(
             f"This run got worse than its base: more words are misheard ({against_base('wer')}). "
             "Check that the transcripts match the clips, or add recordings."
@@ -76,6 +74,12 @@ def concerns(voice: Scorecard, base: Scorecard, real: Scorecard) -> list[str]:
             f"It sounds rougher than your recordings and its base ({against_base('quality')}). Train for longer."
         )
     return found
+
+
+def _among_the_best(cards: Mapping[str, Scorecard], key: str, at_least: float = 0) -> dict[str, Scorecard]:
+    """Those that are not clearly worse than the best by this measure: all of them, if it is missing."""
+    best = max(cards.values(), key=lambda card: MEASURES[key].direction * (card.mean(key) or 0))
+    return {name: card for name, card in cards.items() if verdict(key, card, best, at_least=at_least) >= 0}
 
 
 def _listed(latest_first: list[str]) -> str:

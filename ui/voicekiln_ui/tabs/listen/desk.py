@@ -115,7 +115,7 @@ def saving(offered: str) -> str:
 
 
 def player(label: str, **options: Any) -> gr.Audio:
-    return gr.Audio(label=label, type="filepath", interactive=False, buttons=[], **options)
+    return gr.Audio(label=label, type="filepath", interactive=False, buttons=["download"], **options)
 
 
 def plot(figure: plots.Figure, height_px: int) -> PlotData:
