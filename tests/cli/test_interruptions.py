@@ -43,11 +43,11 @@ def test_ctrl_c_and_sigterm_save_first_and_a_second_command_attaches(tmp_path, r
     for status, report, _ in map(outcome_of, (first, second)):
         assert (status, report["status"], [report["steps"]]) == (130, "stopped", saved_steps(run))
 
-    for victim in (lambda: third.pid, lambda: run.job().pid):
+    for victim in ("front", "worker"):
         stopped_at = saved_steps(run)[-1]
         third = start_app(tmp_path, "--train", spec)
         run_past(library, stopped_at)
-        psutil.Process(victim()).terminate()
+        psutil.Process(third.pid if victim == "front" else run.job().pid).terminate()
         status, report, _ = outcome_of(third)
         assert (status, report["resumed_from"], report["steps"]) == (130, stopped_at, saved_steps(run)[-1])
 

@@ -47,6 +47,11 @@ def test_under_torchrun_two_optimizers_equal_one_process(library, recordings, ti
         assert curve(pair, "main", name)[1] == pytest.approx(curve(alone, "main", name)[1], rel=5e-3)
 
 
+def forget_deepspeeds_team():
+    """It keeps one for the life of the process, which outside tests holds a single run."""
+    importlib.import_module("deepspeed.utils.groups")._WORLD_GROUP = None
+
+
 @pytest.mark.skipif(importlib.util.find_spec("deepspeed") is None, reason="needs the deepspeed extra")
 @pytest.mark.parametrize("zero_stage", [1, 2])
 def test_zero_equals_plain_training_and_resumes(stocked_project, train_toy, monkeypatch, zero_stage):
@@ -54,6 +59,9 @@ def test_zero_equals_plain_training_and_resumes(stocked_project, train_toy, monk
     team = ALONE | {"batch_size": 5, "accumulation": 2} if gpus == 1 else PAIR
     settings = team | {"zero_stage": zero_stage, "device": "auto"}
     heard = Listener()
-    sharded = go_on(stop_after(new_run(stocked_project, "toy", settings), 3, monkeypatch), heard)
+    forget_deepspeeds_team()
+    stopped = stop_after(new_run(stocked_project, "toy", settings), 3, monkeypatch)
+    forget_deepspeeds_team()
+    sharded = go_on(stopped, heard)
     assert pick(sharded, "main", "last").state()["optimizer_layout"].startswith("zero") and not heard.heard("afresh")
     assert_same_weights(sharded, train_toy(**ALONE, device="auto"), tolerance=1e-4)

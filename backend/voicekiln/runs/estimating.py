@@ -13,7 +13,7 @@ from voicekiln.runs.pipeline import holding_device
 from voicekiln.runs.planning import propose
 from voicekiln.runs.stages import Material
 from voicekiln.training.batching import Batching
-from voicekiln.training.devices import release_memory
+from voicekiln.training.devices import device_label, release_memory
 from voicekiln.training.engine import Engine
 from voicekiln.training.monitor import measure, speak
 from voicekiln.training.rehearsal import check_disk, rehearse
@@ -38,7 +38,7 @@ def estimate_run(project: Project, progress: Progress, recipe_name: str, values:
     memory, disk = max(each.memory_bytes for each in forecasts), sum(each.disk_bytes for each in forecasts)
     check_disk(project, disk)
     summary = (
-        f"About {wording.duration(seconds)} for {wording.count(steps, 'step')} on the {device.upper()}, "
+        f"About {wording.duration(seconds)} for {wording.count(steps, 'step')} on the {device_label(device)}, "
         f"{wording.count(min(each.pass_size for each in forecasts), 'clip')} at a time, with {wording.size(memory)} "
         f"of memory and {wording.size(disk)} of disk. Scoring and exporting come after that."
     )

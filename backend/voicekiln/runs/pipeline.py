@@ -19,7 +19,13 @@ from voicekiln.runs.history import take_requests
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.stages import Material
 from voicekiln.training import team
-from voicekiln.training.devices import choose_device, device_names, fit_threads_to_container, release_memory
+from voicekiln.training.devices import (
+    choose_device,
+    device_label,
+    device_names,
+    fit_threads_to_container,
+    release_memory,
+)
 from voicekiln.training.loop import Loop, Standing
 from voicekiln.training.saving import last_whole_checkpoint
 from voicekiln.training.schedules import Position
@@ -48,7 +54,7 @@ def holding_device(settings: TrainingSettings, progress: Progress) -> Iterator[s
     fit_threads_to_container()
     with ExitStack() as locks:
         for name in device_names(device, int(os.environ.get("LOCAL_WORLD_SIZE", settings.processes))):
-            waiting = f"Waiting for another run to finish with the {device.upper()}"
+            waiting = f"Waiting for another run to finish with the {device_label(device)}"
             locks.enter_context(taking_turn(progress, waiting, "device", name))
         yield device
 

@@ -23,6 +23,10 @@ def choose_device(name: str = "auto") -> str:
     return name
 
 
+def device_label(device: str) -> str:
+    return "CPU" if device == "cpu" else "GPU"
+
+
 def choose_precision(settings: TrainingSettings, device: str) -> str:
     native_bf16 = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     if settings.precision == "auto":

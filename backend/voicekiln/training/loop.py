@@ -14,7 +14,7 @@ from voicekiln.runs.history import forget_after, take_requests
 from voicekiln.runs.records import Run, get_run
 from voicekiln.training import team
 from voicekiln.training.batching import Batching
-from voicekiln.training.devices import memory_in_use
+from voicekiln.training.devices import device_label, memory_in_use
 from voicekiln.training.engine import Outcome
 from voicekiln.training.monitor import Monitor
 from voicekiln.training.rehearsal import check_disk, rehearse
@@ -104,7 +104,7 @@ class Loop:
         self.monitor.write(plan=plan, **self._run_columns())
         self.progress.note(
             f"{self._title} will take about {wording.duration(expected.seconds)} for "
-            f"{wording.count(expected.steps, 'step')} on the {self.stage.device.upper()}, "
+            f"{wording.count(expected.steps, 'step')} on the {device_label(self.stage.device)}, "
             f"with {wording.size(expected.memory_bytes)} of memory and {wording.size(expected.disk_bytes)} of disk."
         )
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 BUDGET_UNITS = ("minutes", "steps", "epochs")
 DEFAULT_MINUTES = 10.0
 
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Schedule = Literal[
     "linear", "cosine", "cosine_with_restarts", "polynomial", "constant", "constant_with_warmup", "hold_then_linear"
 ]
@@ -91,9 +92,7 @@ class TrainingSettings(BaseModel):
 
     device: Literal["auto", "cpu", "cuda", "mps"] = setting("auto", "Hardware", "auto takes a GPU if there is one.")
     processes: int = setting(1, "Hardware", "How many GPUs to train on, one process each.", ge=1, le=64)
-    precision: Literal["auto", "fp32", "bf16", "fp16"] = setting(
-        "auto", "Hardware", "auto is bf16 on a GPU that has it, and otherwise fp32."
-    )
+    precision: Precision = setting("auto", "Hardware", "auto is bf16 on a GPU that has it, and otherwise fp32.")
     tf32: bool = setting(True, "Hardware", "Let NVIDIA GPUs multiply fp32 faster, with fewer digits.")
     zero_stage: Literal[0, 1, 2] = setting(
         0, "Hardware", "DeepSpeed ZeRO: 1 shares out the optimizer's state among GPUs, 2 the gradients too."

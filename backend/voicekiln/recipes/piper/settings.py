@@ -1,6 +1,6 @@
 """Piper's settings."""
 
-from voicekiln.training.settings import Schedule, TrainingSettings, setting, with_default
+from voicekiln.training.settings import Precision, Schedule, TrainingSettings, setting, with_default
 
 
 class PiperSettings(TrainingSettings):
@@ -10,6 +10,7 @@ class PiperSettings(TrainingSettings):
     warmup_steps: int = with_default("warmup_steps", 15)
     beta1: float = with_default("beta1", 0.8)
     clip_norm: float = with_default("clip_norm", 0.0)
+    precision: Precision = with_default("precision", "fp32")  # in bf16 it learns less, and is too small to gain speed
 
     segments: int = setting(2, "Piper", "Pieces of each clip that the decoder turns into sound in a step.", ge=1, le=16)
     segment_frames: int = setting(24, "Piper", "Their length; 86 frames are about a second.", ge=12, le=64)
