@@ -29,10 +29,11 @@ def chromium():
 
 
 @pytest.fixture
-def page(chromium):
+def page(chromium, tmp_path):
     context = chromium.new_context(viewport={"width": 1280, "height": 900})
     context.set_default_timeout(PATIENCE_S * 1000)
-    yield context.new_page()
+    yield (page := context.new_page())
+    page.screenshot(path=tmp_path / "page.png", full_page=True)  # to see how a failed test left it
     context.close()
 
 

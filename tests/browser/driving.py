@@ -1,6 +1,7 @@
 """Starting `python app.py` as a user does, and getting about in its page."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -10,12 +11,13 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import psutil
+from playwright.sync_api import expect
 
 from voicekiln.errors import InputError
 from voicekiln.jobs.queue import active_jobs
 
 APP = Path(__file__).parents[2] / "app.py"
-PATIENCE_S = 180
+PATIENCE_S = 150
 
 
 def free_port():
@@ -89,3 +91,27 @@ def open_tab(page, label):
 
 def press(page, label):
     page.get_by_role("button", name=label, exact=True).click()
+
+
+def unfold(page, title):
+    page.get_by_role("button", name=title).click()
+
+
+def field(page, label):
+    """The one in view: each recipe has its own form, and two tabs show some of the same fields."""
+    return page.get_by_label(re.compile(rf"^\s*{re.escape(label)}")).filter(visible=True).first
+
+
+def choose(page, label, option):
+    page.get_by_label(label, exact=True).filter(visible=True).click()
+    page.get_by_role("option", name=option).click()
+
+
+def saved(page, button):
+    with page.expect_download() as download:
+        press(page, button)
+    return download.value
+
+
+def shown(page, text):
+    expect(page.get_by_text(text).filter(visible=True).first).to_be_visible()

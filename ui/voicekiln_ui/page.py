@@ -1,6 +1,5 @@
 """The page: the project bar above four tabs."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,9 @@ from voicekiln.project.library import Library
 from voicekiln_ui import projects
 from voicekiln_ui.access import Access
 from voicekiln_ui.shell import QUIETLY, Shell
+from voicekiln_ui.tabs import dataset, listen, tokenize, train
 
-TABS = {"dataset": "Dataset", "tokenize": "Tokenize", "train": "Train", "listen": "Listen"}
+TABS = {"dataset": dataset, "tokenize": tokenize, "train": train, "listen": listen}
 STATIC = Path(__file__).parent / "static"
 
 
@@ -21,16 +21,10 @@ def build_page(library: Library, access: Access) -> gr.Blocks:
         shell = Shell(library, access)
         greeted = projects.build(shell, page)
         with shell.tabs.render():
-            for name, label in TABS.items():
-                with gr.Tab(label, id=name, elem_id=f"tab-{name}") as tab:
+            for name, module in TABS.items():
+                with gr.Tab(name.title(), id=name, elem_id=f"tab-{name}") as tab:
                     shell.building = name
-                    try:  # TEMPORARY
-                        module = import_module(f"voicekiln_ui.tabs.{name}")
-                        _ = module.build
-                    except (ImportError, AttributeError) as error:
-                        print("tab missing", name, error)
-                    else:
-                        module.build(shell)
+                    module.build(shell)
                 tab.select(None, None, shell.current_tab, js=f"() => '{name}'")
         shell.building = None
         _add_doctor(shell)

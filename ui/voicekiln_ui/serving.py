@@ -39,6 +39,8 @@ def serve(
 ) -> int:
     """Serve until Ctrl-C or SIGTERM. Workers are not ours to end, so a run goes on."""
     host = _usable_host(host)
+    if port is not None and not 0 < port < 65536:
+        raise InputError(f"{port} is not a port. Choose one from 1024 to 65535.")
     auth = auth or os.environ.get("VOICEKILN_AUTH")
     exposed = share or not is_loopback(host) or bool(auth)  # a login on loopback means that a proxy stands in front
     login = choose_login(auth) if exposed else None
@@ -111,8 +113,6 @@ def _prepare_environment(library: Library, host: str) -> Path:
 
 
 def _launch(page: gr.Blocks, host: str, port: int | None, login: tuple[str, str] | None) -> str:
-    if port is not None and not 0 < port < 65536:
-        raise InputError(f"{port} is not a port. Choose one from 1024 to 65535.")
     try:
         _, url, _ = page.launch(
             server_name=host,

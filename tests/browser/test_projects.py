@@ -1,0 +1,135 @@
+"""The project bar, the keyboard, and users' words staying words."""
+
+import re
+import shutil
+from urllib.parse import quote_plus
+
+from playwright.sync_api import expect
+
+from tests.browser.driving import choose, field, open_tab, press, shown, unfold
+from tests.support.training import train_here
+from voicekiln.dataset.choices import ImportChoices
+from voicekiln.dataset.clips import included_clips
+from voicekiln.dataset.preparing import prepare
+from voicekiln.progress import SILENT
+from voicekiln.tokenizers.examining import tokenize_clips
+
+MARKUP = "<img src=zz onerror=alert(1)> ![](zz) **b**"
+
+
+def opened(page, name):
+    page.wait_for_url(re.compile(f"project={quote_plus(name)}&tab="))
+
+
+def test_rename_download_open_and_delete(page, server, library, stocked_project, tmp_path):
+    clips = included_clips(stocked_project)
+    server.visit(page, "ada")
+    unfold(page, "Projects:")
+    field(page, "New name").fill("../out")
+    press(page, "Rename")
+    shown(page, "cannot be the name of a folder")
+    field(page, "New name").fill("Ada L")
+    press(page, "Rename")
+    opened(page, "Ada L")
+
+    unfold(page, "Projects:")
+    press(page, "Pack this project as a zip, to download")
+    with page.expect_download() as download:
+        page.locator("a[download='Ada L.zip']").click()
+    download.value.save_as(tmp_path / "carried.zip")
+    (tmp_path / "cut.zip").write_bytes((tmp_path / "carried.zip").read_bytes()[:5000])
+    field(page, "Or the zip's path").fill(str(tmp_path / "cut.zip"))
+    press(page, "Open")
+    shown(page, "cut.zip is damaged")
+    with page.expect_file_chooser() as chooser:
+        press(page, "Open a project's zip…")
+    chooser.value.set_files(tmp_path / "carried.zip")
+    opened(page, "Ada L 2")
+    assert included_clips(library.open("Ada L 2")) == clips
+
+    choose(page, "Project", re.compile("Ada L$"))
+    opened(page, "Ada L")
+    unfold(page, "Projects:")
+    press(page, "Delete…")
+    press(page, "Keep it")
+    expect(page.get_by_role("button", name="Delete it for good")).to_be_hidden()
+    assert library.exists("Ada L")
+    press(page, "Delete…")
+    press(page, "Delete it for good")
+    opened(page, "Ada L 2")
+    assert library.names() == ["Ada L 2"]
+
+
+def tab_to(page, name):
+    for _ in range(120):
+        if page.evaluate("(e => e.labels?.[0]?.innerText ?? e.innerText)(document.activeElement)").strip() == name:
+            return
+        page.keyboard.press("Tab")
+    raise AssertionError(f"The Tab key never reached {name}")
+
+
+def test_the_keyboard_alone_reaches_every_tab_and_its_main_button(page, server):
+    server.visit(page)
+    expect(field(page, "Name of a new project")).to_be_visible()
+    tab_to(page, "Name of a new project")
+    page.keyboard.type("ada\n")
+    opened(page, "ada")
+    for tab, button in [
+        ("Dataset", "Add to the project"),
+        ("Tokenize", "Go to Train"),
+        ("Listen", "Go to the Train tab"),
+        ("Train", "Start training"),
+    ]:
+        tab_to(page, tab)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("button", name=button)).to_be_visible()
+        tab_to(page, button)
+    page.keyboard.press("Enter")
+    shown(page, "There are no clips to train on")
+
+
+def test_markup_stays_text_everywhere(page, server, library, recordings, tiny_settings):
+    wavs = recordings / "wavs"
+    (wavs / "clip00.wav").rename(wavs / f"{MARKUP}.wav")
+    (wavs / f"broken {MARKUP}.wav").write_text("not audio")
+    rows = (recordings / "metadata.csv").read_text().replace("clip00|", f"{MARKUP}|").splitlines()
+    (recordings / "metadata.csv").write_text("".join(f"{row} {MARKUP}\n" for row in rows) + f"broken {MARKUP}|x\n")
+    project = library.create(MARKUP)
+    prepare(project, [(recordings, ImportChoices())], SILENT)
+    base = shutil.copytree(tiny_settings()["base"].rpartition("/")[0], recordings.parent / MARKUP)
+    settings = tiny_settings() | {"base": str(next(base.glob("*.onnx"))), "steps": 1, "sample_text": MARKUP}
+    tokenize_clips(project, SILENT, "piper", settings)
+    run = train_here(project, "piper", settings)
+    with project.connect() as db:  # as in a project from someone else
+        db.execute("INSERT INTO metrics VALUES (?, 'main', ?, 1, 1)", [run.id, f"train/{MARKUP}"])
+
+    effects = []
+    page.on("dialog", lambda dialog: effects.append(dialog.message) or dialog.dismiss())
+    page.on("request", lambda request: request.url.endswith("/zz") and effects.append(request.url))
+    server.visit(page, MARKUP)
+    field(page, "Or the path of a file").fill(str(recordings))
+    press(page, "Preview")
+    expect(page.locator("#dataset-preview")).to_contain_text(f"broken {MARKUP}")
+    expect(page.locator("#clips")).to_contain_text(MARKUP)
+    for tab, sign in [
+        ("Dataset", "Left out"),
+        ("Tokenize", "Phonemes"),
+        ("Train", "has finished"),
+        ("Listen", "download is"),
+    ]:
+        open_tab(page, tab)
+        shown(page, sign)
+        folded = page.locator(f"#tab-{tab.lower()} button.label-wrap:not(.open)").filter(visible=True)
+        for _ in range(folded.count()):
+            folded.last.click()  # from the end, so that inner ones are not counted
+        if tab != "Listen":
+            expect(page.locator(f"#tab-{tab.lower()}")).to_contain_text(MARKUP)
+    expect(field(page, "Text to speak")).to_have_value(re.compile(re.escape(MARKUP)))
+
+    unfold(page, "Projects:")
+    press(page, "Delete…")
+    shown(page, f'Delete "{MARKUP}"')
+    field(page, "Name of a new project").fill(MARKUP)
+    press(page, "Create")
+    shown(page, f'There is already a project "{MARKUP}"')
+    assert effects == [] and page.locator("img[src$=zz]").count() == 0
