@@ -1,13 +1,11 @@
 """A real server and a real Chromium. Every test in this folder is marked slow."""
 
-import os
-import shutil
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.driving import PATIENCE_S, Server
+from tests.browser.driving import PATIENCE_S, Server, start_chromium
 
 expect.set_options(timeout=PATIENCE_S * 1000)
 
@@ -20,12 +18,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def chromium():
-    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
-    program = next(filter(None, map(shutil.which, names)), None)
-    if not program:
-        pytest.fail("The browser tests need chromium on PATH, or its path in CHROMIUM.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+        yield start_chromium(playwright)
 
 
 @pytest.fixture

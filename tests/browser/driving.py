@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -20,6 +21,13 @@ APP = Path(__file__).parents[2] / "app.py"
 PATIENCE_S = 150
 
 
+def start_chromium(playwright):
+    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
+    program = next(filter(None, map(shutil.which, names)), None)
+    assert program, "This needs chromium on PATH, or its path in CHROMIUM."
+    return playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -27,12 +35,12 @@ def free_port():
 
 
 class Server:
-    def __init__(self, library, log, *arguments, command=(sys.executable, str(APP)), environment=None):
+    def __init__(self, library, log, *arguments, command=(sys.executable, str(APP)), environment=None, echo=True):
         self.library, self.log, self.port = library, log, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.command = [*command, "--projects", str(library.folder), "--port", str(self.port), "--no-browser"]
         self.command += arguments
-        self.environment = environment or {}
+        self.environment, self.echo = environment or {}, echo
 
     def __enter__(self):
         self.start()
@@ -46,7 +54,8 @@ class Server:
                     with suppress(psutil.Error):
                         if job.pid:
                             psutil.Process(job.pid).kill()
-        print(self.output())
+        if self.echo:
+            print(self.output())
 
     def start(self):
         with self.log.open("wb") as output:
