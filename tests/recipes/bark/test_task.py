@@ -54,6 +54,19 @@ def test_gradient_checkpointing_changes_no_gradient(context, stage):
     torch.testing.assert_close(*found)
 
 
+def test_fused_attention_and_adapters_give_the_libraries_own_gradients(context, monkeypatch):
+    def found():
+        task, batch = task_and_batch(changed(context, lora_dropout=0.3, lora_scale=3), "semantic")
+        for tensor in task.learned_tensors().values():
+            torch.nn.init.normal_(tensor, std=0.1)
+        return gradients(task, batch)
+
+    fused = found()
+    for name in ("fuse_adapters", "fuse_attention"):
+        monkeypatch.setattr(f"voicekiln.recipes.bark.tuning.{name}", lambda model: model)
+    torch.testing.assert_close(fused, found(), atol=1e-6, rtol=1e-3)
+
+
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
     ("stage", "settings"),

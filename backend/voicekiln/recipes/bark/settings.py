@@ -4,7 +4,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from voicekiln.training.settings import TrainingSettings, setting, with_default
+from voicekiln.training.settings import TrainingSettings, setting
 
 Stage = Literal["semantic", "coarse", "fine"]
 Target = Literal["attn.att_proj", "attn.out_proj", "mlp.in_proj", "mlp.out_proj"]
@@ -16,8 +16,6 @@ NO_PROMPT = "none"
 
 
 class BarkSettings(TrainingSettings):
-    batch_size: int = with_default("batch_size", 4)
-
     stages: list[Stage] = setting(
         list(STAGES),
         "Bark",
@@ -116,7 +114,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "optimizer": optimizer,
     }
     for label, method, batch_size, checkpointing, optimizer in [
-        ("8 GB GPU", "qlora", 4, True, "adamw_8bit"),
+        ("8 GB GPU", "qlora", 8, True, "adamw_8bit"),
         ("12 GB GPU", "lora", 4, False, "adamw"),
         ("24 GB GPU", "lora", 8, False, "adamw"),
     ]

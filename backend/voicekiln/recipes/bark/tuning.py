@@ -6,15 +6,13 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
-from peft.tuners.lora import LoraLayer
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import BitsAndBytesConfig
-from transformers.models.bark.modeling_bark import BarkSelfAttention
 
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.base import Base
+from voicekiln.recipes.bark.fusing import fuse_adapters, fuse_attention
 from voicekiln.recipes.bark.layouts import CODEBOOKS
 from voicekiln.recipes.bark.settings import BarkSettings
 
@@ -35,10 +33,7 @@ def trainable_stage(base: Base, stage: str, device: str, dtype: torch.dtype) -> 
             # Or one pass in eval mode repacks the 4-bit weights, after which no gradient crosses them.
             module.support_avx512bf16_for_cpu = False
     _add_adapters(model, settings)
-    for module in model.modules():
-        if isinstance(module, LoraLayer):
-            module.cast_input_dtype_enabled = False  # a round trip through fp32 that autocast makes needless
-    return model
+    return fuse_adapters(model)
 
 
 def tuned_stage(base: Base, stage: str, weights: Path | None) -> Any:
@@ -84,23 +79,6 @@ def embeddings_and_heads(stage: str) -> list[str]:
     if stage == "fine":
         return [f"input_embeds_layers.{index}" for index in range(CODEBOOKS)] + FINE_HEADS
     return ["input_embeds_layer", "lm_head"]
-
-
-def fuse_attention(model: Any) -> Any:
-    """transformers' Bark only has attention that keeps a positions x positions matrix for every head."""
-    for block in model.layers:
-        block.attn.__class__ = _FusedAttention
-    return model
-
-
-class _FusedAttention(BarkSelfAttention):
-    def _attn(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, attention_mask: Any = None) -> Any:
-        new, known = query.shape[-2], key.shape[-2]
-        if attention_mask is not None or 1 < new < known:
-            return super()._attn(query, key, value, attention_mask)
-        dropout = self.dropout if self.training else 0.0
-        causal = self.is_causal and new > 1
-        return scaled_dot_product_attention(query, key, value, dropout_p=dropout, is_causal=causal), None
 
 
 def _add_adapters(model: Any, settings: BarkSettings) -> Any:
