@@ -38,7 +38,7 @@ def phoneme_coverage(project: Project) -> Coverage | None:
     counts: Counter[str] = Counter()
     try:
         for row in rows[:: len(rows) // _MOST_TEXTS + 1]:
-            counts.update(_sounds(_ESPEAK_NAMES.get(family, family), row["text"][:500]))
+            counts.update(_sounds(_ESPEAK_NAMES.get(family, family), row["text"][:1000]))
     except RuntimeError:
         return None
     names = {sound: f'{sound} as in "{word}"' for sound, word in _ENGLISH.items()} if family == "en" else None

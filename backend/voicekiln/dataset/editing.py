@@ -17,6 +17,7 @@ from voicekiln.dataset.importing import insert_clip
 from voicekiln.dataset.limits import MAX_CLIP_S, MAX_LINE_CHARACTERS, MIN_CLIP_S
 from voicekiln.dataset.slicing import quiet_frames, quietest
 from voicekiln.dataset.sounds import Sound, load_sound, record_sounds, store_sound
+from voicekiln.dataset.transcribing import NO_WORDS
 from voicekiln.dataset.words import tidy_text, written_words
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
@@ -88,9 +89,11 @@ def set_text(project: Project, clip_id: int, text: str) -> None:
     """An emptied text is left for Whisper to write."""
     if len(text) > MAX_LINE_CHARACTERS:
         raise InputError(f"A clip's text can have {MAX_LINE_CHARACTERS:,} characters at most.")
-    tidy = tidy_text(text)
-    with editing(project, f"the text of {get_row(project, clip_id)['name']}") as edit:
+    tidy, row = tidy_text(text), get_row(project, clip_id)
+    with editing(project, f"the text of {row['name']}") as edit:
         edit.change(clip_id, text=tidy, text_by="user" if tidy else None)
+        if tidy and row["reason"] == NO_WORDS:
+            edit.change(clip_id, state="included", reason=None)
 
 
 def set_included(project: Project, clip_ids: Sequence[int], included: bool, reason: str | None = None) -> None:

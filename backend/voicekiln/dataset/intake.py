@@ -13,7 +13,7 @@ import numpy as np
 from voicekiln import wording
 from voicekiln.audio.activity import Activity, scan
 from voicekiln.audio.decode import UnreadableAudio, read_blocks, stated_seconds
-from voicekiln.audio.levels import frame_levels_db
+from voicekiln.audio.levels import FRAME_S, frame_levels_db, speech_level_db
 from voicekiln.dataset.cues import merge_cues
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.limits import MAX_CLIP_S, MIN_CLIP_S
@@ -22,7 +22,7 @@ from voicekiln.dataset.tree import File, Rejection
 from voicekiln.progress import Progress
 
 SILENT_BELOW_DB = -70
-_NOTABLE_GAP_S = 5
+_NOTABLE_SOUND_S = 0.5  # dropping this much loud sound needs explaining; dropping a pause does not
 _END_TOLERANCE_S = 0.5
 
 Kept = TypeVar("Kept")
@@ -176,7 +176,7 @@ def _plan(take: Take[Kept], activity: Activity) -> list[Span]:
     end = min(end, activity.seconds)
     if end - start <= MAX_CLIP_S:
         return [(start, end)]
-    if problem := _silence(activity.levels_db[round(start * 100) : round(end * 100)]):
+    if problem := _silence(_levels_db(activity, (start, end))):
         take.fail(f"{entry.audio.base} {problem}")
         return []
     take.sliced = True
@@ -185,15 +185,18 @@ def _plan(take: Take[Kept], activity: Activity) -> list[Span]:
         return []
     spans = slice_at_pauses(activity, start, end)
     edges = [start, *(edge for span in spans for edge in span), end]
+    loud_db = speech_level_db(_levels_db(activity, (start, end))) - 15
     for gap in zip(edges[::2], edges[1::2], strict=True):
-        if gap[1] - gap[0] >= _NOTABLE_GAP_S and not _silence(
-            activity.levels_db[round(gap[0] * 100) : round(gap[1] * 100)]
-        ):
+        if (_levels_db(activity, gap) > loud_db).sum() * FRAME_S >= _NOTABLE_SOUND_S:
             take.lose(gap, "no speech was found here")
     for span in spans:
         if span[1] - span[0] > MAX_CLIP_S:
             take.lose(span, f"{wording.duration(span[1] - span[0])} go by with no pause to cut at")
     return [span for span in spans if span[1] - span[0] <= MAX_CLIP_S]
+
+
+def _levels_db(activity: Activity, span: Span) -> np.ndarray:
+    return activity.levels_db[round(span[0] / FRAME_S) : round(span[1] / FRAME_S)]
 
 
 def _cut(file: File, spans: Sequence[Span]) -> Iterator[tuple[np.ndarray, int]]:

@@ -16,6 +16,7 @@ _SENTENCE_PAUSE_S = 0.6  # a longer pause invites a cut; a shorter one is cut on
 _LONGEST_INNER_PAUSE_S = 1.2
 _SHORTEST_SILENCE = 18  # the closure of a p, t or k is silent too, for up to about 150 ms
 _SHORTEST_SPEECH = 12
+_SHORTEST_WORD = 20  # Silero fires briefly at any sudden sound
 _AFTER_SPEECH, _BEFORE_SPEECH = (12, 35), (8, 28)  # the least and most pause that a clip keeps
 
 
@@ -104,12 +105,19 @@ def _speech_runs(levels_db: np.ndarray, speech: np.ndarray) -> list[tuple[int, i
     quiet = quiet_frames(levels_db)
     spoken = np.zeros(len(speech), bool)
     for start, end in runs(speech > 0.25):
-        spoken[start:end] = speech[start:end].max() > 0.5
+        spoken[start:end] = speech[start:end].max() > 0.5 and end - start >= _SHORTEST_WORD
     for start, end in runs(~spoken):  # a doubt of Silero's in the midst of loud sound is no pause
         spoken[start:end] = end - start < 30 and quiet[max(0, start - 5) : end].sum() < 8
+    silent = np.zeros(len(quiet), bool)
     for start, end in runs(quiet):
-        if end - start >= _SHORTEST_SILENCE:
-            spoken[start:end] = False
+        silent[start:end] = end - start >= _SHORTEST_SILENCE
+    for start, end in runs(~silent):
+        # Silero drops out on drawn-out vowels and laughter. A phrase between two real silences is kept whole.
+        if (end - start) * FRAME_S <= LONGEST_WANTED_S and spoken[start:end].mean() > 0.25:
+            phrase_db = levels_db[start:end]
+            loud = start + np.flatnonzero(phrase_db > speech_level_db(phrase_db[spoken[start:end]]) - 12)
+            spoken[loud[0] : loud[-1] + 1] = True
+    spoken &= ~silent
     found = runs(spoken)
     # What is left of Silero's run on the far side of a silence is its lag, not speech.
     return [(int(a), int(b)) for a, b in found if b - a >= _SHORTEST_SPEECH or (~quiet[a:b]).sum() > 6]

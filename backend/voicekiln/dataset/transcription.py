@@ -1,5 +1,6 @@
 """Whisper through transformers. torch is imported only once a Transcriber is made."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,12 +58,16 @@ class Transcriber:
         self._dtype = torch.float16 if device.startswith("cuda") else torch.float32
         try:
             self._features = WhisperFeatureExtractor.from_pretrained(folder)
-            self._tokenizer = WhisperTokenizer.from_pretrained(folder)
+            self._tokenizer = WhisperTokenizer.from_pretrained(folder, clean_up_tokenization_spaces=False)
             self._model = load_whole(WhisperForConditionalGeneration, folder, size, dtype=self._dtype).to(device)
             self._rules = self._model.generation_config
             self._plain_text = self._rules.no_timestamps_token_id
         except (OSError, ValueError, AttributeError) as error:
             raise InputError(f'"{size}" is not a whole Whisper model. Choose a size such as "base".') from error
+        # transformers renamed this argument during version 5.
+        self._cache_name = (
+            "cache" if "cache" in inspect.signature(self._model.forward).parameters else "past_key_values"
+        )
         self._languages = {token[2:-2]: id for token, id in (getattr(self._rules, "lang_to_id", None) or {}).items()}
 
     def transcribe(self, sounds: Sequence[tuple[np.ndarray, int]], language: str | None = None) -> list[Heard]:
@@ -81,16 +86,17 @@ class Transcriber:
 
     def _hear(self, windows: list[np.ndarray], language: str | None) -> list[Heard]:
         import torch
+        from transformers import DynamicCache, EncoderDecoderCache
 
         if self._progress.stop_requested():
             raise Stopped
         with torch.inference_mode():
             states = torch.cat([self._encode(window) for window in windows])  # singly: as fast, in far less memory
             start = torch.full((len(windows), 1), self._rules.decoder_start_token_id, device=self._device)
-            first = self._model(encoder_outputs=(states,), decoder_input_ids=start, use_cache=True)
-            prompts, detected = self._prompts(first.logits[:, -1], language)
+            cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
+            prompts, detected = self._prompts(self._next_logits(states, start, cache), language)
             limits = [min(12 + round(len(w) / RATE * _TOKENS_PER_SECOND), self._longest_text()) for w in windows]
-            written = self._write(states, torch.tensor(prompts, device=self._device), first.past_key_values, limits)
+            written = self._write(states, torch.tensor(prompts, device=self._device), cache, limits)
         return [
             Heard(
                 tidy_text(self._tokenizer.decode([token for token, _ in steps], skip_special_tokens=True)) or "",
@@ -104,6 +110,10 @@ class Transcriber:
         features = self._features(amplify(window, 100), sampling_rate=RATE, return_tensors="pt").input_features
         return self._model.model.encoder(features.to(self._device, self._dtype)).last_hidden_state
 
+    def _next_logits(self, states: Any, tokens: Any, cache: Any) -> Any:
+        memory = {self._cache_name: cache, "use_cache": True}
+        return self._model(encoder_outputs=(states,), decoder_input_ids=tokens, **memory).logits[:, -1].float()
+
     def _longest_text(self) -> int:
         return self._model.config.max_target_positions - 4
 
@@ -112,7 +122,7 @@ class Transcriber:
         if not self._languages:
             return [[self._plain_text]] * len(logits), ["en"] * len(logits)
         codes = list(self._languages)
-        chances, best = logits[:, list(self._languages.values())].float().softmax(-1).max(-1)
+        chances, best = logits[:, list(self._languages.values())].softmax(-1).max(-1)
         detected = [
             language if language and chance < _SURE_OF_LANGUAGE else codes[index]
             for chance, index in zip(chances.tolist(), best.tolist(), strict=True)
@@ -126,10 +136,7 @@ class Transcriber:
         written: list[list[tuple[int, float]]] = [[] for _ in limits]
         rows = list(range(len(limits)))
         while rows:
-            step = self._model(
-                encoder_outputs=(states,), decoder_input_ids=tokens, past_key_values=cache, use_cache=True
-            )
-            logits = step.logits[:, -1].float()
+            logits = self._next_logits(states, tokens, cache)
             logits[:, end + 1 :] = logits[:, self._rules.suppress_tokens or []] = -np.inf  # markers and sound effects
             best, tokens = logits.log_softmax(-1).max(-1, keepdim=True)
             for row, token, log_probability in zip(rows, tokens[:, 0].tolist(), best[:, 0].tolist(), strict=True):

@@ -52,6 +52,6 @@ def record_values(record: Mapping[str, Any]) -> dict[str, str]:
 
 
 def layout_of(names: Iterable[str]) -> str:
-    plain = set(map(plain_name, names))
+    plain = {"filename" if name.endswith("filename") else name for name in map(plain_name, names)}
     signs = {"clientid": "common-voice", "audiofilepath": "nemo", "audiofile": "coqui", "filename": "audiofolder"}
     return next((layout for name, layout in signs.items() if name in plain), "spreadsheet")

@@ -1,0 +1,151 @@
+import numpy as np
+import pytest
+import soundfile
+
+from tests.dataset.making import RATE, bring, flags, rows, spoken, talk, write
+from voicekiln.audio.levels import frame_levels_db, rms, speech_level_db
+from voicekiln.dataset import editing
+from voicekiln.dataset.browsing import page_of_clips
+from voicekiln.dataset.cleaning import clean_clips, try_cleaning
+from voicekiln.dataset.clips import included_clips
+from voicekiln.dataset.prompts import english_prompts, unread_prompts, use_prompts
+from voicekiln.dataset.recording import keep_take, take_warnings
+from voicekiln.dataset.sounds import load_sound
+from voicekiln.errors import InputError
+from voicekiln.progress import SILENT
+from voicekiln.tokenizers.cache import Tokenizer, tokenize
+
+
+@pytest.fixture
+def ids(tmp_path, project):
+    files = {"a.wav": talk([2, 3], 0.6)[0], "b.wav": 1, "c.wav": talk([9])[0]}
+    manifest = "a|First of all, we had a long talk.\nb|Über 100% <b>sure</b>.\nc|The last one."
+    bring(project, write(tmp_path / "data", files | {"metadata.csv": manifest}))
+    return [row["id"] for row in rows(project)]
+
+
+def sound(project, index):
+    return load_sound(project, rows(project)[index]["audio"])[0]
+
+
+def test_every_edit_is_undone_in_turn(project, ids):
+    edits = [
+        lambda: editing.set_text(project, ids[1], "  New\ntext. "),
+        lambda: editing.split_clip(project, ids[0]),
+        lambda: editing.merge_with_next(project, rows(project)[1]["id"]),
+        lambda: clean_clips(project, SILENT, ["trim", "loudness"]),
+        lambda: editing.set_included(project, [ids[2]], False),
+    ]
+    states = []
+    for edit in edits:
+        states.append(included_clips(project))
+        edit()
+        assert included_clips(project) != states[-1]
+    assert [clip.text for clip in included_clips(project)] == ["First of all,", "we had a long talk. New text."]
+    while states:
+        editing.undo(project)
+        assert included_clips(project) == states.pop()
+    with pytest.raises(InputError, match="nothing to undo"):
+        editing.undo(project)
+
+
+def test_a_split_falls_in_the_pause_and_loses_no_sample(project, ids):
+    whole = sound(project, 0)
+    editing.split_clip(project, ids[0])
+    assert 2.6 < rows(project)[0]["seconds"] < 3.2
+    assert np.array_equal(np.concatenate([sound(project, 0), sound(project, 1)]), whole)
+    assert "text" in flags(project)["aa"]  # the text was divided by a guess, and says so
+
+
+def test_a_bar_in_the_text_says_where_it_divides(project, ids):
+    editing.set_text(project, ids[0], "First of all, we | had a long talk.")
+    editing.split_clip(project, ids[0], 2.9)
+    assert [row["text"] for row in rows(project)[:2]] == ["First of all, we", "had a long talk."]
+
+
+def test_impossible_edits_are_refused_and_change_nothing(project, ids):
+    before = rows(project)
+    for edit, message in [
+        (lambda: editing.split_clip(project, ids[0], 0.3), "Each part needs"),
+        (lambda: editing.split_clip(project, ids[2]), "no pause"),
+        (lambda: editing.merge_clips(project, [ids[0], ids[2]]), "at most"),
+        (lambda: editing.merge_with_next(project, ids[2]), "last clip"),
+        (lambda: editing.set_included(project, [ids[0], 999], False), "no longer"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            edit()
+    assert (rows(project), editing.last_edit(project)) == (before, None)
+
+
+def test_a_changed_clip_is_tokenized_again_and_no_other(project, ids):
+    class Lengths(Tokenizer):
+        identity, preview = "lengths", None
+
+        def encode(self, clip):
+            return {"letters": np.array([len(clip.text)])}
+
+    def encoded():
+        return tokenize(project, Lengths(), included_clips(project), SILENT).newly_encoded
+
+    assert encoded() == 3
+    editing.set_text(project, ids[1], "Other words.")
+    assert encoded() == 1
+    clean_clips(project, SILENT, ["trim"], [ids[2]])
+    assert encoded() == 1
+    editing.undo(project)
+    assert encoded() == 0
+
+
+def test_the_table_is_searched_literally_and_paged(project, ids, monkeypatch):
+    for search, found in [("üBER", ["b"]), ("%", ["b"]), ("_", []), ("' OR 1 --", []), ("", ["a", "b", "c"])]:
+        assert [clip.name for clip in page_of_clips(project, "all", search).clips] == found
+    monkeypatch.setattr("voicekiln.dataset.browsing.PAGE_SIZE", 2)
+    last = page_of_clips(project, number=9)
+    assert ([clip.name for clip in last.clips], last.number, last.pages, last.total) == (["c"], 2, 2, 3)
+
+
+def test_trimming_and_loudness_matching_do_what_they_say_and_only_once(tmp_path, project):
+    bring(project, write(tmp_path / "data", {"a.wav": talk([2], 2.5)[0], "b.wav": spoken(2) / 20}))
+    assert clean_clips(project, SILENT, ["trim", "loudness"]) == {"changed": 2}
+    assert rows(project)[0]["seconds"] == pytest.approx(2.4, abs=0.08)
+    for index in (0, 1):
+        assert speech_level_db(frame_levels_db(sound(project, index), RATE)) == pytest.approx(-23, abs=0.3)
+    assert clean_clips(project, SILENT, ["trim", "loudness"]) == {"changed": 0}
+
+
+def test_noise_reduction_can_be_heard_before_it_is_applied(tmp_path, project):
+    clean = talk([3], 0.7)[0]
+    noisy = clean + np.random.default_rng(0).normal(0, 0.01, len(clean)).astype(np.float32)
+    bring(project, write(tmp_path / "data", {"a.wav": noisy}))
+    before = rows(project)
+    trial = try_cleaning(project, SILENT, ["denoise"], before[0]["id"])
+    assert rows(project) == before
+    after = load_sound(project, trial["after"])[0]
+    assert rms(after[: RATE // 2]) < rms(noisy[: RATE // 2]) / 3
+    assert rms(after) > rms(clean) * 0.6
+    clean_clips(project, SILENT, ["denoise"])
+    assert np.array_equal(sound(project, 0), after)
+
+
+def test_a_recorded_take_is_judged_and_kept(tmp_path, project):
+    take = talk([2], 1.5)[0]
+    write(tmp_path, {"good.wav": take, "loud.wav": np.clip(take * 12, -1, 1), "mute.wav": take * 0})
+    soundfile.write(tmp_path / "faint.wav", take / 40, RATE, "PCM_24")
+    assert take_warnings(tmp_path / "good.wav") == []
+    assert "Clipped" in take_warnings(tmp_path / "loud.wav")[0]
+    assert "faint" in take_warnings(tmp_path / "faint.wav")[0]
+    with pytest.raises(InputError, match="silent"):
+        take_warnings(tmp_path / "mute.wav")
+    first, second, *_ = english_prompts()
+    keep_take(project, tmp_path / "good.wav", first)
+    assert [(clip.text, round(clip.seconds, 1)) for clip in included_clips(project)] == [(first, 2.4)]
+    assert unread_prompts(project)[0] == second
+
+
+def test_the_users_own_prompts_replace_ours(tmp_path, project):
+    assert len(set(english_prompts())) >= 100
+    write(tmp_path, {"mine.txt": "0001|Grüß dich.\r\n\r\nWie geht's?\r\n".encode("utf-16"), "empty.txt": "\n"})
+    use_prompts(project, tmp_path / "mine.txt")
+    with pytest.raises(InputError, match="0 sentences"):
+        use_prompts(project, tmp_path / "empty.txt")
+    assert unread_prompts(project) == ["Grüß dich.", "Wie geht's?"]

@@ -1,0 +1,162 @@
+"""Whisper's real code runs here on a tiny random model. Where the words matter, a stand-in supplies them."""
+
+import numpy as np
+import pytest
+
+from tests.dataset.making import RATE, Notes, bring, flags, reasons, rows, spoken, talk, write
+from voicekiln.dataset import editing, transcribing
+from voicekiln.dataset.crosscheck import cross_check, share_out
+from voicekiln.dataset.flags import refresh_flags
+from voicekiln.dataset.transcription import Heard, Transcriber
+from voicekiln.errors import InputError, Stopped
+from voicekiln.progress import SILENT
+
+
+@pytest.fixture(scope="module")
+def tiny_whisper(tmp_path_factory):
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("whisper")
+    words = [*"abcdefgh", *(f"Ġ{letter}" for letter in "abcdefgh")]
+    markers = [f"<|{name}|>" for name in ("endoftext", "startoftranscript", "en", "de", "transcribe", "notimestamps")]
+    ids = {token: index for index, token in enumerate(words + markers)}
+    end, start, english, german, task, plain = (ids[marker] for marker in markers)
+    transformers.WhisperTokenizer(vocab=ids, merges=[], extra_special_tokens=markers[1:]).save_pretrained(folder)
+    transformers.WhisperFeatureExtractor().save_pretrained(folder)
+    shape = {f"{side}_{part}": 1 for side in ("encoder", "decoder") for part in ("layers", "attention_heads")}
+    shape |= {"d_model": 16, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16, "init_std": 0.7, "vocab_size": len(ids)}
+    tokens = {"bos_token_id": end, "eos_token_id": end, "pad_token_id": end, "decoder_start_token_id": start}
+    torch.manual_seed(0)
+    model = transformers.WhisperForConditionalGeneration(transformers.WhisperConfig(**shape, **tokens))
+    languages = {"<|en|>": english, "<|de|>": german}
+    model.generation_config = transformers.GenerationConfig(
+        **tokens, lang_to_id=languages, task_to_id={"transcribe": task}, no_timestamps_token_id=plain
+    )
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+def test_a_batch_gives_what_each_sound_gives_alone(tiny_whisper):
+    whisper = Transcriber(tiny_whisper)
+    sounds = [(spoken(1, 0), RATE), (spoken(2.5, 1), RATE), (spoken(1.5, 2), RATE)]
+    together = whisper.transcribe(sounds, "de_DE")
+    assert [heard.text for heard in together] == [whisper.transcribe([sound], "de")[0].text for sound in sounds]
+    assert len({heard.text for heard in together}) > 1
+    assert whisper.transcribe(sounds[:1])[0].language in ("en", "de")
+    with pytest.raises(InputError, match="does not know the language"):
+        whisper.transcribe(sounds, "xx")
+
+
+def test_loose_clips_get_text_from_the_chosen_model(tmp_path, project, tiny_whisper):
+    data = write(tmp_path / "data", {"a.wav": 0, "b.wav": 1, "b.txt": "Given."})
+    with pytest.raises(InputError, match='Did you mean "small"'):
+        bring(project, data, transcribe=True, whisper="smal")
+    with pytest.raises(InputError, match="not a whole Whisper"):
+        bring(project, data, transcribe=True, whisper=str(data))
+    bring(project, data, transcribe=True, whisper=tiny_whisper)
+    assert [row["text_by"] for row in rows(project)] == ["whisper", "given"]
+    assert set(rows(project)[0]["text"]) <= set("abcdefgh ")
+
+
+@pytest.fixture
+def ears(monkeypatch):
+    """Stands in for Whisper: hears the texts in `to_say` in turn, and counts the sounds."""
+
+    class Ears:
+        to_say, heard, language = [], 0, "en"
+
+        def transcribe(self, sounds, language):
+            self.before_batch()
+            self.heard += len(sounds)
+            return [
+                Heard(self.to_say.pop(0) if self.to_say else "Some plain words.", 0.9, self.language) for _ in sounds
+            ]
+
+        def before_batch(self):
+            pass
+
+    monkeypatch.setattr(transcribing.Listener, "load", lambda _: stand_in)
+    return (stand_in := Ears())
+
+
+def test_transcribing_resumes_and_never_overwrites_an_edit(tmp_path, project, ears):
+    data = write(tmp_path / "data", {f"{seed}.wav": seed for seed in range(11)})
+
+    def interfere():
+        editing.set_text(project, rows(project)[0]["id"], "Typed meanwhile.")
+        if ears.heard:
+            raise Stopped
+
+    ears.before_batch = interfere
+    with pytest.raises(Stopped):
+        bring(project, data, transcribe=True)
+    assert sum(bool(row["text"]) for row in rows(project)) == 8
+    ears.before_batch = lambda: None
+    for _ in range(2):
+        bring(project, data, transcribe=True)
+        assert ears.heard == 11
+    ears.to_say = ["Better words."] * 10
+    bring(project, data, transcribe=True, whisper="small")
+    assert [row["text"] for row in rows(project)] == ["Typed meanwhile."] + ["Better words."] * 10
+
+
+def test_hallucinations_are_flagged_and_wordless_clips_explained(tmp_path, project, ears):
+    ears.to_say = ["Fine words.", "Thanks for watching!", "and so " * 30, " ... "]
+    result = bring(project, write(tmp_path / "data", {f"{seed}.wav": seed for seed in range(4)}), transcribe=True)
+    assert [set(clip["flags"]) for clip in result["clips"]] == [set(), {"hallucination"}, {"hallucination"}]
+    assert "no words" in reasons(result)["3.wav"]
+    editing.set_text(project, rows(project)[3]["id"], "Hm.")
+    assert rows(project)[3]["state"] == "included"
+
+
+def test_speech_in_another_language_than_the_projects_is_pointed_out(tmp_path, project, ears):
+    ears.language, progress = "de", Notes()
+    bring(project, write(tmp_path / "data", {"a.wav": 0}), transcribe=True, progress=progress)
+    assert any('the language "de"' in note for note in progress.notes)
+    assert flags(project) == {"a": {"hallucination"}}
+
+
+def test_slices_take_the_scripts_wording_and_follow_its_changes(tmp_path, project, ears):
+    script = "Dr. Okonkwo came home late.\nHer cat, Mog, was waiting up."
+    data = write(tmp_path / "data", {"talk.wav": talk([6, 6, 6])[0], "my script.txt": script})
+    ears.to_say = ["dr oconquo came home late", "sorry, the phone is ringing", "her cat mog was waiting up"]
+    said = [clip["text"] for clip in bring(project, data, transcribe=True)["clips"]]
+    assert said == ["Dr. Okonkwo came home late.", "sorry, the phone is ringing", "Her cat, Mog, was waiting up."]
+    write(data, {"my script.txt": script.replace("Mog", "Mogg")})
+    assert bring(project, data, transcribe=True)["clips"][2]["text"] == "Her cat, Mogg, was waiting up."
+    assert ears.heard == 3
+
+
+def test_only_clips_that_a_joint_hearing_leaves_in_doubt_are_heard_alone(tmp_path, project, ears):
+    manifest = "0|The first one is right.\n1|This is from elsewhere.\n2|And so is the last."
+    bring(project, write(tmp_path / "data", {"0.wav": 0, "1.wav": 1, "2.wav": 2, "metadata.csv": manifest}))
+    ears.to_say = ["The first one is right. Cows don't fly. And so is the last.", "Cows don't fly."]
+    for _ in range(2):
+        cross_check(project, SILENT)
+    refresh_flags(project)
+    assert (ears.heard, flags(project)) == (2, {"1": {"text"}})
+    editing.set_text(project, rows(project)[1]["id"], "Cows do not fly.")
+    assert flags(project) == {}
+
+
+def test_words_between_two_texts_count_against_both():
+    assert share_out("a b x y c d", ["a b", "c d"]) == ["a b x y", "x y c d"]
+
+
+@pytest.mark.slow
+def test_real_whisper_hears_a_sliced_recording_of_the_practice_voice(tmp_path, library, project):
+    from voicekiln.dataset.practice import add_practice_clips
+    from voicekiln.dataset.sounds import load_sound
+    from voicekiln.dataset.words import agreement
+
+    progress = Notes()
+    assert add_practice_clips(project, progress, 7)["added"] == 7
+    assert add_practice_clips(project, progress, 7)["added"] == 0
+    assert "synthetic" in progress.notes[0]
+    assert project.recall("practice_voice") == "en_US-john-medium"
+    sounds = [np.pad(load_sound(project, row["audio"], RATE)[0], RATE // 3) for row in rows(project)]
+    data = write(tmp_path / "data", {"talk.mp3": np.concatenate(sounds)})
+    clips = bring(library.create("long"), data, transcribe=True, whisper="tiny")["clips"]
+    assert len(clips) > 2
+    assert agreement(" ".join(row["text"] for row in rows(project)), " ".join(clip["text"] for clip in clips)) > 0.9
