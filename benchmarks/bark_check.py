@@ -12,14 +12,12 @@ import json
 import math
 import sys
 from pathlib import Path
-
-import jiwer
+from statistics import fmean
 
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.encode import write_audio
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
-from voicekiln.dataset.words import plain_words
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.library import Library
@@ -33,6 +31,8 @@ from voicekiln.runs.history import curve
 from voicekiln.runs.pipeline import train_run
 from voicekiln.runs.planning import propose
 from voicekiln.runs.records import get_run
+from voicekiln.scoring.intelligibility import Listener
+from voicekiln.scoring.measures import RATE
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
 from voicekiln.training.devices import choose_device
@@ -49,8 +49,8 @@ class Notes(Progress):
 
 def train(options):
     library = Library(options.out)
-    project = library.open("check") if (options.out / "check").exists() else library.create("check")
-    prepare(project, [(options.recordings, ImportChoices())], Notes())
+    project = library.open("check") if library.exists("check") else library.create("check")
+    prepare(project, [(options.recordings.resolve(), ImportChoices())], Notes())
     formats = ["merged", "suno", "serp"] + ["adapters"] * (options.settings.get("method") != "full")
     values = {"base": options.base, "steps": options.steps, "score": False, "export_formats": formats}
     proposal = propose(project, BARK.name, values | options.settings)
@@ -90,15 +90,14 @@ def words(run, out):
     context = run.context(SILENT, choose_device())
     clips = (run.snapshot()["validation"] + list(context.clips))[:CLIPS_HEARD]
     examples = tokenize(run.project, BARK.tokenizer(context), clips, SILENT).examples
-    whisper, yardstick = load_whisper(context), None
+    whisper, rates = Listener(run.language, SILENT, context.device), []
     for what, sounds in recordings_of(run, context, examples):
         for index, sound in enumerate(sounds):
             write_audio(out / "heard" / f"{what} {index}.wav", *sound)
-        texts = [each.clip.text for each in examples], whisper([resample(*sound, 16_000) for sound in sounds])
-        errors = jiwer.wer(*([" ".join(plain_words(text)) for text in side] for side in texts))
-        limit = MOST_ADDED_ERRORS + min(yardstick or 0, MOST_ADDED_ERRORS)
-        yardstick = errors if yardstick is None else yardstick
-        yield errors <= limit, f"{what}: word error rate {errors:.0%}"
+        heard = whisper.hear([resample(*sound, RATE) for sound in sounds])
+        rates.append(fmean(map(whisper.error_rate, [each.clip.text for each in examples], heard)))
+        limit = MOST_ADDED_ERRORS + min(rates[0], MOST_ADDED_ERRORS)
+        yield rates[-1] <= limit, f"{what}: word error rate {rates[-1]:.0%}"
 
 
 def main():

@@ -114,7 +114,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "optimizer": optimizer,
     }
     for label, method, batch_size, checkpointing, optimizer in [
-        ("8 GB GPU", "qlora", 8, True, "adamw_8bit"),
+        ("8 GB GPU", "qlora", 4, True, "adamw_8bit"),
         ("12 GB GPU", "lora", 4, False, "adamw"),
         ("24 GB GPU", "lora", 8, False, "adamw"),
     ]
