@@ -21,11 +21,11 @@ APP = Path(__file__).parents[2] / "app.py"
 PATIENCE_S = 150
 
 
-def start_chromium(playwright):
+def start_chromium(playwright, *flags):
     names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
     program = next(filter(None, map(shutil.which, names)), None)
     assert program, "This needs chromium on PATH, or its path in CHROMIUM."
-    return playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+    return playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic", *flags])
 
 
 def free_port():
