@@ -1,11 +1,12 @@
 import re
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import soundfile
 from playwright.sync_api import expect
 
-from tests.browser.driving import PATIENCE_S, choose, chromium_path, press, shown, unfold
+from tests.browser.driving import PATIENCE_S, choose, press, shown, start_chromium, unfold
 from tests.dataset.making import RATE, bring, rows, talk, write, zipped
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.prompts import english_prompts
@@ -64,8 +65,8 @@ def test_paging_and_recording_with_a_microphone(chromium, server, project, tmp_p
     bring(project, write(tmp_path / "data", {f"{seed}.wav": seed for seed in range(23)}))
     soundfile.write(microphone := tmp_path / "microphone.wav", np.tile(talk([2.5], 0.4)[0], 3), RATE)
     fake = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
-    options = [*fake, f"--use-file-for-fake-audio-capture={microphone}", "--disable-gpu"]
-    with chromium.browser_type.launch(executable_path=chromium_path(), args=options) as browser:
+    options = [*fake, f"--use-file-for-fake-audio-capture={microphone}"]
+    with start_chromium(SimpleNamespace(chromium=chromium.browser_type), *options) as browser:
         page = browser.new_page()
         page.set_default_timeout(PATIENCE_S * 1000)
         server.visit(page, project.name)

@@ -70,7 +70,7 @@ def test_coverage_names_the_missing_sounds_and_our_prompts_hold_them_all(tmp_pat
     assert 'ɔɪ as in "boy"' in phoneme_coverage(project).rare
     for index, row in enumerate(rows(project)):
         editing.set_text(project, row["id"], " ".join(english_prompts()[index::9]))
-    assert (phoneme_coverage(project).covered, phoneme_coverage(project).rare) == (39, [])
+    assert (phoneme_coverage(project).covered, phoneme_coverage(project).rare) == (40, [])
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,7 @@ def bandwidth_hz(samples: np.ndarray, rate: int) -> float:
 
 def highest_frequency_hz(power: np.ndarray, rate: int) -> float:
     """`bandwidth_hz` from power spectra shaped (frames, bins)."""
+    power = power[2:-2] if len(power) > 4 else power  # an abrupt start or end is a click, which has every frequency
     mean = np.convolve(power.mean(axis=0), np.ones(5) / 5, "same")
     # Full-band speech stays within 65 dB of its peak; a codec's or resampler's stop band lies lower, as does the
     # rounding noise of 16-bit audio (1/12 of a step squared in each sample under the window).

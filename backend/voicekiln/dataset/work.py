@@ -89,8 +89,8 @@ def check(project: Project, progress: Progress, size: str | None = None, languag
     from voicekiln.dataset.voices import group_voices
 
     try:
-        voices = group_voices(project, progress)
-        progress.note(f"Found {wording.count(voices, 'voice')}.")
+        if voices := group_voices(project, progress):
+            progress.note(f"Found {wording.count(voices, 'voice')}.")
         refresh_flags(project)
         compared = cross_check(project, progress, size, language)
         progress.note(f"Compared the text of {wording.count(compared, 'clip')} with what Whisper hears.")

@@ -45,7 +45,7 @@ CREATE TRIGGER take_changed AFTER UPDATE ON takes BEGIN UPDATE clip_revision SET
 
 -- What is known about a sound, by its file. Files never change, so none of this goes stale.
 CREATE TABLE sound_measures (audio TEXT PRIMARY KEY, measures TEXT NOT NULL, outline BLOB NOT NULL);
-CREATE TABLE sound_voices (audio TEXT PRIMARY KEY, features BLOB NOT NULL);
+CREATE TABLE sound_voices (audio TEXT PRIMARY KEY, features BLOB NOT NULL, model TEXT NOT NULL);
 CREATE TABLE sound_words (
     audio TEXT PRIMARY KEY,
     text TEXT NOT NULL,
