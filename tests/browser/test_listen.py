@@ -6,7 +6,7 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from tests.browser.driving import Server, press
+from tests.browser.driving import Server, choose, press, saved, unfold
 from tests.exporting.mock_hub import TOKEN, mock_hub
 from tests.scoring.humming import BASE_HZ, SPEAKER_HZ
 from tests.scoring.making import LEARNING, humming, make_run, pitch_of, tiny_wav2vec2, with_likeness  # noqa: F401
@@ -16,21 +16,6 @@ from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import list_runs
 from voicekiln.scoring.blind import ROUNDS
-
-
-def unfold(page, title):
-    page.get_by_role("button", name=title).click()
-
-
-def choose(page, label, option):
-    page.get_by_label(label, exact=True).click()
-    page.get_by_role("option", name=option).click()
-
-
-def saved(page, button):
-    with page.expect_download() as download:
-        press(page, button)
-    return download.value
 
 
 def pitch_in(page, selector):

@@ -16,7 +16,7 @@ from voicekiln.scoring.naturalness import Rater
 def test_the_verification_model_comes_first_and_gives_its_x_vector(tmp_path, monkeypatch, with_likeness):
     folder = save_speech_model(tmp_path / "wavlm-sv", "wavlm")
     monkeypatch.setenv("VOICEKILN_SPEAKER_MODEL", str(folder))
-    encoder, clip = load_speaker_encoder(), hum(TEXTS[0], 120)
+    encoder, clip = load_speaker_encoder(), hum(TEXTS[0], 120)[:RATE]
     assert encoder.description == "the speaker-verification model wavlm-sv"
     model = transformers.WavLMForXVector.from_pretrained(folder)
     expected = model(torch.from_numpy((clip - clip.mean()) / clip.std())[None]).embeddings[0].detach().numpy()

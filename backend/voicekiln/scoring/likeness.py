@@ -36,7 +36,9 @@ class SpeakerEncoder(ABC):
     @torch.inference_mode()
     def embed(self, samples: np.ndarray) -> np.ndarray:
         """A vector of length 1, from samples at 16 kHz."""
-        samples = np.resize(samples, np.clip(len(samples), SHORTEST_S * RATE, LONGEST_S * RATE))
+        # Repeated up to a whole half second, since torch holds on to 40 MB for each length that it meets.
+        seconds = np.clip(np.ceil(len(samples) / RATE * 2) / 2, SHORTEST_S, LONGEST_S)
+        samples = np.resize(samples, round(seconds * RATE))
         inputs = self.extractor(samples, sampling_rate=RATE, return_tensors="pt").input_values.to(self.device)
         return torch.nn.functional.normalize(self.vector(inputs), dim=0).cpu().numpy()
 

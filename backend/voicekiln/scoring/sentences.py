@@ -6,8 +6,8 @@ from voicekiln.dataset.clips import Clip
 from voicekiln.dataset.words import plain_words
 from voicekiln.runs.records import Run
 
-MOST_SENTENCES = 10
-MOST_SECONDS = 36.0  # for each voice; scoring time is in proportion
+MOST_SENTENCES = 9
+MOST_SECONDS = 30.0  # for each voice; scoring time is in proportion
 USUAL_SECONDS = 3.0
 
 # For a dataset too small to hold out enough of its own.

@@ -31,6 +31,7 @@ def build(shell: Shell) -> None:
         ]:
             with gr.Accordion(title, open=False) as panel:
                 section(desk, panel)
+        desk.start_drawing()
 
 
 _HIDE = "<style>#listen-desk { display: none; } #tab-listen #listen-empty { display: flex; }</style>"

@@ -34,7 +34,6 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
         rival = rival_picker(desk, "Test the voice above against")
         question = gr.Dropdown(list(QUESTIONS), label="Question", filterable=False)
         start = gr.Button("Start a blind test")
-    desk.progress()
     with gr.Column(visible=False, elem_id="listen-round") as ballot:
         prompt = gr.HTML(padding=False)
         with gr.Row():

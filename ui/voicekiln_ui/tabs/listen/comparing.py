@@ -36,7 +36,6 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
     with gr.Row(elem_classes="vk-fields"):
         text = gr.Textbox(label="Sentence for both", placeholder="Empty: a held-out sentence", max_lines=1, scale=4)
         hear = gr.Button("Hear both")
-    desk.progress()
     outputs: list[Any] = []
     with gr.Row(elem_id="listen-pair"):
         for side in ("first", "second"):

@@ -3,6 +3,9 @@
 import json
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
@@ -28,6 +31,13 @@ _SAVE = """address => {
 }"""
 
 
+@dataclass(frozen=True)
+class Drawing:
+    draw: Callable[..., Any]  # returns a value for each output, or a dict of some by component
+    outputs: Sequence[Any]
+    inputs: Sequence[Any]
+
+
 class Desk:
     def __init__(self, shell: Shell) -> None:
         self.shell = shell
@@ -35,6 +45,8 @@ class Desk:
         self.picker = Picker("Voice", info="Everything below is about this voice and its run.", elem_id="listen-voice")
         self.download = hidden_text()  # an output: the browser saves the file that `saving` names
         self.download.change(None, self.download, js=_SAVE)
+        self._drawings: list[Drawing] = []
+        self._progress()
         self.draw(lambda voice: gr.update(choices=choices(voice.run.project), value=voice.name), [self.picker.view])
 
     def on(
@@ -61,21 +73,28 @@ class Desk:
     def draw(
         self, draw: Callable[..., Any], outputs: Sequence[Any], inputs: Sequence[Any] = (), also_on: Sequence[Any] = ()
     ) -> None:
-        """Call `draw(voice, *inputs)` whenever another voice is chosen, or the runs have changed."""
+        """Call `draw(voice, *inputs)` whenever another voice is chosen or the runs have changed, and on `also_on`."""
+        self._drawings.append(drawing := Drawing(draw, outputs, inputs))
+        if also_on:
+            self.shell.on(list(also_on), partial(_redraw, [drawing]), [self.picker.chosen, *inputs], outputs)
 
-        def call(project: Project, name: str, *values: Any) -> Any:
-            voices = {voice.name: voice for voice in list_voices(project)}
-            return draw(voices.get(name) or default_voice(project), *values) if voices else gr.skip()
+    def start_drawing(self) -> None:
+        """Once every section is built. One request serves them all, since each costs the browser dearly."""
+        inputs = [self.picker.chosen, *(part for drawing in self._drawings for part in drawing.inputs)]
+        outputs = [part for drawing in self._drawings for part in drawing.outputs]
+        self.shell.watch(_runs_state, partial(_redraw, self._drawings), outputs, inputs, [self.picker.chosen.change])
 
-        self.shell.watch(
-            _runs_state, call, outputs, [self.picker.chosen, *inputs], [self.picker.chosen.change, *also_on]
-        )
+    def _progress(self) -> None:
+        """What the speaking process is doing, for voices and texts that take a while. It floats over every section."""
+        with gr.Row(visible=False, elem_id="listen-busy") as strip:
+            bar, stop = gr.HTML(padding=False), gr.Button("Stop speaking", variant="stop", scale=0)
 
-    def progress(self) -> None:
-        """What the speaking process is doing, for voices and texts that take a while."""
-        self.shell.live(
-            lambda project: markup.bar(*doing) if (doing := self.speaker.activity(project)) else "", padding=False
-        )
+        def draw(project: Project) -> tuple[Any, str]:
+            doing = self.speaker.activity(project)
+            return gr.update(visible=bool(doing)), markup.bar(*doing) if doing else ""
+
+        self.shell.watch(self.speaker.activity, draw, [strip, bar])
+        self.shell.on(stop.click, self.speaker.stop)
 
 
 class RecipeForms:
@@ -91,12 +110,7 @@ class RecipeForms:
                 groups.append(group)
         self.inputs = [widget for form in self._forms.values() for widget in form.inputs]
 
-        def draw(voice: NamedVoice) -> dict[Any, Any]:
-            pairs = zip(self._forms, groups, strict=True)
-            return {group: gr.update(visible=name == voice.run.recipe) for name, group in pairs}
-
-        if groups:
-            desk.draw(draw, groups)
+        desk.draw(lambda voice: [gr.update(visible=name == voice.run.recipe) for name in self._forms], groups)
 
     def values(self, voice: NamedVoice, raw: Sequence[Any]) -> dict[str, Any]:
         """From the values of `inputs`, what the user changed for this voice's recipe."""
@@ -125,6 +139,19 @@ def plot(figure: plots.Figure, height_px: int) -> PlotData:
 def spectrogram(project: Project, audio: str) -> PlotData:
     # At one rate, so that the same band is the same pitch in every picture.
     return plot(plots.spectrogram(*read_audio(project.path(audio), 22050)), SPECTROGRAM_HEIGHT_PX)
+
+
+def _redraw(drawings: Sequence[Drawing], project: Project, name: str, *values: Any) -> Any:
+    voices = {voice.name: voice for voice in list_voices(project)}
+    if not voices:
+        return gr.skip()
+    voice, remaining, updates = voices.get(name) or default_voice(project), iter(values), {}
+    for drawing in drawings:
+        drawn = drawing.draw(voice, *islice(remaining, len(drawing.inputs)))
+        if len(drawing.outputs) == 1 and not isinstance(drawn, list):
+            drawn = [drawn]
+        updates.update(drawn if isinstance(drawn, dict) else zip(drawing.outputs, drawn, strict=True))
+    return updates
 
 
 def _caption(voice: NamedVoice) -> str:

@@ -14,7 +14,6 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
         label="Sentence to follow", info="Leave it empty for the samples that were made in training.", max_lines=1
     )
     slider = gr.Slider(0, 1, value=0, step=1, label="From the start of training to its end", elem_id="listen-scrub")
-    desk.progress()
     with gr.Row():
         audio = player("The sentence", autoplay=True, elem_id="listen-moment")
         picture = gr.Plot(show_label=False)

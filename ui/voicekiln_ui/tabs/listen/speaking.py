@@ -29,10 +29,7 @@ def build(desk: Desk) -> None:
             seed = gr.Textbox(label="Seed", max_lines=1, info="Repeats a take. Empty for a new one each time.")
         options = RecipeForms(desk, lambda recipe: fields_of(recipe.speech_options) if recipe.speech_options else [])
         _pronunciations(desk)
-    with gr.Row():
-        speak = gr.Button("Speak", variant="primary", scale=3)
-        stop = gr.Button("Stop speaking")
-    desk.progress()
+    speak = gr.Button("Speak", variant="primary")
     remark = gr.HTML(padding=False)
     with gr.Row():
         with gr.Column(min_width=260):
@@ -72,7 +69,7 @@ def build(desk: Desk) -> None:
 
     def suggest(voice: NamedVoice, words: str) -> dict[Any, Any]:
         if words:
-            return gr.skip()
+            return {}
         first = next((sentence.text for sentence in unseen_sentences(voice.run)), "")
         return {text: first} | recording(voice, first)
 
@@ -87,7 +84,6 @@ def build(desk: Desk) -> None:
     said = desk.on([speak.click, text.submit], say, inputs, [tuned, base, real, real_text, remark, spoken])
     desk.after(said, say_as_before, inputs, [base])  # the voice is heard at once, while the base is still at work
     desk.draw(suggest, [text, real, real_text], [text])
-    shell.on(stop.click, desk.speaker.stop)
     shell.on(wav.click, lambda project, audio: save(project, audio, "wav"), [spoken], [desk.download])
     shell.on(mp3.click, lambda project, audio: save(project, audio, "mp3"), [spoken], [desk.download])
 
