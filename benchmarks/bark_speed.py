@@ -139,7 +139,9 @@ def apart(device, function, *arguments):
         release_memory()
         torch.cuda.reset_peak_memory_stats()
         return function(*arguments)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload([Base.__module__, lora_config.__module__])  # imported once, not for each
+    with ProcessPoolExecutor(1, processes) as pool:
         return pool.submit(function, *arguments).result()
 
 

@@ -78,7 +78,7 @@ def sequences():
     """Generated, or the shortest of the .npz voice prompts in the folder that BARK_PROMPTS names."""
     if folder := os.environ.get("BARK_PROMPTS"):
         return sorted(map(read_prompt, Path(folder).glob("*.npz")), key=lambda speech: len(speech.semantic))[:4]
-    return [random_speech(tokens, seed=tokens) for tokens in (40, 50, 230, 45)]  # at 230 the coarse window slides
+    return [random_speech(tokens, seed=tokens) for tokens in (52, 60, 230, 55)]  # at 230 the coarse window slides
 
 
 @pytest.mark.slow
@@ -93,10 +93,10 @@ def test_plain_transformers_recites_what_a_tiny_bark_was_trained_on(tmp_path):
             lines.write(f"wavs/{index}.wav|{TEXTS[index]}\n")
     torch.manual_seed(0)
     base = save_bark(tmp_path / "base", width=32)
-    settings = {"base": str(base), "method": "full", "steps": 300, "batch_size": 3, "learning_rate": 0.007}
-    settings |= {"prompt_share": 0, "export": "last", "save_every": 300, "validate_every": 100, "sample_every": 0}
+    settings = {"base": str(base), "method": "full", "steps": 350, "batch_size": 3, "learning_rate": 0.007}
+    settings |= {"prompt_share": 0, "export": "last", "save_every": 350, "validate_every": 350, "sample_every": 0}
     status, report, messages = run_app(tmp_path, "--train", write_spec(tmp_path, settings, recipe="bark"))
-    assert status == 0, messages
+    assert status == 0 and report["clips"] == 4, messages
 
     bark, processor = (
         BarkModel.from_pretrained(report["exports"][0]),

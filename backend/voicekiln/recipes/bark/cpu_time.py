@@ -20,7 +20,7 @@ _OVERHEAD = 1.6
 def cpu_advice(context: Context[BarkSettings]) -> str:
     return (
         f"Without a GPU, {USUAL_PASSES} passes of Bark over these clips would take roughly "
-        f"{duration(USUAL_PASSES * seconds_per_pass(context))} here, and speaking is slow too. "
+        f"{duration(max(1, USUAL_PASSES * seconds_per_pass(context)))} here, and speaking is slow too. "
         "The Piper recipe makes a voice on this computer in 10 to 20 minutes."
     )
 
