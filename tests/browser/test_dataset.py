@@ -33,8 +33,7 @@ def test_from_an_upload_through_the_editor_to_an_export(page, server, project, t
 
     press(page, "Play a")
     page.wait_for_function("document.querySelector('#clips [type=range]').value > 0.3")
-    page.get_by_label("Position in a").fill("2.9")
-    press(page, "Play a")
+    expect(page.get_by_label("Play a")).to_have_text("▶")  # it has played to its end
     page.get_by_label("Position in a").fill("2.9")
     page.get_by_label("Text of d").fill("Half typed")  # while the table is redrawn
     page.get_by_text("Split at 2.9 s").dispatch_event("click")

@@ -15,9 +15,9 @@ FEWEST_CLIPS = 6  # fewer do not show how much one voice varies
 _MOST_LINKED = 2000  # linking takes memory by the square; further clips join the nearest group
 _SMALLEST_GROUP = 4
 # Ratios of squared distances. A group's spread is its median member's distance from its centre.
-_GROUPS_APART = 1.35  # times that between near neighbours
-_VOICES_APART = 0.9  # between centres, times their spread
-_STRAYS_FROM = 2.0  # from the nearest centre, times its spread
+_GROUPS_APART = 1.25  # times that between near neighbours
+_VOICES_APART = 0.85  # between centres, times their spread
+_STRAYS_FROM = 1.65  # from the nearest centre, times its spread
 _SAVE_EVERY = 20
 
 
@@ -47,9 +47,10 @@ def cluster(vectors: np.ndarray) -> np.ndarray:
     sample = np.unique(vectors[:: len(vectors) // _MOST_LINKED + 1], axis=0)
     if len(sample) < _SMALLEST_GROUP:
         return np.zeros(len(vectors), int)
-    distances = pdist(sample, "sqeuclidean")
-    neighbourly = np.median(np.sort(squareform(distances))[:, max(2, len(sample) // 30)])
-    linked = fcluster(linkage(distances, "average"), _GROUPS_APART * neighbourly, "distance")
+    distances = squareform(pdist(sample, "sqeuclidean"))
+    neighbourly = np.sort(distances)[:, max(2, len(sample) // 30)]  # for each clip, as some speakers vary more
+    distances /= (neighbourly[:, None] + neighbourly) / 2
+    linked = fcluster(linkage(squareform(distances), "average"), _GROUPS_APART, "distance")
     groups = [sample[linked == label] for label, size in Counter(linked).items() if size >= _SMALLEST_GROUP] or [sample]
     centres, spreads = _merged(groups)
     away = cdist(vectors, centres, "sqeuclidean")
@@ -63,8 +64,8 @@ def _merged(groups: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Centres and spreads, after joining the groups that are only one speaker's moods or sessions."""
     while True:
         sizes = np.array([len(group) for group in groups])
-        centres = np.array([group.mean(axis=0) for group in groups])
-        spreads = np.array([np.median(np.square(group - group.mean(axis=0)).sum(axis=1)) for group in groups])
+        centres = np.array([_centre(group) for group in groups])
+        spreads = np.array([np.median(np.square(g - c).sum(axis=1)) for g, c in zip(groups, centres, strict=True)])
         spreads *= sizes / (sizes - 1)
         doubts = spreads / sizes  # by which a small group's centre is off
         apart = np.square(centres[:, None] - centres).sum(axis=2) - doubts[:, None] - doubts
@@ -72,8 +73,14 @@ def _merged(groups: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         np.fill_diagonal(apart, np.inf)
         a, b = divmod(int(apart.argmin()), len(groups))
         if apart[a, b] > _VOICES_APART:
-            return centres, spreads + doubts
+            return centres, spreads + 2 * doubts
         groups = [np.concatenate([groups[a], groups[b]])] + [g for index, g in enumerate(groups) if index not in (a, b)]
+
+
+def _centre(group: np.ndarray) -> np.ndarray:
+    """Without the farthest eighth, or strangers would pull it towards themselves."""
+    nearest = np.argsort(np.square(group - group.mean(axis=0)).sum(axis=1))
+    return group[nearest[: len(group) - len(group) // 8]].mean(axis=0)
 
 
 def _vectors(project: Project, audio_files: list[str], progress: Progress) -> np.ndarray:
