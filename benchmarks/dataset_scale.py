@@ -59,8 +59,8 @@ def measure(folder: Path) -> None:
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     page = page_of_clips(project)
     views = [("all", "", 1), ("all", "", page.pages), ("all", "the", 2), ("flagged", "", 1), ("flag:noise", "", 1)]
-    table_s = max(timed(lambda view=view: page_of_clips(project, *view)) for view in views)  # type: ignore[misc]
-    edit_s = max(timed(lambda text=text: set_text(project, page.clips[0].id, text)) for text in ("One.", "Two."))  # type: ignore[misc]
+    table_s = max(timed(lambda view=view: page_of_clips(project, *view)) for view in views)
+    edit_s = max(timed(lambda text=text: set_text(project, page.clips[0].id, text)) for text in ("One.", "Two."))
     verdict_s = timed(lambda: verdict(project))
     print(
         f"{page.total:,} clips: import {import_s:.1f} s ({time.process_time():.0f} s of CPU in all), {peak_mb:.0f} MB; "

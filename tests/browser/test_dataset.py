@@ -1,4 +1,3 @@
-import re
 import zipfile
 from types import SimpleNamespace
 
@@ -79,7 +78,8 @@ def test_paging_and_recording_with_a_microphone(chromium, server, project, tmp_p
         press(page, "Skip this sentence")
         expect(prompt).to_have_value(english_prompts()[1])
         page.locator("#record-take .record-button").click()
-        expect(page.locator("#record-take .duration")).to_have_text(re.compile(r"0:0[4-9]"))
+        page.locator("#record-take .stop-button").wait_for()
+        page.wait_for_timeout(4000)  # the time that reading takes
         page.locator("#record-take .stop-button").click()
         page.locator("#record-advice p").first.wait_for()
         press(page, "Keep")

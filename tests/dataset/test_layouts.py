@@ -134,6 +134,8 @@ def test_a_code_page_is_guessed_aloud_and_can_be_chosen(tmp_path):
         ),
         ('a|"Open, he said.|"Open, he said.\nb|Shut."|Shut."', {"a": '"Open, he said.', "b": 'Shut."'}),
         ('file,text\na.wav,"Two\nlines"\nb.wav,Next', {"a": "Two lines", "b": "Next"}),
+        ("a|\x1b[32mOne.\x1b[0m\nb|Tw\0o.", {"a": "One.", "b": "Two."}),
+        ('client_id\tpath\tsentence\nx\ta.wav\t"One\tmore."', {"a": "One more."}),
         ("a | One.\nb | Two.", {"a": "One.", "b": "Two."}),
         ('"a|One, two."\nb|Three.', {"a": "One, two.", "b": "Three."}),
         ("a|One, two.\nb|Three.,", {"a": "One, two.", "b": "Three."}),

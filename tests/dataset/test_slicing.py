@@ -121,7 +121,7 @@ def test_speakers_in_subtitles_are_never_merged(tmp_path):
 
 
 def test_audacity_labels_and_manifest_offsets_are_kept_exactly(tmp_path):
-    labels = "4,5\t7,0\tSecond.\n\\\t100.0\t2000.0\n2.0\t2.0\tpoint\n0.500000\t3.000000\tFirst.\n7.0\t8.5\tSound 3\n"
+    labels = '4,5\t7,0\tSecond.\n\\\t100.0\t2000.0\n2.0\t2.0\tpoint\n5E-01\t3.000000\t"First.\n"\n7.0\t8.5\tSound 3\n'
     result = look(write(tmp_path / "a", {"talk.wav": talk([3, 4])[0], "Label Track.txt": labels}))
     assert result["layout"] == "audacity"
     assert [(c["start"], c["end"], c["text"]) for c in result["clips"]] == [

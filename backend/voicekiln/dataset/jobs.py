@@ -1,7 +1,6 @@
 """The dataset's slow work, by job kind. The names are strings so that reading this list imports nothing."""
 
 KINDS = {
-    "prepare": "voicekiln.dataset.work:prepare_listed",
     "import": "voicekiln.dataset.work:add_recordings",
     "practice": "voicekiln.dataset.practice:add_practice_clips",
     "transcribe": "voicekiln.dataset.work:transcribe",

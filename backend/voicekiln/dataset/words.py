@@ -40,8 +40,8 @@ def agreement(written: str, heard: str) -> float:
 
 
 def tidy_text(text: str | None) -> str | None:
-    """One line, in one Unicode form, without control characters; None if nothing is left."""
+    """One line, in one Unicode form, without colour codes or control characters; None if nothing is left."""
     if text is None:
         return None
-    visible = re.sub("[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\ufeff\ud800-\udfff]", "", text)
+    visible = re.sub("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\ufeff\ud800-\udfff]", "", text)
     return " ".join(unicodedata.normalize("NFC", visible).split()) or None

@@ -11,7 +11,7 @@ from voicekiln import wording
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.flags import refresh_flags
 from voicekiln.dataset.importing import record_rejections
-from voicekiln.dataset.preparing import bring_in, note_losses, nothing_usable, prepare
+from voicekiln.dataset.preparing import bring_in, note_losses, nothing_usable
 from voicekiln.dataset.transcribing import transcribe_clips
 from voicekiln.dataset.uploads import gather
 from voicekiln.errors import InputError
@@ -20,15 +20,6 @@ from voicekiln.project.project import Project
 from voicekiln.validation import checked
 
 Result = dict[str, Any]
-
-
-def prepare_listed(project: Project, progress: Progress, sources: list[dict[str, Any]]) -> Result:
-    """Each source is its "path" and any import choices."""
-    choices = [{key: value for key, value in source.items() if key != "path"} for source in sources]
-    paths = [Path(source["path"]) for source in sources]
-    return prepare(
-        project, [(p, checked(ImportChoices, c, "choice")) for p, c in zip(paths, choices, strict=True)], progress
-    )
 
 
 @contextmanager

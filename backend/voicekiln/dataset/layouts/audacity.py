@@ -2,7 +2,7 @@
 
 import re
 
-from voicekiln.dataset.layouts.cells import unquote
+from voicekiln.dataset.layouts.cells import rows_of, unquote
 from voicekiln.dataset.layouts.context import Context
 from voicekiln.dataset.layouts.delimited import LONG_LINE
 from voicekiln.dataset.layouts.entries import Entry, Reading, parse_seconds
@@ -10,7 +10,7 @@ from voicekiln.dataset.limits import MAX_LINE_CHARACTERS
 from voicekiln.dataset.tree import File
 from voicekiln.dataset.words import tidy_text
 
-_TIME = r'"?(\d{1,9}(?:[.,]\d{1,20})?)"?'
+_TIME = r'"?(\d{1,9}(?:[.,]\d{1,20})?(?:[eE][-+]?\d\d?)?)"?'
 _DECIMAL = r'"?(\d{1,9}\.\d{1,20})"?'
 # Editors turn tabs into spaces, and spreadsheets into commas or semicolons.
 _LABELS = [
@@ -27,7 +27,8 @@ def holds_labels(lines: list[str]) -> bool:
 
 def read(file: File, audio: File, context: Context) -> Reading:
     reading = Reading("audacity")
-    for number, line in enumerate(context.text(file).lines, 1):
+    for row in rows_of(context.text(file).lines, "\t", lambda line: _label(line) is not None):
+        number, line = row.line, "\t".join(row.cells).replace("\n", " ")
         if not line.strip(" \t;,") or line.lstrip().startswith("\\"):  # a backslash leads the label's frequencies
             continue
         source = f"{file.name}:{number}"

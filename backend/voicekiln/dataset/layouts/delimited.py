@@ -61,7 +61,9 @@ def read(file: File, context: Context) -> Reading | None:
     for row in rows:
         cells = _cells(row, shape)
         if len(cells) == 1 and "text" in shape.roles and not _names_audio(cells, context):
-            reading.reject(f"{file.name}:{row.line}", f"the row has one column: write it as name{separator}text")
+            reading.reject(
+                f"{file.name}:{row.line}", f"the row has one column: write a name, {separator!r} and the text"
+            )
         else:
             context.add_row(reading, file, row.line, values_of(cells, shape.roles))
     return reading
@@ -165,10 +167,13 @@ def _cells(row: Row, shape: _Shape) -> list[str]:
         inner = unquote(cells[1]).split(shape.separator)  # id|"Raw text|Normalised text" with quotes that pair up
         if len(inner) == 2 and are_alike(*inner):
             cells = [cells[0], *cells[1].split(shape.separator)]
-    if shape.layout == "common-voice":  # its quotes are text, unless a spreadsheet has since doubled them
+    if shape.layout == "common-voice":  # its quotes are text, unless a spreadsheet has since quoted the cell
         text = shape.roles.get("text", [-1])[0]
         plain = shape.separator == "\t" and not cells[0].startswith('"')
-        return [c.strip() if plain and i == text and '""' not in c else unquote(c) for i, c in enumerate(cells)]
+        return [
+            c.strip() if plain and i == text and not re.search('""|[\t\n]', c) else unquote(c)
+            for i, c in enumerate(cells)
+        ]
     return [unquote(cell) for cell in cells]
 
 

@@ -54,7 +54,7 @@ class BadFile(Exception):
 
 def parse_seconds(text: str) -> float:
     """From 83.5, 83,5, 1:23.5 or 00:01:23,500."""
-    if not re.fullmatch(r"(\d{1,4}:){0,2}\d{1,9}([.,]\d*)?([eE]-?\d\d?)?", text.strip()):
+    if not re.fullmatch(r"(\d{1,4}:){0,2}\d{1,9}([.,]\d*)?([eE][-+]?\d\d?)?", text.strip()):
         raise BadRow(f'"{text[:30]}" is not a time: write seconds such as 83.5, or 1:23.5')
     parts = reversed(text.strip().replace(",", ".").split(":"))
     return math.fsum(float(part) * 60**place for place, part in enumerate(parts))

@@ -53,9 +53,9 @@ def read_text(file: File, encoding: str | None, language: str | None) -> Text:
         raise BadFile(f"it cannot be opened ({error.strerror}): check that you may read it") from error
     text = decode(data, encoding, language)
     content = text.content.replace("\ufeff", "").rstrip("\x00\x1a")  # joined files have a mark in the middle
-    if "\x00" in content:
+    if content.count("\x00") > 1 + len(content) / 100:
         raise BadFile("it is not plain text: save it as UTF-8 text or CSV")
-    return Text(content, text.guessed)
+    return Text(content.replace("\x00", ""), text.guessed)
 
 
 def decode(data: bytes, encoding: str | None = None, language: str | None = None) -> Text:
