@@ -140,12 +140,12 @@ def test_a_faulty_base_gets_a_message(context, tmp_path, fault, message):
         Base(changed(context, base=str(folder)).settings).stage("semantic")
 
 
-def test_choosing_names_every_model_and_warns_once_about_the_cpu(context):
+def test_choosing_names_every_model_and_warns_about_the_cpu(context):
     listener = Listener()
     context = replace(context, settings=BARK.settings(), language="de-AT", progress=listener)
     chosen = BARK.choose(context)
     assert chosen.base == "suno/bark-small" and "german" in chosen.quantizer
-    assert BARK.choose(replace(context, settings=chosen)) == chosen
+    assert BARK.choose(replace(context, settings=chosen, device="cuda")) == chosen
     assert len(listener.notes) == 1 and "Piper" in listener.notes[0]
 
     BARK.choose(replace(context, language="fi", device="cuda"))

@@ -89,7 +89,7 @@ class BarkRecipe(Recipe[BarkSettings]):
                 "and the voice may have an accent. If you have one, give it as quantizer.",
                 warning=True,
             )
-        if context.device == "cpu" and settings != context.settings:
+        if context.device == "cpu":
             note(cpu_advice(named), warning=True)
         return settings
 

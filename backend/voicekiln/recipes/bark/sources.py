@@ -1,10 +1,10 @@
 """Which base and which tokenizer models a run uses, found without loading any of them."""
 
-from functools import cache
+import hashlib
 from pathlib import Path
 
 from voicekiln.errors import InputError
-from voicekiln.files import file_digest, fingerprint
+from voicekiln.files import fingerprint
 from voicekiln.recipes.bark.settings import SMALL, STAGES, BarkSettings
 
 CODEC = "facebook/encodec_24khz"
@@ -23,6 +23,7 @@ SUNO_NAMES = {"semantic": "text", "coarse": "coarse", "fine": "fine"}
 SERP_WEIGHTS = "pytorch_model.bin"
 VOCABULARY_FILES = ("tokenizer.json", "vocab.txt")
 _WEIGHT_SUFFIXES = (".safetensors", ".bin")
+_BLOCK_BYTES, _MOST_BLOCKS = 1 << 16, 512
 
 
 def with_sources(settings: BarkSettings, language: str) -> BarkSettings:
@@ -89,9 +90,15 @@ def identity(source: str | None, *, vocabulary: bool = False) -> str | None:
     files = [path] if path.is_file() else sorted(path.iterdir())
     if path.is_dir():
         files = [f for f in files if (f.name in VOCABULARY_FILES if vocabulary else f.suffix in _WEIGHT_SUFFIXES)]
-    return fingerprint([_digest(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+    return fingerprint([_digest(file) for file in files])
 
 
-@cache
-def _digest(file: Path, size: int, modified: int) -> str:
-    return file_digest(file)
+def _digest(path: Path) -> str:
+    """Of evenly spaced blocks, since a Bark has gigabytes and other weights differ throughout."""
+    size = path.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for start in range(0, size, max(_BLOCK_BYTES, size // _MOST_BLOCKS)):
+            file.seek(start)
+            digest.update(file.read(_BLOCK_BYTES))
+    return digest.hexdigest()

@@ -48,7 +48,8 @@ def read_stage(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
         if "vocab_size" in arguments:
             arguments = dict.fromkeys(("input_vocab_size", "output_vocab_size"), arguments["vocab_size"]) | arguments
         config = {ours: arguments[theirs] for theirs, ours in _ARGUMENTS.items() if theirs in arguments}
-        config["num_heads"] = arguments["n_head"]  # required, since the weights would fit any other count too
+        # Required, since the weights would also fit a default number of heads, or fewer layers.
+        config |= {"num_heads": arguments["n_head"], "num_layers": arguments["n_layer"]}
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise InputError(
             f"{path} does not say what size of model it holds. Put the config.json that came with it beside it."

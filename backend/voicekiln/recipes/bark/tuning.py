@@ -1,6 +1,7 @@
 """Making a stage of the base trainable, and applying what it learned to a fresh copy."""
 
 import importlib.util
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +95,8 @@ def _add_adapters(model: Any, settings: BarkSettings) -> Any:
 def _quantized(settings: BarkSettings, device: str, dtype: torch.dtype) -> dict[str, Any]:
     if importlib.util.find_spec("bitsandbytes") is None:
         raise InputError('The method "qlora" needs bitsandbytes, which this computer lacks. Use "lora".')
+    # Its 8-bit layers warn at every call that they compute in fp16, which would fill the run's log.
+    logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
     four_bit = settings.quantization != "int8"
     config = BitsAndBytesConfig(
         load_in_4bit=four_bit,
