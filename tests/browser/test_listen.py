@@ -6,7 +6,7 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from tests.browser.driving import Server, choose, press, saved, unfold
+from tests.browser.driving import Server, choose, open_tab, press, saved, unfold
 from tests.exporting.mock_hub import TOKEN, mock_hub
 from tests.scoring.humming import BASE_HZ, SPEAKER_HZ
 from tests.scoring.making import LEARNING, humming, make_run, pitch_of, tiny_wav2vec2, with_likeness  # noqa: F401
@@ -16,6 +16,12 @@ from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import list_runs
 from voicekiln.scoring.blind import ROUNDS
+
+
+def visit(page, server):
+    page.goto(f"{server.url}/?project=ada&tab=listen")
+    expect(page.get_by_label("Project", exact=True)).to_have_value("ada")
+    open_tab(page, "Listen")
 
 
 def pitch_in(page, selector):
@@ -29,7 +35,7 @@ def near(hz):
 
 
 def test_speaking_and_scrubbing(page, server, project):
-    server.visit(page, project.name, "listen")
+    visit(page, server)
     expect(page.get_by_role("button", name="Go to the Train tab")).to_be_visible()
     finish_run(make_run(project), SILENT, "cpu")
     text = page.get_by_label("Text to speak")
@@ -50,9 +56,8 @@ def test_speaking_and_scrubbing(page, server, project):
         press(page, "Speak")
         expect(page.get_by_text(answer)).to_be_visible()
 
-    server.restart()
     unfold(page, "Speed, variation and pronunciations")
-    page.get_by_label("Pronunciations").fill("Ng = one two three four five six seven eight nine ten")
+    page.get_by_placeholder("Siobhan").fill("Ng = one two three four five six seven eight nine ten")
     press(page, "Save pronunciations")
     expect(page.get_by_text("Saved 1 pronunciation")).to_be_visible()
     text.fill("Ng")
@@ -71,7 +76,7 @@ def test_speaking_and_scrubbing(page, server, project):
 def test_scoring_comparing_and_the_blind_test(page, server, project):
     finish_run(make_run(project, [{"pitch_hz": 330}], language="fi", score=True, seed=5), SILENT, "cpu")
     finish_run(make_run(project, language="fi"), SILENT, "cpu")
-    server.visit(page, project.name, "listen")
+    visit(page, server)
     unfold(page, "Scores of every checkpoint")
     expect(page.locator("#listen-scores")).to_contain_text("run-002 has not been scored")
     press(page, "Score this run")
@@ -91,7 +96,7 @@ def test_scoring_comparing_and_the_blind_test(page, server, project):
     press(page, "Start a blind test")
     for number in range(1, ROUNDS + 1):
         if number == 3:  # the votes so far are kept
-            page.reload()
+            visit(page, server)
             unfold(page, "Blind test")
         expect(page.locator("#listen-round")).to_contain_text(f"Pair {number} of")
         assert "run-00" not in page.locator("#listen-round").inner_html() + page.locator("#listen-votes").inner_html()
@@ -107,7 +112,7 @@ def test_exporting_uploading_and_freeing_space(page, library, project, tmp_path)
             library, tmp_path / "server.log", environment={"HF_ENDPOINT": hub.url, "HF_HUB_DISABLE_XET": "1"}
         ) as server,
     ):
-        server.visit(page, project.name, "listen")
+        visit(page, server)
         expect(page.locator("#listen-export")).to_contain_text("no export yet")
         choose(page, "Voice", "step 20")
         page.get_by_label("Liner notes").check()

@@ -16,7 +16,7 @@ from voicekiln_ui.tabs.listen.desk import Desk
 def recommendation(desk: Desk) -> None:
     def draw(voice: NamedVoice) -> str:
         warnings = "".join(markup.paragraph(text, "warning") for text in voice.run.scores.get("warnings", []))
-        return markup.paragraph(headline(voice.run)) + warnings
+        return (markup.paragraph(text) if (text := headline(voice.run)) else "") + warnings
 
     desk.draw(draw, [gr.HTML(padding=False, elem_id="listen-recommendation")])
 
