@@ -75,6 +75,8 @@ def test_a_shared_page_needs_its_login_and_keeps_to_its_folders(page, shared, st
         assert [web.get(path).status_code for path in reads] == [401] * len(reads)
         assert [web.post(f"/gradio_api/{path}", json={}).status_code for path in writes] == [401] * len(writes)
 
+        assert web.post("/voicekiln/poll", json={}).status_code == 401
+
         web.post("/login", data={"username": user, "password": password}).raise_for_status()
         assert web.get(audio).content == stocked_project.path(included_clips(stocked_project)[0].audio).read_bytes()
         climbing = audio.partition("file=")[2] + "/%2e%2e" * 12 + str(stocked_project.path("project.db"))

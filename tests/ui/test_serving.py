@@ -19,12 +19,12 @@ def own_environment(tmp_path):
 def launched_with(library, **options):
     """The access and login that `serve` settles on, short of listening."""
     with (
-        mock.patch.object(serving, "build_page") as build,
+        mock.patch.object(serving, "build_page", return_value=(None, None)) as build,
         mock.patch.object(serving, "_launch", side_effect=InterruptedError) as launch,
         pytest.raises(InterruptedError),
     ):
         serving.serve(library, **options)
-    return build.call_args.args[1].exposed, launch.call_args.args[3]
+    return build.call_args.args[1].exposed, launch.call_args.args[4]
 
 
 def test_only_plain_loopback_goes_without_a_login(library):

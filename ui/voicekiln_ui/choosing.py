@@ -11,7 +11,7 @@ from voicekiln.recipes.registry import all_recipes, get_recipe
 from voicekiln.training.settings import BUDGET_UNITS, DEFAULT_MINUTES
 from voicekiln_ui import markup
 from voicekiln_ui.forms import Field, Form, fields_of
-from voicekiln_ui.shell import QUIETLY, Shell, explained
+from voicekiln_ui.shell import QUIETLY, Shell, explained, hidden_text
 
 
 def chosen_recipe(project: Project) -> str:
@@ -89,9 +89,9 @@ class RecipeChooser:
     def connect(self) -> None:
         shell, outputs = self.shell, [*self.inputs, *(column for _, column in self._panels)]
 
-        def when_shown(name: str, tab: str) -> Any:
+        def when_shown(name: str) -> Any:
             with explained():
-                return self._draw(shell.library.open(name)) if name and tab == self.tab else gr.skip()
+                return self._draw(shell.library.open(name))
 
         def switch(project: Project, recipe_name: str) -> Any:
             project.remember("draft:recipe", recipe_name)
@@ -106,10 +106,19 @@ class RecipeChooser:
 
         if self._reset:
             shell.on(self._reset.click, reset, outputs=outputs)
-        shell.current_tab.change(when_shown, [shell.project_name, shell.current_tab], outputs, **QUIETLY)
+        shown = hidden_text()  # so that the other tabs cost no request
+        script = f"(name, tab) => name && tab === '{self.tab}' ? String(Math.random()) : {{__type__: 'update'}}"
+        gr.on(
+            [shell.current_tab.change, shell.project_name.change],
+            None,
+            [shell.project_name, shell.current_tab],
+            shown,
+            js=script,
+        )
+        shown.change(when_shown, shell.project_name, outputs, **QUIETLY)
         shell.on(self.recipe.input, switch, [self.recipe], outputs)
         typing = [widget.input for widget in self.inputs[1:]]
-        shell.on(typing, keep, self.inputs, trigger_mode="always_last", queue=False)
+        shell.on_form(typing, keep, self.inputs)
         for button, values in self._presets:
             shell.on(button.click, lambda project, values=values: self._apply(project, values), outputs=outputs)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from starlette.routing import Route
 
 from voicekiln import doctor
 from voicekiln.project.library import Library
@@ -13,10 +14,12 @@ from voicekiln_ui.shell import QUIETLY, Shell
 from voicekiln_ui.tabs import dataset, listen, tokenize, train
 
 TABS = {"dataset": dataset, "tokenize": tokenize, "train": train, "listen": listen}
+REMEMBER = "(project, tab) => { if (tab) voicekiln.remember(project, tab); }"
 STATIC = Path(__file__).parent / "static"
 
 
-def build_page(library: Library, access: Access) -> gr.Blocks:
+def build_page(library: Library, access: Access) -> tuple[gr.Blocks, Route]:
+    """The page, and the route that it polls."""
     with gr.Blocks(title="Voicekiln", analytics_enabled=False) as page:
         shell = Shell(library, access)
         greeted = projects.build(shell, page)
@@ -28,17 +31,22 @@ def build_page(library: Library, access: Access) -> gr.Blocks:
                 tab.select(None, None, shell.current_tab, js=f"() => '{name}'")
         shell.building = None
         _add_doctor(shell)
-        shell.start_polling()
+        shell.render_signals()
 
-        def first_tab(request: gr.Request) -> tuple[gr.Tabs, str]:
-            name = request.query_params.get("tab", "")
+        def first_tab(name: str) -> tuple[gr.Tabs, str]:
             name = name if name in TABS else "dataset"
             return gr.Tabs(selected=name), name
 
-        greeted.then(first_tab, None, [shell.tabs, shell.current_tab], **QUIETLY)
-        shell.current_tab.change(None, [shell.project_name, shell.current_tab], js="(p, t) => voicekiln.remember(p, t)")
+        outputs = [shell.tabs, shell.current_tab]
+        greeted.then(first_tab, shell.current_tab, outputs, js="() => voicekiln.firstTab", **QUIETLY)
+        shell.project_name.change(None, [shell.project_name, shell.current_tab], js=REMEMBER)
+        shell.current_tab.change(None, [shell.project_name, shell.current_tab], js=REMEMBER)
         shell.open_project.change(None, shell.open_project, js="name => voicekiln.open(name)")
-    return page
+    # At every call, Gradio refreshes the progress display of each component that has ever had one, even a hidden one.
+    for event in page.fns.values():
+        if event.show_progress == "hidden":
+            event.show_progress_on = []
+    return page, Route("/voicekiln/poll", shell.poller.respond, methods=["POST"])
 
 
 def _add_doctor(shell: Shell) -> None:

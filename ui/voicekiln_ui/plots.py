@@ -25,16 +25,16 @@ MOST_COLUMNS = 700
 
 
 class LivePlot:
-    """A plot that keeps the user's zoom. Write `json.dumps(figure)` to `feed`.
+    """A plot that keeps the user's zoom. Write `json.dumps(figure)` to `feed`, or have the shell poll for it.
 
     Gradio rebuilds a plot for each figure that it is sent, so it draws this one once and page.js updates it.
     """
 
     def __init__(self, elem_id: str, height_px: int = 340) -> None:
         blank = json.dumps({"data": [], "layout": layout_of("", "") | {"height": height_px}})
-        gr.Plot(PlotData(type="plotly", plot=blank), elem_id=elem_id, show_label=False)
+        gr.Plot(PlotData(type="plotly", plot=blank), elem_id=elem_id, elem_classes="vk-plot", show_label=False)
         self.feed = hidden_text()
-        self.feed.change(None, self.feed, js=f"figure => voicekiln.plot('{elem_id}', figure, {height_px})")
+        self.feed.change(None, self.feed, js=f"figure => voicekiln.plot('{elem_id}', figure)")
 
 
 def chart_names(run: Run, stage: str) -> list[str]:

@@ -14,6 +14,7 @@ from pathlib import Path
 import gradio as gr
 from gradio import networking
 from starlette.middleware import Middleware
+from starlette.routing import Route
 
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, remove
@@ -45,8 +46,8 @@ def serve(
     exposed = share or not is_loopback(host) or bool(auth)  # a login on loopback means that a proxy stands in front
     login = choose_login(auth) if exposed else None
     copies = _prepare_environment(library, host)
-    page = build_page(library, Access(exposed, tuple(map(_existing_folder, allow_paths))))
-    url = _launch(page, host, port, login)
+    page, polling = build_page(library, Access(exposed, tuple(map(_existing_folder, allow_paths))))
+    url = _launch(page, polling, host, port, login)
 
     if login and not auth:
         print(f"Log in as {login[0]} with the password {login[1]}", flush=True)
@@ -112,14 +113,14 @@ def _prepare_environment(library: Library, host: str) -> Path:
     return copies
 
 
-def _launch(page: gr.Blocks, host: str, port: int | None, login: tuple[str, str] | None) -> str:
+def _launch(page: gr.Blocks, polling: Route, host: str, port: int | None, login: tuple[str, str] | None) -> str:
     try:
         _, url, _ = page.launch(
             server_name=host,
             server_port=port,
             auth=login,
             auth_message="Voicekiln. Unless you chose the login, it is printed where the program was started.",
-            app_kwargs={"middleware": [Middleware(Guard, login=bool(login), proxied=bool(login))]},
+            app_kwargs={"routes": [polling], "middleware": [Middleware(Guard, login=bool(login), proxied=bool(login))]},
             share=False,
             inline=False,
             quiet=True,

@@ -4,10 +4,10 @@ The page keeps its state in the address and in hidden fields, never on the serve
 nothing. Opening another project loads the page afresh, so a tab never has to forget the previous one.
 """
 
+import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,15 @@ from typing import Any
 import gradio as gr
 
 from voicekiln.errors import InputError
-from voicekiln.files import fingerprint
 from voicekiln.jobs.disk import DISK_FULL, is_disk_full
-from voicekiln.jobs.queue import Job, job_notes, latest_job, request_stop
+from voicekiln.jobs.queue import job_notes, latest_job, request_stop
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln_ui import markup
 from voicekiln_ui.access import Access, offer
+from voicekiln_ui.polling import Poller, Watcher
 
-POLL_EVERY_S = 2.0
+POLL = "() => { voicekiln.poll(); }"
 QUIETLY: dict[str, Any] = {"show_progress": "hidden", "queue": False, "api_visibility": "private"}
 
 Components = Sequence[Any]
@@ -31,17 +31,11 @@ Components = Sequence[Any]
 log = logging.getLogger("voicekiln")
 
 
-@dataclass(frozen=True)
-class Watcher:
-    tab: str | None
-    signature: Callable[[Project], Any]
-    signal: gr.Textbox  # holds the signature that this browser tab last drew
-
-
-def hidden_text(value: str = "", **options: Any) -> gr.Textbox:
+def hidden_text(value: str = "", role: str = "", **options: Any) -> gr.Textbox:
     """State that the browser holds. Unlike `gr.State`, it outlives the server."""
     # The class, because Gradio reveals hidden components along with the column that holds them.
-    return gr.Textbox(value, visible="hidden", container=False, max_lines=1, elem_classes="vk-hidden", **options)
+    classes = ["vk-hidden", *role.split()]
+    return gr.Textbox(value, visible="hidden", container=False, max_lines=1, elem_classes=classes, **options)
 
 
 class Picker:
@@ -52,7 +46,9 @@ class Picker:
 
     def __init__(self, label: str, **options: Any) -> None:
         self.view = gr.Dropdown([], label=label, interactive=True, **{"filterable": False} | options)
-        self.chosen = hidden_text()  # empty until the user picks
+        self.chosen = hidden_text(role="vk-choice")  # empty until the user picks
+        self.chosen.elem_id = f"vk-choice-{self.chosen._id}"
+        self.chosen.change(None, js=POLL)
         self.view.input(None, self.view, self.chosen, js="value => value ?? ''")
 
 
@@ -81,8 +77,8 @@ class Shell:
         self.open_project = hidden_text()  # an output: a name written here opens that project
         self.tabs = gr.Tabs(render=False)
         self.building: str | None = None  # the tab whose `build` is running
-        self._watchers: list[Watcher] = []
-        self._nudge = hidden_text()  # any change brings the next poll forward
+        self.poller = Poller(library)
+        self._signals: list[gr.Textbox] = []
 
     offer = staticmethod(offer)
 
@@ -119,8 +115,19 @@ class Shell:
         defaults = {"show_progress": "hidden", "api_visibility": "private", "concurrency_limit": None}
         triggers = events if isinstance(events, list) else [events]
         dependency = gr.on(triggers, call, [self.project_name, *inputs], list(outputs), **defaults | options)
-        dependency.then(None, None, self._nudge, js="() => String(Math.random())")
+        dependency.then(None, js=POLL)
         return dependency
+
+    def on_form(self, events: Any, handler: Callable[..., Any], inputs: Components, outputs: Components = ()) -> None:
+        """`on`, for many plain inputs. They travel as one, since each that Gradio sends slows every later call."""
+        carrier = hidden_text()
+        packing = f"(...values) => JSON.stringify([Math.random(), ...values.slice(0, {len(inputs)})])"
+        gr.on(events if isinstance(events, list) else [events], None, list(inputs), carrier, js=packing)
+
+        def call(project: Project, packed: str) -> Any:
+            return handler(project, *json.loads(packed)[1:])
+
+        self.on(carrier.change, call, [carrier], outputs, trigger_mode="always_last")
 
     def watch(
         self,
@@ -140,16 +147,30 @@ class Shell:
             with explained():
                 return draw(self._project(name), *values)
 
-        signal = hidden_text(render=False)  # drawn outside the tabs, whose contents do not exist until opened
-        self._watchers.append(Watcher(self.building, signature, signal))
+        # Drawn outside the tabs, whose contents do not exist until opened.
+        signal = hidden_text(role="vk-signal", elem_id=self.poll_for(signature), render=False)
+        self._signals.append(signal)
         inputs = [self.project_name, *inputs]
         gr.on([signal.change, *also_on], call, inputs, list(outputs), trigger_mode="always_last", **QUIETLY)
 
-    def live(self, html: Callable[[Project], str], initial: str = "", **options: Any) -> gr.HTML:
-        """HTML, made with `markup`, that keeps itself up to date."""
-        view = gr.HTML(initial, **options)
-        self.watch(html, html, [view])
-        return view
+    def live(
+        self, html: Callable[..., str], initial: str = "", pickers: Sequence[Picker] = (), **options: Any
+    ) -> gr.HTML:
+        """`html(project, *choices)`, made with `markup`, kept up to date at far less cost than by `watch`."""
+        return gr.HTML(f'<div class="vk-live" id="{self.poll_for(html, html, pickers)}">{initial}</div>', **options)
+
+    def poll_for(
+        self,
+        signature: Callable[..., Any],
+        content: Callable[..., str] | None = None,
+        pickers: Sequence[Picker] = (),
+        elem_id: str | None = None,
+    ) -> str:
+        """Returns the id of the element that page.js is to update."""
+        key = elem_id or f"vk-polled-{len(self.poller.watchers)}"
+        fields = [str(picker.chosen.elem_id) for picker in pickers]
+        self.poller.watchers[key] = Watcher(self.building, signature, content, fields)
+        return key
 
     def guide(self, describe: Callable[[Project], tuple[str, str]]) -> None:
         """The line at the top of a tab. `describe` gives, in plain text, what is done and what comes next."""
@@ -158,22 +179,19 @@ class Shell:
     def follow(self, kinds: Iterable[str], stop_label: str = "Stop") -> None:
         """The latest job of these kinds: its progress, notes and error, and a button that stops it."""
         kinds = tuple(kinds)
-        view = gr.HTML(elem_classes="vk-job")
-        stop = gr.Button(stop_label, variant="stop", size="sm", visible=False)
 
-        def state(project: Project) -> tuple[str, bool]:
+        def html(project: Project) -> str:
             job = latest_job(project, kinds)
-            return (_job_html(project, job), job.active) if job else ("", False)
+            return markup.job_state(job) + markup.notes(job_notes(project, job.id)) if job else ""
 
-        def draw(project: Project) -> tuple[str, Any]:
-            html, active = state(project)
-            return html, gr.update(visible=active)
+        with gr.Column(elem_classes="vk-job"):  # page.css shows the button only beside a progress bar
+            self.live(html)
+            stop = gr.Button(stop_label, variant="stop", size="sm", elem_classes="vk-stop")
 
         def stop_job(project: Project) -> None:
             if (job := latest_job(project, kinds)) and job.active:
                 request_stop(project, job.id)
 
-        self.watch(state, draw, [view, stop])
         self.on(stop.click, stop_job)
 
     def downloads(self, label: str, files: Callable[[Project], list[str]]) -> None:
@@ -197,36 +215,11 @@ class Shell:
         button.click(lambda: (gr.Tabs(selected=tab), tab), None, [self.tabs, self.current_tab], **QUIETLY)
         return button
 
-    def start_polling(self) -> None:
-        """One request serves every watcher, and only those of the tab in view do any work."""
-        signals = [watcher.signal.render() for watcher in self._watchers]
-        inputs = [self.project_name, self.current_tab]
-        triggers = [gr.Timer(POLL_EVERY_S).tick, self.current_tab.change, self._nudge.change]
-        gr.on(triggers, self._poll, inputs, signals, trigger_mode="always_last", **QUIETLY)
-
-    def _poll(self, name: str, tab: str) -> Any:
-        try:
-            project = self._project(name)
-        except InputError:  # none is open, or another browser tab deleted it; a click will say so
-            return gr.skip()
-        return {
-            watcher.signal: fingerprint(_signature(watcher, project))
-            for watcher in self._watchers
-            if watcher.tab in (None, tab)
-        } or gr.skip()
+    def render_signals(self) -> None:
+        for signal in self._signals:
+            signal.render()
 
     def _project(self, name: str) -> Project:
         if not name:
             raise InputError("There is no project yet. Give it a name at the top of the page and press Create.")
         return self.library.open(name)
-
-
-def _signature(watcher: Watcher, project: Project) -> str:
-    try:
-        return repr(watcher.signature(project))
-    except Exception as error:  # drawing reports it, once, and the other watchers carry on
-        return repr(error)
-
-
-def _job_html(project: Project, job: Job) -> str:
-    return markup.job_state(job) + markup.notes(job_notes(project, job.id))

@@ -43,7 +43,7 @@ def build(shell: Shell) -> None:
         propose(project, recipe_name, values)  # so that a mistake is reported at once
         submit(project, "tokenize", recipe_name=recipe_name, values=values)
 
-    shell.on(start.click, tokenize, chooser.inputs)
+    shell.on_form(start.click, tokenize, chooser.inputs)
 
 
 def _summary(project: Project) -> Summary | None:
@@ -153,7 +153,7 @@ def _actions(shell: Shell, chooser: RecipeChooser, picker: Picker) -> None:
         with chooser.panel(name):
             for key, action in recipe.actions.items():
                 with gr.Row(equal_height=True):
-                    shell.on(gr.Button(action.label).click, runner(key), [picker.chosen, *chooser.inputs])
+                    shell.on_form(gr.Button(action.label).click, runner(key), [picker.chosen, *chooser.inputs])
                     gr.HTML(markup.paragraph(action.description, "quiet"), scale=3)
     shell.downloads("Made by the last action", _action_files)
 

@@ -39,8 +39,8 @@ def build(shell: Shell, picker: Picker) -> RecipeChooser:
         job_id = submit(project, "estimate", recipe_name=recipe_name, values=values)
         project.remember("draft:estimated", [job_id, *_circumstances(project)])
 
-    shell.on(start.click, begin, chooser.inputs, [picker.chosen])
-    shell.on(estimate.click, rehearse, chooser.inputs)
+    shell.on_form(start.click, begin, chooser.inputs, [picker.chosen])
+    shell.on_form(estimate.click, rehearse, chooser.inputs)
     return chooser
 
 

@@ -45,11 +45,11 @@ class RunView:
         def call(project: Project, chosen: str, *values: Any) -> Any:
             return handler(describing.in_focus(list_runs(project), chosen), *values)
 
-        self.shell.on(event, call, [self.picker.chosen, *inputs], outputs)
+        (self.shell.on_form if inputs else self.shell.on)(event, call, [self.picker.chosen, *inputs], outputs)
 
     def add_status(self, section: gr.Column) -> None:
         self.picker.view.render()
-        status = gr.HTML(elem_id="run-status")
+        self.shell.live(_focused(describing.status_html), pickers=[self.picker], elem_id="run-status")
 
         def draw_choices(run: Run) -> tuple[Any, Any]:
             runs = list_runs(run.project)
@@ -57,12 +57,11 @@ class RunView:
             return gr.update(visible=True), gr.update(choices=choices, value=run.id, visible=len(runs) > 1)
 
         self.watch(lambda _: None, draw_choices, [section, self.picker.view])
-        self.watch(lambda run: not run.finished and (run.job(), run.steps), describing.status_html, [status])
 
     def add_curves(self) -> None:
         with gr.Row():
             chart, stage = Picker("Chart"), Picker("Stage", visible=False)
-        plot = plots.LivePlot("run-curves")
+        plots.LivePlot("run-curves")
 
         def focus(run: Run, metric: str, chosen_stage: str) -> tuple[str, str]:
             stages = run.stages()
@@ -84,7 +83,7 @@ class RunView:
             return json.dumps(plots.curves(run, *focus(run, *choices)))
 
         self.watch(names, draw_choices, [chart.view, stage.view], chart, stage)
-        self.watch(_ticking, draw, [plot.feed], chart, stage)
+        self.shell.poll_for(_focused(_ticking), _focused(draw), [self.picker, chart, stage], "run-curves")
 
     def add_samples(self) -> None:
         with gr.Row(visible=False, elem_id="run-samples") as row:
@@ -125,8 +124,19 @@ class RunView:
             queue = describing.runs_table(list_runs(run.project))
             return tail(run), queue + markup.paragraph("") + describing.settings_table(run)
 
-        self.watch(lambda run: run.status() in ACTIVE and tail(run), draw, [log, tables])
+        self.watch(lambda run: run.status() in ACTIVE and (tail(run), run.steps // 100), draw, [log, tables])
 
 
-def _ticking(run: Run) -> Any:
-    return run.status() == "running" and (run.steps > 0, time.time() // REDRAW_EVERY_S)
+def _focused(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function(run, *choices)`, as a function of the project and the chosen run."""
+
+    def call(project: Project, chosen: str, *choices: str) -> Any:
+        runs = list_runs(project)
+        return function(describing.in_focus(runs, chosen), *choices) if runs else ""
+
+    return call
+
+
+def _ticking(run: Run, *_: str) -> Any:
+    status = run.status()
+    return run.id, status, status == "running" and (run.steps > 0, time.time() // REDRAW_EVERY_S)
