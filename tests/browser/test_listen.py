@@ -101,7 +101,7 @@ def test_scoring_comparing_and_the_blind_test(page, server, project):
         expect(page.locator("#listen-round")).to_contain_text(f"Pair {number} of")
         assert "run-00" not in page.locator("#listen-round").inner_html() + page.locator("#listen-votes").inner_html()
         press(page, "A" if pitch_in(page, "#listen-a") < pitch_in(page, "#listen-b") else "B")
-    expect(page.locator("#listen-votes")).to_contain_text("clear preference for run-002, exported voice")
+    expect(page.locator("#listen-votes")).to_contain_text("clear preference for “run-002, exported voice")
 
 
 def test_exporting_uploading_and_freeing_space(page, library, project, tmp_path):

@@ -29,7 +29,7 @@ def test_votes_by_ear_are_credited_to_the_voice_that_was_heard(project, speaker)
             blind.cast_vote(project, test.id, test.current.number, vote)
     test = blind.blind_tests(project)[0]
     assert [row[-1] for row in test.reveal()] == ["run-001, step 20"] * blind.ROUNDS
-    assert "clear preference for run-001, step 20" in test.outcome()
+    assert "clear preference for “run-001, step 20" in test.outcome()
 
 
 def test_always_pressing_a_is_a_tie_and_orders_differ(project):

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln.errors import InputError
+from voicekiln.exporting.card import record_permission
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import active_jobs
@@ -45,7 +46,7 @@ def prepare_from_spec(project: Project, progress: Progress, spec: dict[str, Any]
     if wanted.language:
         project.remember("language", wanted.language)
     if wanted.permission is not None:
-        project.remember("permission", wanted.permission)
+        record_permission(project, wanted.permission)
     if wanted.practice and not project.recall("practice_voice"):
         add_practice_clips(project, progress, PRACTICE_CLIPS)
     sources = [(Path(source.path), source.choices()) for source in wanted.data]

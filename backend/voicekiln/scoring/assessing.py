@@ -138,7 +138,7 @@ def _speak(hearing: Hearing, named: NamedVoice, place: tuple[int, int], budget_s
 def _measure(hearing: Hearing, key: str, scorer: Callable[[Hearing], str]) -> None:
     gc.collect()  # the previous model
     try:
-        hearing.progress.update(f"Scoring: loading the model for {MEASURES[key].title.lower()}")
+        hearing.progress.update(f"Scoring: getting ready ({MEASURES[key].title})")
         hearing.methods[key] = scorer(hearing)
         if not all(np.isfinite(card.values.get(key, [])).all() for card in hearing.cards.values()):
             raise InputError("Its model gave invalid figures.")

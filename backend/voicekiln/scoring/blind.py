@@ -69,11 +69,11 @@ class BlindTest:
         choices = [self.preferred(entry) for entry in self.rounds if entry.vote]
         (fewer, loser), (more, winner) = sorted((choices.count(name), name) for name in (self.one, self.other))
         tally = (
-            f"{self.question} You chose {label_of(winner)} {count(more, 'time')} and {label_of(loser)} "
+            f"{self.question} You chose “{label_of(winner)}” {count(more, 'time')} and “{label_of(loser)}” "
             f"{count(fewer, 'time')}, and heard no difference {count(choices.count(None), 'time')}."
         )
         if sign_test(more, fewer) <= 0.05:
-            return f"{tally} That is a clear preference for {label_of(winner)}."
+            return f"{tally} That is a clear preference for “{label_of(winner)}”."
         return f"{tally} Guessing could give the same result, so call it a tie."
 
 

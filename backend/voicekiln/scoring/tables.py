@@ -38,11 +38,11 @@ def score_rows(run: Run) -> list[list[str]]:
 
 def method_note(run: Run) -> str:
     scores = run.scores
-    methods = "; ".join(f"{MEASURES[key].title.lower()} by {method}" for key, method in scores["methods"].items())
+    methods = "; ".join(f"{MEASURES[key].title} by {method}" for key, method in scores["methods"].items())
     return (
         f"Each voice said the same {count(scores['sentences'], 'sentence')} that it was not trained on; "
         f"{scores['real_sentences']} of them also exist as real recordings. On more such sentences, a figure would "
-        f"lie within its ± 19 times in 20. Measured: {methods}."
+        f"lie within its ± 19 times in 20. {methods}."
     )
 
 
@@ -56,7 +56,8 @@ def headline(run: Run) -> str:
         others = [("the base", run.scores["base"][key]), ("your recordings", run.scores["real"][key])]
         if best[key] is not None:
             beside = ", ".join(f"{title} {measure.shown(value)}" for title, value in others if value is not None)
-            parts.append(f"{measure.title}: {measure.shown(best[key])}{f' ({beside})' if beside else ''}.")
+            figure = measure.shown(best[key], best[f"{key}_margin"])
+            parts.append(f"{measure.title}: {figure}{f' ({beside})' if beside else ''}.")
     if run.scores["steps"] != run.steps:
         parts.append("The run has trained further since it was scored.")
     return " ".join(parts)
