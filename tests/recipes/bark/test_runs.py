@@ -92,9 +92,11 @@ def test_plain_transformers_recites_what_a_tiny_bark_was_trained_on(tmp_path):
         with (data / ("valid.txt" if index == 3 else "train.txt")).open("a") as lines:
             lines.write(f"wavs/{index}.wav|{TEXTS[index]}\n")
     torch.manual_seed(0)
-    base = save_bark(tmp_path / "base", width=32)
-    settings = {"base": str(base), "method": "full", "steps": 350, "batch_size": 3, "learning_rate": 0.007}
-    settings |= {"prompt_share": 0, "export": "last", "save_every": 350, "validate_every": 350, "sample_every": 0}
+    real = "BARK_PROMPTS" in os.environ  # longer, and full of repeated tokens, so harder to learn by heart
+    base = save_bark(tmp_path / "base", *((128, 2, 2) if real else (32, 1, 1)))
+    steps, rate = (1000, 0.003) if real else (350, 0.007)
+    settings = {"base": str(base), "method": "full", "steps": steps, "batch_size": 3, "learning_rate": rate}
+    settings |= {"prompt_share": 0, "export": "last", "save_every": steps, "validate_every": steps, "sample_every": 0}
     status, report, messages = run_app(tmp_path, "--train", write_spec(tmp_path, settings, recipe="bark"))
     assert status == 0 and report["clips"] == 4, messages
 
@@ -121,4 +123,4 @@ def test_plain_transformers_recites_what_a_tiny_bark_was_trained_on(tmp_path):
         for stage, (said, expected) in recited.items():
             same_length = said[0].shape == np.shape(expected)
             wrong[text, stage] = int((said[0].numpy() != expected).sum()) if same_length else said.shape
-    assert set(wrong.values()) == {0}, wrong
+    assert set(wrong.values()) == {0}, str(wrong)
