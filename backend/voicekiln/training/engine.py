@@ -50,10 +50,9 @@ class Engine:
         precision = choose_precision(settings, stage.device)
         AcceleratorState._reset_state(reset_partial_state=True)  # it is global, and each stage has its own
         self.accelerator = Accelerator(
-            cpu=stage.device == "cpu",
             mixed_precision="no" if precision == "fp32" else precision,
             kwargs_handlers=[GradScalerKwargs(init_scale=256.0)],
-            **self._plugins(),
+            **self._placement(),
         )
         self.device: torch.device = self.accelerator.device
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = settings.tf32
@@ -196,8 +195,8 @@ class Engine:
             scaler.update()
         return norms, applied
 
-    def _plugins(self) -> dict[str, Any]:
-        return {}
+    def _placement(self) -> dict[str, Any]:
+        return {"cpu": self.stage.device == "cpu"}
 
     def _distribute(self) -> None:
         """Called once the weights are in place."""

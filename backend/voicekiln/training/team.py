@@ -60,7 +60,7 @@ def joined() -> Iterator[None]:
         with suppress(RuntimeError):  # the team may have lost a member
             if rank() == 0:
                 tell("dismiss")
-            distributed.destroy_process_group()
+        distributed.destroy_process_group()
 
 
 def joined_if_launched() -> AbstractContextManager[None]:

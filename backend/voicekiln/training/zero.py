@@ -13,6 +13,7 @@ from torch import Tensor
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
 from voicekiln.training import team
+from voicekiln.training.devices import choose_device
 from voicekiln.training.engine import Engine, Outcome, under, weighted
 from voicekiln.training.optimizers import restore_state, set_rate, state_tensors
 from voicekiln.training.stage import Stage
@@ -33,6 +34,8 @@ class ZeroEngine(Engine):
             raise InputError(
                 'zero_stage works with the optimizer "adamw", in bf16 or fp32. Change those, or set it to 0.'
             )
+        if stage.device != choose_device():  # Accelerate drops the plugin if it is told to keep to the CPU
+            raise InputError('DeepSpeed chooses the device itself. Set device to "auto", or zero_stage to 0.')
         super().__init__(stage, progress)
         if len(self.optimizers) > 1:
             raise InputError("DeepSpeed drives one optimizer, and this recipe has several. Set zero_stage to 0.")
@@ -70,7 +73,7 @@ class ZeroEngine(Engine):
         shards = team.gather({name: tensor.cpu() for name, tensor in state_tensors(self._inner).items()})
         return {f"{rank}/{name}": tensor for rank, shard in enumerate(shards) for name, tensor in shard.items()}
 
-    def _plugins(self) -> dict[str, Any]:
+    def _placement(self) -> dict[str, Any]:
         config = {
             "zero_optimization": {"stage": self.settings.zero_stage},
             "gradient_clipping": self.settings.clip_norm,

@@ -15,7 +15,7 @@ class PiperSettings(TrainingSettings):
     segments: int = setting(2, "Piper", "Pieces of each clip that the decoder turns into sound in a step.", ge=1, le=16)
     segment_frames: int = setting(24, "Piper", "Their length; 86 frames are about a second.", ge=12, le=64)
     adversarial_weight: float = setting(
-        1.0, "Piper", "How much the discriminators' verdict counts. Without it the voice is less alike.", ge=0
+        3.0, "Piper", "How much the discriminators' verdict counts. It makes the voice cleaner and more alike.", ge=0
     )
     averaging: float = setting(
         0.99, "Piper", "The voice is a moving average of the weights, with this memory; 0 for none.", ge=0, lt=1

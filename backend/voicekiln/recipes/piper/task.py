@@ -45,7 +45,9 @@ class PiperTask(Task):
     def optimizers(self) -> dict[str, list[Group]]:
         network = self.network
         voice = [
-            Group([*network.dec.parameters(), *self.posterior.parameters()]),
+            Group(list(self.posterior.parameters())),
+            # Any faster, and the decoder loses the clean sound that the base took days to learn.
+            Group(list(network.dec.parameters()), rate_scale=0.2),
             Group([*network.flow.parameters(), *network.dp.parameters()], rate_scale=0.5),
         ]
         return {"voice": voice, "discriminators": [Group(list(self.discriminators.parameters()), rate_scale=10 / 3)]}
