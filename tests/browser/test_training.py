@@ -54,6 +54,14 @@ def type_settings(page, recipe, values, *, folded=True):
                 field(page, label).fill(str(value))
 
 
+def go_to_the_advanced_settings(page):
+    base = field(page, "Base").input_value()
+    press(page, "Go to Train")
+    unfold(page, "Advanced settings")
+    unfold(page, "Starting point")
+    expect(field(page, "Base")).to_have_value(base)
+
+
 def start_training(page, steps):
     field(page, "Train for").fill(str(steps))
     choose(page, "Counted in", "steps")
@@ -79,8 +87,7 @@ def test_from_an_empty_project_to_a_downloaded_voice(page, server, library, reco
     expect(page.locator("#clip-tokens")).to_contain_text(re.compile("Mind the gap.*Phonemes.*ɡˈæp"))
     expect(page.locator("#clip-spectrogram .heatmaplayer image")).to_be_visible()
 
-    press(page, "Go to Train")
-    unfold(page, "Advanced settings")
+    go_to_the_advanced_settings(page)
     type_settings(page, "piper", settings)
     start_training(page, ENDLESS)
     wait_for_more_steps(page)
@@ -122,8 +129,9 @@ def test_from_an_empty_project_to_a_downloaded_voice(page, server, library, reco
 
 def test_a_killed_run_is_resumed_steered_and_built_on(page, server, stocked_project, tiny_settings):
     project = stocked_project
-    project.remember("draft:piper:settings", tiny_settings())
+    project.remember("draft:piper:settings", tiny_settings() | {"minutes": 7})
     server.visit(page, project.name, "train")
+    expect(field(page, "Train for")).to_have_value("7")
     start_training(page, "ten")
     shown(page, 'The setting "steps" cannot be "ten"')
     field(page, "Train for").fill(str(ENDLESS))
@@ -181,8 +189,7 @@ def test_bark_through_all_four_tabs(page, server, recordings, tiny_settings):
     press(page, "Clone this clip's voice")
     expect(page.locator("#tab-tokenize a[download$='.npz']")).to_be_visible()
 
-    press(page, "Go to Train")
-    unfold(page, "Advanced settings")
+    go_to_the_advanced_settings(page)
     type_settings(page, "bark", settings | {"sample_every": 0, "save_every": 2, "validate_every": 2})
     start_training(page, 2)
     shown(page, "run-001 has finished, after 6 steps")

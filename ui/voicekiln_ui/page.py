@@ -63,5 +63,6 @@ def appearance() -> dict[str, Any]:
     """Arguments for `launch`. System fonts, since web fonts would be fetched from elsewhere."""
     theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "Consolas", "monospace"])
     theme.set(block_info_text_color="*neutral_600", block_info_text_color_dark="*neutral_300")  # legible
+    theme.set(checkbox_border_color="*neutral_500", checkbox_border_color_dark="*neutral_400")
     script = (STATIC / "page.js").read_text(encoding="utf-8")
     return {"theme": theme, "css_paths": sorted(STATIC.glob("*.css")), "head": f"<script>{script}</script>"}

@@ -86,9 +86,10 @@ window.voicekiln = {
       return;
     }
     const { data, layout } = JSON.parse(json);
-    const font = { color: getComputedStyle(element).getPropertyValue("--body-text-color") };
+    // When the window is resized, plotly takes its height from the element, which would otherwise have none.
+    element.style.height ||= `${element.layout.height}px`;
     const config = { responsive: true, displaylogo: false };
-    window.Plotly.react(element, data, { ...layout, height: element.layout.height, font }, config);
+    window.Plotly.react(element, data, { ...layout, autosize: true }, config);
   },
 };
 

@@ -56,7 +56,8 @@ def status_html(run: Run) -> str:
     if run.resumed_from:
         facts.append(f"resumed from step {run.resumed_from:,}")
     headline = markup.paragraph(" · ".join(facts), "strong")
-    return headline + (markup.job_state(job) if job and not run.finished else "") + markup.notes(run.notes())
+    told = job and not run.finished and job.status != "stopped"
+    return headline + (markup.job_state(job) if job and told else "") + markup.notes(run.notes())
 
 
 def runs_table(runs: list[Run]) -> str:
