@@ -78,7 +78,7 @@ def _voices(shell: Shell) -> None:
         with gr.Column():
             picker = Picker("Several voices were found. A voice is best tuned on one")
             keep = gr.Button("Keep only this voice")
-        example = gr.Audio(label="A clip in this voice", interactive=False)
+        example = gr.Audio(label="A clip in this voice", interactive=False, buttons=["download"])
 
     def draw(project: Project, chosen: str) -> Any:
         groups = voice_groups(project)[:MOST_VOICES]

@@ -18,7 +18,12 @@ def build(shell: Shell) -> None:
     with gr.Accordion("Record here, a sentence at a time", open=False) as section:
         prompt = gr.Textbox(label="Read this aloud", elem_id="record-prompt", interactive=True)
         microphone = gr.Audio(
-            sources=["microphone"], type="filepath", label="Your take", editable=False, elem_id="record-take"
+            sources=["microphone"],
+            type="filepath",
+            label="Your take",
+            editable=False,
+            buttons=[],
+            elem_id="record-take",
         )
         advice = gr.HTML(elem_id="record-advice", padding=False)
         with gr.Row():

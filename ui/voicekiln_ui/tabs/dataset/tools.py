@@ -41,8 +41,8 @@ def _cleaning(shell: Shell, selection: Selection) -> None:
         trial = gr.Button("Hear it on the first listed clip")
         apply = gr.Button("Clean all listed clips")
     with gr.Row(visible=False) as players:
-        before = gr.Audio(label="Before", interactive=False)
-        after = gr.Audio(label="After", interactive=False)
+        before = gr.Audio(label="Before", interactive=False, buttons=["download"])
+        after = gr.Audio(label="After", interactive=False, buttons=["download"])
 
     def listed(project: Project, chosen: list[str], view: str, search: str | None) -> list[int]:
         check_steps(chosen)
