@@ -131,6 +131,7 @@ def _launch(page: gr.Blocks, polling: Route, host: str, port: int | None, login:
             mcp_server=False,
             ssr_mode=False,
             num_workers=0,  # they would serve files past the guard
+            _frontend=False,  # skips a check of its own page that gives up after 3 s, as on a busy computer
             **appearance(),
         )
     except OSError as error:
