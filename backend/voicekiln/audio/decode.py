@@ -135,7 +135,7 @@ def _ffmpeg_blocks(path: Path) -> Iterator[tuple[np.ndarray, int]]:
                     if frames or pending or rate:  # a tag or a torn packet at the end, which players skip too
                         continue
                     raise
-                for frame in (converted for raw in decoded for converted in converter.resample(raw)):  # type: ignore[arg-type]
+                for frame in (converted for raw in decoded for converted in converter.resample(raw)):
                     pending.append(frame.to_ndarray().T)
                     frames, rate = frames + frame.samples, frame.sample_rate
                 if frames >= BLOCK_FRAMES:

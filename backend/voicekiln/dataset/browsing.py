@@ -73,5 +73,7 @@ def matching_ids(project: Project, view: str, search: str = "") -> list[int]:
 
 
 def _listed(row: dict[str, Any]) -> Listed:
-    same = {name: row[name] for name in Listed.__annotations__ if name in row}
-    return Listed(**same | {"included": row["state"] == "included", "flags": list(json.loads(row["flags"]).values())})
+    same: dict[str, Any] = {name: row[name] for name in Listed.__annotations__ if name in row}
+    same["included"] = row["state"] == "included"
+    same["flags"] = list(json.loads(row["flags"]).values())
+    return Listed(**same)

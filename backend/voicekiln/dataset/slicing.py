@@ -49,7 +49,7 @@ def group(stretches: Sequence[Stretch]) -> list[tuple[int, int]]:
         (0.0, 0)
     ]  # for the first n stretches: their cost, and where their last clip starts
     for end, last in enumerate(stretches, 1):
-        options = []
+        options: list[tuple[float, int]] = []
         for start in range(end - 1, -1, -1):
             length_s = (last.end - stretches[start].start) * FRAME_S
             if options and (length_s > MAX_CLIP_S - 0.2 or stretches[start].cut_cost == ALWAYS):
