@@ -139,7 +139,7 @@ def test_a_base_of_another_language_reads_the_projects_and_says_so(
     assert context.progress.heard('does not speak the language "de"')
     model, _ = RECIPE.export(context, {}, tmp_path)
     assert model.name == "de_DE-ada-medium.onnx"
-    assert "".join(PiperVoice.load(model).phonemize("ich")[0]).endswith("ɪç")
+    assert PiperVoice.load(model).phonemize("ich")[0][-2:] == ["c", "\u0327"]  # ç, which English lacks
     stocked_project.remember("language", "zz")
     with pytest.raises(InputError, match='cannot pronounce the language "zz"'):
         RECIPE.choose(context_for(stocked_project, tiny_settings()))

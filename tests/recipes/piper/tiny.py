@@ -30,6 +30,7 @@ def make_voice(folder, quality="medium", rate=22050):
         model.dp = type(whole.dp)(8, 8, 3, 0.5)
         for parameter in model.parameters():  # many start at zero, which would hide a tensor read wrongly
             parameter.add_(torch.randn_like(parameter) * 0.05)
+        model.dec.conv_post.weight.mul_(40)  # about as loud as a real voice
         model.dp.flows[0].m.fill_(-0.7)  # about three frames an id
         for module in model.dec.modules():
             if hasattr(module, "weight_g"):
