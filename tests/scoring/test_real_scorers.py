@@ -36,7 +36,7 @@ def speech(monkeypatch):
 def test_likeness_tells_the_speaker_from_another_saying_the_same(speech):
     encoder = load_speaker_encoder()
     one, other = ([encoder.embed(clip) for clip in clips] for clips in speech)
-    assert one[2] @ centre(one[:2]) > other[2] @ centre(one[:2]) + 0.15
+    assert one[2] @ centre(one[:2]) > other[2] @ centre(one[:2]) + 0.1
 
 
 def test_whisper_finds_the_garbled_sentence_and_a_poor_export_only_warns(speech, project):

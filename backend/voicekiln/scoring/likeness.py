@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.fft import dct
 
+from voicekiln.audio.spectra import log_mel
 from voicekiln.errors import Stopped
 from voicekiln.hub import cached_model, fetch_model
 from voicekiln.progress import SILENT, Progress
@@ -17,6 +19,7 @@ from voicekiln.scoring.measures import RATE
 VERIFICATION_MODEL = "microsoft/wavlm-base-plus-sv"
 FALLBACK_MODEL = "facebook/wav2vec2-base-960h"
 EARLY_LAYERS = 2  # later ones forget the speaker in favour of the words
+CEPSTRUM_BANDS, CEPSTRUM_LENGTH = 76, 50  # of 80 bands: the top ones show only how the audio was resampled
 SHORTEST_S, LONGEST_S = 1, 8
 HUB_PATIENCE_S = 10
 
@@ -65,13 +68,31 @@ class EarlyLayers(SpeakerEncoder):
         from transformers import Wav2Vec2Model
 
         super().__init__(folder, Wav2Vec2Model, device, num_hidden_layers=EARLY_LAYERS)
-        self.description = f"statistics of the early layers of {Path(name).name}"
+        self.description = f"statistics of the cepstrum and of the early layers of {Path(name).name}"
 
     def vector(self, inputs: torch.Tensor) -> torch.Tensor:
-        frames = self.model(inputs).last_hidden_state[0]  # (time, features)
-        # A feature that holds steady through a sentence tells of the speaker, and one that swings tells of the words.
-        # Squashing keeps the few that are large for everybody from drowning the rest, so no other speakers are needed.
-        return torch.tanh(2 * frames.mean(0) / frames.std(0).clamp_min(1e-6))
+        layers = self.model(inputs, output_hidden_states=True).hidden_states  # each (1, time, features)
+        # The last layer tells real speakers apart best, but takes a young checkpoint's buzz for another person.
+        # The first layer and the cepstrum hardly notice it.
+        cepstra = torch.from_numpy(_cepstra(inputs[0].cpu().numpy())).to(inputs)
+        return torch.cat([_steadiness(frames) for frames in (layers[0][0], layers[-1][0], cepstra)])
+
+
+def _steadiness(frames: torch.Tensor) -> torch.Tensor:
+    """A feature that holds steady through a sentence tells of the speaker, and one that swings tells of the words.
+
+    Squashing keeps the few that are large for everybody from drowning the rest, so no other speakers are needed.
+    """
+    return torch.nn.functional.normalize(
+        torch.tanh(2 * frames.mean(0) / frames.std(0, correction=0).clamp_min(1e-6)), dim=0
+    )
+
+
+def _cepstra(samples: np.ndarray) -> np.ndarray:
+    """Of the frames with speech in them, shaped (time, coefficients), and without the one for loudness."""
+    spectra = log_mel(samples, RATE)[:CEPSTRUM_BANDS].T
+    levels_db = 10 * np.log10(np.exp(2 * spectra).sum(axis=1))
+    return dct(spectra[levels_db > np.percentile(levels_db, 95) - 26], norm="ortho")[:, 1:CEPSTRUM_LENGTH]
 
 
 def load_speaker_encoder(progress: Progress = SILENT, device: str = "cpu") -> SpeakerEncoder:
