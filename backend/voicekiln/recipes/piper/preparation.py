@@ -36,7 +36,8 @@ def prepared_posterior(base: Base, network: Network, steps: int, progress: Progr
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             posterior = Posterior(network.latent_width).to(device)
-            _fit(posterior, *_own_speech(base, network.to(device), steps, progress, device), steps, progress)
+            spectra, latents, level = _own_speech(base, network.to(device), steps, progress, device)
+            _fit(posterior, spectra, latents, level, steps, progress)
         with replacing(path) as partial:
             save_file(posterior.cpu().state_dict(), partial)
         network.cpu()

@@ -28,15 +28,17 @@ def distances(made: Tensor, real: Tensor, rate: int) -> dict[str, Tensor]:
 
     def mel_distance(spectra: list[Tensor], fft_size: int) -> Tensor:
         filters = _filters(rate, fft_size, made.device)
-        return functional.l1_loss(*((filters @ spectrum).clamp(min=1e-5).log() for spectrum in spectra))
+        one, other = ((filters @ spectrum).clamp(min=1e-5).log() for spectrum in spectra)
+        return functional.l1_loss(one, other)
 
     with torch.autocast(made.device.type, enabled=False):
         spectra = {size: [magnitudes(made, size), magnitudes(real, size)] for size in (256, FFT_SIZE, 2048)}
+        made_spectrum, real_spectrum = ((spectrum + 0.01).log() for spectrum in spectra[FFT_SIZE])
         return {
             "mel": mel_distance(spectra[FFT_SIZE], FFT_SIZE),
             "other_mels": (mel_distance(spectra[256], 256) + mel_distance(spectra[2048], 2048)) / 2,
             # Mel bands are too wide to show the upper harmonics.
-            "spectrum": functional.l1_loss(*((spectrum + 0.01).log() for spectrum in spectra[FFT_SIZE])),
+            "spectrum": functional.l1_loss(made_spectrum, real_spectrum),
         }
 
 

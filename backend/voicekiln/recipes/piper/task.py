@@ -106,9 +106,9 @@ class PiperTask(Task):
 
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
         phonemizer, scales = self.base.phonemizer, self.base.config.get("inference", {})
-        phrases = [phonemizer.ids(phrase) for phrase in phonemizer.phrases(text or "")] or [example.tokens()["ids"]]
+        phrases = [phonemizer.ids(phrase) for phrase in phonemizer.phrases(text or "")]
         pieces = []
-        for ids in phrases:
+        for ids in phrases or [example.tokens()["ids"].tolist()]:
             latent = self.voice.imagine(
                 torch.as_tensor(ids, device=self.posterior.level.device),
                 scales.get("noise_scale", 0.667),
