@@ -66,6 +66,11 @@ def test_a_damaged_newest_checkpoint_is_passed_over(project):
     assert default_voice(project, verify=True).name == "run-001/main/step-10"
 
 
+def test_without_an_export_the_recommended_checkpoint_speaks(project):
+    make_run(project).update(scores={"recommended": {"checkpoint": "run-001/main/step-10"}})
+    assert default_voice(project).name == "run-001/main/step-10"
+
+
 def test_the_end_of_training_is_a_voice_only_where_it_differs(project):
     early, late = {"stage": "a", "pitch_hz": 200}, {"stage": "b", "hiss": 0}
     make_run(project, [early, early, late], stages=["a", "b"])

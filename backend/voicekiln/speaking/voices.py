@@ -19,6 +19,7 @@ from voicekiln.recipes.recipe import Voice, Weights
 from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, find_checkpoint, list_checkpoints, weights_of
 from voicekiln.runs.records import Run, get_run, list_runs
+from voicekiln.scoring.records import recommended_name
 
 
 @dataclass(frozen=True)
@@ -114,8 +115,9 @@ def find_voice(project: Project, name: str | None) -> NamedVoice:
 
 
 def default_voice(project: Project, *, verify: bool = False) -> NamedVoice:
-    """The newest export, or else the newest checkpoint. `verify` reads them, to pass over a damaged one."""
+    """The newest export, or else the newest run's recommended or last checkpoint. `verify` passes over damaged ones."""
     voices = [voice for voice in list_voices(project) if voice.part != "base"]
+    voices.sort(key=lambda voice: (-voice.run.created_at, voice.name != recommended_name(voice.run)))
     for voice in sorted(voices, key=lambda voice: voice.part != "export"):
         with suppress(InputError):
             if not verify or voice.part == "export" or voice.weights():

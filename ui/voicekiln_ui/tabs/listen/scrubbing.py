@@ -29,4 +29,10 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
         return heard, spectrogram(project, sound), resize(voice, words)
 
     desk.draw(resize, [slider], [text], also_on=[text.blur, panel.expand])
-    desk.on([slider.input, text.submit], hear, [text, slider], [audio, picture, slider], trigger_mode="always_last")
+    desk.on(
+        [slider.input, text.submit],
+        hear,
+        [text, slider],
+        [audio, picture, slider],
+        trigger_mode="always_last",
+    )
