@@ -162,7 +162,7 @@ def test_a_killed_run_is_resumed_steered_and_built_on(page, server, stocked_proj
     with page.expect_download() as download:
         page.locator("a[download='project.json']").click()
     spec = read_spec(download.value.path())
-    assert propose(project, spec.recipe, spec.settings).matches(run)
+    assert propose(project, spec.recipe, spec.settings).differences(run) == []
 
     choose(page, "From", checkpoint.name)
     press(page, "Resume from there with the same budget")

@@ -49,7 +49,12 @@ class Field:
 
     def widget(self) -> Any:
         label = self.info.title or self.name.replace("_", " ").capitalize()
-        options = {"label": label, "info": self.info.description, "min_width": FIELD_WIDTH_PX, "interactive": True}
+        options: dict[str, Any] = {
+            "label": label,
+            "info": self.info.description,
+            "min_width": FIELD_WIDTH_PX,
+            "interactive": True,
+        }
         value, names = self.shown(self.default), [str(choice) for choice in self.choices]
         if self.info.annotation is bool:
             return gr.Checkbox(value, **options)

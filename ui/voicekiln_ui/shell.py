@@ -45,7 +45,8 @@ class Picker:
     """
 
     def __init__(self, label: str, **options: Any) -> None:
-        self.view = gr.Dropdown([], label=label, interactive=True, **{"filterable": False} | options)
+        options.setdefault("filterable", False)
+        self.view = gr.Dropdown([], label=label, interactive=True, **options)
         self.chosen = hidden_text(role="vk-choice")  # empty until the user picks
         self.chosen.elem_id = f"vk-choice-{self.chosen._id}"
         self.chosen.change(None, js=POLL)

@@ -80,7 +80,7 @@ RULES: list[tuple[str, Callable[[re.Match[str]], str]]] = [
     (r"\b[Nn]o\. ?(?=\d)", lambda _: "number "),
     (rf"(?i)\b({_either(PHRASES)})", lambda match: PHRASES[match[1].casefold()]),
 ]
-_DECADES = ["twenties", "thirties", "forties", "fifties", "sixties", "seventies", "eighties", "nineties"]
+_DECADES: list[str] = ["twenties", "thirties", "forties", "fifties", "sixties", "seventies", "eighties", "nineties"]
 
 
 def write_out(text: str) -> str:

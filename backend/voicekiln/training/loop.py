@@ -26,6 +26,7 @@ from voicekiln.training.timetable import Due, due, forecast, saving_seconds
 from voicekiln.training.zero import engine_for
 
 MOST_BAD_STEPS = 20
+MOST_SAMPLING_SHARE = 0.1
 READ_REQUESTS_EVERY_S = 0.5
 DIVERGED = (
     "Training has diverged: the loss is no longer a finite number. The checkpoints saved before that are sound. "
@@ -127,7 +128,8 @@ class Loop:
         improved = planned.validation and self._stop_early_unless_improved(loss)
         if planned.save or asked.save or improved or position.done or stopping:
             self._save(loss)
-        if asked.sample or (not stopping and (planned.sample or (position.done and self.settings.sample_every != 0))):
+        last_sample = position.done and self.settings.sample_every != 0
+        if asked.sample or (not stopping and (last_sample or (planned.sample and self._can_afford_a_sample()))):
             self.monitor.sample(position.step)
         if stopping:
             raise Stopped
@@ -169,6 +171,12 @@ class Loop:
         if position.bad_steps >= MOST_BAD_STEPS:
             self.monitor.write(**self._run_columns())
             raise InputError(DIVERGED)
+
+    def _can_afford_a_sample(self) -> bool:
+        """A large model speaks slowly, and its samples must not eat a budget in minutes."""
+        if self.budget.seconds is None or self.settings.sample_every is not None:
+            return True
+        return self.monitor.sampling_seconds <= MOST_SAMPLING_SHARE * self.position.seconds
 
     def _use_pass_size(self, size: int) -> None:
         if size < (self.position.pass_size or self.settings.batch_size):

@@ -56,6 +56,7 @@ class Monitor:
         self._progress = progress
         self._rows: list[tuple[str, str, int, float]] = []
         self._written_at = 0.0
+        self.sampling_seconds = 0.0
         self._trackers: Trackers | None = None
         with self._surviving("Starting the trackers"):
             self._trackers = Trackers(run, self._stage, engine.settings, progress)
@@ -90,11 +91,13 @@ class Monitor:
         return values.get("validation/loss")
 
     def sample(self, step: int) -> None:
+        began = time.monotonic()
         with self._surviving("Making a sample"):
             for label, audio in speak(self._engine).items():
                 path = self._run.folder / "samples" / f"{self._stage}-{step}-{fingerprint(label)[:6]}.wav"
                 write_audio(path, *audio)
                 add_sample(self._run, Sample(self._stage, step, label, self._run.project.relative(path)))
+        self.sampling_seconds += time.monotonic() - began
 
     def close(self) -> None:
         if self._trackers:

@@ -62,7 +62,9 @@ def load_exported(context: Context[BarkSettings], paths: Sequence[Path]) -> Bark
     if main.name != FOLDERS["merged"]:
         return voice_of(context, Base(context.settings, context.progress), _reader(context, main), prompt)
     bark = load_whole(BarkModel, main, f"the exported Bark in {main.name}")
-    models = {stage: for_speaking(getattr(bark, MODELS[stage].base_model_prefix), context.device) for stage in STAGES}
+    models: dict[str, Any] = {
+        stage: for_speaking(getattr(bark, MODELS[stage].base_model_prefix), context.device) for stage in STAGES
+    }
     limit = bark.generation_config.semantic_config["max_new_tokens"]
     vocabulary = BarkProcessor.from_pretrained(str(main)).tokenizer
     return BarkVoice(context, models, Codec(bark.codec_model, context.device), vocabulary, prompt, limit)
@@ -111,8 +113,8 @@ def _write_adapters(base: Base, weights: Weights, folder: Path) -> None:
         for name in whole or []:
             if name.startswith("lm_heads."):  # tied to the next codebook's table, and so saved only as that
                 tensors[f"{name}.weight"] = tensors[f"input_embeds_layers.{int(name[-1]) + 1}.weight"].clone()
-        name = Path(str(settings.base)).name if Path(str(settings.base)).is_absolute() else settings.base
-        config = lora_config(settings, modules_to_save=whole, base_model_name_or_path=name, inference_mode=True)
+        origin = Path(str(settings.base)).name if Path(str(settings.base)).is_absolute() else settings.base
+        config = lora_config(settings, modules_to_save=whole, base_model_name_or_path=origin, inference_mode=True)
         config.save_pretrained(str(folder / stage))
         tensors = {f"base_model.model.{name}": tensor for name, tensor in tensors.items()}
         save_file(tensors, folder / stage / "adapter_model.safetensors", {"format": "pt"})

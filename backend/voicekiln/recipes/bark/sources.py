@@ -64,7 +64,7 @@ def suno_files(base: str) -> dict[str, Path]:
         return {}
     if path.name == SERP_WEIGHTS:
         path = path.parent
-    found = {}
+    found: dict[str, Path] = {}
     for stage in STAGES:
         names = [f"{SUNO_NAMES[stage]}_2.pt", f"{SUNO_NAMES[stage]}.pt"]
         if path.is_file():  # one file stands for those of its size beside it

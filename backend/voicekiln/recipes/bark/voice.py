@@ -66,7 +66,7 @@ def load_voice(context: Context[BarkSettings], weights: Weights, prompt: Speech)
 
 
 def voice_of(context: Context[BarkSettings], base: Base, load: Callable[[str], Any], prompt: Speech) -> BarkVoice:
-    models = {stage: for_speaking(load(stage), context.device) for stage in STAGES}
+    models: dict[str, Any] = {stage: for_speaking(load(stage), context.device) for stage in STAGES}
     vocabulary = load_vocabulary(str(context.settings.text_tokenizer), context.progress)
     return BarkVoice(context, models, base.codec(context.device), vocabulary, prompt, base.token_limit)
 

@@ -74,7 +74,7 @@ def build(shell: Shell) -> Selection:
     shell.watch(revision, draw, [section, feed, undo], [*listing, page_number], also_on=[*changes, page_number.change])
     shell.watch(lambda project: len(voice_groups(project)), draw_views, [view.view], [view.chosen])
     gr.on(changes, None, None, page_number, js="() => '1'")
-    in_order = {"trigger_mode": "multiple", "concurrency_limit": 1, "concurrency_id": "clip-edits"}
+    in_order: dict[str, Any] = {"trigger_mode": "multiple", "concurrency_limit": 1, "concurrency_id": "clip-edits"}
     shell.on(table.input, _carry_out, [], [page_number], event_data=gr.EventData, **in_order)
     shell.on(undo.click, lambda project: shell.tell(f"Undid {editing.undo(project)}."), **in_order)
     shell.on(exclude.click, bulk(False), listing, **in_order)

@@ -74,8 +74,12 @@ def _tables(one: NamedVoice, other: NamedVoice) -> str:
 def _overlay(one: Run, other: Run) -> plots.Figure:
     """Each run's losses in its own colour, with its stages end to end."""
     traces = []
+    styles: dict[str, dict[str, Any]] = {
+        "train": {"opacity": 0.35, "mode": "lines"},
+        "validation": {"mode": "lines+markers"},
+    }
     for run, colour in zip({one.id: one, other.id: other}.values(), COLOURS, strict=False):
-        for source, style in [("train", {"opacity": 0.35, "mode": "lines"}), ("validation", {"mode": "lines+markers"})]:
+        for source, style in styles.items():
             xs: list[int | None] = []
             ys: list[float | None] = []
             start = 0

@@ -145,7 +145,8 @@ def _redraw(drawings: Sequence[Drawing], project: Project, name: str, *values: A
     voices = {voice.name: voice for voice in list_voices(project)}
     if not voices:
         return gr.skip()
-    voice, remaining, updates = voices.get(name) or default_voice(project), iter(values), {}
+    voice, remaining = voices.get(name) or default_voice(project), iter(values)
+    updates: dict[Any, Any] = {}
     for drawing in drawings:
         drawn = drawing.draw(voice, *islice(remaining, len(drawing.inputs)))
         if len(drawing.outputs) == 1 and not isinstance(drawn, list):
