@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 from functools import cache
@@ -13,6 +14,10 @@ from voicekiln.project.library import Library
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each run's collections walk through every library that any test imports
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -23,7 +23,7 @@ def align(latent: Tensor, mean: Tensor, log_deviation: Tensor, frames: Tensor, i
     return torch.from_numpy(paths).to(latent.device)
 
 
-@numba.njit
+@numba.njit(cache=True)
 def best_path(likelihood: np.ndarray) -> np.ndarray:
     """Viterbi's search through (frames, ids), from the first id to the last."""
     frames, ids = likelihood.shape
