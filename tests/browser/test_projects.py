@@ -7,7 +7,9 @@ from urllib.parse import quote_plus
 from playwright.sync_api import expect
 
 from tests.browser.driving import choose, field, open_tab, press, shown, unfold
+from tests.support.recordings import RATE, hum
 from tests.support.training import train_here
+from voicekiln.audio.encode import write_audio
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.preparing import prepare
@@ -18,7 +20,7 @@ MARKUP = "<img src=zz onerror=alert(1)> ![](zz) **b**"
 
 
 def opened(page, name):
-    page.wait_for_url(re.compile(f"project={quote_plus(name)}&tab="))
+    expect(page).to_have_url(re.compile(re.escape(f"project={quote_plus(name)}&tab=")))
 
 
 def test_rename_download_open_and_delete(page, server, library, stocked_project, tmp_path):
@@ -90,6 +92,8 @@ def test_the_keyboard_alone_reaches_every_tab_and_its_main_button(page, server):
 
 def test_markup_stays_text_everywhere(page, server, library, recordings, tiny_settings):
     wavs = recordings / "wavs"
+    for index, wav in enumerate(sorted(wavs.iterdir())):  # long enough to say all that in
+        write_audio(wav, hum(5 + index / 10, 150, index), RATE)
     (wavs / "clip00.wav").rename(wavs / f"{MARKUP}.wav")
     (wavs / f"broken {MARKUP}.wav").write_text("not audio")
     rows = (recordings / "metadata.csv").read_text().replace("clip00|", f"{MARKUP}|").splitlines()

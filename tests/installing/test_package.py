@@ -74,7 +74,7 @@ def test_installed_it_serves_and_trains(
 ):
     programs, packages = environment
     requirement = wheel if origin == "wheel" else f"git+{source.as_uri()}"
-    subprocess.run([programs / "python", *PIP, "install", requirement], env=os.environ | ALONE, check=True)
+    subprocess.run([programs / "python", *PIP, "install", "--no-deps", "--ignore-installed", requirement], check=True)
     assert {path.name for path in packages.iterdir() if not path.suffix} == {"voicekiln", "voicekiln_ui"}
 
     command = [str(programs / "voicekiln")]

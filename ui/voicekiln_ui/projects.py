@@ -46,7 +46,7 @@ def build(shell: Shell, page: gr.Blocks) -> Any:
             name,
             gr.update(choices=names, value=name or None, visible=bool(names)),
             gr.update(value=markup.paragraph(problem, "error"), visible=bool(problem)),
-            gr.update(open=not name),
+            gr.skip() if name else gr.update(open=True),  # never shut it on a user who was quicker
             gr.update(visible=bool(name)),
         )
 
