@@ -13,7 +13,7 @@ from voicekiln.runs.planning import propose
 
 
 def test_depth_channels_and_rate_leave_level_and_length_alone(tmp_path, project):
-    voice = spoken()
+    voice = resample(resample(spoken(), RATE, 14000), 14000, RATE)  # any resampler loses the very top of the band
     data = tmp_path / "data"
     data.mkdir()
     forms = {
