@@ -113,7 +113,7 @@ def test_markup_stays_text_everywhere(page, server, library, recordings, tiny_se
     server.visit(page, MARKUP)
     field(page, "Or the path of a file").fill(str(recordings))
     press(page, "Preview")
-    expect(page.locator("#dataset-preview")).to_contain_text(f"broken {MARKUP}")
+    expect(page.locator("#dataset-preview")).to_contain_text(MARKUP)
     expect(page.locator("#clips")).to_contain_text(MARKUP)
     for tab, sign in [
         ("Dataset", "Left out"),
@@ -128,6 +128,7 @@ def test_markup_stays_text_everywhere(page, server, library, recordings, tiny_se
             folded.last.click()  # from the end, so that inner ones are not counted
         if tab != "Listen":
             expect(page.locator(f"#tab-{tab.lower()}")).to_contain_text(MARKUP)
+    expect(page.locator("#tab-dataset")).to_contain_text(f"broken {MARKUP}")
     expect(field(page, "Text to speak")).to_have_value(re.compile(re.escape(MARKUP)))
 
     unfold(page, "Projects:")

@@ -26,7 +26,7 @@ def build(desk: Desk) -> None:
         with gr.Row():
             speed = gr.Slider(*SPEEDS, value=1, step=0.05, label="Speed", info="Not every recipe can change it.")
             variation = gr.Slider(*VARIATIONS, value=1, step=0.05, label="Variation", info="Lower is steadier.")
-            seed = gr.Textbox(label="Seed", max_lines=1, info="Repeats a take. Empty for a new one each time.")
+            seed = gr.Textbox(label="Seed", max_lines=1, info="Repeats a take. Not every recipe can.")
         options = RecipeForms(desk, lambda recipe: fields_of(recipe.speech_options) if recipe.speech_options else [])
         _pronunciations(desk)
     speak = gr.Button("Speak", variant="primary")
