@@ -173,7 +173,7 @@ def test_a_killed_run_is_resumed_steered_and_built_on(page, server, stocked_proj
     third, second, _ = list_runs(project)
     assert (second.settings["continue_from"], third.settings["start_from"]) == (checkpoint.name, checkpoint.name)
     unfold(page, "Log, settings and all runs")
-    expect(field(page, "Log")).to_have_value(re.compile("Going on from step"))
+    expect(page.locator("#run-log textarea")).to_have_value(re.compile("Going on from step"))
 
 
 def test_bark_through_all_four_tabs(page, server, recordings, tiny_settings):

@@ -62,7 +62,7 @@ def test_a_kill_in_mid_save_loses_only_that_checkpoint(tmp_path, recordings, lib
         return list(run.folder.glob(f"checkpoints/main/{PARTIAL_PREFIX}*"))
 
     while True:
-        assert worker.is_running()
+        assert worker.is_running(), "no save was caught half done"
         if half_saved():
             worker.suspend()
             eventually(lambda: worker.status() == psutil.STATUS_STOPPED)

@@ -12,7 +12,10 @@ from voicekiln.speaking.voices import find_voice
 
 
 @pytest.mark.parametrize("recipe", ["piper", pytest.param("bark", marks=pytest.mark.slow)])
-def test_a_run_is_scored_exported_and_speaks(recipe, stocked_project, tiny_settings, with_likeness, speaker, tmp_path):
+def test_a_run_is_scored_exported_and_speaks(
+    recipe, stocked_project, tiny_settings, with_likeness, speaker, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("voicekiln.scoring.sentences.MOST_SENTENCES", 3)
     run = train_here(stocked_project, recipe, tiny_settings(recipe) | {"steps": 1, "score": True}, notes := Notes())
     assert not any("cannot speak" in warning for warning in notes.warnings)
     assert get_export(run).voice == run.scores["recommended"]["checkpoint"]

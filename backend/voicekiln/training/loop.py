@@ -137,7 +137,7 @@ class Loop:
             self.monitor.write(**self._run_columns())
             left = self._seconds_left()
             suffix = "" if left is None else f", about {wording.duration(left)} left"
-            self.progress.show(f"{self._title}: step {position.step:,}{suffix}", round(100 * self._run_fraction()), 100)
+            self.progress.show(f"{self._title}: step {position.step:,}{suffix}", self._run_fraction(), 1)
 
     def _update(self) -> None:
         position, moment = self.position, self._moment

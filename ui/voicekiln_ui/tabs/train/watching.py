@@ -113,7 +113,7 @@ class RunView:
 
     def add_details(self) -> None:
         with gr.Accordion("Log, settings and all runs", open=False):
-            log = gr.Textbox(label="Log", lines=6, max_lines=16, interactive=False, buttons=["copy"])
+            log = gr.Textbox(label="Log", lines=6, max_lines=16, interactive=False, buttons=["copy"], elem_id="run-log")
             tables = gr.HTML()
 
         def tail(run: Run) -> str:
