@@ -12,6 +12,7 @@ from voicekiln.dataset.choices import ImportChoices
 from voicekiln.progress import SILENT
 from voicekiln.project.library import Library
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models gain nothing, and workers would fight for the cores
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -18,7 +18,7 @@ from voicekiln.errors import InputError
 from voicekiln.jobs.queue import active_jobs
 
 APP = Path(__file__).parents[2] / "app.py"
-PATIENCE_S = 150
+PATIENCE_S = int(os.environ.get("PATIENCE_S", 150))  # for anything to appear; lower it while mending a test
 
 
 def start_chromium(playwright, *flags):

@@ -149,6 +149,7 @@ def test_an_estimate_records_no_run(stocked_project):
 
 @pytest.mark.slow
 def test_trackers_get_the_curves_offline(train_toy, monkeypatch, tmp_path):
+    import wandb
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     monkeypatch.setenv("WANDB_MODE", "offline")
@@ -156,6 +157,7 @@ def test_trackers_get_the_curves_offline(train_toy, monkeypatch, tmp_path):
         monkeypatch.setenv(folder, str(tmp_path))
     heard = Listener()
     run = train_toy(heard, steps=3, trackers=["tensorboard", "wandb"], histograms=True)
+    wandb.teardown()
     events = EventAccumulator(str(run.folder / "tensorboard" / "main")).Reload()
     assert [event.value for event in events.Scalars("train/loss")] == pytest.approx(curve(run, "main", "train/loss")[1])
     assert "gradients/model.2.bias" in events.Tags()["histograms"]
