@@ -118,14 +118,14 @@ def test_markup_stays_text_everywhere(page, server, library, recordings, tiny_se
     for tab, sign in [
         ("Dataset", "Left out"),
         ("Tokenize", "Phonemes"),
-        ("Train", "has finished"),
+        ("Train", "Log, settings and all runs"),
         ("Listen", "download is"),
     ]:
         open_tab(page, tab)
         shown(page, sign)
         folded = page.locator(f"#tab-{tab.lower()} button.label-wrap:not(.open)").filter(visible=True)
-        for _ in range(folded.count()):
-            folded.last.click()  # from the end, so that inner ones are not counted
+        for title in folded.element_handles():
+            title.click()
         if tab != "Listen":
             expect(page.locator(f"#tab-{tab.lower()}")).to_contain_text(MARKUP)
     expect(page.locator("#tab-dataset")).to_contain_text(f"broken {MARKUP}")

@@ -30,8 +30,8 @@ class LivePlot:
     Gradio rebuilds a plot for each figure that it is sent, so it draws this one once and page.js updates it.
     """
 
-    def __init__(self, elem_id: str, height_px: int = 340) -> None:
-        blank = json.dumps({"data": [], "layout": layout_of("", "") | {"height": height_px}})
+    def __init__(self, elem_id: str) -> None:
+        blank = json.dumps({"data": [], "layout": layout_of("", "")})
         gr.Plot(PlotData(type="plotly", plot=blank), elem_id=elem_id, elem_classes="vk-plot", show_label=False)
         self.feed = hidden_text()
         self.feed.change(None, self.feed, js=f"figure => voicekiln.plot('{elem_id}', figure)")

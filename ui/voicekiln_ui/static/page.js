@@ -86,8 +86,6 @@ window.voicekiln = {
       return;
     }
     const { data, layout } = JSON.parse(json);
-    // When the window is resized, plotly takes its height from the element, which would otherwise have none.
-    element.style.height ||= `${element.layout.height}px`;
     const config = { responsive: true, displaylogo: false };
     window.Plotly.react(element, data, { ...layout, autosize: true }, config);
   },

@@ -105,7 +105,7 @@ def _examining(shell: Shell, chooser: RecipeChooser) -> None:
             decoded = gr.Audio(
                 label="Its tokens, turned back into sound", interactive=False, buttons=["download"], visible=False
             )
-        plot = plots.LivePlot("clip-spectrogram", 260)
+        plot = plots.LivePlot("clip-spectrogram")
         _actions(shell, chooser, picker)
 
     def signature(project: Project) -> Any:

@@ -32,7 +32,7 @@ def rival_picker(desk: Desk, label: str) -> Picker:
 def build(desk: Desk, panel: gr.Accordion) -> None:
     rival = rival_picker(desk, "Compare the voice above with")
     tables = gr.HTML(padding=False, elem_id="listen-comparison")
-    curves = plots.LivePlot("listen-curves", 300)
+    curves = plots.LivePlot("listen-curves")
     with gr.Row(elem_classes="vk-fields"):
         text = gr.Textbox(label="Sentence for both", placeholder="Empty: a held-out sentence", max_lines=1, scale=4)
         hear = gr.Button("Hear both")
