@@ -1,6 +1,7 @@
 """The command line's options and exit statuses. Everything heavy is imported late, so that --help is instant."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -74,6 +75,7 @@ def _perform(options: argparse.Namespace) -> Outcome:
     _check_combination(options, action)
     library = Library(options.projects.expanduser().resolve())
     if action is None:
+        gc.set_threshold(100_000)  # at the usual 700, collecting takes a tenth of the time that Gradio needs to load
         from voicekiln_ui.serving import serve
 
         serve(

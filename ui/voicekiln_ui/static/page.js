@@ -4,6 +4,13 @@ window.voicekiln = {
   project: "",
   tab: "",
 
+  touchedAt: Date.now(),
+  drawnAt: {},
+
+  idle() {
+    return Date.now() - this.touchedAt > 15000;
+  },
+
   address(project, tab) {
     const url = new URL(location.href);
     for (const [key, value] of Object.entries({ project, tab })) {
@@ -81,14 +88,21 @@ window.voicekiln = {
     clearTimeout(this.waitingPlots[id]);
     if (!json) return;
     const element = document.querySelector(`#${id} .js-plotly-plot`);
-    if (!element?.offsetParent || !element.layout || !window.Plotly) {
+    const tooSoon = this.idle() && Date.now() - this.drawnAt[id] < 20000;
+    if (tooSoon || !element?.offsetParent || !element.layout || !window.Plotly) {
       this.waitingPlots[id] = setTimeout(() => this.plot(id, json), 300);
       return;
     }
+    this.drawnAt[id] = Date.now();
     const { data, layout } = JSON.parse(json);
     const config = { responsive: true, displaylogo: false };
     window.Plotly.react(element, data, { ...layout, autosize: true }, config);
   },
 };
 
-setInterval(() => voicekiln.poll(), 2000);
+// Drawing takes cores from a run on the same computer, so a page that nobody is touching keeps up more slowly.
+for (const kind of ["pointerdown", "keydown"]) addEventListener(kind, () => (voicekiln.touchedAt = Date.now()), true);
+(function keepPolling() {
+  voicekiln.poll();
+  setTimeout(keepPolling, voicekiln.idle() ? 6000 : 2000);
+})();
