@@ -63,5 +63,7 @@ def test_zero_equals_plain_training_and_resumes(stocked_project, train_toy, monk
     stopped = stop_after(new_run(stocked_project, "toy", settings), 3, monkeypatch)
     forget_deepspeeds_team()
     sharded = go_on(stopped, heard)
-    assert pick(sharded, "main", "last").state()["optimizer_layout"].startswith("zero") and not heard.heard("starts afresh")
+    assert pick(sharded, "main", "last").state()["optimizer_layout"].startswith("zero") and not heard.heard(
+        "starts afresh"
+    )
     assert_same_weights(sharded, train_toy(**ALONE, device="auto"), tolerance=1e-4)
