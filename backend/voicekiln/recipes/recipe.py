@@ -11,6 +11,7 @@ import numpy as np
 from voicekiln.dataset.clips import Clip
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
+from voicekiln.recipes.uses import SPEAKS, Use
 from voicekiln.training.settings import TrainingSettings
 
 if TYPE_CHECKING:
@@ -29,18 +30,42 @@ class Audio(NamedTuple):
 
 @dataclass(frozen=True)
 class Delivery:
-    """How to say a text. A recipe ignores what it has no means for."""
+    """How to say a text or a recording. A recipe ignores what it has no means for."""
 
     speed: float = 1.0
     variation: float = 1.0  # times the model's usual randomness
     seed: int | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # the recipe's own, checked by its `speech_options`
+    prompt: Audio | None = None  # a voice to imitate, at any rate; without it, the run's own speaker
+    progress: Progress = SILENT  # for a long recording
 
 
-class Voice(ABC):
-    @abstractmethod
+@dataclass(frozen=True)
+class Analysis:
+    """What a model that makes no sound finds in a recording."""
+
+    facts: dict[str, str]
+    picture: list[list[float]]  # rows by frames, from 0 to 1
+    frame_s: float
+    rows: str  # what the picture's rows are
+    explanation: str  # how to read both
+    warning: str | None = None
+
+
+class Voice:
+    """A loaded model. It has the one method that its recipe's `use` calls for. Recordings come at any rate."""
+
     def speak(self, text: str, delivery: Delivery) -> Audio:
-        """Any length of text. Raises InputError if there is nothing in it that this voice can say."""
+        """SPEAKS: any length of text. Raises InputError if there is nothing in it that this voice can say."""
+        raise NotImplementedError
+
+    def convert(self, recording: Audio, delivery: Delivery) -> Audio:
+        """RESPEAKS or CLEANS. The second keeps the recording's timing to the sample."""
+        raise NotImplementedError
+
+    def analyse(self, recording: Audio) -> Analysis:
+        """ENCODES."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -73,7 +98,9 @@ class Recipe(ABC, Generic[Settings]):
     needs: ClassVar[str]  # data and hardware, in plain words
     settings: type[Settings]
     speech_options: ClassVar[Any] = None  # a pydantic type for `Delivery.options`, from which Listen makes its form
-    needs_text: ClassVar[bool] = True
+    use: ClassVar[Use] = SPEAKS
+    takes_prompt: ClassVar[bool] = False  # whether `Delivery.prompt` is offered
+    needs_text: ClassVar[bool] = True  # if not, nothing is transcribed for it
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # a label -> settings that the Train tab can fill in
     actions: ClassVar[Mapping[str, Action]] = {}
     models: ClassVar[Sequence[str]] = ()  # default downloads, as "owner/repo" or "owner/repo/file"
@@ -81,6 +108,10 @@ class Recipe(ABC, Generic[Settings]):
 
     def stages(self, settings: Settings) -> list[str]:
         return ["main"]
+
+    def trial_input(self, recording: Audio, number: int) -> Audio:
+        """What a model that takes recordings is tried on, from a held-out one. Without torch, and repeatable."""
+        return recording
 
     @abstractmethod
     def choose(self, context: Context[Settings]) -> Settings:
