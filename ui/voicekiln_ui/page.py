@@ -46,6 +46,8 @@ def build_page(library: Library, access: Access) -> tuple[gr.Blocks, Route]:
     for event in page.fns.values():
         if event.show_progress == "hidden":
             event.show_progress_on = []
+    # Gradio's idle queue wakes a thousand times a second, which a run on the same cores feels.
+    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.05, 1.0
     return page, Route("/voicekiln/poll", shell.poller.respond, methods=["POST"])
 
 
