@@ -5,15 +5,29 @@ from typing import TYPE_CHECKING
 from voicekiln.errors import InputError
 
 if TYPE_CHECKING:
-    from voicekiln.api import JobFailed, check_computer, inspect, pack, prepare, say, status, train, unpack
+    from voicekiln.api import (
+        JobFailed,
+        check_computer,
+        clean,
+        inspect,
+        pack,
+        prepare,
+        respeak,
+        say,
+        status,
+        train,
+        unpack,
+    )
 
 __all__ = [
     "InputError",
     "JobFailed",
     "check_computer",
+    "clean",
     "inspect",
     "pack",
     "prepare",
+    "respeak",
     "say",
     "status",
     "train",

@@ -11,16 +11,19 @@ from voicekiln.dataset import preparing
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import follow, wait
 from voicekiln.jobs.queue import job_notes, request_stop
+from voicekiln.progress import SILENT
 from voicekiln.project import archive
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln.project.spec import Spec, checked_spec, read_spec
+from voicekiln.recipes.uses import CLEANS, RESPEAKS
 from voicekiln.runs import commands
 from voicekiln.runs.records import get_run
-from voicekiln.speaking.saying import say_to_file
+from voicekiln.speaking.saying import convert_to_file, say_to_file
 
 Location = str | os.PathLike[str]
 Report = dict[str, Any]
+Options = dict[str, Any] | None
 Listener = Callable[[str], object]
 
 PROJECTS = "projects"
@@ -55,9 +58,38 @@ def status(name: str, *, projects: Location = PROJECTS) -> Report:
     return commands.project_report(_library(projects).open(name))
 
 
-def say(text: str, name: str, out: Location, *, projects: Location = PROJECTS) -> Report:
-    """Speak with the project's voice into a .wav, .flac or .mp3 file."""
-    return say_to_file(_library(projects).open(name), text, _path(out))
+def say(
+    text: str,
+    name: str,
+    out: Location,
+    *,
+    projects: Location = PROJECTS,
+    prompt: Location | None = None,
+    options: Options = None,
+) -> Report:
+    """Speak with the project's voice into a .wav, .flac or .mp3 file. `options` are the recipe's own."""
+    return say_to_file(_library(projects).open(name), text, _path(out), SILENT, _optional(prompt), options)
+
+
+def respeak(
+    recording: Location,
+    name: str,
+    out: Location,
+    *,
+    projects: Location = PROJECTS,
+    prompt: Location | None = None,
+    options: Options = None,
+) -> Report:
+    """Say a recording's words again in the project's voice."""
+    project = _library(projects).open(name)
+    return convert_to_file(project, RESPEAKS, _path(recording), _path(out), SILENT, _optional(prompt), options)
+
+
+def clean(
+    recording: Location, name: str, out: Location, *, projects: Location = PROJECTS, options: Options = None
+) -> Report:
+    """Clean a recording with the project's enhancer."""
+    return convert_to_file(_library(projects).open(name), CLEANS, _path(recording), _path(out), options=options)
 
 
 def pack(name: str, out: Location, *, projects: Location = PROJECTS) -> Path:
@@ -79,6 +111,10 @@ def check_computer(*, projects: Location = PROJECTS) -> Report:
 
 def _path(location: Location) -> Path:
     return Path(location).expanduser().absolute()
+
+
+def _optional(location: Location | None) -> Path | None:
+    return _path(location) if location else None
 
 
 def _library(projects: Location) -> Library:

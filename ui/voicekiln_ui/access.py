@@ -5,6 +5,7 @@ import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gradio.utils import get_upload_folder
 
@@ -43,6 +44,16 @@ class Access:
         target, named = self.server_path(text), Path(os.path.expanduser(text))  # noqa: PTH111
         # A file keeps its own name: the hub's cache links a model's name to a blob that has none.
         return str(named.parent.resolve() / named.name if target.is_file() else target)
+
+
+def uploaded(value: Any) -> Path | None:
+    """The file in an upload field whose value Gradio has not checked, since its handler takes raw values."""
+    if not value:
+        return None
+    path = Path(os.path.realpath(str(value.get("path")) if isinstance(value, dict) else "."))
+    if not path.is_relative_to(os.path.realpath(get_upload_folder())) or not path.is_file():
+        raise InputError("The upload is no longer on the server. Clear it, and add the recording again.")
+    return path
 
 
 def offer(project: Project, file: str | Path, name: str | None = None) -> str:

@@ -10,7 +10,8 @@ from typing import NoReturn
 from voicekiln.errors import InputError, Stopped
 from voicekiln_ui.terminal import DONE, FAILED, INPUT_AT_FAULT, STOPPED, Outcome, output_kept_clean, print_outcome
 
-ACTIONS = ("train", "prepare", "status", "inspect", "say", "doctor")
+ACTIONS = ("train", "prepare", "status", "inspect", "say", "respeak", "clean", "doctor")
+MAKING_SOUND = {"say": '"Hello"', "respeak": "take.wav", "clean": "noisy.wav"}  # with an example of their value
 PAGE_OPTIONS = ("host", "port", "share", "auth", "allow_path", "no_browser")
 
 
@@ -44,9 +45,13 @@ def build_parser() -> argparse.ArgumentParser:
         "--inspect", type=Path, metavar="PATH", help="show what importing a file, folder or zip would do"
     )
     action.add_argument("--say", metavar="TEXT", help="speak with the voice of --project into --out")
+    action.add_argument("--respeak", type=Path, metavar="FILE", help="say a recording again in that voice, into --out")
+    action.add_argument("--clean", type=Path, metavar="FILE", help="clean a recording with its enhancer, into --out")
     action.add_argument("--doctor", action="store_true", default=None, help="check what will work on this computer")
-    headless.add_argument("--project", metavar="NAME", help="for --say")
-    headless.add_argument("--out", type=Path, metavar="FILE.wav", help="for --say")
+    headless.add_argument("--project", metavar="NAME", help="for --say, --respeak and --clean")
+    headless.add_argument("--out", type=Path, metavar="FILE.wav", help="for the same")
+    headless.add_argument("--prompt", type=Path, metavar="FILE", help="a recording of a voice to imitate")
+    headless.add_argument("--option", action="append", metavar="NAME=VALUE", help="one of the recipe's own; repeatable")
     headless.add_argument("--json", action="store_true", help="print one JSON object, and nothing else, on stdout")
     return parser
 
@@ -95,10 +100,14 @@ def _perform(options: argparse.Namespace) -> Outcome:
 
 
 def _check_combination(options: argparse.Namespace, action: str | None) -> None:
-    if action == "say" and not (options.project and options.out):
-        raise InputError('--say needs a project and a file, as in: --say "Hello" --project NAME --out hello.wav')
-    if action != "say" and (options.project or options.out):
-        raise InputError("--project and --out belong to --say. The folder of all projects is --projects.")
+    if action in MAKING_SOUND and not (options.project and options.out):
+        example = f"--{action} {MAKING_SOUND[action]} --project NAME --out result.wav"
+        raise InputError(f"--{action} needs a project and a file, as in: {example}")
+    if action not in MAKING_SOUND and (options.project or options.out or options.prompt or options.option):
+        raise InputError(
+            "--project, --out, --prompt and --option belong to --say, --respeak and --clean. "
+            "The folder of all projects is --projects."
+        )
     if action is None and options.json:
         raise InputError("--json belongs to a command such as --train or --status. See --help.")
     for name in PAGE_OPTIONS if action else []:

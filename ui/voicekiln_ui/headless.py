@@ -5,20 +5,24 @@ import signal
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from voicekiln import wording
+from voicekiln.errors import InputError
 from voicekiln.jobs.launch import follow
 from voicekiln.jobs.queue import Job, add_job, job_notes, log_path, request_stop
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln.project.spec import Spec, read_spec
+from voicekiln.recipes.uses import CLEANS, RESPEAKS, Use
 from voicekiln.runs import commands
 from voicekiln.runs.records import get_run
 from voicekiln.training.launcher import launched_rank, under_launcher
 from voicekiln_ui.terminal import DONE, FAILED, INPUT_AT_FAULT, STOPPED, Outcome, TerminalProgress
 
 MOST_LISTED = 20
+PRINTED_SCORES = ("si_sdr", "likeness", "wer", "quality")
 
 
 def train(library: Library, options: Namespace) -> Outcome:
@@ -65,8 +69,16 @@ def say(library: Library, options: Namespace) -> Outcome:
     from voicekiln.speaking.saying import say_to_file
 
     with TerminalProgress() as progress:
-        said = say_to_file(library.open(options.project), options.say, options.out.expanduser(), progress)
-    return Outcome(DONE, said, f"Wrote {said['seconds']:.1f} s of speech to {said['out']}")
+        project = library.open(options.project)
+        return _wrote(say_to_file(project, options.say, options.out.expanduser(), progress, **_manner(options)))
+
+
+def respeak(library: Library, options: Namespace) -> Outcome:
+    return _convert(library, options, RESPEAKS, options.respeak)
+
+
+def clean(library: Library, options: Namespace) -> Outcome:
+    return _convert(library, options, CLEANS, options.clean)
 
 
 def doctor(library: Library, options: Namespace) -> Outcome:
@@ -74,6 +86,26 @@ def doctor(library: Library, options: Namespace) -> Outcome:
 
     found = report(library.folder)
     return Outcome(DONE, found, as_text(found))
+
+
+def _convert(library: Library, options: Namespace, use: Use, recording: Path) -> Outcome:
+    from voicekiln.speaking.saying import convert_to_file
+
+    with TerminalProgress() as progress:
+        project, out = library.open(options.project), options.out.expanduser()
+        return _wrote(convert_to_file(project, use, recording.expanduser(), out, progress, **_manner(options)))
+
+
+def _manner(options: Namespace) -> dict[str, Any]:
+    pairs = [typed.partition("=") for typed in options.option or []]
+    if not all(equals for _, equals, _ in pairs):
+        raise InputError("Write each option with its value, as in: --option NAME=VALUE")
+    prompt = options.prompt and options.prompt.expanduser()
+    return {"prompt": prompt, "options": {name.strip(): value for name, _, value in pairs}}
+
+
+def _wrote(made: dict[str, Any]) -> Outcome:
+    return Outcome(DONE, made, f"Wrote {made['seconds']:.1f} s of speech to {made['out']}")
 
 
 def _train_here(library: Library, spec: Spec) -> tuple[Project, int]:
@@ -141,11 +173,9 @@ def _describe_run(report: dict[str, Any]) -> str:
     lines += [report[key] for key in ("activity", "error") if report.get(key)]
     if None not in report["validation"].values():
         lines.append("Loss on held-out clips: {before:.4g} before, {after:.4g} after.".format(**report["validation"]))
-    for who in ("base", "recommended", "real"):
+    for who in ("input", "base", "recommended", "real"):
         scores = report["scores"].get(who) or {}
-        figures = [
-            f"{name} {scores[name]:.2f}" for name in ("likeness", "wer", "quality") if scores.get(name) is not None
-        ]
+        figures = [f"{name} {scores[name]:.2f}" for name in PRINTED_SCORES if scores.get(name) is not None]
         lines += [f"{who.title()}: {', '.join(figures)}"] if figures else []
     lines += [f"Warning: {warning}" for warning in report["warnings"]]
     return "\n".join(lines + [f"Exported {path}" for path in report["exports"]])

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 DEFAULT_WHISPER = "base"
 WHISPER_SIZES = ("tiny", "base", "small", "medium", "large-v3-turbo", "large-v3")
-Column = Literal["audio", "text", "speaker", "split", "start", "end", "duration", "skip"]
+Column = Literal["audio", "text", "speaker", "description", "split", "start", "end", "duration", "skip"]
 _SEPARATOR_NAMES = {"pipe": "|", "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 
 

@@ -18,7 +18,13 @@ class Clip:
     seconds: float
     speaker: str | None = None
     split: str | None = None  # "train" or "validation", if the data brought a split
-    extras: dict[str, str] = field(default_factory=dict, hash=False)  # "tokens": a file of Bark tokens it came with
+    # "tokens": a file of Bark tokens that it came with. "description": its manner of speaking, in words.
+    extras: dict[str, str] = field(default_factory=dict, hash=False)
+
+
+def lasting_extras(extras: str) -> str:
+    """Of a clip's stored extras, those that still hold once its sound is changed."""
+    return json.dumps({name: value for name, value in json.loads(extras).items() if name != "tokens"})
 
 
 def included_clips(project: Project) -> list[Clip]:

@@ -12,6 +12,7 @@ from sqlite_utils import Database
 from voicekiln import wording
 from voicekiln.audio.activity import runs
 from voicekiln.audio.levels import FRAME_S, frame_length, frame_levels_db
+from voicekiln.dataset.clips import lasting_extras
 from voicekiln.dataset.flags import refresh_flags
 from voicekiln.dataset.importing import insert_clip
 from voicekiln.dataset.limits import MAX_CLIP_S, MAX_LINE_CHARACTERS, MIN_CLIP_S
@@ -44,7 +45,7 @@ class Edit:
 
     def add(self, parent: Row, sound: Sound, **columns: Any) -> int:
         record_sounds(self.db, [sound])
-        inherited = {name: parent[name] for name in _INHERITED}
+        inherited = {name: parent[name] for name in _INHERITED} | {"extras": lasting_extras(parent["extras"])}
         clip_id = insert_clip(self.db, inherited | {"audio": sound.audio, "seconds": sound.seconds} | columns)
         self.before[clip_id] = {"state": "replaced"}
         return clip_id

@@ -28,12 +28,15 @@ def export_dataset(project: Project, progress: Progress = SILENT) -> dict[str, A
                     f"The audio of {row['name']} is missing from the project. Add it again, or exclude it."
                 )
             archive.write(project.path(row["audio"]), f"wavs/{name}.wav")
-            if tokens := json.loads(row["extras"]).get("tokens"):
+            extras = json.loads(row["extras"])
+            if tokens := extras.get("tokens"):
                 archive.write(project.path(tokens), f"tokens/{name}.npz")
             lines.append(metadata_line(name, row["text"] or ""))
-            details.append({"file_name": f"wavs/{name}.wav", "speaker": row["speaker"], "split": row["split"]})
+            labels = {"speaker": row["speaker"], "split": row["split"], "description": extras.get("description")}
+            details.append({"file_name": f"wavs/{name}.wav"} | labels)
         archive.writestr("metadata.csv", "".join(lines))
-        if any(detail["speaker"] or detail["split"] for detail in details):  # LJSpeech has no columns for these
+        # LJSpeech has no columns for these.
+        if any(detail["speaker"] or detail["split"] or detail["description"] for detail in details):
             archive.writestr("speakers_and_splits.jsonl", "".join(f"{json.dumps(detail)}\n" for detail in details))
     progress.note(f"Packed {wording.count(len(rows), 'clip')}.")
     return {"file": EXPORT, "clips": len(rows)}

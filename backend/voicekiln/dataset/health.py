@@ -74,10 +74,17 @@ def health(project: Project) -> Health:
     )
 
 
-def verdict(project: Project) -> Verdict:
+def verdict(project: Project, *, needs_text: bool = True) -> Verdict:
     total = totals(project)
     if not total.clips:
         return Verdict(False, "Not enough: there are no clips yet.")
+    if not needs_text:
+        amount = f"{wording.duration(total.seconds)} of sound, and this recipe needs no transcripts"
+        if total.seconds < LEAST_MINUTES * 60:
+            return Verdict(
+                False, f"Rather little: {amount}. It will train, but aim for {GOOD_MINUTES} minutes or more."
+            )
+        return Verdict(True, f"Enough to begin: {amount}.")
     if total.untranscribed * 2 > total.clips:
         return Verdict(
             False, f"Not ready: {total.untranscribed:,} of {total.clips:,} clips have no text. Transcribe them."

@@ -136,14 +136,19 @@ def _commit(project: Project, arrivals: list[_Arrival], imported: Imported, list
             imported.takes[arrival.key] = arrival.entry
 
 
+def _described(entry: Entry) -> dict[str, str]:
+    """The extras that hold for any part of a recording, as its tokens do not."""
+    return {"description": entry.description} if entry.description else {}
+
+
 def _extras(project: Project, entry: Entry) -> str:
     if not entry.tokens:
-        return "{}"
+        return json.dumps(_described(entry))
     relative = f"clips/tokens/{file_digest(entry.tokens.path)[:24]}.npz"
     if not project.path(relative).exists():
         with replacing(project.path(relative)) as copy:
             shutil.copyfile(entry.tokens.path, copy)
-    return json.dumps({"tokens": relative})
+    return json.dumps(_described(entry) | {"tokens": relative})
 
 
 def _insert(db: Database, key: str, take: Take[Sound], extras: str, listed: bool) -> None:
@@ -169,7 +174,7 @@ def _insert(db: Database, key: str, take: Take[Sound], extras: str, listed: bool
             "text_by": "given" if text else None,
             "speaker": entry.speaker,
             "split": entry.split,
-            "extras": "{}" if piece.span else extras,
+            "extras": json.dumps(_described(entry)) if piece.span else extras,
         }
         insert_clip(db, columns)
     record_sounds(db, (piece.kept for piece in take.pieces if piece.kept))
@@ -205,6 +210,12 @@ def _follow(db: Database, stored: dict[str, Any], entry: Entry, extras: str, lis
     for column, value in [("speaker", entry.speaker), ("split", entry.split)]:
         if value or follows:
             db.execute(f"UPDATE clips SET {column} = ?1 WHERE take = ?2 AND {column} IS NOT ?1", [value, key])
+    if entry.description or follows:
+        db.execute(
+            "UPDATE clips SET extras = json_patch(extras, json_object('description', ?1)) "
+            "WHERE take = ?2 AND json_extract(extras, '$.description') IS NOT ?1",
+            [entry.description, key],
+        )
     if entry.tokens or follows:
         db.execute(
             "UPDATE clips SET extras = ?1 "

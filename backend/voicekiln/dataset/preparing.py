@@ -83,7 +83,7 @@ def prepare(
     if not result["clips"]:
         raise InputError(nothing_usable(result["rejected"]))
     note_losses(result["rejected"], progress)
-    judged = verdict(project)
+    judged = verdict(project, needs_text=transcribe)
     progress.note(judged.text, warning=not judged.enough)
     return result
 

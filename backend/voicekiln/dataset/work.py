@@ -39,6 +39,7 @@ def add_recordings(
     uploads: Sequence[str] = (),
     choices: dict[str, Any] | None = None,
     confined: bool = True,
+    needs_text: bool = True,
 ) -> Result:
     chosen = checked(ImportChoices, choices or {}, "choice")
     with offered(path, uploads) as source:
@@ -54,7 +55,8 @@ def add_recordings(
     progress.note(f"Added {wording.count(imported.new_clips, 'clip')}.{already}")
     note_losses([asdict(loss) for loss in losses], progress)
     refresh_flags(project)
-    transcribe(project, progress, chosen.whisper, chosen.spoken_language, list(imported.takes))
+    if needs_text:
+        transcribe(project, progress, chosen.whisper, chosen.spoken_language, list(imported.takes))
     return {"added": imported.new_clips, "known": imported.known_takes, "rejected": len(losses)}
 
 

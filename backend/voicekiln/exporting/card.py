@@ -12,8 +12,8 @@ from voicekiln.files import replacing
 from voicekiln.project.project import Project
 from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run, list_runs
-from voicekiln.scoring.measures import MEASURES
-from voicekiln.scoring.tables import method_note, score_cells
+from voicekiln.scoring.records import INPUT
+from voicekiln.scoring.tables import measures_of, method_note, score_cells, score_headers
 from voicekiln.speaking.voices import part_label
 from voicekiln.wording import count, duration
 
@@ -49,7 +49,7 @@ def card_text(run: Run, export: Export) -> str:
     settings = {name: _without_folders(value) for name, value in run.settings.items() if value is not None}
     header = {
         "language": run.language.split("_")[0],
-        "pipeline_tag": "text-to-speech",
+        "pipeline_tag": recipe.use.hub_task,
         "tags": [run.recipe, "voicekiln"],
     }
     made_on = datetime.fromtimestamp(export.created_at, UTC).date()
@@ -58,12 +58,14 @@ def card_text(run: Run, export: Export) -> str:
         for clips in (snapshot["train"], snapshot["validation"])
     ]
     stated = permission(run.project)
+    kind = "A synthetic voice" if recipe.use.noun == "voice" else f"A speech {recipe.use.noun}"
+    start = settings.get("base") or (settings.get("start_from") and f"an earlier run, {settings['start_from']}")
     sections = [
         "---\n" + "".join(f"{key}: {json.dumps(value)}\n" for key, value in header.items()) + "---",
         f"# {_literal(run.project.name)}",
-        f"A synthetic voice, made with Voicekiln on {made_on}. Recipe: {recipe.title}. Language: {run.language}.",
+        f"{kind}, made with Voicekiln on {made_on}. Recipe: {recipe.title}. Language: {run.language}.",
         "## Base and licence",
-        f"Trained from {_literal(str(settings.get('base', 'the default base')))}. {_licence(run)}",
+        f"Trained from {_literal(str(start or 'scratch'))}. {_licence(run)}",
         "## The speaker's permission",
         f"Its maker states: {_literal(stated)}" if stated else "Its maker has made no statement about permission.",
         "## Training",
@@ -74,7 +76,7 @@ def card_text(run: Run, export: Export) -> str:
         "## Check of the exported files",
         _literal(" ".join(filter(None, [export.proof.account(), export.proof.warning]))),
         "## Using it",
-        usage(run, export) or "Open the project in Voicekiln to speak with it.",
+        usage(run, export) or "Open the project in Voicekiln to use it.",
         "## Settings",
         _table(
             ["Setting", "Value"], [(name, json.dumps(value, ensure_ascii=False)) for name, value in settings.items()]
@@ -84,13 +86,17 @@ def card_text(run: Run, export: Export) -> str:
 
 
 def _scores(run: Run, export: Export) -> str:
+    if not measures_of(run):
+        return "It makes no sound to score. This checkpoint was chosen by its loss on held-out clips, or by hand."
     if export.voice not in run.scores.get("checkpoints", {}):
         return "This checkpoint was not scored."
     voices = {"Real recordings": run.scores["real"], "Base": run.scores["base"]}
-    voices["This voice"] = run.scores["checkpoints"][export.voice]
-    headers = ["", *(measure.title for measure in MEASURES.values())]
-    table = _table(headers, [[title, *score_cells(figures)] for title, figures in voices.items()])
-    meanings = "\n".join(f"- {measure.title}: {measure.meaning}" for measure in MEASURES.values())
+    if INPUT in run.scores:
+        voices["Noisy input"] = run.scores[INPUT]
+    voices[f"This {get_recipe(run.recipe).use.noun}"] = run.scores["checkpoints"][export.voice]
+    rows = [[title, *score_cells(run, figures)] for title, figures in voices.items()]
+    table = _table(["", *score_headers(run)], rows)
+    meanings = "\n".join(f"- {measure.title}: {measure.meaning}" for measure in measures_of(run).values())
     return f"{table}\n\n{_literal(method_note(run))}\n\n{meanings}"
 
 

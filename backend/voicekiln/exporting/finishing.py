@@ -1,4 +1,4 @@
-"""The end of a run: score its checkpoints, choose one, export it and prove that the export speaks."""
+"""The end of a run: score its checkpoints, choose one, export it and prove that the export works."""
 
 import logging
 import time
@@ -8,7 +8,7 @@ from typing import Any
 from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.card import card_text
 from voicekiln.exporting.packing import archive_path
-from voicekiln.exporting.proving import judge_speech, make_it_speak
+from voicekiln.exporting.proving import prove
 from voicekiln.exporting.records import CARD, Export, export_folder, save_export
 from voicekiln.files import replacing
 from voicekiln.progress import Progress
@@ -27,7 +27,7 @@ log = logging.getLogger("voicekiln")
 
 def finish_run(run: Run, progress: Progress, device: str) -> None:
     run = save_scores(get_run(run.project, run.id), {}, {})  # any from before a resume are out of date
-    if run.settings["score"]:
+    if run.settings["score"] and get_recipe(run.recipe).use.measures:
         try:
             run = score_run(run, progress, device)
         except Stopped:
@@ -51,22 +51,21 @@ def export_job(project: Project, progress: Progress, voice: str, changes: dict[s
 
 
 def export_voice(voice: NamedVoice, progress: Progress, device: str) -> Export:
-    """The run's earlier export stays in place until this one has spoken."""
+    """The run's earlier export stays in place until this one has been tried."""
     run, project = voice.run, voice.run.project
     if voice.part in ("base", "export"):
         raise InputError("Only a checkpoint can be exported. Choose one of the steps.")
     recipe, context, folder = get_recipe(run.recipe), run.context(progress, device), export_folder(run)
-    progress.update("Exporting the voice")
+    progress.update(f"Exporting the {recipe.use.noun}")
     with replacing(folder) as partial:
         partial.mkdir()
         paths = recipe.export(context, voice.weights(), partial)
-        progress.update("Checking the export: loading it and making it speak")
+        progress.update("Checking the export: loading it and trying it")
         try:
-            text, audio = make_it_speak(run, recipe.load_export(context, paths))
+            proof = prove(run, recipe.load_export(context, paths), progress, device)
         except InputError as error:
             message = f"The export of {voice.label} does not work. {error} Export another checkpoint in the Listen tab."
             raise InputError(message) from error
-        proof = judge_speech(run, text, audio, progress, device, transcribe=bool(run.settings["score"] or run.scores))
         files = [project.relative(folder / path.relative_to(partial)) for path in paths]
         export = Export(voice.name, files, proof, time.time())
         (partial / CARD).write_text(card_text(run, export), encoding="utf-8")

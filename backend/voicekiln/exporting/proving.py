@@ -1,38 +1,61 @@
-"""Making an export speak before it is called done."""
+"""Making an export do its work before it is called done."""
 
 import logging
-
-import numpy as np
+from dataclasses import replace
 
 from voicekiln.audio.levels import rms
 from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.records import Proof
 from voicekiln.progress import Progress
-from voicekiln.recipes.recipe import Audio, Delivery, Voice
+from voicekiln.recipes.recipe import Audio, Voice
+from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run
-from voicekiln.scoring.assessing import as_heard
-from voicekiln.scoring.sentences import unseen_sentences
+from voicekiln.scoring.assessing import as_heard, attempt, nearness_db
+from voicekiln.scoring.sentences import Sentence, unseen_sentences
+from voicekiln.speaking.recordings import trial_input
 
 POOR_TRANSCRIPT = 0.4  # of the words; one sentence is too few for a finer judgement
 SILENT_RMS = 1e-4
+LEAST_GAIN_DB = 1.0
 
 log = logging.getLogger("voicekiln")
 
 
-def make_it_speak(run: Run, voice: Voice) -> tuple[str, Audio]:
-    """The first test sentence that the voice can read, and its sound."""
-    refusal = InputError("The run has no transcript to try it on.")
-    trained = [clip.text for clip in run.snapshot()["train"][:3] if clip.text]
-    for text in [sentence.text for sentence in unseen_sentences(run)] + trained:
+def prove(run: Run, voice: Voice, progress: Progress, device: str) -> Proof:
+    """Raises InputError if the export cannot do its work at all. Doing it badly is a warning."""
+    use = get_recipe(run.recipe).use
+    trained = [Sentence(clip.text or "", clip.audio) for clip in run.snapshot()["train"][:3]]
+    sentences = unseen_sentences(run) + trained
+    if not use.gives_sound:
+        given = trial_input(run, sentences[0], 0)
+        found = voice.analyse(given)
+        facts = " ".join(f"{name}: {value}." for name, value in found.facts.items())
+        return Proof("", len(given.samples) / given.rate, warning=found.warning, outcome=facts)
+    sentence, audio = _first_success(run, voice, sentences)
+    if use.restores:
+        return _judge_cleaning(run, sentence, audio)
+    transcribe = bool(sentence.text and (run.settings["score"] or run.scores))
+    proof = judge_speech(run, sentence.text, audio, progress, device, transcribe=transcribe)
+    outcome = f"They re-spoke it in {proof.seconds:.1f} s{', which was not transcribed' * (proof.heard is None)}."
+    return proof if use.takes_text else replace(proof, outcome=outcome)
+
+
+def _first_success(run: Run, voice: Voice, sentences: list[Sentence]) -> tuple[Sentence, Audio]:
+    refusal = InputError("The run has no clip to try it on.")
+    for sentence in sentences:
         try:
-            audio = voice.speak(text, Delivery(seed=0))
+            return sentence, attempt(run, voice, sentence, 0)
         except InputError as error:
             refusal = error
-            continue
-        if not len(audio.samples) or not np.isfinite(audio.samples).all():
-            raise InputError("Its sound is invalid, so its weights are damaged.")
-        return text, audio
     raise refusal
+
+
+def _judge_cleaning(run: Run, sentence: Sentence, audio: Audio) -> Proof:
+    before, after = (nearness_db(run, sentence, sound) for sound in (trial_input(run, sentence, 0), audio))
+    outcome = f"With synthetic noise added, its SI-SDR was {before:.1f} dB, and {after:.1f} dB after cleaning."
+    warning = f"The export loads, but removes next to no noise ({before:.1f} dB to {after:.1f} dB). Train for longer."
+    seconds = len(audio.samples) / audio.rate
+    return Proof("", seconds, warning=warning if after - before < LEAST_GAIN_DB else None, outcome=outcome)
 
 
 def judge_speech(run: Run, text: str, audio: Audio, progress: Progress, device: str, *, transcribe: bool) -> Proof:

@@ -11,14 +11,18 @@ CARD = "README.md"  # the name under which the Hugging Face Hub shows a model ca
 
 @dataclass(frozen=True)
 class Proof:
-    """The exported files, loaded afresh, were asked to say a sentence."""
+    """The exported files, loaded afresh, were asked to say a sentence, or were given a recording."""
 
     text: str
     seconds: float
     heard: str | None = None  # None if it was not transcribed
     warning: str | None = None
+    outcome: str | None = None  # of a model that takes a recording
 
     def account(self) -> str:
+        if self.outcome:
+            heard = "" if self.heard is None else f' It was to say "{self.text}" Whisper heard "{self.heard}"'
+            return f"The exported files were loaded afresh and given a clip. {self.outcome}{heard}"
         said = f'The exported files were loaded afresh and asked to say "{self.text}"'
         return f"{said} It was not transcribed." if self.heard is None else f'{said} Whisper heard "{self.heard}"'
 

@@ -37,7 +37,7 @@ def upload_export(run: Run, repository: str, token: str, *, private: bool = True
         if {file.rfilename for file in existing.siblings or []} - {".gitattributes", *files}:
             raise InputError(f"{address.repo_id} already holds something else. Choose another name.")
         additions = [CommitOperationAdd(name, file) for name, file in files.items()]
-        hub.create_commit(address.repo_id, additions, commit_message="Add a voice made with Voicekiln")
+        hub.create_commit(address.repo_id, additions, commit_message="Add a model made with Voicekiln")
     except InputError:
         raise
     except Exception as error:  # dropped whole, since it holds the request and so the token

@@ -17,6 +17,14 @@ def load_whole(kind: Any, folder: Path | None, what: str, *, optional: tuple[str
 
     Without a folder, pass `config` and `state_dict`.
     """
+    model, missing = load_reporting(kind, folder, what, **options)
+    if missing := [name for name in missing if not name.endswith(optional)]:
+        raise InputError(f"Weights are missing from {what}, such as {missing[0]}. Check that it is the right model.")
+    return model
+
+
+def load_reporting(kind: Any, folder: Path | None, what: str, **options: Any) -> tuple[Any, list[str]]:
+    """The model, and the names of the tensors that it has filled with random numbers."""
     options.setdefault("dtype", torch.float32)
     try:
         with quietly():
@@ -28,9 +36,7 @@ def load_whole(kind: Any, folder: Path | None, what: str, *, optional: tuple[str
             f"Could not load {what} ({type(error).__name__}). Its files are incomplete, damaged or of another model: "
             "download or copy them again."
         ) from error
-    if missing := sorted(name for name in report["missing_keys"] if not name.endswith(optional)):
-        raise InputError(f"Weights are missing from {what}, such as {missing[0]}. Check that it is the right model.")
-    return model.eval()
+    return model.eval(), sorted(report["missing_keys"])
 
 
 def model_type(folder: Path) -> str | None:

@@ -18,15 +18,18 @@ from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Delivery
+from voicekiln.recipes.recipe import Audio, Delivery, Voice
+from voicekiln.recipes.registry import get_recipe
+from voicekiln.recipes.uses import Use
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.storage import check_idle
-from voicekiln.scoring.distance import mel_distance_db
+from voicekiln.scoring.distance import mel_distance_db, si_sdr_db
 from voicekiln.scoring.measures import MEASURES, RATE, Scorecard
-from voicekiln.scoring.recommending import concerns, recommend
-from voicekiln.scoring.records import REAL, save_scores
+from voicekiln.scoring.recommending import cleaning_concerns, concerns, recommend
+from voicekiln.scoring.records import INPUT, REAL, save_scores
 from voicekiln.scoring.sentences import Sentence, anchor_clips, unseen_sentences
 from voicekiln.speaking.device import free_device
+from voicekiln.speaking.recordings import trial_input
 from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
 
 SPEAKING_BUDGET_S = 300  # a recipe that would need longer is scored on fewer sentences and checkpoints
@@ -51,6 +54,14 @@ class Hearing:
     methods: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def use(self) -> Use:
+        return get_recipe(self.run.recipe).use
+
+    @property
+    def untranscribed(self) -> bool:
+        return not all(sentence.text for sentence in self.sentences)
+
 
 def score_job(project: Project, progress: Progress, run_id: str) -> dict[str, Any]:
     run = get_run(project, run_id)
@@ -60,14 +71,17 @@ def score_job(project: Project, progress: Progress, run_id: str) -> dict[str, An
 
 def score_run(run: Run, progress: Progress, device: str, budget_s: float = SPEAKING_BUDGET_S) -> Run:
     hearing = Hearing(run, progress, device, unseen_sentences(run))
+    if not hearing.use.measures:
+        raise InputError(f"{run.id} makes no sound to score. The Train tab has its curves on held-out clips.")
     if not hearing.sentences:
         raise InputError("Every sentence was trained on, so none is left to score with. Add clips and train again.")
     if not (voices := trained_voices(run)):
         raise InputError(f"{run.id} has no checkpoints to score. Train it first.")
     _gather_speech(hearing, voices, budget_s)
     scorers = {"likeness": _likeness, "wer": _intelligibility, "quality": _naturalness, "mel_distance": _distance}
-    for key, scorer in scorers.items():
-        _measure(hearing, key, scorer)
+    for key in hearing.use.measures:
+        if key in scorers and not (key == "wer" and hearing.untranscribed):
+            _measure(hearing, key, scorers[key])
     summary = _summary(hearing)
     for warning in summary["warnings"]:
         progress.note(warning, warning=True)
@@ -80,9 +94,26 @@ def as_heard(samples: np.ndarray, rate: int) -> np.ndarray:
     return np.pad(scale_to_rms(samples, LEVEL), round(MARGIN_S * RATE))
 
 
+def attempt(run: Run, voice: Voice, sentence: Sentence, number: int) -> Audio:
+    """What the model makes of a test sentence: of its text, or of its recording."""
+    if get_recipe(run.recipe).use.takes_text:
+        audio = voice.speak(sentence.text, Delivery(seed=number))
+    else:
+        audio = voice.convert(trial_input(run, sentence, number), Delivery(seed=number))
+    if not len(audio.samples) or not np.isfinite(audio.samples).all():
+        raise InputError("Its sound is invalid, so its weights are damaged.")
+    return audio
+
+
+def nearness_db(run: Run, sentence: Sentence, audio: Audio) -> float:
+    """The SI-SDR against the sentence's own recording."""
+    assert sentence.recording
+    return si_sdr_db(audio.samples, read_audio(run.project.path(sentence.recording), audio.rate)[0])
+
+
 def _gather_speech(hearing: Hearing, voices: list[NamedVoice], budget_s: float) -> None:
     project = hearing.run.project
-    hearing.cards[REAL] = Scorecard()
+    hearing.cards = {name: Scorecard() for name in ([REAL, INPUT] if hearing.use.restores else [REAL])}
     sentence_s = _speak(hearing, NamedVoice(hearing.run, "base"), (0, len(voices) + 1), budget_s / (len(voices) + 1))
     wanted = len(voices)
     if sentence_s * len(hearing.sentences) * (len(voices) + 1) > budget_s * 1.5:
@@ -97,14 +128,25 @@ def _gather_speech(hearing: Hearing, voices: list[NamedVoice], budget_s: float) 
     recordings = [project.path(sentence.recording) for sentence in hearing.sentences if sentence.recording]
     if recordings:
         hearing.speech[REAL] = [as_heard(*read_audio(path)) for path in recordings]
+    if hearing.use.restores:
+        given = [trial_input(hearing.run, sentence, number) for number, sentence in enumerate(hearing.sentences)]
+        _keep(hearing, INPUT, given)
+        hearing.methods["si_sdr"] = "comparison with the clean recording"
+
+
+def _keep(hearing: Hearing, name: str, sounds: list[Audio]) -> None:
+    hearing.speech[name] = [as_heard(*sound) for sound in sounds]
+    if hearing.use.restores:  # now, since trimming shifts the samples
+        pairs = zip(hearing.sentences, sounds, strict=True)
+        hearing.cards[name].values["si_sdr"] = [nearness_db(hearing.run, *pair) for pair in pairs]
 
 
 def _speak(hearing: Hearing, named: NamedVoice, place: tuple[int, int], budget_s: float | None = None) -> float:
     """Returns the seconds that a sentence took. The first voice, given a budget, settles which sentences are used."""
     card = hearing.cards[named.name] = Scorecard()
-    activity = f"Scoring: speaking the test sentences ({part_label(named.name)})"
-    clips: list[np.ndarray] = []
-    said = []
+    activity = f"Scoring: trying the test sentences ({part_label(named.name)})"
+    clips: list[Audio] = []
+    said, refusal = [], InputError("It makes no sound.")
     try:
         hearing.progress.update(activity, *place)
         voice = named.load(hearing.progress, hearing.device)
@@ -114,24 +156,23 @@ def _speak(hearing: Hearing, named: NamedVoice, place: tuple[int, int], budget_s
             if budget_s is not None and len(clips) >= FEWEST_SENTENCES and time.monotonic() - started > budget_s:
                 break
             try:
-                samples, rate = voice.speak(sentence.text, Delivery(seed=len(clips)))
-            except InputError:
+                clips.append(attempt(hearing.run, voice, sentence, len(clips)))
+            except InputError as error:
                 if budget_s is None:
                     raise
+                refusal = error
                 continue  # a transcript that the base cannot read is no test of the checkpoints
-            if not np.isfinite(samples).all():
-                raise InputError("Its sound is invalid, so its weights are damaged.")
-            clips.append(as_heard(samples, rate))
             said.append(sentence)
-        if not any(map(rms, clips)):
-            raise InputError("It makes no sound.")
+        if not any(rms(clip.samples) for clip in clips):
+            raise refusal
     except Stopped:
         raise
     except Exception as error:
         card.problem = _cause(error)
         hearing.warnings.append(f"Left out of the scores, as it cannot speak: {part_label(named.name)}. {card.problem}")
         return 0.0
-    hearing.speech[named.name], hearing.sentences = clips, said
+    hearing.sentences = said
+    _keep(hearing, named.name, clips)
     return (time.monotonic() - started) / len(clips)
 
 
@@ -193,22 +234,34 @@ def _distance(hearing: Hearing) -> str:
 def _summary(hearing: Hearing) -> dict[str, Any]:
     checkpoints = dict(hearing.cards)
     real, base = checkpoints.pop(REAL), checkpoints.pop(f"{hearing.run.id}/base")
-    summary: dict[str, Any] = {"real": real.summary(), "base": base.summary()}
-    warnings = hearing.warnings
-    if choice := recommend(checkpoints):
+    warnings, keys = hearing.warnings, hearing.use.measures
+    summary: dict[str, Any] = {"real": real.summary(keys), "base": base.summary(keys)}
+    if noisy := checkpoints.pop(INPUT, None):
+        summary[INPUT] = noisy.summary(keys)
+    if hearing.untranscribed:
+        summary["untranscribed"] = True
+    if choice := recommend(checkpoints, keys[0]):
         card = checkpoints[choice.voice]
         summary["recommended"] = {"checkpoint": choice.voice, "reason": choice.reason, "ties": choice.ties}
-        summary["recommended"] |= card.summary()
-        warnings = concerns(card, base, real) + warnings
+        summary["recommended"] |= card.summary(keys)
+        from_scratch = not hearing.run.settings["base"]
+        found = cleaning_concerns(card, noisy) if noisy else concerns(card, base, real, from_scratch=from_scratch)
+        warnings = found + warnings
     return summary | {
-        "checkpoints": {name: card.summary() for name, card in checkpoints.items() if not card.problem},
+        "checkpoints": {name: card.summary(keys) for name, card in checkpoints.items() if not card.problem},
         "warnings": warnings,
         "methods": hearing.methods,
         "sentences": len(hearing.sentences),
         "real_sentences": len(hearing.speech.get(REAL, [])),
-        "test": fingerprint([sentence.text for sentence in hearing.sentences]),  # equal if the sentences are
+        "test": fingerprint(
+            [_asked(hearing, sentence) for sentence in hearing.sentences]
+        ),  # equal if the sentences are
         "steps": hearing.run.steps,
     }
+
+
+def _asked(hearing: Hearing, sentence: Sentence) -> str | None:
+    return sentence.text if hearing.use.takes_text else sentence.recording
 
 
 def _cause(error: Exception) -> str:

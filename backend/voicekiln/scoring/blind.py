@@ -80,6 +80,8 @@ class BlindTest:
 def start_test(one: NamedVoice, other: NamedVoice, question: str) -> BlindTest:
     if question not in QUESTIONS:
         raise InputError("Choose a question to answer first.")
+    if not (one.use.takes_text and other.use.takes_text):
+        raise InputError("A blind test is between two voices that speak a text. Choose two such voices.")
     if source_of(one) == source_of(other):
         raise InputError("Those two are the same voice. Choose another one to compare with.")
     trained_on = {clip.text for clip in other.run.snapshot()["train"]}

@@ -6,7 +6,7 @@ from voicekiln.exporting.records import get_export
 from voicekiln.runs.records import Run
 from voicekiln.scoring.measures import MEASURES, Scorecard, verdict
 from voicekiln.scoring.records import scorecards
-from voicekiln.scoring.tables import MISSING, score_cells
+from voicekiln.scoring.tables import MISSING, measures_of, score_cells
 from voicekiln.speaking.voices import NamedVoice
 
 
@@ -26,7 +26,8 @@ def compare_scores(one: NamedVoice, other: NamedVoice) -> list[list[str]]:
     cards = scorecard_of(one), scorecard_of(other)
     same_sentences = one.run.scores.get("test") == other.run.scores.get("test")
     rows = []
-    for key, *cells in zip(MEASURES, *(score_cells(card.summary()) for card in cards), strict=True):
+    keys = list(measures_of(one.run))
+    for key, *cells in zip(keys, *(score_cells(one.run, card.summary(keys)) for card in cards), strict=True):
         if MISSING in cells:
             outcome = "Not scored"
         elif one.run.scores["methods"][key] != other.run.scores["methods"][key]:
@@ -40,7 +41,7 @@ def compare_scores(one: NamedVoice, other: NamedVoice) -> list[list[str]]:
 def caveats(one: Run, other: Run) -> list[str]:
     found = []
     if one.data != other.data:
-        found.append("These runs had different clips, so each one's likeness is to its own recordings.")
+        found.append("These runs had different clips, so each one is measured against its own recordings.")
     if one.scores and other.scores and one.scores["test"] != other.scores["test"]:
         found.append("They were scored on different sentences, so only a large gap counts.")
     if one.recipe != other.recipe:

@@ -1,6 +1,7 @@
 """What is measured, what each figure means, and when two figures really differ."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +23,12 @@ class Measure:
 
 
 MEASURES = {
+    "si_sdr": Measure(
+        "SI-SDR (dB)",
+        "How far the clean recording stands above all else in the result: noise that is left, and harm done to the "
+        "voice. Higher is better, and 3 dB more means half as much of them.",
+        1, 0.2, 3.0, "{:.1f}",
+    ),
     "likeness": Measure(
         "Likeness",
         "How much it sounds like the speaker. Higher is better, and the real recordings show the most to expect.",
@@ -68,9 +75,9 @@ class Scorecard:
     def weights(self, key: str) -> list[int]:
         return self.words if key == "wer" else [1] * len(self.values[key])
 
-    def summary(self) -> dict[str, float | None]:
+    def summary(self, keys: Sequence[str]) -> dict[str, float | None]:
         figures: dict[str, float | None] = {}
-        for key in MEASURES:
+        for key in keys:
             mean, margin = self.estimate(key) if self.values.get(key) else (None, None)
             figures[key] = None if mean is None else round(mean, 4)
             figures[f"{key}_margin"] = None if margin is None else round(margin, 4)

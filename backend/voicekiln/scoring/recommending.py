@@ -1,4 +1,4 @@
-"""Which checkpoint to keep, and why, from likeness and words misheard."""
+"""Which checkpoint to keep, and why, from words misheard and a leading measure such as likeness."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ UNCLEAR_BY = 0.10  # one more word in ten misheard is too high a price for any g
 LESS_CLEAR_BY = 0.05  # enough to break a tie in likeness, or to warn of
 ROUGH_BY = 0.5
 HARD_TO_FOLLOW = 0.5
+MERITS = {"likeness": "sounds most like the speaker", "si_sdr": "comes nearest to the clean recordings"}
 
 
 @dataclass(frozen=True)
@@ -19,30 +20,30 @@ class Recommendation:
     ties: list[str]
 
 
-def recommend(cards: Mapping[str, Scorecard]) -> Recommendation | None:
-    """`cards` are in the order of training. None if no voice was measured for likeness or words."""
-    usable = {name: card for name, card in cards.items() if card.values.get("likeness") or card.values.get("wer")}
+def recommend(cards: Mapping[str, Scorecard], lead: str = "likeness") -> Recommendation | None:
+    """`cards` are in the order of training. None if no voice was measured by `lead` or for words."""
+    usable = {name: card for name, card in cards.items() if card.values.get(lead) or card.values.get("wer")}
     if not usable:
         return None
     clear = _among_the_best(usable, "wer", UNCLEAR_BY)
-    chosen, *ties = reversed(_among_the_best(_among_the_best(clear, "likeness"), "wer", LESS_CLEAR_BY))
+    chosen, *ties = reversed(_among_the_best(_among_the_best(clear, lead), "wer", LESS_CLEAR_BY))
 
-    has_likeness = bool(usable[chosen].values.get("likeness"))
-    merit = "sounds most like the speaker" if has_likeness else "is the easiest to understand"
+    has_lead = bool(usable[chosen].values.get(lead))
+    merit = MERITS[lead] if has_lead else "is the easiest to understand"
     if len(usable) == 1:
         reason = "It is the only checkpoint that was scored."
     elif ties:
         reason = f"It ties with {_listed(ties)} as the one that {merit}, and a tie goes to the later checkpoint."
     else:
         reason = f"Of the {len(usable)} checkpoints scored, it {merit}."
-        if has_likeness and len(_among_the_best(clear, "likeness")) > 1:
-            reason = "Several checkpoints tie as most like the speaker, and it is the easiest of them to understand."
+        if has_lead and len(_among_the_best(clear, lead)) > 1:
+            reason = f"Several checkpoints tie as the one that {merit}, and it is the easiest of them to understand."
     if unclear := [name for name in reversed(usable) if name not in clear]:
         reason += f" Set aside as much harder to understand: {_listed(unclear)}."
     return Recommendation(chosen, reason, ties[::-1])
 
 
-def concerns(voice: Scorecard, base: Scorecard, real: Scorecard) -> list[str]:
+def concerns(voice: Scorecard, base: Scorecard, real: Scorecard, *, from_scratch: bool = False) -> list[str]:
     """Ways in which training left the voice no better than its base."""
     found = []
 
@@ -66,13 +67,26 @@ def concerns(voice: Scorecard, base: Scorecard, real: Scorecard) -> list[str]:
             "Check that the transcripts match the clips, or add recordings."
         )
     elif (voice.mean("wer") or 0) > HARD_TO_FOLLOW:
-        found.append(
-            "Over half of its words were misheard. Listen before you use it, and check the project's language."
+        advice = (
+            "A voice trained from scratch needs many hours of speech and a GPU before it says words."
+            if from_scratch
+            else "Listen before you use it, and check the project's language."
         )
+        found.append(f"Over half of its words were misheard. {advice}")
     if all(verdict("quality", voice, other, at_least=ROUGH_BY) < 0 for other in (base, real)):
         found.append(
             f"It sounds rougher than your recordings and its base ({against_base('quality')}). Train for longer."
         )
+    return found
+
+
+def cleaning_concerns(cleaned: Scorecard, noisy: Scorecard) -> list[str]:
+    """Ways in which an enhancer left its input no better."""
+    found = []
+    if cleaned.values.get("si_sdr") and verdict("si_sdr", cleaned, noisy, at_least=1) <= 0:
+        found.append("It removes next to no noise yet. Train for longer, and check that the clips are clean.")
+    if verdict("wer", cleaned, noisy, at_least=LESS_CLEAR_BY) < 0:
+        found.append("More words are misheard after its cleaning than before. Train for longer, or clean more gently.")
     return found
 
 

@@ -9,6 +9,7 @@ from voicekiln.runs.records import Run, get_run
 from voicekiln.scoring.measures import Scorecard
 
 REAL = "real"  # the held-out recordings, among the voices' names
+INPUT = "input"  # and the damaged ones that an enhancer was given
 
 
 def save_scores(run: Run, summary: Mapping[str, Any], cards: Mapping[str, Scorecard]) -> Run:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from voicekiln.dataset.clips import Clip
 from voicekiln.dataset.words import plain_words
+from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run
 
 MOST_SENTENCES = 9
@@ -50,20 +51,22 @@ SPARE_SENTENCES = {
 
 @dataclass(frozen=True)
 class Sentence:
-    text: str
+    text: str  # empty for a recording without a transcript
     recording: str | None = None  # the real speaker saying it, as a path within the project
 
 
 def unseen_sentences(run: Run) -> list[Sentence]:
-    """Held-out clips first, the nearest to an ordinary sentence's length, and then spare sentences."""
+    """Held-out clips first, the nearest to an ordinary sentence's length, then spare ones if text will do."""
     snapshot = run.snapshot()
+    takes_text = get_recipe(run.recipe).use.takes_text
     used = {_key(clip.text) for clip in snapshot["train"]} | {""}
     held_out = [(Sentence(clip.text or "", clip.audio), clip.seconds) for clip in _typical(snapshot["validation"])]
     spare = [(Sentence(text), USUAL_SECONDS) for text in SPARE_SENTENCES.get(run.language.split("_")[0], [])]
     chosen: list[Sentence] = []
     total_s = 0.0
-    for sentence, seconds in held_out + spare:
-        if _key(sentence.text) not in used and (not chosen or total_s + seconds <= MOST_SECONDS):
+    for sentence, seconds in held_out + spare * takes_text:
+        unseen = _key(sentence.text) not in used or not takes_text  # then it is the recording that must be new
+        if unseen and (not chosen or total_s + seconds <= MOST_SECONDS):
             chosen.append(sentence)
             used.add(_key(sentence.text))
             total_s += seconds
@@ -80,7 +83,7 @@ def real_recording(run: Run, text: str) -> Clip | None:
     """The speaker saying this text if they did, or else any clip of theirs, held out if possible."""
     snapshot, wanted = run.snapshot(), _key(text[:1000])
     clips = _typical(snapshot["validation"]) + snapshot["train"]
-    return next((clip for clip in clips if _key(clip.text) == wanted), clips[0] if clips else None)
+    return next((clip for clip in clips if wanted and _key(clip.text) == wanted), clips[0] if clips else None)
 
 
 def _typical(clips: list[Clip]) -> list[Clip]:

@@ -1,27 +1,27 @@
 """Asking the speaking process for speech, from a process that must stay free of models."""
 
+import hashlib
 import json
 import subprocess
 import sys
 import threading
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import write_audio
 from voicekiln.errors import InputError
-from voicekiln.files import fingerprint
+from voicekiln.files import fingerprint, read_json
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Delivery
-from voicekiln.recipes.registry import get_recipe
+from voicekiln.recipes.recipe import Analysis, Audio, Delivery
 from voicekiln.speaking.pronunciations import saved_pronunciations
-from voicekiln.speaking.saying import known_scripts
+from voicekiln.speaking.saying import checked_options, known_scripts
 from voicekiln.speaking.text import passages, script_warning
 from voicekiln.speaking.voices import NamedVoice
-from voicekiln.validation import checked
 
 IDLE_LIMIT_S = 15 * 60  # then the voices' memory is given back
 SPEECH_FOLDER = "speech"
@@ -52,19 +52,21 @@ class Speaker:
         return self._process.pid if self._process else None
 
     def say(self, voice: NamedVoice, text: str, delivery: Delivery, *, opening_only: bool = False) -> Speech:
-        """With a seed, the same request is answered from the file that it made before."""
-        project = voice.run.project
-        whole = passages(text, voice.run.language, saved_pronunciations(project))
+        if not voice.use.takes_text:
+            raise InputError(f"{voice.run.id} takes a recording, not a text. Choose another voice.")
+        whole = passages(text, voice.run.language, saved_pronunciations(voice.run.project))
         spoken = whole[:1] if opening_only else whole
-        request = {"voice": voice.name, "passages": spoken, "delivery": asdict(_checked(delivery, voice))}
-        take = uuid.uuid4().hex if delivery.seed is None else ""
-        out = f"{SPEECH_FOLDER}/{fingerprint(request, voice.stamp(), take)}.wav"
-        if project.path(out).exists():
-            project.path(out).touch()
-        else:
-            self._ask(project, request | {"project": str(project.folder), "out": out})
-            _forget_old_speech(project)
+        out = self._made(voice, delivery, {}, spoken)
         return Speech(out, spoken != whole, script_warning(" ".join(spoken), known_scripts(voice.run)))
+
+    def convert(self, voice: NamedVoice, recording: Audio, delivery: Delivery) -> tuple[str, str]:
+        """The recording and what became of it, as paths within the project."""
+        before = _kept(voice.run.project, recording)
+        return before, self._made(voice, delivery, {"recording": before})
+
+    def analyse(self, voice: NamedVoice, recording: Audio) -> tuple[str, Analysis]:
+        before, found = self.convert(voice, recording, Delivery(seed=0))
+        return before, Analysis(**read_json(voice.run.project.path(found)))
 
     def activity(self, project: Project) -> list[Any] | None:
         """What it is doing for this project, with how much is done and the total."""
@@ -80,9 +82,25 @@ class Speaker:
         with self._turn:
             self._end()
 
+    def _made(self, voice: NamedVoice, delivery: Delivery, sounds: dict[str, str], spoken: Sequence[str] = ()) -> str:
+        """With a seed, the same request is answered from the file that it made before."""
+        project, manner = voice.run.project, _checked(delivery, voice)
+        if delivery.prompt:
+            sounds = sounds | {"prompt": _kept(project, delivery.prompt)}
+        request = {"voice": voice.name, "passages": spoken, "sounds": sounds, "delivery": manner}
+        take = uuid.uuid4().hex if delivery.seed is None else ""
+        suffix = "wav" if voice.use.gives_sound else "json"
+        out = f"{SPEECH_FOLDER}/{fingerprint(request, voice.stamp(), take)}.{suffix}"
+        if project.path(out).exists():
+            project.path(out).touch()
+        else:
+            self._ask(project, request | {"project": str(project.folder), "out": out})
+            _forget_old_speech(project)
+        return out
+
     def _ask(self, project: Project, request: dict[str, Any]) -> None:
         with self._turn:
-            self._doing, self._stopped = (project.folder, ["Getting ready to speak", 0, 0]), False
+            self._doing, self._stopped = (project.folder, ["Getting ready", 0, 0]), False
             try:
                 reply = self._exchange(project, request)
             finally:
@@ -137,13 +155,18 @@ def as_mp3(project: Project, audio: str) -> str:
     return target
 
 
-def _checked(delivery: Delivery, voice: NamedVoice) -> Delivery:
+def _checked(delivery: Delivery, voice: NamedVoice) -> dict[str, Any]:
     for name, value, (low, high) in [("speed", delivery.speed, SPEEDS), ("variation", delivery.variation, VARIATIONS)]:
         if not isinstance(value, int | float) or not low <= value <= high:
             raise InputError(f"The {name} is a number from {low:g} to {high:g}. The usual one is 1.")
-    model = get_recipe(voice.run.recipe).speech_options
-    options = checked(model, dict(delivery.options), "option").model_dump(mode="json") if model else {}
-    return replace(delivery, options=options)
+    options = checked_options(voice, delivery.options)
+    return {"speed": delivery.speed, "variation": delivery.variation, "seed": delivery.seed, "options": options}
+
+
+def _kept(project: Project, audio: Audio) -> str:
+    path = f"{SPEECH_FOLDER}/{fingerprint(hashlib.sha256(audio.samples.tobytes()).hexdigest(), audio.rate)}.wav"
+    write_audio(project.path(path), *audio, durable=False)
+    return path
 
 
 def _forget_old_speech(project: Project) -> None:

@@ -1,7 +1,8 @@
-"""Speaking a text into a file, in this process."""
+"""Speaking a text, or converting a recording, into a file, in this process."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +13,69 @@ from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 from voicekiln.recipes.recipe import Audio, Delivery, Voice
+from voicekiln.recipes.uses import SPEAKS, Use
 from voicekiln.runs.records import Run
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.pronunciations import saved_pronunciations
+from voicekiln.speaking.recordings import read_prompt, read_recording
 from voicekiln.speaking.text import check_text, passages, script_warning, scripts_of
-from voicekiln.speaking.voices import default_voice
+from voicekiln.speaking.voices import NamedVoice, default_voice
+from voicekiln.validation import checked
 
 PAUSE_S = 0.3
 
 
-def say_to_file(project: Project, text: str, out: Path, progress: Progress = SILENT) -> dict[str, Any]:
+def say_to_file(
+    project: Project,
+    text: str,
+    out: Path,
+    progress: Progress = SILENT,
+    prompt: Path | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
     """With the project's newest export, or else its newest checkpoint."""
     check_text(text)
     _check_target(out)
-    chosen = default_voice(project, verify=True)
+    chosen = default_voice(project, SPEAKS, verify=True)
+    delivery = Delivery(options=checked_options(chosen, options or {}), prompt=read_prompt(chosen.run, prompt))
     spoken = passages(text, chosen.run.language, saved_pronunciations(project))
     if warning := script_warning(" ".join(spoken), known_scripts(chosen.run)):
         progress.note(warning, warning=True)
-    progress.update(f"Loading the voice ({chosen.label})")
-    audio = say(chosen.load(progress, free_device(chosen.run)), spoken, Delivery(), progress)
+    return _written(chosen, say(load(chosen, progress), spoken, delivery, progress), out)
+
+
+def convert_to_file(
+    project: Project,
+    use: Use,
+    recording: Path,
+    out: Path,
+    progress: Progress = SILENT,
+    prompt: Path | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Clean or re-speak a recording, as `use` says, with the project's newest run that can."""
+    _check_target(out)
+    if out.exists() and recording.exists() and out.samefile(recording):
+        raise InputError(f"{out.name} is the recording itself, which would be lost. Give the result another name.")
+    chosen = default_voice(project, use, verify=True)
+    delivery = Delivery(options=checked_options(chosen, options or {}), prompt=read_prompt(chosen.run, prompt))
+    source = read_recording(chosen.run, recording)
+    return _written(chosen, convert(load(chosen, progress), source, delivery, progress), out)
+
+
+def checked_options(voice: NamedVoice, options: Mapping[str, Any]) -> dict[str, Any]:
+    model = voice.recipe.speech_options
+    if options and not model:
+        raise InputError(f"{voice.recipe.title} has no options. Leave them out.")
+    return checked(model, dict(options), "option").model_dump(mode="json") if model else {}
+
+
+def load(voice: NamedVoice, progress: Progress) -> Voice:
+    progress.update(f"Loading the {voice.use.noun} ({voice.label})")
+    return voice.load(progress, free_device(voice.run))
+
+
+def _written(chosen: NamedVoice, audio: Audio, out: Path) -> dict[str, Any]:
     try:
         write_audio(out, *audio)
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
@@ -44,9 +89,18 @@ def say(voice: Voice, spoken: Sequence[str], delivery: Delivery, progress: Progr
     rate = pieces[0].rate
     pause = np.zeros(round(PAUSE_S * rate / delivery.speed), np.float32)
     samples = np.concatenate([part for piece in pieces for part in (pause, piece.samples)][1:])
-    if not len(samples) or not np.isfinite(samples).all():
-        raise InputError("This voice makes no valid sound, so its weights are damaged. Choose another checkpoint.")
-    return Audio(samples, rate)
+    return _valid(Audio(samples, rate))
+
+
+def convert(voice: Voice, recording: Audio, delivery: Delivery, progress: Progress = SILENT) -> Audio:
+    progress.update("Working on the recording")
+    return _valid(voice.convert(recording, replace(delivery, progress=progress)))
+
+
+def _valid(audio: Audio) -> Audio:
+    if not len(audio.samples) or not np.isfinite(audio.samples).all():
+        raise InputError("This model makes no valid sound, so its weights are damaged. Choose another checkpoint.")
+    return audio
 
 
 def known_scripts(run: Run) -> set[str]:

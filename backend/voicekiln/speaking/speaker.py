@@ -8,19 +8,21 @@ import json
 import logging
 import os
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TextIO
 
 import psutil
 
+from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import write_audio
 from voicekiln.errors import InputError
+from voicekiln.files import write_json
 from voicekiln.jobs.disk import DISK_FULL, is_disk_full
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Delivery, Voice
-from voicekiln.speaking.device import free_device
-from voicekiln.speaking.saying import say
+from voicekiln.recipes.recipe import Audio, Delivery, Voice
+from voicekiln.speaking.saying import convert, load, say
 from voicekiln.speaking.voices import NamedVoice, find_voice
 
 MOST_VOICES = 4
@@ -47,8 +49,7 @@ class LoadedVoices:
         voice = self._voices.pop(key, None)
         if voice is None:
             self._make_room()
-            progress.show(f"Loading the voice ({named.label})")
-            voice = named.load(progress, free_device(named.run))
+            voice = load(named, progress)
         self._voices[key] = voice
         return voice
 
@@ -61,9 +62,16 @@ class LoadedVoices:
 
 def answer(request: dict[str, Any], loaded: LoadedVoices, progress: Progress) -> None:
     project = Project.at(Path(request["project"]))
-    voice = loaded.get(find_voice(project, request["voice"]), progress)
-    audio = say(voice, request["passages"], Delivery(**request["delivery"]), progress)
-    write_audio(project.path(request["out"]), *audio, durable=False)
+    named, out = find_voice(project, request["voice"]), project.path(request["out"])
+    voice = loaded.get(named, progress)
+    sounds = {name: Audio(*read_audio(project.path(path))) for name, path in request["sounds"].items()}
+    delivery = Delivery(**request["delivery"], prompt=sounds.get("prompt"))
+    if named.use.takes_text:
+        write_audio(out, *say(voice, request["passages"], delivery, progress), durable=False)
+    elif named.use.gives_sound:
+        write_audio(out, *convert(voice, sounds["recording"], delivery, progress), durable=False)
+    else:
+        write_json(out, asdict(voice.analyse(sounds["recording"])))
 
 
 def main() -> None:

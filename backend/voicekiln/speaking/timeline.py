@@ -2,6 +2,7 @@
 
 from voicekiln.errors import InputError
 from voicekiln.recipes.recipe import Delivery
+from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.history import Sample, samples
 from voicekiln.runs.records import Run
 from voicekiln.speaking.client import Speaker
@@ -10,18 +11,23 @@ from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
 
 def moments(run: Run, text: str) -> list[str]:
     """The labels of the places to stop at, in the order of training."""
-    if text.strip():
+    if _speaks(run, text):
         return [part_label(voice.name) for voice in _voices(run)]
     return [part_label(f"{run.id}/{sample.stage}/step-{sample.step}") for sample in _samples(run)]
 
 
 def sound_at(run: Run, speaker: Speaker, text: str, index: int) -> str:
     """The kept checkpoints say `text`. Without one, the samples made in training serve, which outlive checkpoints."""
-    if text.strip():
+    if _speaks(run, text):
         return speaker.say(_voices(run)[index], text, Delivery(seed=0), opening_only=True).audio
     if not (made := _samples(run)):
-        raise InputError(f"{run.id} made no samples while it trained. Type a sentence for its checkpoints to say.")
+        remedy = "Type a sentence for its checkpoints to say." if _speaks(run, "any") else "Try its checkpoints above."
+        raise InputError(f"{run.id} made no samples while it trained. {remedy}")
     return made[index].audio
+
+
+def _speaks(run: Run, text: str) -> bool:
+    return bool(text.strip()) and get_recipe(run.recipe).use.takes_text
 
 
 def _voices(run: Run) -> list[NamedVoice]:

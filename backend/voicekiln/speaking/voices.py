@@ -9,14 +9,16 @@ run-001/export          the exported files, loaded as other programs load them
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from voicekiln.errors import InputError
 from voicekiln.exporting.records import get_export
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Voice, Weights
-from voicekiln.recipes.registry import get_recipe
+from voicekiln.recipes.recipe import Recipe, Voice, Weights
+from voicekiln.recipes.registry import all_recipes, get_recipe
+from voicekiln.recipes.uses import Use
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, find_checkpoint, list_checkpoints, weights_of
 from voicekiln.runs.records import Run, get_run, list_runs
 from voicekiln.scoring.records import recommended_name
@@ -33,7 +35,15 @@ class NamedVoice:
 
     @property
     def label(self) -> str:
-        return label_of(self.name)
+        return label_of(self.name).replace("voice", self.use.noun)
+
+    @property
+    def recipe(self) -> Recipe[Any]:
+        return get_recipe(self.run.recipe)
+
+    @property
+    def use(self) -> Use:
+        return self.recipe.use
 
     def weights(self) -> Weights:
         if self.part == "base":
@@ -43,7 +53,7 @@ class NamedVoice:
         return weights_of(self.run, find_checkpoint(self.run.project, self.name))
 
     def load(self, progress: Progress = SILENT, device: str = "cpu") -> Voice:
-        recipe, context = get_recipe(self.run.recipe), self.run.context(progress, device)
+        recipe, context = self.recipe, self.run.context(progress, device)
         if self.part != "export":
             return recipe.voice(context, self.weights())
         if missing := [file.name for file in self._exported_files() if not file.exists()]:
@@ -114,9 +124,16 @@ def find_voice(project: Project, name: str | None) -> NamedVoice:
     raise InputError(f'There is no voice "{name}". It may have been deleted or replaced: choose another one.')
 
 
-def default_voice(project: Project, *, verify: bool = False) -> NamedVoice:
+def default_voice(project: Project, use: Use | None = None, *, verify: bool = False) -> NamedVoice:
     """The newest export, or else the newest run's recommended or last checkpoint. `verify` passes over damaged ones."""
-    voices = [voice for voice in list_voices(project) if voice.part != "base"]
+    trained = [voice for voice in list_voices(project) if voice.part != "base"]
+    voices = [voice for voice in trained if use in (None, voice.use)]
+    if use and trained and not voices:
+        able = " or ".join(f'"{name}"' for name, recipe in all_recipes().items() if recipe.use == use)
+        wanted = "a text" if use.takes_text else "a recording"
+        raise InputError(
+            f'"{project.name}" has no run that can {use.verb.lower()} {wanted}. Train one with the recipe {able}.'
+        )
     voices.sort(key=lambda voice: (-voice.run.created_at, voice.name != recommended_name(voice.run)))
     for voice in sorted(voices, key=lambda voice: voice.part != "export"):
         with suppress(InputError):

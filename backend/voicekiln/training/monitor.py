@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -13,39 +13,50 @@ from voicekiln.errors import Stopped
 from voicekiln.files import fingerprint
 from voicekiln.jobs.disk import is_disk_full
 from voicekiln.progress import Progress
-from voicekiln.recipes.recipe import Audio
 from voicekiln.runs.history import Sample, add_metrics, add_sample, curve
 from voicekiln.runs.records import Run
+from voicekiln.tokenizers.cache import Example
 from voicekiln.training.devices import release_memory
 from voicekiln.training.engine import Engine
-from voicekiln.training.task import Moment
+from voicekiln.training.task import Moment, Trial
 from voicekiln.training.trackers import Trackers
 
 WRITE_EVERY_S = 2.0
 OVERFITTING_RISE = 0.02
+PART_LABELS = {"validation": "held-out clip", "subset": "training clip"}
 
 log = logging.getLogger("voicekiln")
 
 
-def measure(engine: Engine, moment: Moment, pass_size: int) -> dict[str, float]:
-    """On the held-out clips, and in the same way on a few that are trained on."""
+def measured_parts(engine: Engine) -> dict[str, Sequence[Example]]:
+    """The held-out clips, and a few that are trained on."""
     training = engine.stage.training
     count = min(engine.settings.training_subset, len(training))
     subset = [training[index * len(training) // count] for index in range(count)]
+    return {part: clips for part, clips in (("validation", engine.stage.validation), ("subset", subset)) if clips}
+
+
+def measure(engine: Engine, moment: Moment, pass_size: int) -> dict[str, float]:
     return {
         f"{part}/{name}": value
-        for part, examples in (("validation", engine.stage.validation), ("subset", subset))
+        for part, examples in measured_parts(engine).items()
         for name, value in engine.evaluate(examples, moment, pass_size).items()
     }
 
 
 @torch.no_grad()
-def speak(engine: Engine) -> dict[str, Audio]:
+def speak(engine: Engine) -> Trial:
     """The same sentence with the same noise every time, so that only the weights differ."""
     examples = engine.stage.validation or engine.stage.training
     engine.task.eval()
     engine.seed("sample")
-    return engine.task.sample(min(examples, key=lambda each: abs(each.clip.seconds - 4)), engine.settings.sample_text)
+    sounds = engine.task.sample(min(examples, key=lambda each: abs(each.clip.seconds - 4)), engine.settings.sample_text)
+    metrics = {}
+    for part, clips in measured_parts(engine).items():
+        trial = engine.task.trial(clips)
+        sounds |= {f"{PART_LABELS[part]}, {label}": audio for label, audio in trial.sounds.items()}
+        metrics |= {f"{part}/{name}": value for name, value in trial.metrics.items()}
+    return Trial(sounds, metrics)
 
 
 class Monitor:
@@ -80,6 +91,8 @@ class Monitor:
         values: dict[str, float] = {}
         with self._surviving("Validation"):
             values = measure(self._engine, moment, pass_size)
+            for concern in self._engine.task.concerns(values):
+                self._progress.note(concern, warning=True)
         self.record(moment.step, values)
         self.write()
         if self._trackers and self._engine.settings.histograms:
@@ -93,7 +106,11 @@ class Monitor:
     def sample(self, step: int) -> None:
         began = time.monotonic()
         with self._surviving("Making a sample"):
-            for label, audio in speak(self._engine).items():
+            made = speak(self._engine)
+            if made.metrics:
+                self.record(step, made.metrics)
+                self.write()
+            for label, audio in made.sounds.items():
                 path = self._run.folder / "samples" / f"{self._stage}-{step}-{fingerprint(label)[:6]}.wav"
                 write_audio(path, *audio)
                 add_sample(self._run, Sample(self._stage, step, label, self._run.project.relative(path)))

@@ -1,6 +1,6 @@
 """What the loop needs from a recipe in order to train one stage."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,6 +38,14 @@ class Losses:
     metrics: dict[str, torch.Tensor] = field(default_factory=dict)  # a "loss" here is plotted in the objective's place
 
 
+@dataclass(frozen=True)
+class Trial:
+    """What a model made when it was really used: sounds by their labels, and figures for the curves."""
+
+    sounds: dict[str, Audio] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
 class Task(torch.nn.Module):
     """One stage's modules and loss. The loop moves it to the device, and sets `train()` or `eval()`.
 
@@ -67,9 +75,17 @@ class Task(torch.nn.Module):
     def after_update(self, moment: Moment) -> None:
         """Called after each update of the weights, for such things as their moving average."""
 
+    def concerns(self, measured: Mapping[str, float]) -> list[str]:
+        """Warnings for the user after a validation, whose figures have names such as "validation/loss"."""
+        return []
+
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
         """Audio to hear, by label, from a held-out example or, if given and the recipe can, from `text`."""
         return {}
+
+    def trial(self, examples: Sequence[Example]) -> Trial:
+        """Called with each sample, on the held-out examples and then on a few that are trained on."""
+        return Trial()
 
     def learned_tensors(self) -> dict[str, torch.Tensor]:
         """What a checkpoint keeps, as the live tensors: loading copies into them. The frozen base is left out."""

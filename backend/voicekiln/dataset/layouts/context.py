@@ -37,8 +37,8 @@ class Context:
             reading.reject(source, str(problem))
             return
         split = split_named(values.get("split", "")) or split_of(manifest)
-        text, speaker = tidy_text(values.get("text")), tidy_text(values.get("speaker"))
-        reading.entries.append(Entry((source,), audio, text, speaker, split, start, end))
+        text, speaker, description = (tidy_text(values.get(role)) for role in ("text", "speaker", "description"))
+        reading.entries.append(Entry((source,), audio, text, speaker, split, start, end, description=description))
 
 
 def split_of(file: File) -> str | None:

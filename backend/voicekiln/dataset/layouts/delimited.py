@@ -107,13 +107,20 @@ def _take_header(rows: list[Row], context: Context) -> tuple[list[str] | None, l
             break
         roles = roles_named([unquote(cell) for cell in row.cells])
         leads = index + 1 < len(rows) and _names_audio(rows[index + 1].cells, context)
-        if len(row.cells) > 1 and (len(roles) > 1 or (leads and roles.keys() & {"audio", "text"})):
+        named = roles.keys() & {"audio", "text"} or (leads and _are_labels(row, rows[index + 1]))
+        if len(row.cells) > 1 and (len(roles) > 1 or (leads and named)):
             headers.append((len(roles), index))
     if not headers:
         return None, rows
     index = max(headers)[1]
     header = rows[index].cells
     return [unquote(cell) for cell in header], [row for row in rows[index + 1 :] if row.cells != header]
+
+
+def _are_labels(row: Row, below: Row) -> bool:
+    """Names that mean nothing to us, such as "ruta;segundos", above a row that gives a file with its suffix."""
+    plain = all(re.fullmatch(r"[^\W\d]+( [^\W\d]+)?", unquote(cell).strip()) for cell in row.cells)
+    return plain and len(row.cells) == len(below.cells) and any(has_audio_suffix(unquote(c)) for c in below.cells)
 
 
 def _shape(rows: list[Row], separator: str, header: list[str] | None, context: Context) -> _Shape:
@@ -134,7 +141,8 @@ def _shape(rows: list[Row], separator: str, header: list[str] | None, context: C
     guessed, layout = guess_roles(sample, audio, width)
     if header:
         named = {column for role, columns in roles.items() if role != "audio" for column in columns}
-        unnamed_text = [column for column in guessed.get("text", []) if column not in named]
+        lettered = {column for cells in sample for column, cell in enumerate(cells) if re.search(r"[^\W\d]", cell)}
+        unnamed_text = [column for column in guessed.get("text", []) if column in lettered - named]
         guessed = ({"text": unnamed_text} if unnamed_text else {}) | roles | {"audio": [audio]}
         layout = layout_of(header)
     return _Shape(separator, width, guessed, layout, header)

@@ -20,6 +20,7 @@ class Entry:
     end: float | None = None
     is_cue: bool = False  # a subtitle, whose times are only near the speech
     tokens: File | None = None
+    description: str | None = None  # of the manner of speaking
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ _NAMES = {
     "normalizedtranscript normalized normalised text transcription sentence transcript rawtext originaltext "
     "textoriginal utterance prompt script line words caption content satz texte phrase texto frase testo",
     "speaker": "speakername speaker speakerid clientid voice spk spkid reader narrator character sprecher",
+    "description": "styledescription styleprompt textdescription description style",
     "split": "split set subset",
     "start": "start starttime startseconds starts offset begin",
     "end": "end endtime endseconds ends stop",

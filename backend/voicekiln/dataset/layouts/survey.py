@@ -188,6 +188,7 @@ def _merge_repeats(found: Survey) -> None:
                 sources=earlier.sources + entry.sources,
                 text=earlier.text or entry.text,
                 speaker=earlier.speaker or entry.speaker,
+                description=earlier.description or entry.description,
                 split=max(earlier.split or "", entry.split or "") or None,  # validation wins, to keep it unseen
             )
         else:

@@ -30,7 +30,7 @@ def _guide(project: Project) -> tuple[str, str]:
         return done, "Wait for the work below. You may close this page meanwhile."
     if not total.clips:
         return done, "Add recordings of one speaker, record some here, or try with a practice voice."
-    if total.untranscribed:
+    if total.untranscribed and adding.needs_text(project):
         return done, f"Press Transcribe, or type the text: it is missing for {count(total.untranscribed, 'clip')}."
     if total.flagged:
         return done, f"Listen to the {count(total.flagged, 'flagged clip')} and mend or exclude, then go to Tokenize."

@@ -12,8 +12,10 @@ from voicekiln.dataset.previewing import SHOWN, Preview, preview
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
 from voicekiln.project.project import Project
+from voicekiln.recipes.registry import get_recipe
 from voicekiln.validation import checked
 from voicekiln_ui import markup
+from voicekiln_ui.choosing import chosen_recipe
 from voicekiln_ui.shell import Picker, Shell
 
 SEPARATORS = [("Automatic", ""), ("Pipe |", "|"), ("Comma ,", ","), ("Semicolon ;", ";"), ("Tab", "tab")]
@@ -24,6 +26,11 @@ MOST_SPEAKERS = 500
 class WhisperFields:
     size: gr.Dropdown
     language: gr.Dropdown
+
+
+def needs_text(project: Project) -> bool:
+    """Whether the recipe that the user is working towards does."""
+    return get_recipe(chosen_recipe(project)).needs_text
 
 
 def build(shell: Shell) -> WhisperFields:
@@ -63,6 +70,10 @@ def build(shell: Shell) -> WhisperFields:
                 ),
                 gr.Dropdown(languages, value="", label="Spoken language", filterable=False),
             )
+        later = gr.Checkbox(
+            label="Do not transcribe now",
+            info="For recipes that need no text, such as the enhancer. Choosing one does the same.",
+        )
     fields = [separator, columns, encoding, speaker.chosen, whisper.size, whisper.language]
     inputs = [uploads, path, *fields]
 
@@ -82,8 +93,11 @@ def build(shell: Shell) -> WhisperFields:
     def show_again(project: Project | None, files: list[str] | None, typed: str, *raw: str) -> Any:
         return show(project, files, typed, *raw) if project and (files or typed) else ("", gr.skip())
 
-    def start(project: Project, files: list[str] | None, typed: str, *raw: str) -> Any:
-        submit(project, "import", choices=_choices(*raw).model_dump(exclude_none=True), **source(files, typed))
+    def start(project: Project, no_text: bool, files: list[str] | None, typed: str, *raw: str) -> Any:
+        choices = _choices(*raw).model_dump(exclude_none=True)
+        submit(
+            project, "import", choices=choices, needs_text=needs_text(project) and not no_text, **source(files, typed)
+        )
         return None, "", "", "", "", "", "", gr.update(choices=[], value=None)
 
     def start_practice(project: Project) -> None:
@@ -94,7 +108,7 @@ def build(shell: Shell) -> WhisperFields:
     shell.on([look.click, path.submit], show, inputs, drawn, show_progress="minimal")
     changes = [uploads.change, separator.input, columns.submit, encoding.submit, speaker.chosen.change]
     shell.on(changes, show_again, inputs, drawn, needs_project=False, trigger_mode="always_last")
-    shell.on(add.click, start, inputs, [uploads, path, separator, columns, encoding, speaker.chosen, *drawn])
+    shell.on(add.click, start, [later, *inputs], [uploads, path, separator, columns, encoding, speaker.chosen, *drawn])
     shell.on(practice.click, start_practice)
     return whisper
 

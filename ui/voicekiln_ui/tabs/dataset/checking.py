@@ -16,7 +16,7 @@ from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
 from voicekiln_ui import markup
 from voicekiln_ui.shell import Picker, Shell
-from voicekiln_ui.tabs.dataset.adding import WhisperFields
+from voicekiln_ui.tabs.dataset.adding import WhisperFields, needs_text
 
 MOST_ROWS = 500
 MOST_VOICES = 20
@@ -40,7 +40,7 @@ def build(shell: Shell, whisper: WhisperFields) -> None:
 
         return start
 
-    shell.watch(revision, draw, [section, summary])
+    shell.watch(lambda project: (revision(project), needs_text(project)), draw, [section, summary])
     shell.on(transcribe.click, starter("transcribe"), [whisper.size, whisper.language])
     shell.on(check.click, starter("check"), [whisper.size, whisper.language])
     _voices(shell)
@@ -48,7 +48,7 @@ def build(shell: Shell, whisper: WhisperFields) -> None:
 
 
 def _health_html(project: Project) -> str:
-    total, state, judged = totals(project), health(project), verdict(project)
+    total, state, judged = totals(project), health(project), verdict(project, needs_text=needs_text(project))
     facts = {"Speech": f"{duration(total.seconds)} in {count(total.clips, 'clip')}, {total.excluded:,} excluded"}
     if total.clips:
         facts["Bandwidth"] = (

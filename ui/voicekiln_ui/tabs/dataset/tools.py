@@ -1,28 +1,37 @@
 """Cleaning the clips that the table lists, and exporting the dataset."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import gradio as gr
 
 from voicekiln.dataset.browsing import matching_ids
 from voicekiln.dataset.cleaning import LABELS, check_steps
+from voicekiln.dataset.enhancers import enhancers_for, enhancers_in, find_enhancer
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
 from voicekiln_ui import markup
-from voicekiln_ui.shell import Shell
+from voicekiln_ui.shell import Picker, Shell
 from voicekiln_ui.tabs.dataset.editor import Selection
 
 ADVICE = (
     "This works on the clips that the table lists, on all of its pages, and Undo takes it back. "
     "Noise reduction also dulls the voice a little: listen first, and keep it for clips flagged as noisy."
 )
+NO_ENHANCER = (
+    'An enhancer copes with more kinds of noise. Train one on clean speech, in any project, with the recipe "Enhancer".'
+)
 
 
 def build(shell: Shell, selection: Selection) -> None:
-    with gr.Accordion("Clean up and export", open=False):
-        _cleaning(shell, selection)
+    with gr.Accordion("Clean up and export", open=False) as panel:
+        gr.HTML(markup.paragraph(ADVICE, "quiet"), padding=False)
+        _steps(shell, selection)
+        _enhancing(shell, selection, panel)
+        _trial(shell)
         export = gr.Button("Export the dataset as a zip")
         shell.downloads("The included clips, in LJSpeech's layout", _exported)
         shell.live(_state, padding=False)
@@ -33,28 +42,68 @@ def build(shell: Shell, selection: Selection) -> None:
     shell.on(export.click, start_export)
 
 
-def _cleaning(shell: Shell, selection: Selection) -> None:
-    gr.HTML(markup.paragraph(ADVICE, "quiet"), padding=False)
+def _steps(shell: Shell, selection: Selection) -> None:
     choices = [(label, name) for name, label in LABELS.items()]
     steps = gr.CheckboxGroup(choices, value=["trim", "loudness"], label="Cleaning", show_label=False)
+
+    def work(_: Project, chosen: list[str]) -> dict[str, Any]:
+        check_steps(chosen)
+        return {"steps": chosen}
+
     with gr.Row():
-        trial = gr.Button("Hear it on the first listed clip")
-        apply = gr.Button("Clean all listed clips")
+        _buttons(shell, selection, ("Hear it on the first listed clip", "Clean all listed clips"), steps, work)
+
+
+def _enhancing(shell: Shell, selection: Selection, panel: gr.Accordion) -> None:
+    def work(project: Project, chosen: str) -> dict[str, Any]:
+        run = find_enhancer(project, chosen).run
+        return {"steps": [], "enhancer": f"{run.project.name}/{run.id}"}
+
+    hint = gr.HTML(padding=False)
+    with gr.Row(elem_classes="vk-fields", visible=False) as row:
+        picker = Picker("Enhancer", scale=2)
+        labels = ("Hear this enhancer on the first listed clip", "Clean up with this enhancer")
+        _buttons(shell, selection, labels, picker.chosen, work)
+
+    def draw(project: Project, chosen: str) -> Any:
+        offered = enhancers_for(project)
+        choices = [(f"{voice.run.project.name}: {voice.label}", name) for name, voice in offered.items()]
+        shown = chosen if chosen in offered else next(iter(offered), "")
+        return (
+            "" if offered else markup.paragraph(NO_ENHANCER, "quiet"),
+            gr.update(visible=bool(offered)),
+            gr.update(choices=choices, value=shown or None),
+            shown,  # so that the one in view is used, even if another project finishes a newer one meanwhile
+        )
+
+    def own(project: Project) -> list[str]:
+        return [voice.name for voice in enhancers_in(project).values()]
+
+    shell.watch(own, draw, [hint, row, picker.view, picker.chosen], [picker.chosen], also_on=[panel.expand])
+
+
+def _buttons(
+    shell: Shell, selection: Selection, labels: tuple[str, str], field: Any, work: Callable[[Project, Any], Any]
+) -> None:
+    """To hear and to apply the cleaning whose arguments `work` makes from the field's value."""
+
+    def start(trial: bool, project: Project, chosen: Any, view: str, search: str | None) -> None:
+        arguments = work(project, chosen)
+        if not (ids := matching_ids(project, view or "all", search or "")):
+            raise InputError("The table lists no clips. Add some, or clear the search.")
+        if trial:
+            submit(project, "try-cleaning", clip_id=ids[0], **arguments)
+        else:
+            submit(project, "clean", clip_ids=ids, **arguments)
+
+    for label, trial in zip(labels, (True, False), strict=True):
+        shell.on(gr.Button(label).click, partial(start, trial), [field, selection.view, selection.search])
+
+
+def _trial(shell: Shell) -> None:
     with gr.Row(visible=False) as players:
         before = gr.Audio(label="Before", interactive=False, buttons=["download"])
         after = gr.Audio(label="After", interactive=False, buttons=["download"])
-
-    def listed(project: Project, chosen: list[str], view: str, search: str | None) -> list[int]:
-        check_steps(chosen)
-        if ids := matching_ids(project, view or "all", search or ""):
-            return ids
-        raise InputError("The table lists no clips. Add some, or clear the search.")
-
-    def start_trial(project: Project, chosen: list[str], *listing: str) -> None:
-        submit(project, "try-cleaning", steps=chosen, clip_id=listed(project, chosen, *listing)[0])
-
-    def start_cleaning(project: Project, chosen: list[str], *listing: str) -> None:
-        submit(project, "clean", steps=chosen, clip_ids=listed(project, chosen, *listing))
 
     def last_trial(project: Project) -> dict[str, str] | None:
         job = latest_job(project, ["try-cleaning"])
@@ -69,9 +118,6 @@ def _cleaning(shell: Shell, selection: Selection) -> None:
             after: shell.offer(project, heard["after"]),
         }
 
-    inputs = [steps, selection.view, selection.search]
-    shell.on(trial.click, start_trial, inputs)
-    shell.on(apply.click, start_cleaning, inputs)
     shell.watch(last_trial, draw, [players, before, after])
 
 

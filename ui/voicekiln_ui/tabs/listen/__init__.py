@@ -3,10 +3,11 @@
 import gradio as gr
 
 from voicekiln.project.project import Project
+from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import list_runs
 from voicekiln.speaking.voices import list_voices
 from voicekiln_ui.shell import Shell
-from voicekiln_ui.tabs.listen import blind, comparing, scores, scrubbing, speaking, storage, taking
+from voicekiln_ui.tabs.listen import blind, comparing, converting, scores, scrubbing, speaking, storage, taking
 from voicekiln_ui.tabs.listen.desk import Desk
 
 
@@ -20,16 +21,21 @@ def build(shell: Shell) -> None:
     with gr.Column(elem_id="listen-desk"):
         desk = Desk(shell)
         scores.recommendation(desk)
-        speaking.build(desk)
+        for_text = desk.only(lambda recipe: recipe.use.takes_text)
+        for_sound = desk.only(lambda recipe: recipe.use.gives_sound)
+        with gr.Column(elem_classes=for_text):
+            speaking.build(desk)
+        with gr.Column(elem_classes=desk.only(lambda recipe: not recipe.use.takes_text)):
+            converting.build(desk)
         taking.build(desk)
-        for title, section in [
-            ("Scores of every checkpoint", scores.build),
-            ("Through training", scrubbing.build),
-            ("Compare two voices", comparing.build),
-            ("Blind test", blind.build),
-            ("Disk space", storage.build),
+        for title, section, shown in [
+            ("Scores of every checkpoint", scores.build, for_sound),
+            ("Through training", scrubbing.build, for_sound),
+            ("Compare two voices", comparing.build, None),
+            ("Blind test", blind.build, for_text),
+            ("Disk space", storage.build, None),
         ]:
-            with gr.Accordion(title, open=False) as panel:
+            with gr.Accordion(title, open=False, elem_classes=shown) as panel:
                 section(desk, panel)
         desk.start_drawing()
 
@@ -44,9 +50,11 @@ def _has_voice(project: Project) -> bool:
 def _describe(project: Project) -> tuple[str, str]:
     runs = list_runs(project)
     if finished := next((run for run in runs if run.exports), None):
-        return f"{finished.id} has an exported voice.", "Type something and press Speak, then download the voice."
+        use = get_recipe(finished.recipe).use
+        trial = "Type something and press Speak" if use.takes_text else f"Press {use.verb} to try it"
+        return f"{finished.id} has an exported {use.noun}.", f"{trial}, then download the {use.noun}."
     if _has_voice(project):
-        return "There are checkpoints, but no exported voice yet.", "Hear one now, or let the run finish."
+        return "There are checkpoints, but no export yet.", "Try one now, or let the run finish."
     if runs:
         return f"{runs[0].id} has not saved a checkpoint yet.", "Its voice appears here as soon as it does."
     return "There is no voice yet.", "Train one in the Train tab."

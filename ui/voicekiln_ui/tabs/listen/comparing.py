@@ -10,6 +10,7 @@ from voicekiln.runs.history import curve
 from voicekiln.runs.records import Run
 from voicekiln.scoring.comparing import caveats, compare_scores, differing_settings
 from voicekiln.scoring.sentences import unseen_sentences
+from voicekiln.speaking.recordings import read_recording
 from voicekiln.speaking.voices import NamedVoice, find_voice, list_voices
 from voicekiln_ui import markup, plots
 from voicekiln_ui.shell import Picker
@@ -22,7 +23,7 @@ def rival_picker(desk: Desk, label: str) -> Picker:
     """The voice to set against the chosen one: its base, until the user picks another."""
     picker = Picker(label)
     desk.draw(
-        lambda voice, name: gr.update(choices=choices(voice.run.project), value=_rival(voice, name).name),
+        lambda voice, name: gr.update(choices=choices(voice.run.project, voice.use), value=_rival(voice, name).name),
         [picker.view],
         [picker.chosen],
     )
@@ -33,11 +34,13 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
     rival = rival_picker(desk, "Compare the voice above with")
     tables = gr.HTML(padding=False, elem_id="listen-comparison")
     curves = plots.LivePlot("listen-curves")
-    with gr.Row(elem_classes="vk-fields"):
-        text = gr.Textbox(label="Sentence for both", placeholder="Empty: a held-out sentence", max_lines=1, scale=4)
+    for_sound = desk.only(lambda recipe: recipe.use.gives_sound)
+    with gr.Row(elem_classes=["vk-fields", for_sound]):
+        with gr.Column(scale=4, elem_classes=desk.only(lambda recipe: recipe.use.takes_text)):
+            text = gr.Textbox(label="Sentence for both", placeholder="Empty: a held-out sentence", max_lines=1)
         hear = gr.Button("Hear both")
     outputs: list[Any] = []
-    with gr.Row(elem_id="listen-pair"):
+    with gr.Row(elem_id="listen-pair", elem_classes=for_sound):
         for side in ("first", "second"):
             with gr.Column():
                 outputs += [player(f"The {side} voice", elem_id=f"listen-{side}"), gr.Plot(show_label=False)]
@@ -50,7 +53,10 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
         project, shown = voice.run.project, []
         words = (words or "").strip() or next((sentence.text for sentence in unseen_sentences(voice.run)), "")
         for side in (voice, find_voice(project, name)):
-            audio = desk.speaker.say(side, words, Delivery(seed=0), opening_only=True).audio
+            if side.use.takes_text:
+                audio = desk.speaker.say(side, words, Delivery(seed=0), opening_only=True).audio
+            else:
+                _, audio = desk.speaker.convert(side, read_recording(voice.run, None), Delivery(seed=0))
             shown += [gr.update(value=desk.shell.offer(project, audio), label=side.label), spectrogram(project, audio)]
         return shown
 
@@ -59,12 +65,13 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
 
 
 def _rival(voice: NamedVoice, name: str) -> NamedVoice:
-    voices = list_voices(voice.run.project)
+    voices = [other for other in list_voices(voice.run.project) if other.use == voice.use]
     return next((other for other in voices if other.name == name), NamedVoice(voice.run, "base"))
 
 
 def _tables(one: NamedVoice, other: NamedVoice) -> str:
-    html = markup.table(["", one.label, other.label, "Better"], compare_scores(one, other))
+    scores = compare_scores(one, other)
+    html = markup.table(["", one.label, other.label, "Better"], scores) if scores else ""
     html += "".join(markup.paragraph(text, "warning") for text in caveats(one.run, other.run))
     if settings := differing_settings(one.run, other.run):
         return html + markup.table(["Settings that differ", one.run.id, other.run.id], settings)

@@ -10,21 +10,25 @@ from typing import Any
 from urllib.parse import quote
 
 import gradio as gr
+import soundfile
 from gradio.components.plot import PlotData
 
-from voicekiln.audio.decode import read_audio
+from voicekiln.audio.decode import resample
 from voicekiln.project.project import Project
 from voicekiln.recipes.recipe import Recipe
 from voicekiln.recipes.registry import all_recipes
+from voicekiln.recipes.uses import Use
 from voicekiln.runs.records import list_runs
 from voicekiln.scoring.records import recommended_name
 from voicekiln.speaking.client import Speaker
+from voicekiln.speaking.recordings import LONGEST_PROMPT_S
 from voicekiln.speaking.voices import NamedVoice, default_voice, find_voice, list_voices
 from voicekiln_ui import markup, plots
-from voicekiln_ui.forms import Field, Form
+from voicekiln_ui.forms import Field, Form, fields_of
 from voicekiln_ui.shell import Picker, Shell, hidden_text
 
 SPECTROGRAM_HEIGHT_PX = 230
+SPECTROGRAM_S = 30  # of a long recording, only the opening is drawn
 _SAVE = """address => {
     if (!address) return;
     Object.assign(document.createElement("a"), { href: address.split("#")[0], download: "" }).click();
@@ -46,6 +50,8 @@ class Desk:
         self.download = hidden_text()  # an output: the browser saves the file that `saving` names
         self.download.change(None, self.download, js=_SAVE)
         self._drawings: list[Drawing] = []
+        self._conditions: list[Callable[[Recipe[Any]], bool]] = []
+        self._style = gr.HTML(padding=False, elem_classes="vk-hidden")
         self._progress()
         self.draw(lambda voice: gr.update(choices=choices(voice.run.project), value=voice.name), [self.picker.view])
 
@@ -78,16 +84,33 @@ class Desk:
         if also_on:
             self.shell.on(list(also_on), partial(_redraw, [drawing]), [self.picker.chosen, *inputs], outputs)
 
+    def only(self, applies: Callable[[Recipe[Any]], bool]) -> str:
+        """A class that hides its part from other recipes. Gradio would forget the state of a part that it hid."""
+        self._conditions.append(applies)
+        return f"listen-only-{len(self._conditions) - 1}"
+
+    def clear_on_change(self, cleared: dict[Any, Any]) -> gr.Textbox:
+        """Write a run's id to the field returned, and these values are set once another run is chosen."""
+        shown_for = hidden_text()
+        self.draw(lambda voice, run_id: {} if run_id in ("", voice.run.id) else cleared, list(cleared), [shown_for])
+        return shown_for
+
     def start_drawing(self) -> None:
         """Once every section is built. One request serves them all, since each costs the browser dearly."""
+        self._style.value = self._hiding(next(iter(all_recipes().values())))
+        self.draw(lambda voice: self._hiding(voice.recipe), [self._style])
         inputs = [self.picker.chosen, *(part for drawing in self._drawings for part in drawing.inputs)]
         outputs = [part for drawing in self._drawings for part in drawing.outputs]
         self.shell.watch(_runs_state, partial(_redraw, self._drawings), outputs, inputs, [self.picker.chosen.change])
 
+    def _hiding(self, recipe: Recipe[Any]) -> str:
+        unwanted = [number for number, applies in enumerate(self._conditions) if not applies(recipe)]
+        return f"<style>{''.join(f'#listen-desk .listen-only-{n} {{ display: none; }}' for n in unwanted)}</style>"
+
     def _progress(self) -> None:
         """What the speaking process is doing, for voices and texts that take a while. It floats over every section."""
         with gr.Row(visible=False, elem_id="listen-busy") as strip:
-            bar, stop = gr.HTML(padding=False), gr.Button("Stop speaking", variant="stop", scale=0)
+            bar, stop = gr.HTML(padding=False), gr.Button("Stop", variant="stop", scale=0)
 
         def draw(project: Project) -> tuple[Any, str]:
             doing = self.speaker.activity(project)
@@ -119,8 +142,14 @@ class RecipeForms:
         return form.values([entered[widget] for widget in form.inputs]) if form else {}
 
 
-def choices(project: Project) -> list[tuple[str, str]]:
-    return [(_caption(voice), voice.name) for voice in list_voices(project)]
+def speech_fields(recipe: Recipe[Any]) -> list[Field]:
+    return fields_of(recipe.speech_options) if recipe.speech_options else []
+
+
+def choices(project: Project, use: Use | None = None) -> list[tuple[str, str]]:
+    voices = list_voices(project)
+    mixed = len({voice.run.recipe for voice in voices}) > 1
+    return [(_caption(voice, mixed), voice.name) for voice in voices if use in (None, voice.use)]
 
 
 def saving(offered: str) -> str:
@@ -132,13 +161,26 @@ def player(label: str, **options: Any) -> gr.Audio:
     return gr.Audio(label=label, type="filepath", interactive=False, buttons=["download"], **options)
 
 
+def recording_field(label: str, elem_id: str) -> gr.Audio:
+    """Read its value with `uploaded`."""
+    sources: Any = ["upload", "microphone"]
+    return gr.Audio(sources=sources, type="filepath", label=label, editable=False, buttons=[], elem_id=elem_id)
+
+
+def prompt_field(desk: Desk, elem_id: str) -> gr.Audio:
+    with gr.Column(elem_classes=desk.only(lambda recipe: recipe.takes_prompt)):
+        return recording_field(f"A voice to imitate (optional; 3 s is enough, {LONGEST_PROMPT_S} s the most)", elem_id)
+
+
 def plot(figure: plots.Figure, height_px: int) -> PlotData:
     return PlotData(type="plotly", plot=json.dumps(figure | {"layout": figure["layout"] | {"height": height_px}}))
 
 
 def spectrogram(project: Project, audio: str) -> PlotData:
+    with project.path(audio).open("rb") as file, soundfile.SoundFile(file) as sound:
+        opening = sound.read(SPECTROGRAM_S * sound.samplerate, "float32")
     # At one rate, so that the same band is the same pitch in every picture.
-    return plot(plots.spectrogram(*read_audio(project.path(audio), 22050)), SPECTROGRAM_HEIGHT_PX)
+    return plot(plots.spectrogram(resample(opening, sound.samplerate, 22050), 22050), SPECTROGRAM_HEIGHT_PX)
 
 
 def _redraw(drawings: Sequence[Drawing], project: Project, name: str, *values: Any) -> Any:
@@ -155,8 +197,9 @@ def _redraw(drawings: Sequence[Drawing], project: Project, name: str, *values: A
     return updates
 
 
-def _caption(voice: NamedVoice) -> str:
-    return f"{voice.label} (recommended)" if voice.name == recommended_name(voice.run) else voice.label
+def _caption(voice: NamedVoice, with_recipe: bool) -> str:
+    recommended = " (recommended)" * (voice.name == recommended_name(voice.run))
+    return voice.label + recommended + f" · {voice.recipe.title}" * with_recipe
 
 
 def _runs_state(project: Project) -> Any:

@@ -6,8 +6,7 @@ import gradio as gr
 
 from voicekiln.jobs.launch import submit
 from voicekiln.runs.storage import check_idle
-from voicekiln.scoring.measures import MEASURES
-from voicekiln.scoring.tables import HEADERS, headline, method_note, score_rows
+from voicekiln.scoring.tables import headline, measures_of, method_note, score_headers, score_rows
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln_ui import markup
 from voicekiln_ui.tabs.listen.desk import Desk
@@ -36,7 +35,7 @@ def _score(voice: NamedVoice) -> Any:
 def _table(voice: NamedVoice) -> str:
     run = voice.run
     if not run.scores:
-        return markup.paragraph(f"{run.id} has not been scored. It takes a couple of minutes with a Piper voice.")
-    meanings = [f"{measure.title}: {measure.meaning}" for measure in MEASURES.values()]
+        return markup.paragraph(f"{run.id} has not been scored. It takes a few minutes.")
+    meanings = [f"{measure.title}: {measure.meaning}" for measure in measures_of(run).values()]
     notes = "".join(markup.paragraph(text, "quiet") for text in [*meanings, method_note(run)])
-    return markup.table([run.id, *HEADERS, ""], score_rows(run)) + notes
+    return markup.table([run.id, *score_headers(run), ""], score_rows(run)) + notes

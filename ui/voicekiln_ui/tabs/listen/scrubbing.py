@@ -10,9 +10,10 @@ from voicekiln_ui.tabs.listen.desk import Desk, player, spectrogram
 
 
 def build(desk: Desk, panel: gr.Accordion) -> None:
-    text = gr.Textbox(
-        label="Sentence to follow", info="Leave it empty for the samples that were made in training.", max_lines=1
-    )
+    with gr.Column(elem_classes=desk.only(lambda recipe: recipe.use.takes_text)):
+        text = gr.Textbox(
+            label="Sentence to follow", info="Leave it empty for the samples that were made in training.", max_lines=1
+        )
     slider = gr.Slider(0, 1, value=0, step=1, label="From the start of training to its end", elem_id="listen-scrub")
     with gr.Row():
         audio = player("The sentence", autoplay=True, elem_id="listen-moment")

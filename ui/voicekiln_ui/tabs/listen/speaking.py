@@ -10,24 +10,26 @@ from voicekiln.recipes.recipe import Delivery
 from voicekiln.scoring.sentences import real_recording, unseen_sentences
 from voicekiln.speaking.client import SPEEDS, VARIATIONS, as_mp3, read_seed
 from voicekiln.speaking.pronunciations import as_lines, save_pronunciations, saved_pronunciations
+from voicekiln.speaking.recordings import read_prompt
 from voicekiln.speaking.text import MOST_CHARACTERS
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln.wording import count
 from voicekiln_ui import markup
-from voicekiln_ui.forms import fields_of
+from voicekiln_ui.access import uploaded
 from voicekiln_ui.shell import hidden_text
-from voicekiln_ui.tabs.listen.desk import Desk, RecipeForms, player, saving
+from voicekiln_ui.tabs.listen.desk import Desk, RecipeForms, player, prompt_field, saving, speech_fields
 
 
 def build(desk: Desk) -> None:
     shell = desk.shell
     text = gr.Textbox(label="Text to speak", lines=2, max_lines=10, info=f"Up to {MOST_CHARACTERS:,} characters.")
+    prompt = prompt_field(desk, "listen-prompt")
     with gr.Accordion("Speed, variation and pronunciations", open=False):
         with gr.Row():
             speed = gr.Slider(*SPEEDS, value=1, step=0.05, label="Speed", info="Not every recipe can change it.")
             variation = gr.Slider(*VARIATIONS, value=1, step=0.05, label="Variation", info="Lower is steadier.")
             seed = gr.Textbox(label="Seed", max_lines=1, info="Repeats a take. Not every recipe can.")
-        options = RecipeForms(desk, lambda recipe: fields_of(recipe.speech_options) if recipe.speech_options else [])
+        options = RecipeForms(desk, lambda recipe: speech_fields(recipe) if recipe.use.takes_text else [])
         _pronunciations(desk)
     speak = gr.Button("Speak", variant="primary")
     remark = gr.HTML(padding=False)
@@ -50,8 +52,9 @@ def build(desk: Desk) -> None:
         caption = markup.paragraph(f"“{clip.text}”" if clip.text else "", "quiet")
         return {real: shell.offer(voice.run.project, clip.audio), real_text: caption}
 
-    def delivery_of(voice: NamedVoice, pace: float, spread: float, take: str, *raw: Any) -> Delivery:
-        return Delivery(pace, spread, read_seed(take), options.values(voice, raw))
+    def delivery_of(voice: NamedVoice, pace: float, spread: float, take: str, imitated: Any, *raw: Any) -> Delivery:
+        wanted = read_prompt(voice.run, uploaded(imitated)) if voice.recipe.takes_prompt else None
+        return Delivery(pace, spread, read_seed(take), options.values(voice, raw), wanted)
 
     def say(voice: NamedVoice, words: str, *manner: Any) -> dict[Any, Any]:
         speech = desk.speaker.say(voice, words, delivery_of(voice, *manner))
@@ -68,7 +71,7 @@ def build(desk: Desk) -> None:
         return gr.update(value=shell.offer(voice.run.project, speech.audio), label=label)
 
     def suggest(voice: NamedVoice, words: str) -> dict[Any, Any]:
-        if words:
+        if words or not voice.use.takes_text:
             return {}
         first = next((sentence.text for sentence in unseen_sentences(voice.run)), "")
         return {text: first} | recording(voice, first)
@@ -80,7 +83,7 @@ def build(desk: Desk) -> None:
             shell.offer(project, as_mp3(project, audio) if kind == "mp3" else audio, f"{project.name}.{kind}")
         )
 
-    inputs = [text, speed, variation, seed, *options.inputs]
+    inputs = [text, speed, variation, seed, prompt, *options.inputs]
     said = desk.on([speak.click, text.submit], say, inputs, [tuned, base, real, real_text, remark, spoken])
     desk.after(said, say_as_before, inputs, [base])  # the voice is heard at once, while the base is still at work
     desk.draw(suggest, [text, real, real_text], [text])

@@ -39,7 +39,7 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
         what = (
             f"{count(len(names), 'checkpoint')} of {voice.run.id}"
             if names
-            else f"{voice.run.id} and its exported voice"
+            else f"{voice.run.id} and its exported {voice.use.noun}"
         )
         warning = markup.paragraph(f"Delete {what}? This cannot be undone. Your clips stay.", "error")
         return gr.update(visible=True), warning, json.dumps([voice.run.id, names])

@@ -22,7 +22,7 @@ from voicekiln_ui.tabs.listen.desk import Desk, RecipeForms, saving
 
 def build(desk: Desk) -> None:
     shell = desk.shell
-    gr.HTML("<h3>Take the voice with you</h3>", padding=False)
+    gr.HTML("<h3>Take it with you</h3>", padding=False)
     about = gr.HTML(padding=False, elem_id="listen-export")
     consent = gr.Checkbox(label=STATEMENT, info="Asked once for the project, and written in the model card.")
     formats = RecipeForms(desk, _export_fields)
@@ -41,7 +41,7 @@ def build(desk: Desk) -> None:
         return (
             _about(voice) + (markup.paragraph(f"You have stated: {stated}", "quiet") if stated else ""),
             gr.update(visible=not stated),
-            gr.update(visible=bool(made)),
+            gr.update(visible=bool(made), value=f"Download the {voice.use.noun}"),
             gr.update(
                 visible=voice.part != "base",
                 value="Export it again" if again else f"Export this checkpoint{' instead' * bool(made)}",

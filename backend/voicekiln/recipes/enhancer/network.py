@@ -1,0 +1,104 @@
+"""The velocity field from noise to clean mel, and its integration. Mels are (batch, frames, bands).
+
+The transformer does not emit the velocity itself. It describes each clean value as a Gaussian, whose centre is the
+damaged value less a reduction, and the velocity follows in closed form. So neither the noise nor the undamaged parts
+of the sound have to pass through its layers, and a narrow model learns in minutes.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, gelu, logsigmoid, softplus
+
+from voicekiln.recipes.enhancer.features import BANDS, DEVIATION
+from voicekiln.recipes.layers import Block
+from voicekiln.recipes.sizes import Shape
+
+SIGMA = 1e-5  # the noise that is left at the end of the path
+BACKGROUND_SHARE = 0.2  # of a window's frames, taken to hold nothing but its background
+POSITION_KERNEL = 31
+OUTPUTS = 5
+
+
+@dataclass(frozen=True)
+class Condition:
+    mel: Tensor
+    excess: Tensor  # over each band's background, which looks the same whatever the noise's colour
+
+    @classmethod
+    def of(cls, mel: Tensor) -> "Condition":
+        smooth = avg_pool2d(mel[:, None], (3, 1), 1, (1, 0), count_include_pad=False)[:, 0]
+        background = smooth.kthvalue(max(1, round(mel.shape[1] * BACKGROUND_SHARE)), dim=1, keepdim=True).values
+        return cls(mel, (mel + smooth) / 2 - background)
+
+    def shown(self, kept: Tensor) -> "Condition":
+        """Zeroed for the examples that are not kept."""
+        return Condition(self.mel * kept[:, None, None], self.excess * kept[:, None, None])
+
+
+class Network(nn.Module):
+    def __init__(self, shape: Shape, dropout: float = 0.0) -> None:
+        super().__init__()
+        width, self.heads = shape.width, shape.heads
+        self.input = nn.Linear(3 * BANDS, width)
+        self.position = nn.Conv1d(width, width, POSITION_KERNEL, padding="same", groups=width)
+        self.time_rates = nn.Parameter(torch.randn(width // 2))
+        self.time = nn.Sequential(nn.Linear(width, width), nn.SiLU())
+        self.blocks = nn.ModuleList(Block(width, shape.heads, dropout, norm=nn.RMSNorm) for _ in range(shape.layers))
+        self.skips = nn.ModuleList(nn.Linear(2 * width, width) for _ in range(shape.layers // 2))
+        self.norm = nn.RMSNorm(width)
+        self.output = nn.Linear(width, OUTPUTS * BANDS)
+        nn.init.zeros_(self.output.weight)  # so that an untrained model changes nothing but the level
+        nn.init.zeros_(self.output.bias)
+
+    def forward(self, state: Tensor, condition: Condition, time: Tensor) -> tuple[Tensor, Tensor]:
+        """The velocity, and the centre of its belief about the clean mel."""
+        outputs = self.output(self._hidden(state, condition, time)).float()
+        opening, by_excess, by_level, restored, spread = outputs.chunk(OUTPUTS, dim=-1)
+        opening = DEVIATION * (opening + by_excess * condition.excess + by_level * condition.mel)
+        centre = condition.mel + logsigmoid(opening + 2) / DEVIATION + 0.2 * restored
+        variance = (0.4 * softplus(spread) + 0.01).square()
+
+        time = time[:, None, None]
+        noise_left = 1 - (1 - SIGMA) * time
+        surprise = (state - time * centre) / (time.square() * variance + noise_left.square())
+        return centre + (time * variance - (1 - SIGMA) * noise_left) * surprise, centre
+
+    @torch.no_grad()
+    def sample(self, start: Tensor, condition: Condition, steps: int, guidance: float = 0.0) -> Tensor:
+        """From noise at time 0 to the clean mel at time 1, by the midpoint rule."""
+        hidden = condition.shown(start.new_zeros(len(start)))
+
+        def velocity(state: Tensor, time: float) -> Tensor:
+            times = state.new_full((len(state),), time)
+            found = self(state, condition, times)[0]
+            return found + guidance * (found - self(state, hidden, times)[0]) if guidance else found
+
+        state = start
+        for step in range(steps):
+            halfway = state + velocity(state, step / steps) / (2 * steps)
+            state = state + velocity(halfway, (step + 0.5) / steps) / steps
+        return state
+
+    def _hidden(self, state: Tensor, condition: Condition, time: Tensor) -> Tensor:
+        early = state * time[:, None, None]  # at first the state is only noise, which would drown the rest
+        hidden = self.input(torch.cat([early, condition.mel, 2 * condition.excess], dim=-1))
+        hidden = hidden + gelu(self.position(hidden.mT)).mT
+        angles = time[:, None] * self.time_rates * 2 * torch.pi
+        hidden = torch.cat([self.time(torch.cat([angles.sin(), angles.cos()], dim=-1))[:, None], hidden], dim=1)
+        bias, earlier = self._distance_bias(hidden), []
+        for place, block in enumerate(self.blocks):
+            if place < len(self.skips):
+                earlier.append(hidden)
+            elif earlier:
+                hidden = self.skips[len(earlier) - 1](torch.cat([hidden, earlier.pop()], dim=-1))
+            hidden = block(hidden, bias=bias)
+        return self.norm(hidden[:, 1:])
+
+    def _distance_bias(self, hidden: Tensor) -> Tensor:
+        """Symmetric ALiBi. The time's token is as near to every frame as a frame is to itself."""
+        places = torch.arange(hidden.shape[1], device=hidden.device)
+        distances = (places[:, None] - places).abs() * (places > 0)
+        slopes = 2 ** (-8 * torch.arange(1, self.heads + 1, device=hidden.device) / self.heads)
+        return -slopes[None, :, None, None] * distances

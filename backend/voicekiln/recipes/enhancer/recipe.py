@@ -1,0 +1,95 @@
+"""A flow-matching speech enhancer. The modules that need torch are imported only by the methods that use them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from voicekiln.hub import fetch_model
+from voicekiln.recipes.enhancer.settings import LEARNING_RATES, Cleaning, EnhancerSettings
+from voicekiln.recipes.recipe import Audio, Context, Recipe, Voice, Weights
+from voicekiln.recipes.uses import CLEANS
+
+if TYPE_CHECKING:
+    from voicekiln.tokenizers.cache import Example, Tokenizer
+    from voicekiln.training.task import Task
+
+USAGE = """\
+In Voicekiln, the Dataset tab of every project beside this one offers it under "Clean up and export". For any file:
+
+    python app.py --clean noisy.wav --project NAME --out clean.wav
+
+To train further from the unzipped export, give its folder as the setting `base`.
+It may remove or invent sounds, so keep your originals.
+"""
+
+
+class EnhancerRecipe(Recipe[EnhancerSettings]):
+    name = "enhancer"
+    title = "Enhancer"
+    purpose = (
+        "Makes no voice: it learns to take noise and echo out of recordings, so that you can clean a dataset before "
+        "training a voice on it."
+    )
+    needs = (
+        "Ten minutes or more of clean speech, without transcripts; the damage is simulated. "
+        "The tiny size learns to reduce noise in minutes on a CPU. Echo and lost bands want a larger one and a GPU."
+    )
+    settings = EnhancerSettings
+    speech_options = Cleaning
+    use = CLEANS
+    needs_text = False
+    presets = {
+        "CPU": {"size": "tiny"},
+        "GPU": {"size": "medium", "warmup_steps": 1000, "batch_size": 32, "crop_seconds": 4}
+        | {"room_chance": 0.6, "band_limit_chance": 0.3, "equaliser_chance": 0.3, "codec_chance": 0.3},
+    }
+    usage = USAGE
+
+    def trial_input(self, recording: Audio, number: int) -> Audio:
+        from voicekiln.recipes.enhancer.noises import with_test_noise
+
+        return with_test_noise(recording, number)
+
+    def choose(self, context: Context[EnhancerSettings]) -> EnhancerSettings:
+        from voicekiln.recipes.enhancer.export import read_config
+        from voicekiln.recipes.enhancer.surroundings import check_folders
+
+        check_folders(context)
+        settings = context.settings
+        size = read_config(fetch_model(settings.base, context.progress))[0] if settings.base else settings.size
+        if size != settings.size:
+            context.progress.note(f'The size is "{size}", as that is the base\'s.')
+        rate = LEARNING_RATES[size] if settings.learning_rate is None else settings.learning_rate
+        return settings.model_copy(update={"size": size, "learning_rate": rate})
+
+    def tokenizer(self, context: Context[EnhancerSettings]) -> "Tokenizer":
+        from voicekiln.recipes.enhancer.tokens import DamagePreviewer
+
+        return DamagePreviewer(context)
+
+    def task(self, context: Context[EnhancerSettings], stage: str, examples: Sequence["Example"]) -> "Task":
+        from voicekiln.recipes.enhancer.export import network_of
+        from voicekiln.recipes.enhancer.task import EnhancerTask
+
+        return EnhancerTask(context, network_of(context, {}), examples)
+
+    def voice(self, context: Context[EnhancerSettings], weights: Weights) -> Voice:
+        from voicekiln.recipes.enhancer.export import network_of
+        from voicekiln.recipes.enhancer.voice import Enhancer
+
+        return Enhancer(network_of(context, weights).to(context.device).eval(), context.settings.crop_seconds)
+
+    def export(self, context: Context[EnhancerSettings], weights: Weights, folder: Path) -> list[Path]:
+        from voicekiln.recipes.enhancer.export import write_enhancer
+
+        return write_enhancer(context, weights, folder)
+
+    def load_export(self, context: Context[EnhancerSettings], paths: Sequence[Path]) -> Voice:
+        from voicekiln.recipes.enhancer.export import load_enhancer
+
+        return load_enhancer(paths[0].parent, context.device)
+
+    def base_licence(self, context: Context[EnhancerSettings]) -> str:
+        if context.settings.base:
+            return "That enhancer's terms apply, and those of the recordings."
+        return "No other model's terms apply, but those of the recordings and noises that it learned from do."

@@ -1,0 +1,74 @@
+"""The enhancer's settings for training and for cleaning."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from voicekiln.recipes.sizes import ScratchSettings, Shape, Size
+from voicekiln.training.settings import Schedule, setting, with_default
+
+SHAPES: dict[Size, Shape] = {
+    "tiny": Shape(2, 128, 4),
+    "small": Shape(6, 256, 4),
+    "medium": Shape(12, 512, 8),
+    "published": Shape(24, 1024, 16),
+}
+LEARNING_RATES: dict[Size, float] = {"tiny": 3e-3, "small": 1e-3, "medium": 3e-4, "published": 1e-4}
+
+
+def _chance(default: float, description: str) -> float:
+    return setting(default, "Damage", f"The share of examples {description}.", ge=0, le=1)
+
+
+class EnhancerSettings(ScratchSettings):
+    learning_rate: float | None = with_default("learning_rate", None)  # type: ignore[assignment]
+    schedule: Schedule = with_default("schedule", "hold_then_linear")
+    warmup_steps: int = with_default("warmup_steps", 40)
+    bucket_by_length: bool = with_default("bucket_by_length", False)  # every crop has one length
+
+    crop_seconds: float = setting(
+        1.5, "Enhancer", "The length of an example, and of the windows that a recording is cleaned in.", ge=0.5, le=15
+    )
+    dropout: float = setting(0.0, "Enhancer", "Of the transformer. Fresh damage usually makes it needless.", ge=0, lt=1)
+    condition_dropout: float = setting(
+        0.1, "Enhancer", "The share of examples in which the damaged sound is hidden. Guidance needs some.", ge=0, lt=1
+    )
+    loudness_weight: float = setting(
+        3.0, "Enhancer", "Extra weight on errors in the loud parts of the spectrum; 0 for plain flow matching.", ge=0
+    )
+
+    noise_folder: str | None = setting(
+        None, "Damage", "A folder or zip of background noises, used beside the synthetic ones.", path=True
+    )
+    room_folder: str | None = setting(
+        None, "Damage", "A folder or zip of rooms' impulse responses, used beside the synthetic ones.", path=True
+    )
+    clean_share: float = _chance(0.1, "left wholly undamaged, which teaches it to leave good sound alone")
+    noise_chance: float = _chance(0.95, "with background noise")
+    lowest_snr_db: float = setting(-3.0, "Damage", "The voice's level above the loudest noise.", ge=-20, le=60)
+    highest_snr_db: float = setting(20.0, "Damage", "The voice's level above the faintest noise.", ge=-20, le=60)
+    room_chance: float = _chance(0.15, "with a room's echo")
+    band_limit_chance: float = _chance(0.05, "without their highest or lowest frequencies")
+    equaliser_chance: float = _chance(0.05, "with a band raised or lowered")
+    codec_chance: float = _chance(0.05, "sent through mu-law, G.722, MP3 or Opus")
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.lowest_snr_db > self.highest_snr_db:
+            raise ValueError("lowest_snr_db is above highest_snr_db. Swap them")
+        return self
+
+
+class Cleaning(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    reduction_db: float = Field(
+        15, ge=0, le=60, title="Most reduction (dB)", description="More is quieter, but blurs more words."
+    )
+    waveform: Literal["mask", "rebuild", "griffin_lim"] = Field(
+        "mask", description="mask only takes away. The others can also restore lost bands, and sound less natural."
+    )
+    steps: int = Field(2, ge=1, le=32, description="From noise to the clean spectrum. Each calls the model twice.")
+    guidance: float = Field(0, ge=0, le=2, description="Follows the recording more strictly, in twice the time.")
+    randomness: float = Field(0, ge=0, le=1, description="0 gives the likeliest result; 1 invents the most detail.")
+    takes: int = Field(1, ge=1, le=16, description="With randomness, how many results are averaged.")

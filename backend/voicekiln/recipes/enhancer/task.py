@@ -1,0 +1,85 @@
+"""Conditional flow matching from damaged to clean mel."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from voicekiln.recipes.enhancer.damage import Damage
+from voicekiln.recipes.enhancer.features import BANDS, HOP, in_nats, mel_of, window_length
+from voicekiln.recipes.enhancer.network import SIGMA, Condition, Network
+from voicekiln.recipes.enhancer.noises import RATE, Draw, gain, looped, with_test_noise
+from voicekiln.recipes.enhancer.settings import EnhancerSettings
+from voicekiln.recipes.enhancer.surroundings import FOLDERS, kept_sounds
+from voicekiln.recipes.enhancer.tokens import crowd
+from voicekiln.recipes.enhancer.voice import LEVEL_DB, Enhancer
+from voicekiln.recipes.recipe import Audio, Context, Delivery
+from voicekiln.recipes.waveforms import Waveforms
+from voicekiln.tokenizers.cache import Example
+from voicekiln.training.task import Batch, Losses, Moment, Task
+
+LEVEL_SPREAD_DB = (-8, 4)
+PAUSE_CHANCE = 0.1  # clips are trimmed, but the recordings to be cleaned have long pauses
+ROOM_TONE = RATE // 10
+VALIDATION_CROPS = 6  # of each clip, as one draw of damage and time says little
+USUAL_MAGNITUDE = 0.02  # of a mel band at `LEVEL_DB`
+
+
+class EnhancerTask(Task):
+    def __init__(self, context: Context[EnhancerSettings], network: Network, examples: Sequence[Example]) -> None:
+        super().__init__()
+        self.settings, self.network = context.settings, network
+        self.length = window_length(self.settings.crop_seconds)
+        self.waveforms = Waveforms(context.project, RATE)
+        voices = crowd(self.waveforms, [example.clip for example in examples])
+        self.damage = Damage(self.settings, voices, *(kept_sounds(context, name) for name in FOLDERS))
+
+    def collate(self, examples: Sequence[Example], draws: Sequence[Draw], moment: Moment) -> Batch:
+        crops = range(1 if self.training else VALIDATION_CROPS)
+        rows = [self._drawn(example, draw) for example, draw in zip(examples, draws, strict=True) for _ in crops]
+        return {name: torch.from_numpy(np.array([row[name] for row in rows], np.float32)) for name in rows[0]}
+
+    def weight(self, batch: Batch) -> float:
+        return len(batch["time"])
+
+    def forward(self, batch: Batch, moment: Moment) -> Losses:
+        clean, noise, time = mel_of(batch["clean"]), batch["noise"], batch["time"][:, None, None]
+        condition = Condition.of(mel_of(batch["damaged"])).shown(batch["kept"])
+        state = (1 - (1 - SIGMA) * time) * noise + time * clean
+        velocity, centre = self.network(state, condition, batch["time"])
+        target = clean - (1 - SIGMA) * noise
+        flow = (velocity - target).square().mean()
+
+        # In logarithms, a pause's depth counts as much as a vowel's shape. Roots of magnitudes are nearer to hearing.
+        roots = [(in_nats(mel).clamp(max=3) / 2).exp() for mel in (centre, clean)]
+        loudness = ((roots[0] - roots[1]).square().mean((1, 2)) * batch["kept"]).mean() / USUAL_MAGNITUDE
+        metrics = {"flow_loss": flow, "loudness_loss": loudness}
+        for name, values in (("prediction", velocity.detach().flatten(1)), ("target", target.flatten(1))):
+            extremes = {"mean": values, "minimum": values.amin(1), "maximum": values.amax(1)}
+            metrics |= {f"{name}_{kind}": each.mean() for kind, each in extremes.items()}
+        return Losses(flow + self.settings.loudness_weight * loudness, metrics)
+
+    def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
+        noisy = with_test_noise(Audio(self.waveforms(example.clip), RATE), 0)
+        cleaned = Enhancer(self.network, self.settings.crop_seconds).convert(noisy, Delivery())
+        return {"cleaned": cleaned, "noisy": noisy}
+
+    def _drawn(self, example: Example, draw: Draw) -> dict[str, np.ndarray | float]:
+        """A short clip is repeated to fill its crop, so that nothing is padding."""
+        tokens, whole = example.tokens(), self.waveforms(example.clip)
+        clean = looped(whole, self.length, draw)
+        if draw.random() < PAUSE_CHANCE:
+            stretches = whole[: len(whole) // ROOM_TONE * ROOM_TONE].reshape(-1, ROOM_TONE)
+            start, end = np.sort(draw.integers(-self.length, 2 * self.length, 2)).clip(0, self.length)
+            clean[start:end] = np.resize(stretches[stretches.var(axis=1).argmin()], end - start)
+        level_db = LEVEL_DB + draw.uniform(*LEVEL_SPREAD_DB)
+        damaged = clean = clean * gain(level_db - tokens["level_db"].item())
+        if draw.random() >= self.settings.clean_share:
+            damaged, _ = self.damage(clean, level_db, tokens["rate"].item(), draw)
+        return {
+            "clean": clean,
+            "damaged": damaged,
+            "noise": draw.standard_normal((self.length // HOP, BANDS), np.float32),
+            "time": draw.random(),
+            "kept": not self.training or draw.random() >= self.settings.condition_dropout,
+        }

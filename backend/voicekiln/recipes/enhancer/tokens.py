@@ -1,0 +1,48 @@
+"""The enhancer's tokens are made afresh at every step, so this only checks clips and shows the damage."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from voicekiln.audio.levels import amplify
+from voicekiln.dataset.clips import Clip
+from voicekiln.files import fingerprint
+from voicekiln.recipes.enhancer.damage import Damage
+from voicekiln.recipes.enhancer.noises import RATE
+from voicekiln.recipes.enhancer.settings import EnhancerSettings
+from voicekiln.recipes.enhancer.surroundings import FOLDERS, read_sounds, stamp
+from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.recipes.waveforms import Waveforms, measured
+from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens
+
+CROWD_CLIPS = 24
+
+
+def crowd(waveforms: Waveforms, clips: Sequence[Clip]) -> list[np.ndarray]:
+    return [waveforms(clip) for clip in clips[:: -(-len(clips) // CROWD_CLIPS)]]
+
+
+class DamagePreviewer(Tokenizer):
+    def __init__(self, context: Context[EnhancerSettings]) -> None:
+        self.context, self.waveforms = context, Waveforms(context.project, RATE)
+        extras = {name: field.json_schema_extra for name, field in EnhancerSettings.model_fields.items()}
+        names = {name for name, extra in extras.items() if isinstance(extra, dict) and extra["group"] == "Damage"}
+        # The previews depend on all of these, and are kept under the same name.
+        damage = context.settings.model_dump(include=names | {"seed"})
+        self.identity = fingerprint("enhancer", damage, stamp(context.settings))
+
+    def encode(self, clip: Clip) -> Tokens:
+        return measured(self.context.project, clip)
+
+    def preview(self, clip: Clip, tokens: Tokens) -> Preview:
+        draw = np.random.default_rng([self.context.settings.seed, clip.id])
+        damaged, done = self._damage(self.waveforms(clip), tokens["level_db"].item(), tokens["rate"].item(), draw)
+        text = {"Damage": f"{'; '.join(done) or 'none'}. Training draws new damage every time."}
+        return Preview(text, Audio(amplify(damaged, 1), RATE), caption="Damaged, as in training")
+
+    @cached_property
+    def _damage(self) -> Damage:
+        context = self.context
+        own = [read_sounds(context.settings, name, context.progress) for name in FOLDERS]
+        return Damage(context.settings, crowd(self.waveforms, context.clips), *own)

@@ -1,0 +1,80 @@
+"""Cleaning a recording of any length, in overlapping windows of the length that the model was trained on."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from voicekiln.audio.decode import resample
+from voicekiln.audio.levels import amplify, frame_levels_db, speech_level_db
+from voicekiln.recipes.enhancer import features
+from voicekiln.recipes.enhancer.network import Condition, Network
+from voicekiln.recipes.enhancer.noises import RATE, gain
+from voicekiln.recipes.enhancer.settings import Cleaning
+from voicekiln.recipes.recipe import Audio, Delivery, Voice
+from voicekiln.training.batching import in_groups
+
+LEVEL_DB = -26.0  # the model hears every recording at this level
+OVERLAP = 1 / 3
+WINDOWS_AT_ONCE = 16
+TOP_BANDS = 8
+
+
+class Enhancer(Voice):
+    def __init__(self, network: Network, window_s: float) -> None:
+        self.network, self.length = network, features.window_length(window_s)
+
+    def convert(self, recording: Audio, delivery: Delivery) -> Audio:
+        """At the recording's own rate and level, unless bands are to be restored that this rate cannot hold."""
+        options, (samples, rate) = Cleaning(**delivery.options), recording
+        heard = resample(samples, rate, RATE)
+        scale = gain(LEVEL_DB - speech_level_db(frame_levels_db(heard, RATE)))
+        cleaned, top_gains = self._cleaned(heard * scale, options, delivery)
+        if options.waveform != "mask" and rate < RATE:
+            return Audio(amplify(cleaned / scale, 1), RATE)
+
+        def at_own_rate(sound: np.ndarray) -> np.ndarray:
+            return np.pad(resample(sound, RATE, rate), (0, 8))[: len(samples)]
+
+        result = at_own_rate(cleaned / scale)
+        if rate != RATE:  # what lies above the model's hearing follows its highest bands
+            places = np.linspace(0, len(top_gains) - 1, len(samples), dtype=np.float32).astype(np.int32)
+            result += (samples - at_own_rate(heard)) * top_gains[places.clip(max=len(top_gains) - 1)]
+        return Audio(amplify(result, 1) if np.abs(result).max() > 1 else result, rate)
+
+    def clean_mel(self, mel: Tensor, options: Cleaning, generator: torch.Generator) -> Tensor:
+        condition = Condition.of(mel)
+        takes = options.takes if options.randomness else 1
+        starts = options.randomness * torch.randn((takes, *mel.shape), generator=generator).to(mel.device)
+        return torch.stack([self.network.sample(x, condition, options.steps, options.guidance) for x in starts]).mean(0)
+
+    def _cleaned(self, samples: np.ndarray, options: Cleaning, delivery: Delivery) -> tuple[np.ndarray, np.ndarray]:
+        """The sound, and the gain of the highest bands in each frame."""
+        length, hop = self.length, features.HOP
+        filled = np.resize(samples, max(length, -(-len(samples) // hop) * hop))
+        overlap = round(length * OVERLAP / hop) * hop
+        starts = [*range(0, len(filled) - length, length - overlap), len(filled) - length]
+        fade = np.minimum(np.minimum(np.arange(length) + 1, np.arange(length, 0, -1)), overlap).astype(np.float32)
+        total, weights, top_gains = (
+            np.zeros_like(filled),
+            np.zeros_like(filled),
+            np.ones(len(filled) // hop, np.float32),
+        )
+        generator = torch.Generator().manual_seed(delivery.seed or 0)
+        for group in delivery.progress.each("Cleaning", in_groups(starts, WINDOWS_AT_ONCE)):
+            windows = torch.from_numpy(np.stack([filled[start : start + length] for start in group]))
+            sounds, gains = self._windows(windows.to(self.network.time_rates.device), options, generator)
+            for start, sound, top in zip(group, sounds.cpu().numpy(), gains[..., -TOP_BANDS:].mean(-1), strict=True):
+                total[start : start + length] += sound * fade
+                weights[start : start + length] += fade
+                top_gains[start // hop : (start + length) // hop] = top.cpu().numpy()
+        return (total / weights)[: len(samples)], top_gains[: -(-len(samples) // hop)]
+
+    def _windows(self, windows: Tensor, options: Cleaning, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        damaged = features.mel_of(windows)
+        clean = self.clean_mel(damaged, options, generator)
+        left = gain(-options.reduction_db)  # a trace of the noise hides the holes, which listeners mind more
+        gains = left + (1 - left) * ((clean - damaged) * features.DEVIATION).clamp(max=0).exp()
+        if options.waveform == "mask":
+            return features.masked(windows, gains), gains
+        rounds = features.GRIFFIN_LIM_ROUNDS if options.waveform == "griffin_lim" else 0
+        return left * windows + (1 - left) * features.rebuilt(windows, clean, rounds), gains

@@ -1,0 +1,77 @@
+"""wav2vec 2.0's pre-training, as the loop sees it."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+
+from voicekiln.recipes.recipe import Context
+from voicekiln.recipes.wav2vec2 import objective
+from voicekiln.recipes.wav2vec2.network import PRETRAINING_PARTS, RATE, build
+from voicekiln.recipes.wav2vec2.settings import Wav2Vec2Settings
+from voicekiln.recipes.waveforms import Waveforms, crop
+from voicekiln.tokenizers.cache import Example
+from voicekiln.training.task import Batch, Group, Losses, Moment, Task
+
+NEW_PARTS_RATE = 10.0  # a base's learning rate is far too low for random weights
+CONVOLUTIONS_RATE = 0.1  # the targets are made from their output, and must not run away from the contexts
+
+
+class PretrainingTask(Task):
+    def __init__(self, context: Context[Wav2Vec2Settings]) -> None:
+        super().__init__()
+        self.settings = settings = context.settings
+        self.model, self.fresh = build(context, {})
+        self.waveforms = Waveforms(context.project, RATE)
+        if settings.freeze_convolutions:
+            self.model.freeze_feature_encoder()
+        self.model.wav2vec2.feature_extractor._requires_grad = False  # or it computes the gradient of the sound too
+        if settings.gradient_checkpointing:
+            self.model.gradient_checkpointing_enable({"use_reentrant": False})
+        if settings.base and not settings.start_from:
+            context.progress.note(self._what_starts_random())
+
+    def optimizers(self) -> dict[str, list[Group]]:
+        by_rate: dict[float, list[torch.nn.Parameter]] = {}
+        for name, parameter in self.model.named_parameters():
+            rate = NEW_PARTS_RATE if name in self.fresh else CONVOLUTIONS_RATE if "feature_extractor" in name else 1.0
+            if parameter.requires_grad:
+                by_rate.setdefault(rate, []).append(parameter)
+        return {"model": [Group(parameters, rate) for rate, parameters in by_rate.items()]}
+
+    def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
+        length = round(self.settings.crop_seconds * RATE)
+        sounds = [crop(self.waveforms(each.clip), length, draw) for each, draw in zip(examples, draws, strict=True)]
+        return objective.make_batch(self.model, sounds, draws, self.settings.pad_to_multiple)
+
+    def weight(self, batch: Batch) -> float:
+        return int(batch["masked"].sum())
+
+    def forward(self, batch: Batch, moment: Moment) -> Losses:
+        settings = self.settings
+        fall = (settings.last_temperature / settings.first_temperature) ** min(1.0, moment.fraction)
+        temperature = settings.first_temperature * fall
+        outcome = objective.run(self.model, batch, temperature, hold_encoder=self._holds_encoder(moment))
+        metrics = objective.measure(self.model.config, batch, outcome, training=self.training)
+        shares = batch["masked"].sum(1) / batch["frames"]
+        metrics["masked_share"] = (shares * batch["masked"].sum(1)).sum() / batch["masked"].sum()
+        if self.training:
+            metrics["temperature"] = shares.new_tensor(temperature)
+        return Losses(metrics["contrastive_loss"] + settings.diversity_weight * metrics["diversity_loss"], metrics)
+
+    def concerns(self, measured: Mapping[str, float]) -> list[str]:
+        perplexities = [value for name, value in measured.items() if name.endswith("/perplexity")]
+        warning = perplexities and objective.collapse_warning(self.model.config, perplexities[0])
+        return [warning] if warning else []
+
+    def _holds_encoder(self, moment: Moment) -> bool:
+        return bool(self.fresh) and not self.settings.start_from and moment.fraction < self.settings.new_parts_first
+
+    def _what_starts_random(self) -> str:
+        parts = [title for start, title in PRETRAINING_PARTS.items() if any(n.startswith(start) for n in self.fresh)]
+        if not parts:
+            return "The base has every part that pre-training needs, so nothing starts random."
+        return (
+            f"The base lacks parts that only pre-training needs, so these start random: {', '.join(parts)}. "
+            f"The rest is held still for the first {self.settings.new_parts_first:.0%} of the budget."
+        )
