@@ -11,6 +11,10 @@ from voicekiln.recipes.recipe import Recipe
 BUILT_IN = [
     "voicekiln.recipes.piper.recipe:PiperRecipe",
     "voicekiln.recipes.bark.recipe:BarkRecipe",
+    "voicekiln.recipes.valle.recipe:ValleRecipe",
+    "voicekiln.recipes.soundstorm.recipe:SoundStormRecipe",
+    "voicekiln.recipes.enhancer.recipe:EnhancerRecipe",
+    "voicekiln.recipes.wav2vec2.recipe:Wav2Vec2Recipe",
 ]
 
 

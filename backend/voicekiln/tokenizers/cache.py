@@ -27,7 +27,12 @@ class Preview:
     """A clip's tokens, for a person to look at and listen to."""
 
     text: dict[str, str] = field(default_factory=dict)  # such as {"Phonemes": "həlˈoʊ"}
-    decoded: Audio | None = None  # the tokens turned back into sound
+    decoded: Audio | None = None
+    caption: str = "Its tokens, turned back into sound"  # what `decoded` is
+
+
+def opening(tokens: Sequence[int], shown: int = 40) -> str:
+    return " ".join(map(str, tokens[:shown])) + (f" … ({len(tokens)} in all)" if len(tokens) > shown else "")
 
 
 class Tokenizer(ABC):

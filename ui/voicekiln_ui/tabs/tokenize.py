@@ -6,6 +6,7 @@ from typing import Any
 import gradio as gr
 import soundfile
 
+from voicekiln.audio.decode import read_audio
 from voicekiln.dataset.clips import Clip, included_clips, revision
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
@@ -13,15 +14,18 @@ from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
 from voicekiln.recipes.registry import all_recipes, get_recipe
 from voicekiln.runs.planning import propose
+from voicekiln.tokenizers.cache import Preview
 from voicekiln.tokenizers.examining import Summary, last_summary, stored_preview
 from voicekiln.tokenizers.jobs import KINDS
 from voicekiln.wording import count, duration
 from voicekiln_ui import markup, plots
 from voicekiln_ui.choosing import RecipeChooser, chosen_recipe
+from voicekiln_ui.forms import Field
 from voicekiln_ui.shell import Picker, Shell
 
 MOST_ROWS = 200
 MOST_CHOICES = 2000
+GROUPS = ("Tokens", "Damage")  # of the settings that change what this tab shows
 
 
 def build(shell: Shell) -> None:
@@ -31,8 +35,9 @@ def build(shell: Shell) -> None:
         start = gr.Button("Tokenize", variant="primary")
         shell.link("Go to Train", "train")
     chooser.add_descriptions()
+    chooser.add_forms(_is_a_choice_of_tokenizer)
     with gr.Accordion("Models and tokenizer settings", open=False):
-        chooser.add_forms(lambda field: field.extra("path") or field.extra("group") == "Tokens")
+        chooser.add_forms(_is_a_detail)
     shell.follow(KINDS)
     shell.live(_skipped)
     _examining(shell, chooser)
@@ -44,6 +49,14 @@ def build(shell: Shell) -> None:
         submit(project, "tokenize", recipe_name=recipe_name, values=values)
 
     shell.on_form(start.click, tokenize, chooser.inputs)
+
+
+def _is_a_choice_of_tokenizer(field: Field) -> bool:
+    return field.extra("group") == "Tokens" and bool(field.choices)
+
+
+def _is_a_detail(field: Field) -> bool:
+    return (field.extra("path") or field.extra("group") in GROUPS) and not _is_a_choice_of_tokenizer(field)
 
 
 def _summary(project: Project) -> Summary | None:
@@ -96,16 +109,21 @@ def _picked(clips: list[Clip], chosen: str) -> Clip:
     return next((clip for clip in clips if str(clip.id) == chosen), clips[0])
 
 
+def _spectrogram(path: str, rate: int | None = None) -> str:
+    return json.dumps(plots.spectrogram(*read_audio(path, rate)))
+
+
 def _examining(shell: Shell, chooser: RecipeChooser) -> None:
     with gr.Column(visible=False) as section:
         picker = Picker("Clip", filterable=True)
         tokens = gr.HTML(elem_id="clip-tokens")
         with gr.Row():
-            recording = gr.Audio(label="The recording", interactive=False, buttons=["download"])
-            decoded = gr.Audio(
-                label="Its tokens, turned back into sound", interactive=False, buttons=["download"], visible=False
-            )
-        plot = plots.LivePlot("clip-spectrogram")
+            with gr.Column():
+                recording = gr.Audio(label="The recording", interactive=False, buttons=["download"])
+                plot = plots.LivePlot("clip-spectrogram")
+            with gr.Column(visible=False) as round_trip:
+                decoded = gr.Audio(label=Preview.caption, interactive=False, buttons=["download"])
+                decoded_plot = plots.LivePlot("decoded-spectrogram")
         _actions(shell, chooser, picker)
 
     def signature(project: Project) -> Any:
@@ -118,16 +136,16 @@ def _examining(shell: Shell, chooser: RecipeChooser) -> None:
             return {section: gr.update(visible=False)}
         clip = _picked(clips, chosen)
         preview = summary and stored_preview(project, summary, clip) or {"text": {}, "audio": None}
-        audio = shell.offer(project, clip.audio)
+        audio, heard = shell.offer(project, clip.audio), preview["audio"] and shell.offer(project, preview["audio"])
         return {
             section: gr.update(visible=True),
             picker.view: gr.update(choices=[(_label(clip), str(clip.id)) for clip in clips], value=str(clip.id)),
             tokens: markup.facts({"Text": clip.text or "(none)"} | preview["text"]),
             recording: audio,
-            decoded: gr.update(
-                value=preview["audio"] and shell.offer(project, preview["audio"]), visible=bool(preview["audio"])
-            ),
-            plot.feed: json.dumps(plots.spectrogram(*soundfile.read(audio, dtype="float32"))),
+            plot.feed: _spectrogram(audio),
+            round_trip: gr.update(visible=bool(heard)),
+            decoded: gr.update(value=heard, label=preview.get("caption", Preview.caption)),
+            decoded_plot.feed: _spectrogram(heard, soundfile.info(audio).samplerate) if heard else gr.skip(),
         }
 
     def make_preview(project: Project, chosen: str) -> None:
@@ -135,7 +153,7 @@ def _examining(shell: Shell, chooser: RecipeChooser) -> None:
         if summary and not stored_preview(project, summary, clip):
             submit(project, "preview", recipe_name=summary.recipe, clip_id=clip.id)
 
-    outputs = [section, picker.view, tokens, recording, decoded, plot.feed]
+    outputs = [section, picker.view, tokens, recording, plot.feed, round_trip, decoded, decoded_plot.feed]
     shell.watch(signature, draw, outputs, [picker.chosen], also_on=[picker.chosen.change])
     shell.on(picker.chosen.change, make_preview, [picker.chosen])
 

@@ -1,0 +1,1 @@
+"""What VALL-E and SoundStorm share: both learn a codec's codes from scratch."""

@@ -1,0 +1,114 @@
+"""Where a run's tokenizers and first weights come from: an earlier run, an export, or its own clips.
+
+A run copies both into its `start` folder, so that nothing done later to their source can reach it.
+"""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from voicekiln.audio.decode import UnreadableAudio, read_audio
+from voicekiln.errors import InputError
+from voicekiln.exporting.records import export_folder
+from voicekiln.files import fingerprint, replacing
+from voicekiln.hub import fetch_model
+from voicekiln.recipes.codec_models.export import CONFIG, KIT, Saved, Settings, copy_weights, read_export, weights_in
+from voicekiln.recipes.codec_models.kit import Kit, fit_kit
+from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.recipes.registry import get_recipe
+from voicekiln.runs.checkpoints import find_checkpoint, weights_of
+from voicekiln.runs.records import Run, get_run
+from voicekiln.tokenizers.fitted import RATE
+
+START = "start"
+MOST_FITTING_SECONDS = 20 * 60  # more would hardly move a centre
+
+
+def run_of(context: Context[Any]) -> Run | None:
+    """None while tokenizing or estimating ahead of one."""
+    project = context.project
+    return get_run(project, context.folder.name) if context.folder.parent == project.path("runs") else None
+
+
+def has_started(context: Context[Any]) -> bool:
+    return (context.folder / START / KIT).is_file()
+
+
+def earlier_model(recipe: str, context: Context[Settings]) -> Saved[Settings] | None:
+    """What the settings say to build on."""
+    settings = context.settings
+    if name := settings.continue_from or settings.start_from:
+        parent = get_run(context.project, name.split("/")[0])
+        trained = weights_of(
+            parent, find_checkpoint(parent.project, name) if "/" in name else parent.settings["export"]
+        )
+        if not trained:
+            raise InputError(f"{parent.id} has no checkpoint to build on. Choose another run.")
+        first = weights_in(parent.folder / START)
+        if settings.continue_from:  # the stages that go on are taken over as checkpoints
+            going_on = get_recipe(recipe).stages(settings)
+            trained = {stage: path for stage, path in trained.items() if stage not in going_on}
+        return Saved(parent.context().settings, parent.language, parent.folder / START / KIT, first | dict(trained), {})
+    if settings.base:
+        base = Path(settings.base)
+        folder = base.parent if base.name == CONFIG else fetch_model(settings.base, context.progress)
+        return read_export(recipe, type(settings), folder.absolute())
+    return None
+
+
+def starting_point(recipe: str, context: Context[Settings]) -> Saved[Settings]:
+    """The voice before any training. Tokenizers are fitted here if there is none to inherit."""
+    settings, own = _with_runs_located(context), context.folder / START
+    if not has_started(context):
+        earlier = earlier_model(recipe, context)
+        kit, weights = (earlier.kit, earlier.weights) if earlier else (_fitted_kit(context, settings), {})
+        if not run_of(context):
+            return Saved(settings, context.language, kit, weights, {})
+        Kit(kit, settings, context.device, context.progress)  # refuses a damaged one
+        with replacing(own) as partial:
+            partial.mkdir()
+            copy_weights(kit, weights, partial)
+    return Saved(settings, context.language, own / KIT, weights_in(own), {})
+
+
+def _with_runs_located(context: Context[Settings]) -> Settings:
+    """A model may be given as a run of this project, which stays true when the project is moved."""
+    located = {}
+    for name in context.settings.MODELS:
+        if re.fullmatch(r"run-\d+", source := getattr(context.settings, name) or ""):
+            if not (run := get_run(context.project, source)).exports:
+                raise InputError(f"{name} is {source}, which has no export yet. Let it finish, or name another model.")
+            located[name] = str(export_folder(run))
+    return context.settings.model_copy(update=located)
+
+
+def _fitted_kit(context: Context[Any], settings: Any) -> Path:
+    """Kept, so that a run finds what the Tokenize tab made."""
+    design = [settings.codec, settings.codec_levels, settings.codec_codes, settings.stream_clusters()]
+    models = [
+        (source, layer, _stamp(source)) for source, layer in [(settings.encodec_model, None), *settings.streams()]
+    ]
+    clips = sorted(context.clips, key=lambda clip: clip.audio)  # named by their content, so this shuffles them
+    path = context.project.path(f"tokens/fitted/{fingerprint(design, models, [c.audio for c in clips])}.safetensors")
+    with suppress(InputError):
+        return Kit(path, settings, context.device, context.progress).path
+    recordings, seconds = [], 0.0
+    if settings.codec == "fitted" or settings.streams():
+        for clip in context.progress.each("Reading the recordings", clips):
+            with suppress(UnreadableAudio):  # tokenizing reports it
+                if seconds < MOST_FITTING_SECONDS:
+                    recordings.append(Audio(*read_audio(context.project.path(clip.audio), RATE)))
+                    seconds += clip.seconds
+        if not recordings:
+            raise InputError("The audio of every clip is missing or damaged. Add the recordings again.")
+    fit_kit(path, settings, recordings, context.device, context.progress)
+    return path
+
+
+def _stamp(source: str | None) -> list[tuple[int, int]]:
+    """Changes when a model on this computer does."""
+    if not source or not (path := Path(source)).exists():
+        return []
+    files = [file for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if file.is_file()]
+    return [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]

@@ -1,0 +1,66 @@
+"""The part of a recipe that is the same for every codec model. Only its methods import torch."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from voicekiln.recipes.codec_models.export import Saved, Settings, read_export, write_export
+from voicekiln.recipes.codec_models.settings import gpu_presets
+from voicekiln.recipes.recipe import Context, Recipe, Voice, Weights
+
+NEEDS = "It starts from nothing, so minutes of audio give only babble: a usable voice takes many hours and a GPU."
+USAGE = """\
+`{file}` describes the model, the `model-*.safetensors` files hold its weights, and `model-tokenizer.safetensors` is
+its tokenizer. The layout is Voicekiln's own: to use the voice in another project, or to train it further, give this
+folder as the setting `base`.
+"""
+
+
+class CodecRecipe(Recipe[Settings]):
+    takes_prompt = True
+    presets = gpu_presets()
+    usage = USAGE
+
+    @abstractmethod
+    def particulars(self, context: Context[Settings]) -> dict[str, Any]:
+        """What a voice needs to know of the run's clips."""
+
+    @abstractmethod
+    def voice_of(self, saved: Saved[Settings], context: Context[Settings]) -> Voice:
+        """Of the context, only its device and progress may be used."""
+
+    def choose(self, context: Context[Settings]) -> Settings:
+        from voicekiln.recipes.codec_models.choosing import choose
+
+        return choose(self.name, context)
+
+    def start(self, context: Context[Settings]) -> Saved[Settings]:
+        from voicekiln.recipes.codec_models.origins import starting_point
+
+        return starting_point(self.name, context)
+
+    def voice(self, context: Context[Settings], weights: Weights) -> Voice:
+        return self.voice_of(self._saved(context, weights), context)
+
+    def export(self, context: Context[Settings], weights: Weights, folder: Path) -> list[Path]:
+        return write_export(self.name, self._saved(context, weights), folder)
+
+    def load_export(self, context: Context[Settings], paths: Sequence[Path]) -> Voice:
+        return self.voice_of(read_export(self.name, self.settings, paths[0].parent), context)
+
+    def base_licence(self, context: Context[Settings]) -> str:
+        settings = context.settings
+        own = "The terms of its base apply." if settings.base else "Its weights owe nothing to a pretrained voice."
+        others = ["EnCodec"] * (settings.codec == "encodec") + ["a speech encoder"] * bool(settings.streams())
+        return own + (f" It runs with {' and '.join(others)}: read the terms where published." if others else "")
+
+    def _saved(self, context: Context[Settings], weights: Weights) -> Saved[Settings]:
+        """The stages do not depend on each other, so a checkpoint of one is heard with the best of all the others."""
+        from voicekiln.recipes.codec_models.origins import run_of
+        from voicekiln.runs.checkpoints import weights_of
+
+        start, run = self.start(context), run_of(context)
+        best = weights_of(run, "best") if run and weights and len(weights) < len(run.stages()) else {}
+        return replace(start, weights={**start.weights, **best, **weights}, particulars=self.particulars(context))

@@ -1,0 +1,63 @@
+"""The settings that the codec models have in common."""
+
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import model_validator
+
+from voicekiln.recipes.sizes import ScratchSettings, Size
+from voicekiln.training.settings import setting, with_default
+
+ENCODEC = "facebook/encodec_24khz"
+USUAL_RATES: dict[Size, float] = {"tiny": 2e-3, "small": 1e-3, "medium": 5e-4, "published": 3e-4}
+
+
+class CodecSettings(ScratchSettings):
+    # A model's weights fit only the values of these that it was trained with.
+    DESIGN: ClassVar[tuple[str, ...]] = ("size", "codec", "codec_levels", "codec_codes")
+    # These say where a pretrained model lies, which may change.
+    MODELS: ClassVar[tuple[str, ...]] = ("encodec_model",)
+    # Those of them that add a part to the network when they are set.
+    ADDITIONS: ClassVar[tuple[str, ...]] = ()
+
+    learning_rate: float = with_default("learning_rate", USUAL_RATES["tiny"])
+    warmup_steps: int = with_default("warmup_steps", 50)
+
+    codec: Literal["encodec", "fitted"] | None = setting(
+        None,
+        "Tokens",
+        "What turns sound into tokens and back. encodec is Meta's, a 90 MB download. fitted is made from your "
+        "recordings, with no download and lower fidelity. If left to us, encodec, or fitted where that cannot be had.",
+    )
+    encodec_model: str | None = setting(
+        None, "Tokens", "EnCodec at 24 kHz: a hub name, a folder or Meta's .th file. Usually empty.", path=True
+    )
+    codec_levels: int = setting(8, "Tokens", "The fitted codec's codes in each frame. More sound better.", ge=2, le=16)
+    codec_codes: int = setting(256, "Tokens", "The fitted codec's choices at each level.", ge=8, le=1024)
+
+    dropout: float = setting(0.1, "Model", "The share of each layer's output dropped in training.", ge=0, lt=1)
+    gradient_checkpointing: bool = setting(False, "Model", "Keeps less in memory, and computes each layer twice.")
+    generated_clips: int = setting(
+        2, "Model", "Held-out clips, and training clips, to generate and measure with each sample.", ge=1, le=64
+    )
+
+    def streams(self) -> list[tuple[str, int | None]]:
+        """The encoder and layer of each stream of semantic tokens."""
+        return []
+
+    def stream_clusters(self) -> int:
+        return 0
+
+    @model_validator(mode="after")
+    def _one_codec(self) -> Self:
+        if self.codec == "fitted" and self.encodec_model:
+            raise ValueError('encodec_model is set, but codec is "fitted". Remove one of them')
+        return self
+
+
+def gpu_presets() -> dict[str, dict[str, Any]]:
+    hours: dict[Size, str] = {"small": "5 hours", "medium": "50 hours", "published": "1,000 hours"}
+    presets: dict[str, dict[str, Any]] = {"a CPU, to try it": {"size": "tiny"}}
+    for size, amount in hours.items():
+        rate = USUAL_RATES[size]
+        presets[f"a GPU and {amount}"] = {"size": size, "learning_rate": rate, "warmup_steps": 1000, "accumulation": 4}
+    return presets

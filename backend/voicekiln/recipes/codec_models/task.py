@@ -1,0 +1,70 @@
+"""What the codec models' tasks share: the tokenizer's check, and evaluation by real generation."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+
+from voicekiln.audio.decode import read_audio
+from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.network import ABSENT, CodecNetwork
+from voicekiln.recipes.codec_models.tokens import kit_of
+from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.scoring.assessing import as_heard
+from voicekiln.scoring.distance import mel_distance_db
+from voicekiln.tokenizers.cache import Example, Tokens
+from voicekiln.training.task import Batch, Task, Trial
+
+PROMPT_CLIPS = 3
+
+
+class CodecTask(Task):
+    network: CodecNetwork
+
+    def __init__(self, start: Saved[Any], context: Context[Any], examples: Sequence[Example]) -> None:
+        super().__init__()
+        self.start, self.context, self.kit = start, context, kit_of(start, context)
+        self._by_speaker: dict[str | None, list[Example]] = defaultdict(list)
+        for example in examples:
+            self._by_speaker[example.clip.speaker].append(example)
+
+    def generate(self, example: Example, draw: np.random.Generator) -> Trial:
+        """Make this clip as a voice would. The first of the sounds is "generated"."""
+        raise NotImplementedError
+
+    def weight(self, batch: Batch) -> float:
+        return int((batch["targets"] != ABSENT).sum())
+
+    def learned_tensors(self) -> dict[str, torch.Tensor]:
+        return dict(self.network.state_dict(keep_vars=True))
+
+    def trial(self, examples: Sequence[Example]) -> Trial:
+        """All are measured, and the first is kept to be heard."""
+        typical = sorted(examples, key=lambda example: abs(example.clip.seconds - 3))
+        trials = []
+        try:
+            for place, example in enumerate(typical[: self.context.settings.generated_clips]):
+                made = self.generate(example, np.random.default_rng(place))
+                reference = Audio(*read_audio(self.context.project.path(example.clip.audio)))
+                distance = mel_distance_db(as_heard(*made.sounds["generated"]), as_heard(*reference))
+                trials.append(Trial(made.sounds | {"reference": reference}, made.metrics | {"mel_distance": distance}))
+        finally:
+            self.kit.release()
+        return Trial(
+            trials[0].sounds, {name: fmean(each.metrics[name] for each in trials) for name in trials[0].metrics}
+        )
+
+    def tokens_of(self, example: Example) -> Tokens:
+        tokens = example.tokens()
+        self.network.check_tokens(tokens["tokenizer"])
+        return tokens
+
+    def other_clips(self, example: Example, draw: np.random.Generator) -> list[Example]:
+        """A few training clips of the speaker, if there are any. Never the same words, which would give them away."""
+        clip, clips = example.clip, self._by_speaker.get(example.clip.speaker, [])
+        drawn = (clips[index] for index in draw.choice(len(clips), min(len(clips), 2 * PROMPT_CLIPS), replace=False))
+        others = [o for o in drawn if o.clip.audio != clip.audio and (not clip.text or o.clip.text != clip.text)]
+        return others[:PROMPT_CLIPS]

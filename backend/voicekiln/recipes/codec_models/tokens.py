@@ -1,0 +1,55 @@
+"""A clip as a codec's codes. Each recipe adds what its model reads beside them."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from voicekiln.audio.decode import UnreadableAudio, read_audio
+from voicekiln.dataset.clips import Clip
+from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.kit import Kit
+from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable, opening
+
+SHORTEST_S = 0.25
+
+
+def kit_of(saved: Saved[Any], context: Context[Any]) -> Kit:
+    return Kit(saved.kit, saved.settings, context.device, context.progress)
+
+
+class CodecTokenizer(Tokenizer):
+    def __init__(self, start: Saved[Any], context: Context[Any]) -> None:
+        self.project, self.kit = context.project, kit_of(start, context)
+
+    @abstractmethod
+    def beside_codes(self, clip: Clip, audio: Audio, frames: int) -> Tokens: ...
+
+    @abstractmethod
+    def described(self, clip: Clip, tokens: Tokens) -> dict[str, str]:
+        """`beside_codes`, for a person."""
+
+    def encode(self, clip: Clip) -> Tokens:
+        if clip.seconds < SHORTEST_S:
+            raise Unusable("It is shorter than a syllable. Merge it with its neighbour in the Dataset tab.")
+        try:
+            audio = Audio(*read_audio(self.project.path(clip.audio)))
+        except UnreadableAudio as error:
+            raise Unusable(f"Its audio {error.problem}.") from error
+        codes = self.kit.codec.encode(audio)
+        return {"codes": codes.astype(np.int16), "tokenizer": self.kit.mark} | self.beside_codes(
+            clip, audio, len(codes)
+        )
+
+    def preview(self, clip: Clip, tokens: Tokens) -> Preview:
+        codec, (levels, codes, _) = self.kit.codec, self.kit.codebooks.shape
+        text = {
+            "Codec": f"{codec.title}: {codec.frame_rate} frames a second, each of {levels} codes out of {codes:,}",
+            "Codes (first level)": opening(tokens["codes"][:, 0].tolist()),
+        }
+        caption = "Its tokens, turned back into sound: the best that this voice can become"
+        return Preview(self.described(clip, tokens) | text, codec.decode(tokens["codes"]), caption)
+
+    def release(self) -> None:
+        self.kit.release()

@@ -1,0 +1,46 @@
+"""SoundStorm, trained from scratch. The modules that need torch are imported only by the methods that use them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.recipe import NEEDS, CodecRecipe
+from voicekiln.recipes.recipe import Context, Voice
+from voicekiln.recipes.soundstorm.settings import WAV2VEC2, SoundStormSettings, SoundStormSpeech
+from voicekiln.recipes.uses import RESPEAKS
+
+if TYPE_CHECKING:
+    from voicekiln.tokenizers.cache import Example, Tokenizer
+    from voicekiln.training.task import Task
+
+
+class SoundStormRecipe(CodecRecipe[SoundStormSettings]):
+    name = "soundstorm"
+    title = "SoundStorm"
+    purpose = "For experiments: re-speaks a recording in the trained voice and a described style. It reads no text."
+    needs = f"Clips, with or without transcripts. {NEEDS}"
+    settings = SoundStormSettings
+    speech_options = SoundStormSpeech
+    use = RESPEAKS
+    needs_text = False
+    models = (WAV2VEC2,)
+
+    def tokenizer(self, context: Context[SoundStormSettings]) -> "Tokenizer":
+        from voicekiln.recipes.soundstorm.tokens import SoundStormTokenizer
+
+        return SoundStormTokenizer(self.start(context), context)
+
+    def task(self, context: Context[SoundStormSettings], stage: str, examples: Sequence["Example"]) -> "Task":
+        from voicekiln.recipes.soundstorm.task import SoundStormTask
+
+        return SoundStormTask(self.start(context), context, examples)
+
+    def particulars(self, context: Context[SoundStormSettings]) -> dict[str, Any]:
+        from voicekiln.recipes.soundstorm.descriptions import known_words
+
+        return {"words": known_words(context.clips)}
+
+    def voice_of(self, saved: Saved[SoundStormSettings], context: Context[SoundStormSettings]) -> Voice:
+        from voicekiln.recipes.soundstorm.voice import SoundStormVoice
+
+        return SoundStormVoice(saved, context)

@@ -1,0 +1,30 @@
+"""A clip as SoundStorm's tokens: codes, semantic tokens in step with them, and the measurements of its style."""
+
+import math
+
+import numpy as np
+
+from voicekiln.dataset.clips import Clip
+from voicekiln.files import fingerprint
+from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.tokens import CodecTokenizer
+from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.recipes.soundstorm.descriptions import MEASURES, style_features
+from voicekiln.recipes.soundstorm.settings import SoundStormSettings
+from voicekiln.tokenizers.cache import Tokens, opening
+
+
+class SoundStormTokenizer(CodecTokenizer):
+    def __init__(self, start: Saved[SoundStormSettings], context: Context[SoundStormSettings]) -> None:
+        super().__init__(start, context)
+        self.identity = fingerprint("soundstorm", 1, self.kit.identity)
+
+    def beside_codes(self, clip: Clip, audio: Audio, frames: int) -> Tokens:
+        semantic = self.kit.semantic(audio, frames)
+        return {"semantic": semantic.astype(np.int16), "style": style_features(audio, semantic)}
+
+    def described(self, clip: Clip, tokens: Tokens) -> dict[str, str]:
+        log_pitch, pace, level = tokens["style"][0, :MEASURES].tolist()
+        measured = f"Pitch {math.exp(log_pitch):.0f} Hz, {pace:.0f} changes of token a second, level {level:.0f} dB"
+        streams = zip(("Semantic tokens", "Second stream"), tokens["semantic"].T.tolist(), strict=False)
+        return {"Style": clip.extras.get("description") or measured} | {name: opening(each) for name, each in streams}

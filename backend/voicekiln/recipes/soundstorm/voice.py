@@ -1,0 +1,48 @@
+"""Re-speaking a recording with a SoundStorm."""
+
+import math
+
+import numpy as np
+
+from voicekiln.errors import InputError
+from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.network import for_speaking
+from voicekiln.recipes.codec_models.prompts import first_speech
+from voicekiln.recipes.codec_models.tokens import SHORTEST_S, kit_of
+from voicekiln.recipes.recipe import Audio, Context, Delivery, Voice
+from voicekiln.recipes.soundstorm.descriptions import check_words, style_features
+from voicekiln.recipes.soundstorm.generation import Decoder
+from voicekiln.recipes.soundstorm.network import SoundStorm
+from voicekiln.recipes.soundstorm.settings import SoundStormSettings, SoundStormSpeech
+from voicekiln.tokenizers.cache import Tokens
+from voicekiln.validation import checked
+
+PROMPT_S = 3
+
+
+class SoundStormVoice(Voice):
+    def __init__(self, saved: Saved[SoundStormSettings], context: Context[SoundStormSettings]) -> None:
+        settings, self.kit = saved.settings, kit_of(saved, context)
+        self.window = round(settings.crop_seconds * self.kit.frame_rate)
+        self.words = None if settings.description_encoder else saved.particulars.get("words", [])
+        self.network = for_speaking(
+            lambda: SoundStorm(settings, self.kit, context.progress), saved.weights.get("main"), context.device
+        )
+
+    def convert(self, recording: Audio, delivery: Delivery) -> Audio:
+        options = checked(SoundStormSpeech, dict(delivery.options), "option")
+        if (description := options.description.strip()) and self.words is not None:
+            check_words(description, self.words)
+        if (seconds := len(recording.samples) / recording.rate) < SHORTEST_S:
+            raise InputError("The recording is too short to hold a word. Give a longer one.")
+        prompt = self._tokens(first_speech(delivery.prompt, PROMPT_S)) if delivery.prompt else None
+        draw = np.random.default_rng(delivery.seed)
+        decoder = Decoder(self.network, self.window, options.rounds, options.temperature * delivery.variation, draw)
+        semantic = self.kit.semantic(recording, math.ceil(seconds * self.kit.frame_rate))
+        codes = decoder.codes(semantic, decoder.style(description, prompt), prompt, delivery.progress)
+        return self.kit.codec.decode(codes)
+
+    def _tokens(self, audio: Audio) -> Tokens:
+        codes = self.kit.codec.encode(audio)
+        semantic = self.kit.semantic(audio, len(codes))
+        return {"codes": codes, "semantic": semantic, "style": style_features(audio, semantic)}

@@ -1,0 +1,53 @@
+"""VALL-E's two transformers: the causal AR model, and the NAR model that is told which level to predict."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import layer_norm
+
+from voicekiln.recipes.codec_models.kit import Kit
+from voicekiln.recipes.codec_models.network import CodecNetwork, CodeTable, Heads
+from voicekiln.recipes.layers import Block, Cache, real_positions, sinusoids
+from voicekiln.recipes.valle.layouts import RESPONSE
+from voicekiln.recipes.valle.settings import SHAPES, ValleSettings
+from voicekiln.training.task import Batch
+
+
+class LevelNorm(nn.Module):
+    """LayerNorm with a scale and a shift for each level."""
+
+    def __init__(self, levels: int, width: int) -> None:
+        super().__init__()
+        self.changes = nn.Parameter(torch.zeros(levels, 2 * width))
+
+    def forward(self, hidden: Tensor, levels: Tensor) -> Tensor:
+        scale, shift = self.changes.index_select(0, levels)[:, None].chunk(2, dim=2)
+        return torch.addcmul(shift, layer_norm(hidden, hidden.shape[2:]), 1 + scale)
+
+
+class Valle(CodecNetwork):
+    def __init__(self, settings: ValleSettings, kit: Kit, stage: str) -> None:
+        super().__init__(settings, kit)
+        shape, self.causal = SHAPES[settings.size], stage == "ar"
+        self.symbols = nn.Embedding(RESPONSE + 1, shape.width)
+        self.table = CodeTable(kit.codebooks, shape.width)
+        levels = 1 if self.causal else self.table.levels
+        norm = partial(LevelNorm, levels)
+        self.blocks = nn.ModuleList(
+            Block(shape.width, shape.heads, settings.dropout, norm=norm, causal=self.causal, rotary=True)
+            for _ in range(shape.layers)
+        )
+        self.norm = norm(shape.width)
+        self.heads = Heads(self.table, levels)
+
+    def forward(self, batch: Batch, caches: Sequence[Cache] = ()) -> Tensor:
+        """Logits at every position. The AR model's last one is STOP. `caches` hold the positions before the batch's."""
+        levels, hidden = batch["levels"], self.symbols(batch["symbols"]) + self.table(batch["codes"])
+        hidden = hidden + sinusoids(batch["positions"], hidden.shape[2]).to(hidden.dtype)
+        real = None if self.causal else real_positions(batch["lengths"], hidden.shape[1])  # the padding comes last
+        for index, block in enumerate(self.blocks):
+            hidden = self.through(block, hidden, real, levels, cache=caches[index] if caches else None)
+        logits = self.heads(self.norm(hidden, levels), self.table, levels)
+        return logits if self.causal else logits[..., :-1]

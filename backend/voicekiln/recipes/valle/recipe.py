@@ -1,0 +1,55 @@
+"""VALL-E, trained from scratch. The modules that need torch are imported only by the methods that use them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.recipe import NEEDS, CodecRecipe
+from voicekiln.recipes.recipe import Context, Voice
+from voicekiln.recipes.valle.settings import LONGEST_CLIP_S, STAGES, ValleSettings, ValleSpeech
+
+if TYPE_CHECKING:
+    from voicekiln.recipes.valle.tokens import ValleTokenizer
+    from voicekiln.tokenizers.cache import Example
+    from voicekiln.training.task import Task
+
+ALONE = {
+    "ar": "There is no NAR model, so the voice will sound muffled.",
+    "nar": "There is no AR model, which is the one that reads text, so the voice will make only noise.",
+}
+
+
+class ValleRecipe(CodecRecipe[ValleSettings]):
+    name = "valle"
+    title = "VALL-E"
+    purpose = "For experiments: text-to-speech that copies the voice of a 3 s prompt."
+    needs = f"Transcribed clips of up to {LONGEST_CLIP_S} s, from many speakers if it is to copy new ones. {NEEDS}"
+    settings = ValleSettings
+    speech_options = ValleSpeech
+
+    def stages(self, settings: ValleSettings) -> list[str]:
+        return [stage for stage in STAGES if stage in settings.stages]
+
+    def tokenizer(self, context: Context[ValleSettings]) -> "ValleTokenizer":
+        from voicekiln.recipes.valle.tokens import ValleTokenizer
+
+        start = self.start(context)
+        if len(stages := {*context.settings.stages, *start.weights}) == 1:
+            advice = "To add it afterwards, start a run from this one with the other stage."
+            context.progress.note(f"{ALONE[stages.pop()]} {advice}", warning=True)
+        return ValleTokenizer(start, context)
+
+    def task(self, context: Context[ValleSettings], stage: str, examples: Sequence["Example"]) -> "Task":
+        from voicekiln.recipes.valle.task import ValleTask
+
+        return ValleTask(self.start(context), context, stage, examples)
+
+    def particulars(self, context: Context[ValleSettings]) -> dict[str, Any]:
+        from voicekiln.recipes.valle.tokens import ValleTokenizer, usual_prompts
+
+        return {"prompts": usual_prompts(ValleTokenizer(self.start(context), context), context)}
+
+    def voice_of(self, saved: Saved[ValleSettings], context: Context[ValleSettings]) -> Voice:
+        from voicekiln.recipes.valle.voice import ValleVoice
+
+        return ValleVoice(saved, context)

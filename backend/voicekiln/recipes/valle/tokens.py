@@ -1,0 +1,68 @@
+"""A clip as VALL-E's tokens, and the prompts that a voice speaks with when it is given none."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from voicekiln.dataset.clips import Clip
+from voicekiln.errors import InputError
+from voicekiln.files import fingerprint
+from voicekiln.progress import SILENT
+from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.tokens import CodecTokenizer
+from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.recipes.valle.settings import LONGEST_CLIP_S, ValleSettings
+from voicekiln.recipes.valle.text import Reader
+from voicekiln.tokenizers.cache import Tokens, Unusable, tokenize
+
+MOST_SYMBOLS = 1500
+MOST_SPEAKERS = 50
+CANDIDATES = 3  # for each speaker's prompt, since a clip may be unusable
+
+
+class ValleTokenizer(CodecTokenizer):
+    def __init__(self, start: Saved[ValleSettings], context: Context[ValleSettings]) -> None:
+        self.units = start.settings.text_units
+        self.reader = Reader(self.units, start.language)
+        super().__init__(start, context)
+        self.identity = fingerprint("valle", 1, self.kit.identity, self.units, start.language)
+
+    def encode(self, clip: Clip) -> Tokens:
+        if clip.seconds > LONGEST_CLIP_S:
+            raise Unusable(f"It is longer than the {LONGEST_CLIP_S} s that VALL-E holds. Split it in the Dataset tab.")
+        return super().encode(clip)
+
+    def beside_codes(self, clip: Clip, audio: Audio, frames: int) -> Tokens:
+        text = self.reader.symbols(clip.text or "")
+        if not len(text):
+            raise Unusable("It has no text in the project's language. Write its transcript in the Dataset tab.")
+        if len(text) > MOST_SYMBOLS:
+            raise Unusable("Its transcript is far too long for it. Correct that in the Dataset tab.")
+        return {"text": text.astype(np.int16)}
+
+    def described(self, clip: Clip, tokens: Tokens) -> dict[str, str]:
+        return {self.units.capitalize(): self.reader.shown(tokens["text"])}
+
+
+def usual_prompts(tokenizer: ValleTokenizer, context: Context[ValleSettings]) -> dict[str, list[str]]:
+    """By speaker, the most heard first: the middle of a clip, with each level's codes as one line of numbers."""
+    seconds, prompts = context.settings.prompt_seconds, {}
+    frames = round(seconds * tokenizer.kit.frame_rate)
+    for speaker, _ in Counter(clip.speaker for clip in context.clips).most_common(MOST_SPEAKERS):
+        clips = sorted((c for c in context.clips if c.speaker == speaker), key=lambda c: abs(c.seconds - seconds - 1))
+        for example in tokenize(context.project, tokenizer, clips[:CANDIDATES], SILENT).examples[:1]:
+            codes = example.tokens()["codes"]
+            middle = codes[max(0, len(codes) - frames) // 2 :][:frames]
+            prompts[speaker or ""] = [" ".join(map(str, level)) for level in middle.T.tolist()]
+    return prompts
+
+
+def read_prompts(stored: Any, levels: int, codes: int) -> dict[str, np.ndarray]:
+    """What `usual_prompts` gave, which may have come by way of someone else's export."""
+    with suppress(AttributeError, TypeError, ValueError, OverflowError):
+        prompts = {name: np.array([line.split() for line in lines], np.int64).T for name, lines in stored.items()}
+        if all(each.shape[1:] == (levels,) and 0 <= each.min() <= each.max() < codes for each in prompts.values()):
+            return prompts
+    raise InputError("The voice prompts in this export's config.json are damaged. Export it again.")

@@ -1,0 +1,61 @@
+"""Speaking with a VALL-E, a sentence at a time."""
+
+from functools import partial
+
+import numpy as np
+
+from voicekiln.errors import InputError, suggestion
+from voicekiln.recipes.bark.sentences import sentences
+from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.network import for_speaking
+from voicekiln.recipes.codec_models.prompts import first_speech
+from voicekiln.recipes.codec_models.tokens import kit_of
+from voicekiln.recipes.recipe import Audio, Context, Delivery, Voice
+from voicekiln.recipes.valle.generation import all_levels, first_level, most_frames
+from voicekiln.recipes.valle.network import Valle
+from voicekiln.recipes.valle.settings import ValleSettings, ValleSpeech
+from voicekiln.recipes.valle.text import Reader
+from voicekiln.recipes.valle.tokens import read_prompts
+from voicekiln.validation import checked
+
+PAUSE_S = 0.25
+
+
+class ValleVoice(Voice):
+    """Without a trained NAR model, it decodes the first level alone."""
+
+    def __init__(self, saved: Saved[ValleSettings], context: Context[ValleSettings]) -> None:
+        settings, weights, device = saved.settings, saved.weights, context.device
+        self.kit, self.reader = kit_of(saved, context), Reader(settings.text_units, saved.language)
+        self.prompts = read_prompts(saved.particulars.get("prompts"), *self.kit.codebooks.shape[:2])
+        self.prompt_seconds = settings.prompt_seconds
+        build = partial(Valle, settings, self.kit)
+        self.ar = for_speaking(partial(build, "ar"), weights.get("ar"), device)
+        self.nar = for_speaking(partial(build, "nar"), weights["nar"], device) if "nar" in weights else None
+
+    def speak(self, text: str, delivery: Delivery) -> Audio:
+        options = checked(ValleSpeech, dict(delivery.options), "option")
+        prompt, draw = self._prompt(delivery.prompt, options.speaker.strip()), np.random.default_rng(delivery.seed)
+        texts = [symbols for symbols in map(self.reader.symbols, sentences(text)) if len(symbols)]
+        if not texts:
+            raise InputError("There is nothing in this text that the voice can read. Type some words in its language.")
+        sounds = []
+        for symbols in delivery.progress.each("Speaking", texts):
+            limit = most_frames(symbols, self.kit.frame_rate, options.longest_seconds)
+            codes, _ = first_level(self.ar, symbols, prompt, limit, options.ar_temperature * delivery.variation, draw)
+            if self.nar:
+                codes = all_levels(self.nar, symbols, prompt, codes, options.nar_temperature * delivery.variation, draw)
+            samples, rate = self.kit.codec.decode(codes)
+            sounds += [samples, np.zeros(round(PAUSE_S * rate), np.float32)]
+        return Audio(np.concatenate(sounds[:-1]), rate)
+
+    def _prompt(self, given: Audio | None, speaker: str) -> np.ndarray:
+        if given:
+            return self.kit.codec.encode(first_speech(given, self.prompt_seconds))
+        if speaker and speaker not in self.prompts:
+            names = [name for name in self.prompts if name]
+            advice = suggestion(speaker, names) if names else "Its data named none, so leave the speaker empty."
+            raise InputError(f'This voice has no speaker "{speaker}". {advice}')
+        if not self.prompts:
+            return np.zeros((0, len(self.kit.codebooks)), np.int64)
+        return self.prompts[speaker or next(iter(self.prompts))]

@@ -1,0 +1,68 @@
+"""Overfit a tiny VALL-E on a few clips, and have Whisper listen to it say them from their text and a prompt.
+
+    python -m benchmarks.valle_overfit VOICE_FOLDER [--clips 4] [--steps 400] [--projects DIR]
+
+The codec is fitted to the whole folder, so it has not memorised those clips, and the prompt is a held-out clip. The
+exported files do the speaking. The exit status is 0 only if Whisper recognises most of the words.
+"""
+
+import argparse
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.learning import COMMON, imported, trained
+from voicekiln.audio.decode import read_audio
+from voicekiln.progress import SILENT
+from voicekiln.project.library import Library
+from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.runs.planning import propose
+from voicekiln.scoring.assessing import as_heard
+from voicekiln.scoring.intelligibility import Listener
+from voicekiln.speaking.voices import NamedVoice
+
+MOST_ERRORS = 0.5
+OVERFITTING = {"dropout": 0, "learning_rate": 4e-3, "export": "last", "training_subset": 0}
+
+
+def check(project, clips, steps):
+    untrained = {"codec": "fitted", "prompt_seconds": 1, "steps": 1, "learning_rate": 0}
+    whole = trained(propose(project, "valle", COMMON | untrained))
+    training, held_out = whole.snapshot()["train"][:clips], whole.snapshot()["validation"]
+    proposal = propose(project, "valle", COMMON | OVERFITTING | {"start_from": whole.id, "steps": steps})
+    voice = NamedVoice(trained(replace(proposal, snapshot={"train": training, "validation": []})), "export").load()
+    whisper, codec = Listener(project.language, SILENT, "cpu"), voice.kit.codec
+
+    def recording(clip):
+        return Audio(*read_audio(project.path(clip.audio)))
+
+    def errors(clips, sound):
+        rates, words = whisper.error_rates([as_heard(*sound(clip)) for clip in clips], [clip.text for clip in clips])
+        return np.average(rates, weights=words)
+
+    real, decoded = errors(held_out, recording), errors(held_out, lambda c: codec.decode(codec.encode(recording(c))))
+    print(f"Words misheard in {len(held_out)} held-out clips: {real:.1%}, and {decoded:.1%} through the codec")
+    greedy = Delivery(variation=0, prompt=recording(held_out[0]))
+    spoken, real = errors(training, lambda clip: voice.speak(clip.text, greedy)), errors(training, recording)
+    passed = spoken < MOST_ERRORS
+    print(f"{'PASS' if passed else 'FAIL'} words misheard: {spoken:.1%} from VALL-E, {real:.1%} in the recordings")
+    return int(not passed)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("voice_folder", type=Path)
+    parser.add_argument("--clips", type=int, default=4)
+    parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--projects", type=Path, help="keep the project here")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        library = Library((options.projects or Path(temporary)).resolve())
+        return check(imported(library, options.voice_folder, "valle"), options.clips, options.steps)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

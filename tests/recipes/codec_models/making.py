@@ -1,0 +1,36 @@
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from tests.support.recordings import RATE, hum
+from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.recipes.registry import get_recipe
+from voicekiln.runs.planning import propose
+from voicekiln.runs.stages import Material
+from voicekiln.training.task import Moment
+
+BRIEF = {"steps": 2, "sample_every": 0, "validate_every": 100, "save_every": 100, "training_subset": 0}
+QUICKLY = {"valle": {"longest_seconds": 1}, "soundstorm": {"rounds": 2}}
+SOUND = Audio(hum(1, 180), RATE)
+
+
+def task_of(project, recipe, settings, stage="main", changed=lambda clip: clip):
+    """An untrained task without dropout, and its training examples."""
+    proposal, recipe = propose(project, recipe, settings), get_recipe(recipe)
+    snapshot = {part: [changed(clip) for clip in clips] for part, clips in proposal.snapshot.items()}
+    context = replace(proposal, snapshot=snapshot).context()
+    material = Material.tokenized(recipe, context, snapshot)
+    torch.manual_seed(0)
+    return recipe.task(context, stage, material.training).eval(), material.training
+
+
+def batch_of(task, examples):
+    return task.collate(examples, [np.random.default_rng(each.clip.id) for each in examples], Moment(0, 0))
+
+
+def heard(recipe, voice, prompt=None, **options):
+    """With little randomness, which would drown what a hardly trained model prefers."""
+    delivery = Delivery(seed=0, variation=0.01, prompt=prompt, options=QUICKLY[recipe] | options)
+    made = voice.speak("Hi.", delivery) if get_recipe(recipe).use.takes_text else voice.convert(SOUND, delivery)
+    return made.samples
