@@ -1,4 +1,4 @@
-"""Trained on added noise alone, and tested on held-out sentences with white noise at 5 dB.
+"""Trained with the usual damage, and tested on held-out sentences with white noise at 5 dB.
 
 The noisy input is further from the clean spectrum than a constant is, so the baselines are fitted ones.
 """
@@ -17,7 +17,7 @@ from voicekiln.recipes.waveforms import Waveforms
 from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.speaking.voices import NamedVoice
 
-SETTINGS = {"steps": 1200} | {f"{kind}_chance": 0 for kind in ("room", "band_limit", "equaliser", "codec")}
+SETTINGS = {"steps": 800, "training_subset": 0, "validate_every": 400}
 SNR_DB = 5
 FITTED_CLIPS = 100
 SAMPLING = Cleaning(randomness=1, takes=4, steps=4)  # one sample carries its own variance

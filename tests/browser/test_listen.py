@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import Server, choose, open_tab, press, saved, unfold
 from tests.exporting.mock_hub import TOKEN, mock_hub
-from tests.scoring.humming import BASE_HZ, SPEAKER_HZ
-from tests.scoring.making import LEARNING, humming, make_run, pitch_of, tiny_wav2vec2, with_likeness  # noqa: F401
+from tests.scoring.humming import BASE_HZ, SPEAKER_HZ, pitch_of
+from tests.scoring.making import LEARNING, humming, make_run, tiny_wav2vec2, with_likeness  # noqa: F401
 from voicekiln.exporting.card import STATEMENT
 from voicekiln.exporting.finishing import finish_run
 from voicekiln.progress import SILENT

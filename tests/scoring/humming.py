@@ -14,6 +14,7 @@ from safetensors.numpy import load_file
 
 from voicekiln.files import read_json, write_json
 from voicekiln.recipes.recipe import Audio, Recipe, Voice
+from voicekiln.recipes.uses import RESPEAKS
 from voicekiln.training.settings import TrainingSettings, setting
 
 RATE = 16_000
@@ -30,6 +31,10 @@ def hum(text, pitch_hz, hiss=0.0, speed=1.0, seed=0):
     return (samples + np.random.default_rng(seed).normal(0, 1, len(samples)) * hiss).astype(np.float32)
 
 
+def pitch_of(samples):
+    return np.abs(np.fft.rfft(samples)).argmax() * RATE / len(samples)
+
+
 class HummingVoice(Voice):
     def __init__(self, pitch_hz=BASE_HZ, hiss=0.0):
         self.pitch_hz, self.hiss = pitch_hz, hiss
@@ -43,8 +48,12 @@ class HummingVoice(Voice):
             os._exit(1)
         if text == "Forever":
             time.sleep(600)
-        pitch_hz = self.pitch_hz * 2 ** delivery.options.get("octave", 0)
+        pitch_hz = pitch_of(delivery.prompt.samples) if delivery.prompt else self.pitch_hz
+        pitch_hz *= 2 ** delivery.options.get("octave", 0)
         return Audio(hum(text, pitch_hz, self.hiss, delivery.speed, delivery.seed), RATE)
+
+    def convert(self, recording, delivery):
+        return self.speak("word " * round(6 * len(recording.samples) / recording.rate), delivery)
 
 
 class HummingSettings(TrainingSettings):
@@ -60,6 +69,7 @@ class HummingOptions(BaseModel):
 class HummingRecipe(Recipe):
     name, title, purpose, needs = "humming", "Humming", "Tests.", "Nothing."
     settings, speech_options = HummingSettings, HummingOptions
+    takes_prompt = True
     usage = "Run `hum {file}`."
 
     def stages(self, settings):
@@ -89,6 +99,10 @@ class HummingRecipe(Recipe):
 
     def base_licence(self, context):
         return "Free to hum."
+
+
+class EchoingRecipe(HummingRecipe):
+    name, title, use = "echoing", "Echoing", RESPEAKS
 
 
 def _merged(weights):

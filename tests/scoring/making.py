@@ -30,16 +30,16 @@ class Notes(Progress):
         (self.warnings if warning else self.remarks).append(text)
 
 
-def make_run(project, checkpoints=LEARNING, language="en", held_out=3, **settings):
+def make_run(project, checkpoints=LEARNING, language="en", held_out=3, recipe="humming", **settings):
     """A trained humming run. A checkpoint is its weights, and perhaps a "stage" and a "validation" loss."""
     clips = []
     for number, text in enumerate(TEXTS):
         samples, audio = hum(text, SPEAKER_HZ), f"clips/{number}.wav"
         write_audio(project.path(audio), samples, RATE, durable=False)
         clips.append(Clip(number, audio, text, len(samples) / RATE))
-    values = get_recipe("humming").settings(**{"score": False} | settings).model_dump(mode="json")
+    values = get_recipe(recipe).settings(**{"score": False} | settings).model_dump(mode="json")
     snapshot = {"train": clips[held_out:], "validation": clips[:held_out]}
-    run = add_run(project, snapshot, recipe="humming", language=language, data="", requested=values, settings=values)
+    run = add_run(project, snapshot, recipe=recipe, language=language, data="", requested=values, settings=values)
     for number, described in enumerate(checkpoints, 1):
         weights, step = dict(described), 10 * number
         stage, loss = weights.pop("stage", "main"), weights.pop("validation", 1 / number)
@@ -54,10 +54,6 @@ def make_run(project, checkpoints=LEARNING, language="en", held_out=3, **setting
         write_audio(project.path(sample), hum(TEXTS[0], weights.get("pitch_hz", 200)), RATE, durable=False)
         add_sample(run, Sample(stage, step, "speech", sample))
     return run.update(trained=True, steps=10 * len(checkpoints))
-
-
-def pitch_of(samples):
-    return np.abs(np.fft.rfft(samples)).argmax() * RATE / len(samples)
 
 
 def save_speech_model(folder, kind):
@@ -88,7 +84,8 @@ def humming(tmp_path_factory, monkeypatch):
     site = tmp_path_factory.mktemp("site")
     (record := site / "humming-1.dist-info").mkdir()
     (record / "METADATA").write_text("Metadata-Version: 2.1\nName: humming\nVersion: 1\n")
-    (record / "entry_points.txt").write_text("[voicekiln.recipes]\nhumming = tests.scoring.humming:HummingRecipe\n")
+    points = "".join(f"{name} = tests.scoring.humming:{name.title()}Recipe\n" for name in ("humming", "echoing"))
+    (record / "entry_points.txt").write_text(f"[voicekiln.recipes]\n{points}")
     monkeypatch.syspath_prepend(site)
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(site), str(Path(__file__).parents[2])]))
     for name in ("SPEAKER_MODEL", "FALLBACK_SPEAKER_MODEL", "SCORING_WHISPER"):

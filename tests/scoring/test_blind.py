@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.scoring.humming import RATE, hum
-from tests.scoring.making import TEXTS, make_run, pitch_of
+from tests.scoring.humming import RATE, hum, pitch_of
+from tests.scoring.making import TEXTS, make_run
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import frame_levels_db, speech_level_db
 from voicekiln.errors import InputError

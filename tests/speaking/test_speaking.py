@@ -6,8 +6,8 @@ import psutil
 import pytest
 import soundfile
 
-from tests.scoring.humming import BASE_HZ, SPEAKER_HZ
-from tests.scoring.making import Notes, make_run, pitch_of
+from tests.scoring.humming import BASE_HZ, SPEAKER_HZ, pitch_of
+from tests.scoring.making import Notes, make_run
 from voicekiln.audio.decode import read_audio
 from voicekiln.errors import InputError
 from voicekiln.exporting.finishing import export_voice, finish_run

@@ -11,12 +11,12 @@ from voicekiln.recipes.recipe import Audio, Voice
 from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run
 from voicekiln.scoring.assessing import as_heard, attempt, nearness_db
+from voicekiln.scoring.recommending import LEAST_GAIN_DB
 from voicekiln.scoring.sentences import Sentence, unseen_sentences
 from voicekiln.speaking.recordings import trial_input
 
 POOR_TRANSCRIPT = 0.4  # of the words; one sentence is too few for a finer judgement
 SILENT_RMS = 1e-4
-LEAST_GAIN_DB = 1.0
 
 log = logging.getLogger("voicekiln")
 

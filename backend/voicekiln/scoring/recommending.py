@@ -10,6 +10,7 @@ UNCLEAR_BY = 0.10  # one more word in ten misheard is too high a price for any g
 LESS_CLEAR_BY = 0.05  # enough to break a tie in likeness, or to warn of
 ROUGH_BY = 0.5
 HARD_TO_FOLLOW = 0.5
+LEAST_GAIN_DB = 1.0
 MERITS = {"likeness": "sounds most like the speaker", "si_sdr": "comes nearest to the clean recordings"}
 
 
@@ -83,7 +84,8 @@ def concerns(voice: Scorecard, base: Scorecard, real: Scorecard, *, from_scratch
 def cleaning_concerns(cleaned: Scorecard, noisy: Scorecard) -> list[str]:
     """Ways in which an enhancer left its input no better."""
     found = []
-    if cleaned.values.get("si_sdr") and verdict("si_sdr", cleaned, noisy, at_least=1) <= 0:
+    before, after = noisy.mean("si_sdr"), cleaned.mean("si_sdr")
+    if before is not None and after is not None and after - before < LEAST_GAIN_DB:
         found.append("It removes next to no noise yet. Train for longer, and check that the clips are clean.")
     if verdict("wer", cleaned, noisy, at_least=LESS_CLEAR_BY) < 0:
         found.append("More words are misheard after its cleaning than before. Train for longer, or clean more gently.")

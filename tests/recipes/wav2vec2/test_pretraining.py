@@ -139,7 +139,7 @@ def test_what_is_chosen_and_what_is_refused(stocked_project, tmp_path, monkeypat
     assert tokenize_clips(stocked_project, SILENT, "wav2vec2", {"min_clip_seconds": 1.32})["skipped"] == 5
 
 
-@pytest.mark.parametrize(("size", "millions"), zip(SHAPES, [0.7, 13, 95, 317], strict=True))
+@pytest.mark.parametrize(("size", "millions"), [*zip(SHAPES, [0.7, 13, 95, 317], strict=True)])
 def test_every_size_has_its_weights_and_50_frames_a_second(size, millions):
     with torch.device("meta"):
         made = network.from_scratch(Wav2Vec2Settings(size=size))

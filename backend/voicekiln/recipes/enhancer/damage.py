@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import irfft, rfft
 
 from voicekiln.recipes.enhancer import noises
 from voicekiln.recipes.enhancer.codecs import available_codecs, through_codec
-from voicekiln.recipes.enhancer.noises import RATE, Draw, frequencies, gain
+from voicekiln.recipes.enhancer.noises import RATE, Draw, filtered, gain
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
 
 OWN_SHARE = 0.6  # how often the user's noises or rooms, if there are any, stand in for synthetic ones
@@ -33,7 +32,7 @@ class Damage:
             own = self.own_noises and draw.random() < OWN_SHARE
             noise = self._own_noise(len(samples), draw) if own else noises.background(len(samples), draw, self.voices)
             if own_rate < RATE and draw.random() < 0.5:  # as if it had been recorded along with the voice
-                noise = _filtered(noise, frequencies(len(noise)) < own_rate / 2)
+                noise = filtered(noise, lambda hz: hz < own_rate / 2)
             snr_db = draw.uniform(settings.lowest_snr_db, settings.highest_snr_db)
             samples = samples + noise * gain(level_db - snr_db)
             done.append(f"{'one of your noises' if own else 'synthetic noise'} at {snr_db:.0f} dB below the voice")
@@ -54,21 +53,23 @@ class Damage:
 def _band_limit(samples: np.ndarray, draw: Draw) -> tuple[np.ndarray, str]:
     low_hz = draw.uniform(100, 1000) if draw.random() < 0.3 else 0
     high_hz = low_hz + draw.uniform(2000, 4000) if low_hz else draw.uniform(2000, 11_000)
-    hz, slope_hz = frequencies(len(samples)), draw.uniform(100, 500)
-    passed = np.clip(np.minimum(high_hz - hz, hz - low_hz if low_hz else np.inf) / slope_hz + 0.5, 1e-3, 1)
-    return _filtered(samples, passed), f"only {low_hz:,.0f} to {high_hz:,.0f} Hz kept"
+    slope_hz = draw.uniform(100, 500)
+
+    def passed(hz: np.ndarray) -> np.ndarray:
+        return np.clip(np.minimum(high_hz - hz, hz - low_hz if low_hz else np.inf) / slope_hz + 0.5, 1e-3, 1)
+
+    return filtered(samples, passed), f"only {low_hz:,.0f} to {high_hz:,.0f} Hz kept"
 
 
 def _equaliser(samples: np.ndarray, draw: Draw) -> tuple[np.ndarray, str]:
     centre_hz, octaves, change_db = 2 ** draw.uniform(6.6, 12), draw.uniform(0.15, 0.7), draw.uniform(-15, 15)
-    bell = np.exp(-0.5 * np.square(np.log2((frequencies(len(samples)) + 1) / centre_hz) / octaves))
-    return _filtered(samples, 10 ** (change_db * bell / 20)), f"{change_db:+.0f} dB around {centre_hz:,.0f} Hz"
+
+    def bell(hz: np.ndarray) -> np.ndarray:
+        return 10 ** (change_db / 20 * np.exp(-0.5 * np.square(np.log2((hz + 1) / centre_hz) / octaves)))
+
+    return filtered(samples, bell), f"{change_db:+.0f} dB around {centre_hz:,.0f} Hz"
 
 
 def _codec(samples: np.ndarray, draw: Draw) -> tuple[np.ndarray, str]:
     name = str(draw.choice(available_codecs()))
     return through_codec(samples, name), name
-
-
-def _filtered(samples: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    return irfft(rfft(samples) * gains, len(samples))

@@ -18,23 +18,25 @@ from voicekiln.recipes.sizes import Shape
 SIGMA = 1e-5  # the noise that is left at the end of the path
 BACKGROUND_SHARE = 0.2  # of a window's frames, taken to hold nothing but its background
 POSITION_KERNEL = 31
-OUTPUTS = 5
+OUTPUTS = 6
 
 
 @dataclass(frozen=True)
 class Condition:
     mel: Tensor
     excess: Tensor  # over each band's background, which looks the same whatever the noise's colour
+    relief: Tensor  # over the bands on either side, which marks the voice's harmonics
 
     @classmethod
     def of(cls, mel: Tensor) -> "Condition":
         smooth = avg_pool2d(mel[:, None], (3, 1), 1, (1, 0), count_include_pad=False)[:, 0]
         background = smooth.kthvalue(max(1, round(mel.shape[1] * BACKGROUND_SHARE)), dim=1, keepdim=True).values
-        return cls(mel, (mel + smooth) / 2 - background)
+        around = avg_pool2d(mel[:, None], (1, 5), 1, (0, 2), count_include_pad=False)[:, 0]
+        return cls(mel, (mel + smooth) / 2 - background, mel - around)
 
     def shown(self, kept: Tensor) -> "Condition":
         """Zeroed for the examples that are not kept."""
-        return Condition(self.mel * kept[:, None, None], self.excess * kept[:, None, None])
+        return Condition(*(each * kept[:, None, None] for each in (self.mel, self.excess, self.relief)))
 
 
 class Network(nn.Module):
@@ -55,9 +57,9 @@ class Network(nn.Module):
     def forward(self, state: Tensor, condition: Condition, time: Tensor) -> tuple[Tensor, Tensor]:
         """The velocity, and the centre of its belief about the clean mel."""
         outputs = self.output(self._hidden(state, condition, time)).float()
-        opening, by_excess, by_level, restored, spread = outputs.chunk(OUTPUTS, dim=-1)
-        opening = DEVIATION * (opening + by_excess * condition.excess + by_level * condition.mel)
-        centre = condition.mel + logsigmoid(opening + 2) / DEVIATION + 0.2 * restored
+        opening, by_excess, by_level, by_relief, restored, spread = outputs.chunk(OUTPUTS, dim=-1)
+        opening = opening + by_excess * condition.excess + by_level * condition.mel + 2 * by_relief * condition.relief
+        centre = condition.mel + logsigmoid(DEVIATION * opening + 2) / DEVIATION + 0.2 * restored
         variance = (0.4 * softplus(spread) + 0.01).square()
 
         time = time[:, None, None]

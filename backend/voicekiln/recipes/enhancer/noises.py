@@ -1,6 +1,6 @@
 """Synthetic backgrounds and rooms, varied enough that what is learned from them holds for real ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
@@ -23,7 +23,7 @@ def background(length: int, draw: Draw, voices: Sequence[np.ndarray] = ()) -> np
     if draw.random() < 0.2:
         layers.append(_coloured(draw.standard_normal(length, np.float32), draw) * _swelling(length, draw))
     if draw.random() < 0.15:
-        layers.append(_hum(length, draw))
+        layers.append(_hum(next_fast_len(length, real=True), draw)[:length])
     if draw.random() < 0.35:
         layers.append(_clatter(length, draw))
     if draw.random() < 0.25 and voices:
@@ -61,8 +61,11 @@ def convolved(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
     return irfft(rfft(samples, size) * rfft(response, size), size)[: len(samples)]
 
 
-def frequencies(length: int) -> np.ndarray:
-    return np.fft.rfftfreq(length, 1 / RATE).astype(np.float32)
+def filtered(samples: np.ndarray, gains_at: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Each frequency, in Hz, is multiplied by its gain and not delayed."""
+    size = next_fast_len(len(samples), real=True)
+    gains = gains_at(np.fft.rfftfreq(size, 1 / RATE)).astype(np.float32)
+    return irfft(rfft(samples, size) * gains, size)[: len(samples)]
 
 
 def unit(samples: np.ndarray) -> np.ndarray:
@@ -79,8 +82,7 @@ def _coloured(samples: np.ndarray, draw: Draw) -> np.ndarray:
     tilt_db = np.log2(np.maximum(knots_hz, 2 ** draw.uniform(5, 11))) * draw.uniform(-10, 2)
     rumble_cut_db = np.minimum(0, np.log2(knots_hz / 2 ** draw.uniform(4, 9))) * 9
     levels_db = tilt_db - tilt_db.max() + rumble_cut_db + draw.normal(0, draw.uniform(0, 5), len(knots_hz))
-    colour = np.interp(frequencies(len(samples)), knots_hz, 10 ** (levels_db / 20)).astype(np.float32)
-    return irfft(rfft(samples) * colour, len(samples))
+    return filtered(samples, lambda hz: np.interp(hz, knots_hz, 10 ** (levels_db / 20)))
 
 
 def _swelling(length: int, draw: Draw) -> np.ndarray:

@@ -34,7 +34,7 @@ class EnhancerSettings(ScratchSettings):
         0.1, "Enhancer", "The share of examples in which the damaged sound is hidden. Guidance needs some.", ge=0, lt=1
     )
     loudness_weight: float = setting(
-        3.0, "Enhancer", "Extra weight on errors in the loud parts of the spectrum; 0 for plain flow matching.", ge=0
+        10.0, "Enhancer", "Extra weight on errors in the loud parts of the spectrum; 0 for plain flow matching.", ge=0
     )
 
     noise_folder: str | None = setting(
