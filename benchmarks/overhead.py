@@ -11,7 +11,6 @@ import shutil
 import statistics
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -38,7 +37,7 @@ SETTLING_STEPS = 5
 
 def bare_seconds_per_step(project: Project, values: dict, steps: range) -> list[float]:
     recipe, proposal = get_recipe("piper"), propose(project, "piper", values)
-    context = replace(proposal.context(), settings=recipe.choose(proposal.context()))
+    context = recipe.settled(proposal.context())
     stage = Material.tokenized(recipe, context, proposal.snapshot).stage("main", {})
     engine = Engine(stage, SILENT)
     batching = Batching([example.clip for example in stage.training], stage.settings, processes=1)

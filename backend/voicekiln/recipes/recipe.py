@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -116,6 +116,9 @@ class Recipe(ABC, Generic[Settings]):
     @abstractmethod
     def choose(self, context: Context[Settings]) -> Settings:
         """The settings with every choice left to us, such as the base, made. A second call changes nothing."""
+
+    def settled(self, context: Context[Settings]) -> Context[Settings]:
+        return replace(context, settings=self.choose(context))
 
     @abstractmethod
     def tokenizer(self, context: Context[Settings]) -> "Tokenizer":

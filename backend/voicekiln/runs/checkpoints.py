@@ -11,6 +11,7 @@ from voicekiln.files import discard, read_json
 from voicekiln.project.project import Project
 from voicekiln.recipes.recipe import Weights
 from voicekiln.runs.records import Run, get_run
+from voicekiln.training.schedules import Position
 
 WEIGHTS = "weights.safetensors"
 OPTIMIZER = "optimizer.safetensors"
@@ -34,6 +35,9 @@ class Checkpoint:
 
     def state(self) -> dict[str, Any]:
         return read_json(self.folder / STATE)
+
+    def position(self) -> Position:
+        return Position(**self.state()["position"])
 
     @property
     def validation(self) -> float | None:

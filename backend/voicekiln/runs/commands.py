@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.exporting.card import record_permission
 from voicekiln.jobs.launch import submit
@@ -12,6 +13,7 @@ from voicekiln.progress import Progress
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln.project.spec import Spec
+from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.planning import Proposal, propose
 from voicekiln.runs.records import Run, list_runs
 
@@ -40,7 +42,6 @@ def submit_preparation(library: Library, spec: Spec) -> tuple[Project, int]:
 def prepare_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) -> dict[str, Any]:
     from voicekiln.dataset.practice import add_practice_clips
     from voicekiln.dataset.preparing import prepare
-    from voicekiln.recipes.registry import get_recipe
 
     wanted = Spec.model_validate(spec)
     if wanted.language:
@@ -106,8 +107,6 @@ def project_report(project: Project) -> dict[str, Any]:
     """The latest run's report, or as much of one as there is before any run."""
     if runs := list_runs(project):
         return run_report(runs[0])
-    from voicekiln.dataset.clips import included_clips
-
     report = empty_report(project, "no runs") | {"clips": len(included_clips(project))}
     if jobs := active_jobs(project):
         report |= {"status": jobs[0].status, "activity": jobs[0].activity, "pid": jobs[0].pid}

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from voicekiln import wording
@@ -26,8 +25,7 @@ from voicekiln.training.timetable import Forecast, forecast
 def estimate_run(project: Project, progress: Progress, recipe_name: str, values: dict[str, Any]) -> dict[str, Any]:
     recipe, proposal = get_recipe(recipe_name), propose(project, recipe_name, values)
     with holding_device(proposal.settings, progress) as device:
-        context = proposal.context(progress, device)
-        context = replace(context, settings=recipe.choose(context))
+        context = recipe.settled(proposal.context(progress, device))
         material = Material.tokenized(recipe, context, proposal.snapshot)
         names = recipe.stages(context.settings)
         forecasts = []

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import Any
 
 from voicekiln import wording
@@ -36,7 +35,7 @@ from voicekiln.training.trackers import check_trackers
 def train_run(project: Project, progress: Progress, run_id: str) -> dict[str, Any]:
     run = get_run(project, run_id)
     if not run.finished:
-        settings = run.context().settings
+        settings = run.typed_settings()
         with holding_device(settings, progress) as device:
             if not run.trained:
                 with team.assembled(settings.processes, even_alone=bool(settings.zero_stage)):
@@ -62,8 +61,8 @@ def holding_device(settings: TrainingSettings, progress: Progress) -> Iterator[s
 def _train_stages(run: Run, progress: Progress, device: str) -> None:
     remove_partials(run.folder)
     take_requests(run)  # any still there were meant for a worker that is gone
-    recipe, context = get_recipe(run.recipe), run.context(progress, device)
-    context = replace(context, settings=recipe.choose(context))
+    recipe = get_recipe(run.recipe)
+    context = recipe.settled(run.context(progress, device))
     run = run.update(settings=context.settings.model_dump(mode="json"))
     take_over_checkpoints(run)
     material = Material.tokenized(recipe, context, run.snapshot())
@@ -80,7 +79,7 @@ def _train_stages(run: Run, progress: Progress, device: str) -> None:
     steps, seconds = 0, 0.0
     for index, name in enumerate(names):
         checkpoint = checkpoints[name]
-        position = Position(**checkpoint.state()["position"]) if checkpoint else Position()
+        position = checkpoint.position() if checkpoint else Position()
         if not position.done:
             earlier = {stage: best.weights for stage in names[:index] if (best := pick(run, stage, "best"))}
             start = None if checkpoint else starting_weights(run, name)

@@ -68,14 +68,15 @@ class Run:
         """Its "train" and "validation" clips. Later edits to the dataset do not reach them."""
         return {part: [Clip(**clip) for clip in clips] for part, clips in read_json(self.folder / "clips.json").items()}
 
+    def typed_settings(self) -> Any:
+        return checked(get_recipe(self.recipe).settings, self.settings, "setting")
+
     def stages(self) -> list[str]:
-        recipe = get_recipe(self.recipe)
-        return recipe.stages(checked(recipe.settings, self.settings, "setting"))
+        return get_recipe(self.recipe).stages(self.typed_settings())
 
     def context(self, progress: Progress = SILENT, device: str = "cpu") -> Context[Any]:
-        settings = checked(get_recipe(self.recipe).settings, self.settings, "setting")
         clips = self.snapshot()["train"]
-        return Context(self.project, settings, self.language, clips, self.folder, progress, device)
+        return Context(self.project, self.typed_settings(), self.language, clips, self.folder, progress, device)
 
     def update(self, **columns: Any) -> "Run":
         with self.project.transaction() as db:

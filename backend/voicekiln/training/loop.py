@@ -67,7 +67,7 @@ class Loop:
         try:
             if checkpoint:
                 restore(self.engine, checkpoint, None, self.progress)
-                self.position = Position(**checkpoint.state()["position"])
+                self.position = checkpoint.position()
                 self._start_clock()
             else:
                 self._open(start)
