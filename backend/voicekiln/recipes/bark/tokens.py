@@ -1,7 +1,6 @@
 """A clip as Bark's tokens: word pieces, semantic tokens and EnCodec's codes."""
 
 import gc
-from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,7 @@ from voicekiln.recipes.bark.sources import has_vocabulary, identity
 from voicekiln.recipes.bark.token_files import read_speech
 from voicekiln.recipes.recipe import Audio, Context
 from voicekiln.tokenizers import encodec, semantic
-from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable
+from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable, opening
 
 MIN_CLIP_SECONDS = 0.25
 
@@ -100,8 +99,8 @@ class BarkTokenizer(Tokenizer):
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
         text = {
             "Word pieces": " ".join(self.vocabulary.convert_ids_to_tokens(tokens["text"].tolist())),
-            "Semantic tokens": _opening(tokens["semantic"].tolist()),
-            "Codes (first of 8 codebooks)": _opening(tokens["codes"][0].tolist()),
+            "Semantic tokens": opening(tokens["semantic"].tolist()),
+            "Codes (first of 8 codebooks)": opening(tokens["codes"][0].tolist()),
         }
         try:
             return Preview(text, Audio(self.codec.decode(tokens["codes"]), encodec.SAMPLE_RATE))
@@ -124,7 +123,3 @@ class BarkTokenizer(Tokenizer):
         if len(speech.semantic) > MAX_SEMANTIC:
             raise Unusable(f"Its token file is longer than the {MAX_CLIP_SECONDS} s that Bark holds. Split the clip.")
         return speech
-
-
-def _opening(tokens: Sequence[int], shown: int = 40) -> str:
-    return " ".join(map(str, tokens[:shown])) + (f" … ({len(tokens)} in all)" if len(tokens) > shown else "")
