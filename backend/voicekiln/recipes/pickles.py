@@ -2,7 +2,9 @@
 
 import pickle
 import zipfile
+from collections import OrderedDict
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,8 +22,28 @@ _HARMLESS: list[Any] = [
 ]
 
 
+def _path_as_text(*parts: object) -> str:
+    return "/".join(map(str, parts))
+
+
+# Lightning also saves the trainer's settings. Plain data stands in for their classes, which are never imported.
+_HARMLESS += [
+    *(
+        (_path_as_text, f"{module}.{kind}Path")
+        for module in ("pathlib", "pathlib._local")
+        for kind in ("", "Posix", "Windows", "PurePosix", "PureWindows")
+    ),
+    (SimpleNamespace, "argparse.Namespace"),
+    (SimpleNamespace, "jsonargparse._namespace.Namespace"),
+    (SimpleNamespace, "pytorch_lightning.callbacks.model_checkpoint.ModelCheckpoint"),
+    (OrderedDict, "pytorch_lightning.utilities.parsing.AttributeDict"),
+    (OrderedDict, "lightning.fabric.utilities.data.AttributeDict"),
+    (OrderedDict, "lightning_fabric.utilities.data.AttributeDict"),
+]
+
+
 def load_pickled(path: Path) -> dict[str, Any]:
-    """The dictionary in a .pt, .pth, .th or .bin file. Its tensors are read from the disk only when used."""
+    """The dictionary in a .pt, .pth, .th, .ckpt or .bin file. Its tensors are read from the disk only when used."""
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
     try:

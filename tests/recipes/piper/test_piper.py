@@ -16,9 +16,8 @@ from voicekiln.progress import SILENT
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.alignment import best_path
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.choosing import median_pitch_hz
+from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.recipes.piper.discriminators import Discriminators
-from voicekiln.recipes.piper.network import load_network
 from voicekiln.recipes.piper.recipe import PiperRecipe
 from voicekiln.recipes.recipe import Audio, Delivery
 from voicekiln.runs.planning import propose
@@ -71,7 +70,7 @@ def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_setti
     config = json.loads(catalog.config_path(model).read_text())
     assert (model.name, config["dataset"], config["language"]["code"]) == ("en_US-ada-medium.onnx", model.stem, "en_US")
 
-    tuned, base = load_network(Base.open(str(model))).state_dict(), load_network(Base.open(run.settings["base"]))
+    tuned, base = Base.open(str(model)).network().state_dict(), Base.open(run.settings["base"]).network()
     saved = {name.removeprefix("main/voice."): t for name, t in last_weights(run).items() if "/voice." in name}
     assert {name.split(".")[0] for name in saved} == {"dec", "dp", "flow"}
     for name, tensor in base.state_dict().items():
@@ -182,4 +181,4 @@ def test_a_bad_base_is_explained(tiny_settings, tmp_path, spoil, message):
     shutil.copy(tiny_settings()["base"] + ".json", catalog.config_path(model))
     spoil(model)
     with pytest.raises(InputError, match=message):
-        load_network(Base.open(str(model)))
+        Base.open(str(model)).network()

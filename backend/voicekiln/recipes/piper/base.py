@@ -1,37 +1,93 @@
 """The voice that a run starts from."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from piper import PiperConfig
 
 from voicekiln.errors import InputError
-from voicekiln.files import file_digest, read_json
+from voicekiln.files import file_digest, fingerprint, read_json
+from voicekiln.locations import cache_folder
 from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.piper import catalog
+from voicekiln.recipes.piper.graph import Graph
+from voicekiln.recipes.piper.layers import Layers
 from voicekiln.recipes.piper.phonemes import Phonemizer, espeak_voice, language_family
+
+if TYPE_CHECKING:  # torch is slow to import, and speaking a published voice does not need it
+    from voicekiln.recipes.piper.checkpoint import TrainingCheckpoint
+    from voicekiln.recipes.piper.network import Network
 
 
 @dataclass(frozen=True)
 class Base:
-    path: Path
+    source: Path  # an .onnx or a .ckpt
     config: dict[str, Any]
+    speaker: int | None = None  # which of a multi-speaker source's; the config is then that of a single speaker
 
     @classmethod
     def open(cls, name_or_path: str, progress: Progress = SILENT) -> "Base":
-        path = catalog.find_voice(name_or_path, progress)
+        source = catalog.find_voice(name_or_path, progress)
+        described = catalog.find_config(source)
         try:
-            config = read_json(catalog.config_path(path))
+            config: Any = read_json(described) if described else None
+            if checkpoint := _checkpoint(source):
+                config = checkpoint.config(config)
             PiperConfig.from_dict(config)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(
-                f"{catalog.config_path(path).name} is not a Piper voice's config ({type(error).__name__}: {error}). "
+                f"{(described or source).name} is not a Piper voice's config ({type(error).__name__}: {error}). "
                 "Download it again from where the voice came."
             ) from error
-        catalog.check_single_speaker(path.name, config)
-        return cls(path, config)
+        return cls(source, config)
+
+    @property
+    def speakers(self) -> int:
+        return self.config["num_speakers"]
+
+    def as_speaker(self, speaker: int | None) -> "Base":
+        if speaker is not None and speaker >= self.speakers:
+            numbers = "has one speaker" if self.speakers == 1 else f"has the speakers 0 to {self.speakers - 1}"
+            raise InputError(
+                f"base_speaker is {speaker}, but {self.source.stem} {numbers}. Correct or remove it."
+            )
+        if self.speakers == 1:
+            return self
+        return Base(self.source, self.config | {"num_speakers": 1, "speaker_id_map": {}}, speaker or 0)
+
+    @cached_property
+    def checkpoint(self) -> "TrainingCheckpoint | None":
+        return _checkpoint(self.source)
+
+    def layers(self) -> Layers:
+        return self.checkpoint or Graph(self.source)
+
+    @cached_property
+    def path(self) -> Path:
+        """A single-speaker .onnx: the source itself, or else one made from it in the cache."""
+        if self.speaker is None and not catalog.is_checkpoint(self.source):
+            return self.source
+        path = cache_folder() / "piper" / f"{fingerprint('voice', self.digest)}.onnx"
+        if not path.exists():
+            from voicekiln.recipes.piper.converting import write_onnx
+            from voicekiln.recipes.piper.network import check_parity, read_network
+
+            network = read_network(layers := self.layers(), self.source)
+            if self.speaker is not None:
+                network.become(layers, self.speaker)
+                if not self.checkpoint:
+                    check_parity(network, self.source, self.config | {"num_speakers": 2}, self.speaker)
+            write_onnx(network, path)
+        return path
+
+    def network(self) -> "Network":
+        from voicekiln.recipes.piper.network import check_parity, read_network
+
+        network = read_network(Graph(self.path), self.source)
+        check_parity(network, self.path, self.config)
+        return network
 
     @property
     def rate(self) -> int:
@@ -43,7 +99,9 @@ class Base:
 
     @cached_property
     def digest(self) -> str:
-        return file_digest(self.path)
+        status = self.source.stat()
+        whole = _digest(self.source, status.st_size, status.st_mtime_ns)
+        return whole if self.speaker is None else f"{whole}/{self.speaker}"
 
     @cached_property
     def phonemizer(self) -> Phonemizer:
@@ -57,6 +115,20 @@ class Base:
         if self.speaks(language):
             return self
         if not self.uses_espeak:
-            raise InputError(f'{self.path.stem} cannot be taught the language "{language}". Choose another base.')
+            raise InputError(f'{self.source.stem} cannot be taught the language "{language}". Choose another base.')
         changes = {"espeak": {"voice": espeak_voice(language, self.config)}}
         return replace(self, config=self.config | changes | {"language": {"family": language.split("_")[0]}})
+
+
+def _checkpoint(source: Path) -> "TrainingCheckpoint | None":
+    if not catalog.is_checkpoint(source):
+        return None
+    from voicekiln.recipes.piper.checkpoint import TrainingCheckpoint
+
+    return TrainingCheckpoint(source)
+
+
+@cache
+def _digest(path: Path, *_version: int) -> str:
+    """A run opens its base many times, and a checkpoint is most of a gigabyte."""
+    return file_digest(path)

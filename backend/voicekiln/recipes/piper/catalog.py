@@ -12,6 +12,7 @@ from voicekiln.progress import SILENT, Progress
 REPOSITORY = "rhasspy/piper-voices"
 ENGLISH_BASES = ("en_US-ljspeech-medium", "en_US-john-medium")
 MOST_CANDIDATES = 3
+UNKNOWN_LANGUAGE = "unknown"  # of a checkpoint that came without its config
 _PUBLISHED_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-([\w-]+)-(x_low|low|medium|high)")
 
 
@@ -22,7 +23,7 @@ def hub_folder(name: str) -> str | None:
 
 
 def find_voice(name_or_path: str, progress: Progress = SILENT) -> Path:
-    """The voice's .onnx file, with its .onnx.json beside it."""
+    """The voice's .onnx file, with its .onnx.json beside it, or a .ckpt."""
     if name_or_path.lower().endswith((".onnx", ".json", ".ckpt")) or Path(name_or_path).is_absolute():
         return _local(Path(name_or_path))
     folder = hub_folder(name_or_path)
@@ -34,7 +35,6 @@ def find_voice(name_or_path: str, progress: Progress = SILENT) -> Path:
         if (voices := _published_if_reachable(progress)) and name_or_path not in voices:
             raise _unknown(name_or_path, progress) from None
         raise
-    check_single_speaker(name_or_path, read_json(config))  # before the large download
     model = hub.fetch_file(REPOSITORY, f"{folder}/{name_or_path}.onnx", progress)
     if model.parent != config.parent:  # the repository changed between the two downloads
         config_path(model).write_bytes(config.read_bytes())
@@ -45,24 +45,26 @@ def config_path(model: Path) -> Path:
     return model.with_name(f"{model.name}.json")
 
 
-def check_single_speaker(name: str, config: dict[str, Any]) -> None:
-    if config.get("num_speakers", 1) > 1:
-        raise InputError(
-            f"{name} holds {config['num_speakers']} speakers, and only a single-speaker voice can be a base. "
-            "Choose another, or leave the base empty to have one chosen."
-        )
+def is_checkpoint(path: Path) -> bool:
+    return path.suffix.lower() == ".ckpt"
+
+
+def find_config(source: Path) -> Path | None:
+    """A checkpoint's is published beside it, and Piper's trainer leaves it above lightning_logs."""
+    if not is_checkpoint(source):
+        return config_path(source)
+    places = [config_path(source), source.with_suffix(".onnx.json"), source.with_name("config.json")]
+    places += [folder.with_name("config.json") for folder in source.parents if folder.name == "lightning_logs"]
+    return next((place for place in places if place.is_file()), None)
 
 
 def candidates(language: str, progress: Progress = SILENT) -> list[str]:
-    """A few single-speaker voices of the language, medium ones if it has any, those of its region first."""
+    """A few voices of the language. Where it has them: single speakers, of its region, of medium quality."""
     family = language.split("_")[0]
     if family == "en":
         return list(ENGLISH_BASES)
-    voices = [
-        voice
-        for voice in _published_if_reachable(progress).values()
-        if voice["language"]["family"] == family and voice["num_speakers"] == 1
-    ]
+    voices = [voice for voice in _published_if_reachable(progress).values() if voice["language"]["family"] == family]
+    voices = [voice for voice in voices if voice["num_speakers"] == 1] or voices
     voices = [voice for voice in voices if voice["language"]["code"] == language] or voices
     voices = [voice for voice in voices if voice["quality"] == "medium"] or voices
     return sorted(voice["key"] for voice in voices)[:MOST_CANDIDATES]
@@ -80,13 +82,13 @@ def describe_language(language: str, progress: Progress = SILENT) -> dict[str, s
 
 def _local(path: Path) -> Path:
     model = path.with_suffix("") if path.name.endswith(".onnx.json") else path
-    if model.suffix.lower() != ".onnx":
+    if model.suffix.lower() != ".onnx" and not is_checkpoint(model):
         raise InputError(
-            f"{path.name} is not a Piper voice. Name its .onnx file, or a voice such as {ENGLISH_BASES[0]}."
+            f"{path.name} is not a Piper voice. Name its .onnx or .ckpt file, or a voice such as {ENGLISH_BASES[0]}."
         )
     if not model.is_file():
         raise InputError(f"The base voice {model} does not exist. Put it back there, or correct the path.")
-    if not config_path(model).is_file():
+    if not (is_checkpoint(model) or config_path(model).is_file()):
         raise InputError(f"{config_path(model).name} is missing. Put it beside {model}: a Piper voice is both files.")
     return model
 
@@ -101,5 +103,5 @@ def _published_if_reachable(progress: Progress) -> dict[str, Any]:
 def _unknown(name: str, progress: Progress) -> InputError:
     advice = suggestion(name, _published_if_reachable(progress) or ENGLISH_BASES)
     if len(advice) > 200:
-        advice = f"Name one such as {ENGLISH_BASES[0]}, or the path of an .onnx file."
+        advice = f"Name one such as {ENGLISH_BASES[0]}, or the path of an .onnx or .ckpt file."
     return InputError(f'There is no published Piper voice "{name}". {advice}')

@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 
-import numpy as np
-
-from voicekiln.audio.decode import UnreadableAudio, read_audio, resample
+from voicekiln.audio.decode import UnreadableAudio, read_audio
+from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json, write_json
 from voicekiln.locations import cache_folder
@@ -18,9 +17,6 @@ from voicekiln.recipes.piper.voice import OnnxVoice
 from voicekiln.recipes.recipe import Audio, Context, Delivery
 
 MEASURED_CLIPS = 40
-UNKNOWN_PITCH_HZ = 160.0  # between men's and women's, for whispers and noise
-_RATE = 8000
-_LOWEST_HZ, _HIGHEST_HZ = 60, 500
 
 
 def choose_base(context: Context[PiperSettings]) -> str:
@@ -36,32 +32,31 @@ def choose_base(context: Context[PiperSettings]) -> str:
     if failure:
         progress.note(f"One base voice was left out of the choice. {failure}", warning=True)
 
-    recordings = []
-    for clip in context.clips[:: math.ceil(len(context.clips) / MEASURED_CLIPS) or 1]:
-        with suppress(UnreadableAudio):  # tokenizing reports it
-            recordings.append(Audio(*read_audio(context.project.path(clip.audio))))
-    own = median_pitch_hz(recordings)
+    own = median_pitch_hz(_recordings(context))
     name = min(pitches, key=lambda name: abs(math.log(pitches[name] / own)))
     progress.note(f"Starting from {name}: its pitch is about {pitches[name]:.0f} Hz, and the recordings' {own:.0f} Hz.")
     return name
 
 
-def median_pitch_hz(recordings: Iterable[Audio]) -> float:
-    """Over the clearly voiced frames, by YIN's normalised difference."""
-    longest, shortest = _RATE // _LOWEST_HZ, _RATE // _HIGHEST_HZ
-    periods: list[float] = []
-    for audio in recordings:
-        samples = np.pad(resample(audio.samples, audio.rate, _RATE), (0, 3 * longest))
-        frames = np.lib.stride_tricks.sliding_window_view(samples, 3 * longest)[::longest]
-        frames = frames[frames.var(axis=1) > max(frames.var() / 10, 1e-10)]
-        lags = np.arange(1, longest + 1)
-        difference = np.stack(
-            [np.square(frames[:, :-longest] - frames[:, lag:][:, : 2 * longest]).sum(1) for lag in lags]
-        )
-        relative = difference * lags[:, None] / (difference.cumsum(axis=0) + 1e-12)
-        dips = (relative[:-1] < 0.2) & (relative[:-1] <= relative[1:]) & (lags[:-1, None] >= shortest)
-        periods.extend(lags[dips.argmax(axis=0)][dips.any(axis=0)])
-    return _RATE / float(np.median(periods)) if periods else UNKNOWN_PITCH_HZ
+def choose_speaker(base: Base, context: Context[PiperSettings]) -> int:
+    from voicekiln.recipes.piper.speakers import nearest_speaker  # it imports torch
+
+    speaker = nearest_speaker(base, _recordings(context), context.progress)
+    names = [f' ("{name}")' for name, number in base.config.get("speaker_id_map", {}).items() if number == speaker]
+    context.progress.note(
+        f"Of the base's {base.speakers} speakers, number {speaker}{''.join(names[:1])} is nearest to the recordings."
+    )
+    return speaker
+
+
+def _recordings(context: Context[PiperSettings]) -> list[Audio]:
+    recordings = []
+    for clip in context.clips[:: math.ceil(len(context.clips) / MEASURED_CLIPS) or 1]:
+        with suppress(UnreadableAudio):  # tokenizing reports it
+            recordings.append(Audio(*read_audio(context.project.path(clip.audio))))
+    if not recordings:
+        raise InputError("The clips' audio is lost from the project. Import the recordings again.")
+    return recordings
 
 
 def _pitches(names: Iterable[str], progress: Progress) -> tuple[dict[str, float], InputError | None]:
@@ -79,10 +74,11 @@ def _pitches(names: Iterable[str], progress: Progress) -> tuple[dict[str, float]
 
 
 def _base_pitch_hz(base: Base) -> float:
+    """Of its first speaker, if it has several."""
     path = cache_folder() / "piper" / f"{fingerprint('pitch', base.digest)}.json"
     with suppress(OSError, ValueError):
         return read_json(path)
-    speech = OnnxVoice.of(base.path, base.config).speak("1, 2, 3, 45, 678. 9, 21, 1990.", Delivery(variation=0))
+    speech = OnnxVoice.of(base.source, base.config).speak("1, 2, 3, 45, 678. 9, 21, 1990.", Delivery(variation=0))
     pitch = median_pitch_hz([speech])
     write_json(path, pitch)
     return pitch

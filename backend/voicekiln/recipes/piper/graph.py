@@ -3,8 +3,7 @@
 Export changes only the values in the base's own graph, so whatever speaks the base speaks the tuned voice.
 """
 
-import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +11,13 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
-from voicekiln.errors import InputError
+from voicekiln.recipes.piper.layers import EMBEDDING, SPEAKERS, Layers, not_a_voice
 
-EMBEDDING = "enc_p.emb.weight"
 NEGATED = "dp.flows.0.logs"  # the exporter folds exp(-logs) as far as the minus sign
+_LOOKED_UP = {"input": EMBEDDING, "sid": SPEAKERS}  # by the graph's inputs
 
 
-class Graph:
+class Graph(Layers):
     def __init__(self, path: Path) -> None:
         try:
             self._model = onnx.load(path, format="protobuf", load_external_data=False)
@@ -37,8 +36,8 @@ class Graph:
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(self._stored[name].dims)
 
-    def count(self, pattern: str) -> int:
-        return sum(bool(re.fullmatch(pattern, name)) for name in self._stored)
+    def names(self) -> Collection[str]:
+        return self._stored.keys()
 
     def attribute(self, convolution: str, name: str) -> int:
         node = self._convolutions[convolution]
@@ -73,14 +72,7 @@ class Graph:
                 layer = node.input[2].removesuffix(".bias")
                 self._convolutions[layer] = node
                 self._stored[f"{layer}.weight"] = self._stored[node.input[1]]
-            elif node.op_type == "Gather" and node.input[1] == "input" and node.input[0] in self._stored:
-                self._stored[EMBEDDING] = self._stored[node.input[0]]
+            elif node.op_type == "Gather" and node.input[1] in _LOOKED_UP and node.input[0] in self._stored:
+                self._stored[_LOOKED_UP[node.input[1]]] = self._stored[node.input[0]]
             elif node.op_type == "Exp" and node.input[0] in self._stored:
                 self._stored[NEGATED] = self._stored[node.input[0]]
-
-
-def not_a_voice(path: Path, reason: str) -> InputError:
-    return InputError(
-        f"{path.name} cannot be used as a base: {reason}. "
-        "Download it again, or choose a published voice such as en_US-ljspeech-medium."
-    )

@@ -1,8 +1,9 @@
-"""The speaking half of VITS, built from Piper's torch modules to the measurements of an ONNX file."""
+"""The speaking half of VITS, built from Piper's torch modules to the measurements of a file."""
 
 import math
 import warnings
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,9 +11,7 @@ from piper.train.vits import models
 from torch import Tensor, nn
 from torch.nn import functional
 
-from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.graph import EMBEDDING, Graph, not_a_voice
-from voicekiln.recipes.piper.tokens import HOP
+from voicekiln.recipes.piper.layers import EMBEDDING, HOP, Layers, not_a_voice
 from voicekiln.recipes.piper.voice import OnnxVoice
 from voicekiln.recipes.recipe import Delivery
 
@@ -22,25 +21,25 @@ PARITY_TOLERANCE = 2e-3
 class Network(nn.Module):
     """Its state dict has exactly the file's tensors. The attribute names are therefore Piper's."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, layers: Layers) -> None:
         super().__init__()
-        symbols, width = graph.shape(EMBEDDING)
-        self.latent_width = graph.shape("dec.conv_pre.weight")[1]
-        filter_width, _, kernel = graph.shape("enc_p.encoder.ffn_layers.0.conv_1.weight")
-        heads = width // graph.shape("enc_p.encoder.attn_layers.0.emb_rel_k")[2]
-        layers = graph.count(r"enc_p\.encoder\.attn_layers\.\d+\.conv_q\.bias")
+        symbols, width = layers.shape(EMBEDDING)
+        self.latent_width = layers.shape("dec.conv_pre.weight")[1]
+        filter_width, _, kernel = layers.shape("enc_p.encoder.ffn_layers.0.conv_1.weight")
+        heads = width // layers.shape("enc_p.encoder.attn_layers.0.emb_rel_k")[2]
+        depth = layers.count(r"enc_p\.encoder\.attn_layers\.\d+\.conv_q\.bias")
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # Piper uses the older weight norm
-            self.enc_p = models.TextEncoder(symbols, self.latent_width, width, filter_width, heads, layers, kernel, 0)
+            self.enc_p = models.TextEncoder(symbols, self.latent_width, width, filter_width, heads, depth, kernel, 0)
             self.dp = models.StochasticDurationPredictor(width, width, 3, 0)
             self.flow = models.ResidualCouplingBlock(
                 self.latent_width,
                 width,
-                graph.shape("flow.flows.0.enc.in_layers.0.weight")[2],
+                layers.shape("flow.flows.0.enc.in_layers.0.weight")[2],
                 dilation_rate=1,
-                n_layers=graph.count(r"flow\.flows\.0\.enc\.in_layers\.\d+\.bias"),
-                n_flows=graph.count(r"flow\.flows\.\d+\.pre\.bias"),
+                n_layers=layers.count(r"flow\.flows\.0\.enc\.in_layers\.\d+\.bias"),
+                n_flows=layers.count(r"flow\.flows\.\d+\.pre\.bias"),
             )
-            self.dec = _decoder(graph, self.latent_width)
+            self.dec = _decoder(layers, self.latent_width)
         self.hop = math.prod(layer.stride[0] for layer in self.dec.ups)
 
         # Only Piper's own training used these, so the file does not have them.
@@ -49,7 +48,11 @@ class Network(nn.Module):
         for module in self.modules():
             if hasattr(module, "weight_g"):
                 nn.utils.remove_weight_norm(module)
-        self.load_state_dict({name: torch.from_numpy(graph.tensor(name)) for name in self.state_dict()})
+        self.load_state_dict({name: torch.from_numpy(layers.tensor(name)) for name in self.state_dict()})
+
+    def become(self, layers: Layers, speaker: int) -> None:
+        biases = layers.speaker_biases(speaker)
+        self.load_state_dict({name: torch.from_numpy(bias) for name, bias in biases.items()}, strict=False)
 
     def encode_text(self, ids: Tensor) -> Tensor:
         """(ids,) -> (width, ids)"""
@@ -94,23 +97,27 @@ class Network(nn.Module):
         return self.flow(drawn, torch.ones_like(drawn[:, :1]), reverse=True)
 
 
-def load_network(base: Base) -> Network:
-    """Checked against the file's own speech, since another exporter may have arranged its tensors otherwise."""
-    graph = Graph(base.path)
+def read_network(layers: Layers, path: Path) -> Network:
     try:
-        network = Network(graph)
-    except (KeyError, RuntimeError, IndexError, ZeroDivisionError) as error:
-        raise not_a_voice(base.path, "its layers are not those of a single-speaker Piper voice") from error
+        with torch.random.fork_rng(devices=[]):  # its layers start random, and a run must not depend on a cache
+            network = Network(layers)
+    except (KeyError, RuntimeError, IndexError, TypeError, ValueError, ZeroDivisionError) as error:
+        raise not_a_voice(path, "its layers are not those of a Piper voice") from error
     if network.hop != HOP:
-        raise not_a_voice(base.path, f"its frames are {network.hop} samples long rather than {HOP}")
-    ids = base.phonemizer.ids(list(base.config["phoneme_id_map"])[14:24])
-    expected = torch.from_numpy(OnnxVoice.of(base.path, base.config).synthesize(ids, Delivery(variation=0)))
-    with torch.no_grad():
-        length_scale = base.config.get("inference", {}).get("length_scale", 1)
-        spoken = network.decode(network.imagine(torch.tensor(ids), 0, 0, length_scale))[0]
-    if spoken.shape != expected.shape or not torch.allclose(spoken, expected, atol=PARITY_TOLERANCE):
-        raise not_a_voice(base.path, "it was exported in a way that Voicekiln cannot read exactly")
+        raise not_a_voice(path, f"its frames are {network.hop} samples long rather than {HOP}")
     return network
+
+
+@torch.no_grad()
+def check_parity(network: Network, path: Path, config: dict[str, Any], speaker: int | None = None) -> None:
+    """Against the file's own speech, since another exporter may have arranged its tensors otherwise."""
+    voice = OnnxVoice.of(path, config)
+    ids = voice.phonemizer.ids(list(config["phoneme_id_map"])[14:24])
+    expected = torch.from_numpy(voice.synthesize(ids, Delivery(variation=0), speaker))
+    length_scale = config.get("inference", {}).get("length_scale", 1)
+    spoken = network.decode(network.imagine(torch.tensor(ids), 0, 0, length_scale))[0]
+    if spoken.shape != expected.shape or not torch.allclose(spoken, expected, atol=PARITY_TOLERANCE):
+        raise not_a_voice(path, "it was exported in a way that Voicekiln cannot read exactly")
 
 
 def _convolve(layer: nn.Conv1d, sound: Tensor) -> Tensor:
@@ -119,26 +126,26 @@ def _convolve(layer: nn.Conv1d, sound: Tensor) -> Tensor:
 
 
 def _residual(block: Any, sound: Tensor) -> Tensor:
-    for layers in zip(block.convs1, block.convs2, strict=True) if hasattr(block, "convs1") else zip(block.convs):
+    for group in zip(block.convs1, block.convs2, strict=True) if hasattr(block, "convs1") else zip(block.convs):
         change = sound
-        for layer in layers:
+        for layer in group:
             change = _convolve(layer, functional.leaky_relu(change, 0.1))
         sound = sound + change
     return sound
 
 
-def _decoder(graph: Graph, latent_width: int) -> Any:
-    ups = [f"dec.ups.{index}" for index in range(graph.count(r"dec\.ups\.\d+\.bias"))]
-    kind, layers = ("1", "convs1") if graph.count(r"dec\.resblocks\.0\.convs1\..*") else ("2", "convs")
-    blocks = graph.count(rf"dec\.resblocks\.\d+\.{layers}\.0\.bias") // len(ups)
-    depth = graph.count(rf"dec\.resblocks\.0\.{layers}\.\d+\.bias")
-    names = [[f"dec.resblocks.{block}.{layers}.{layer}" for layer in range(depth)] for block in range(blocks)]
+def _decoder(layers: Layers, latent_width: int) -> Any:
+    ups = [f"dec.ups.{index}" for index in range(layers.count(r"dec\.ups\.\d+\.bias"))]
+    kind, group = ("1", "convs1") if layers.count(r"dec\.resblocks\.0\.convs1\..*") else ("2", "convs")
+    blocks = layers.count(rf"dec\.resblocks\.\d+\.{group}\.0\.bias") // len(ups)
+    depth = layers.count(rf"dec\.resblocks\.0\.{group}\.\d+\.bias")
+    names = [[f"dec.resblocks.{block}.{group}.{layer}" for layer in range(depth)] for block in range(blocks)]
     return models.Generator(
         latent_width,
         kind,
-        resblock_kernel_sizes=[graph.shape(f"{block[0]}.weight")[2] for block in names],
-        resblock_dilation_sizes=[[graph.attribute(name, "dilations") for name in block] for block in names],
-        upsample_rates=[graph.attribute(name, "strides") for name in ups],
-        upsample_initial_channel=graph.shape("dec.conv_pre.weight")[0],
-        upsample_kernel_sizes=[graph.shape(f"{name}.weight")[2] for name in ups],
+        resblock_kernel_sizes=[layers.shape(f"{block[0]}.weight")[2] for block in names],
+        resblock_dilation_sizes=[[layers.attribute(name, "dilations") for name in block] for block in names],
+        upsample_rates=[layers.attribute(name, "strides") for name in ups],
+        upsample_initial_channel=layers.shape("dec.conv_pre.weight")[0],
+        upsample_kernel_sizes=[layers.shape(f"{name}.weight")[2] for name in ups],
     )

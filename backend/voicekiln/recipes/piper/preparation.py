@@ -15,27 +15,34 @@ from torch.nn import functional
 from voicekiln.dataset.prompts import english_prompts
 from voicekiln.files import fingerprint, replacing
 from voicekiln.locations import cache_folder
-from voicekiln.progress import Progress
+from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.network import Network
-from voicekiln.recipes.piper.posterior import Posterior
+from voicekiln.recipes.piper.posterior import FittedPosterior, Posterior, inherited_posterior
 from voicekiln.recipes.piper.spectral import BINS, magnitudes
 
 SPEECH_FRAMES_PER_STEP = 46  # 8 minutes for 900 steps
+LEVEL_STEPS = 30  # 16 seconds are enough to tell how loud a base is
 CROPS, CROP_FRAMES = 12, 48
 PEAK_RATE = 2e-3
 
 
 def prepared_posterior(base: Base, network: Network, steps: int, progress: Progress, device: str) -> Posterior:
+    if base.checkpoint:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            *_, level = _own_speech(base, network, min(steps, LEVEL_STEPS), SILENT, "cpu")
+            if inherited := inherited_posterior(base.checkpoint, base.speaker, level):
+                return inherited
     path = cache_folder() / "piper" / f"{fingerprint('posterior', 1, base.digest, steps)}.safetensors"
-    posterior = Posterior(network.latent_width)
+    posterior = FittedPosterior(network.latent_width)
     try:
         posterior.load_state_dict(load_file(path))
     except (OSError, SafetensorError):
         # Apart from the run's random numbers, so that a run is the same whether or not it found the cache.
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            posterior = Posterior(network.latent_width).to(device)
+            posterior = FittedPosterior(network.latent_width).to(device)
             spectra, latents, level = _own_speech(base, network.to(device), steps, progress, device)
             _fit(posterior, spectra, latents, level, steps, progress)
         with replacing(path) as partial:
@@ -73,7 +80,9 @@ def _sentences(base: Base) -> Iterator[list[int]]:
             yield base.phonemizer.ids([symbols[index] for index in torch.randint(len(symbols), (40,))])
 
 
-def _fit(posterior: Posterior, spectra: Tensor, latents: Tensor, level: Tensor, steps: int, progress: Progress) -> None:
+def _fit(
+    posterior: FittedPosterior, spectra: Tensor, latents: Tensor, level: Tensor, steps: int, progress: Progress
+) -> None:
     posterior.centre.copy_(latents.mean(dim=1, keepdim=True))
     posterior.spread.copy_(latents.std(dim=1, keepdim=True) + 1e-4)
     posterior.level.copy_(level)

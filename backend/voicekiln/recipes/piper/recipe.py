@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
 from voicekiln.recipes.piper import catalog
+from voicekiln.recipes.piper.catalog import UNKNOWN_LANGUAGE
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.recipe import Context, Recipe, Voice, Weights
 
@@ -39,19 +40,27 @@ class PiperRecipe(Recipe[PiperSettings]):
 
     def choose(self, context: Context[PiperSettings]) -> PiperSettings:
         from voicekiln.recipes.piper.base import Base
-        from voicekiln.recipes.piper.choosing import choose_base
+        from voicekiln.recipes.piper.choosing import choose_base, choose_speaker
 
-        name = context.settings.base or choose_base(context)
+        name, speaker = context.settings.base or choose_base(context), context.settings.base_speaker
         base = Base.open(name, context.progress)
-        if not base.speaks(context.language):
-            base.for_language(context.language)
+        base.as_speaker(speaker).for_language(context.language)  # refuses what cannot work, before anything slow
+        if base.phonemizer.language == UNKNOWN_LANGUAGE:
             context.progress.note(
-                f'The base {base.path.stem} does not speak the language "{context.language}". It is taught that '
+                f"{base.source.name} has no config.json beside it, so it is taken to use Piper's usual phonemes. "
+                "If it speaks another language than the project's, expect an accent.",
+                warning=True,
+            )
+        elif not base.speaks(context.language):
+            context.progress.note(
+                f'The base {base.source.stem} does not speak the language "{context.language}". It is taught that '
                 "language's sounds from your recordings alone, so expect an accent, and train for longer. "
                 "A base in your own language does better.",
                 warning=True,
             )
-        return context.settings.model_copy(update={"base": name})
+        if speaker is None and base.speakers > 1:
+            speaker = choose_speaker(base, context)
+        return context.settings.model_copy(update={"base": name, "base_speaker": speaker})
 
     def tokenizer(self, context: Context[PiperSettings]) -> "Tokenizer":
         from voicekiln.recipes.piper.tokens import PiperTokenizer
@@ -59,14 +68,13 @@ class PiperRecipe(Recipe[PiperSettings]):
         return PiperTokenizer(context.project, _base(context).for_language(context.language))
 
     def task(self, context: Context[PiperSettings], stage: str, examples: Sequence["Example"]) -> "Task":
-        from voicekiln.recipes.piper.network import load_network
         from voicekiln.recipes.piper.preparation import prepared_posterior
         from voicekiln.recipes.piper.task import PiperTask
 
         base, settings = _base(context), context.settings
         if (record := _base_record(context)) and not record.exists():
             write_json(record, {"sha256": base.digest})
-        network = load_network(base)
+        network = base.network()
         posterior = prepared_posterior(base, network, settings.preparation_steps, context.progress, context.device)
         return PiperTask(base.for_language(context.language), network, posterior, settings)
 
@@ -101,10 +109,10 @@ def _base(context: Context[PiperSettings]) -> "Base":
     from voicekiln.recipes.piper.base import Base
 
     assert context.settings.base, "`choose` comes first"
-    base = Base.open(context.settings.base, context.progress)
+    base = Base.open(context.settings.base, context.progress).as_speaker(context.settings.base_speaker)
     # A checkpoint holds only what was tuned, so on any other file it would be another voice.
     if (record := _base_record(context)) and record.exists() and read_json(record)["sha256"] != base.digest:
-        raise InputError(f"{base.path} has changed since this run began. Put the old file back, or start a new run.")
+        raise InputError(f"{base.source} has changed since this run began. Put the old file back, or start a new run.")
     return base
 
 

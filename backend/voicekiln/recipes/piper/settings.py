@@ -12,6 +12,9 @@ class PiperSettings(TrainingSettings):
     clip_norm: float = with_default("clip_norm", 0.0)
     precision: Precision = with_default("precision", "fp32")  # in bf16 it learns less, and is too small to gain speed
 
+    base_speaker: int | None = setting(
+        None, "Starting point", "Which speaker of a multi-speaker base, from 0. If empty, the nearest to yours.", ge=0
+    )
     segments: int = setting(2, "Piper", "Pieces of each clip that the decoder turns into sound in a step.", ge=1, le=16)
     segment_frames: int = setting(24, "Piper", "Their length; 86 frames are about a second.", ge=12, le=64)
     adversarial_weight: float = setting(

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from voicekiln.audio.spectra import mel_filters
-from voicekiln.recipes.piper.tokens import HOP
+from voicekiln.recipes.piper.layers import HOP
 
 FFT_SIZE = 1024
 BINS = FFT_SIZE // 2 + 1

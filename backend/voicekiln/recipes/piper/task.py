@@ -15,11 +15,12 @@ from voicekiln.recipes.piper.alignment import align
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.export import VOICE_PREFIX
+from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
 from voicekiln.recipes.piper.posterior import Posterior
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.spectral import distances, magnitudes
-from voicekiln.recipes.piper.tokens import HOP, STORED_RMS, stored_audio
+from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.voice import at_listening_level
 from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.cache import Example

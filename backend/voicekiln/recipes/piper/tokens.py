@@ -11,11 +11,11 @@ from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
 from voicekiln.recipes.piper.base import Base
+from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable
 
 STORED_RMS = 0.05
-HOP = 256  # of every published voice; the task checks it against the network
 LONGEST_CLIP_S = 30
 SHORTEST_SOUND_S = 0.25
 MOST_SECONDS_PER_PHONEME = 0.75

@@ -18,7 +18,7 @@ PEAK = 0.9
 class OnnxVoice(Voice):
     def __init__(self, piper: PiperVoice, config: dict[str, Any]) -> None:
         self._piper = piper
-        self._phonemizer = Phonemizer(config)
+        self.phonemizer = Phonemizer(config)
 
     @classmethod
     def of(cls, model: Path | bytes, config: dict[str, Any]) -> "OnnxVoice":
@@ -28,24 +28,25 @@ class OnnxVoice(Voice):
         return cls(PiperVoice(session=session, config=PiperConfig.from_dict(config)), config)
 
     def speak(self, text: str, delivery: Delivery) -> Audio:
-        if script := self._phonemizer.foreign_script(text):
+        if script := self.phonemizer.foreign_script(text):
             raise InputError(
-                f'The text is in {script} script, and this voice reads the language "{self._phonemizer.language}". '
+                f'The text is in {script} script, and this voice reads the language "{self.phonemizer.language}". '
                 "Write it in that language, or train a voice for the other."
             )
         rate = self._piper.config.sample_rate
         pause = np.zeros(round(PAUSE_S * rate / delivery.speed), np.float32)
         pieces = []
-        for phrase in self._phonemizer.phrases(text):
-            pieces += [pause, self.synthesize(self._phonemizer.ids(phrase), delivery)]
+        for phrase in self.phonemizer.phrases(text):
+            pieces += [pause, self.synthesize(self.phonemizer.ids(phrase), delivery)]
         if not pieces:
             raise InputError("There is nothing in that text to pronounce. Type some words.")
         return at_listening_level(np.concatenate(pieces[1:]), rate)
 
-    def synthesize(self, ids: list[int], delivery: Delivery) -> np.ndarray:
+    def synthesize(self, ids: list[int], delivery: Delivery, speaker: int | None = None) -> np.ndarray:
         """At the model's own level."""
         usual = self._piper.config
         scales = SynthesisConfig(
+            speaker_id=speaker,
             length_scale=usual.length_scale / delivery.speed,
             noise_scale=usual.noise_scale * delivery.variation,
             noise_w_scale=usual.noise_w_scale * delivery.variation,
