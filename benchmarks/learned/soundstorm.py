@@ -13,7 +13,7 @@ from voicekiln.recipes.soundstorm.generation import Decoder
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES
 from voicekiln.tokenizers.fitted import log_mel_frames
 
-SETTINGS = SMALL_CODEC | {"steps": 600, "semantic_clusters": 100, "crop_seconds": 2}
+SETTINGS = SMALL_CODEC | {"steps": 400, "semantic_clusters": 100, "crop_seconds": 2}
 STYLE_DRAWS = 64
 
 

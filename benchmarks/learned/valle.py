@@ -7,7 +7,7 @@ from benchmarks.learned import Figure
 from benchmarks.learned.counting import SMALL_CODEC, best_task, counted, material_of, nats
 from voicekiln.recipes.valle.layouts import row, stacked
 
-SETTINGS = SMALL_CODEC | {"steps": 500, "prompt_seconds": 1}
+SETTINGS = SMALL_CODEC | {"steps": 400, "prompt_seconds": 1}
 
 
 def figures(run):

@@ -52,7 +52,9 @@ def earlier_model(recipe: str, context: Context[Settings]) -> Saved[Settings] | 
         return Saved(parent.context().settings, parent.language, parent.folder / START / KIT, first | dict(trained), {})
     if settings.base:
         base = Path(settings.base)
-        folder = base.parent if base.name == CONFIG else fetch_model(settings.base, context.progress)
+        if base.is_file() and base.name != CONFIG:
+            raise InputError(f"The base {base.name} is a file. Give the folder of a {recipe} export, unzipped.")
+        folder = base.parent if base.is_file() else fetch_model(settings.base, context.progress)
         return read_export(recipe, type(settings), folder.absolute())
     return None
 

@@ -53,8 +53,8 @@ class CodecRecipe(Recipe[Settings]):
     def base_licence(self, context: Context[Settings]) -> str:
         settings = context.settings
         own = "The terms of its base apply." if settings.base else "Its weights owe nothing to a pretrained voice."
-        others = ["EnCodec"] * (settings.codec == "encodec") + ["a speech encoder"] * bool(settings.streams())
-        return own + (f" It runs with {' and '.join(others)}: read the terms where published." if others else "")
+        borrows = settings.codec == "encodec" or bool(settings.streams())
+        return own + " The pretrained codec or encoders that it runs with have terms of their own." * borrows
 
     def _saved(self, context: Context[Settings], weights: Weights) -> Saved[Settings]:
         """The stages do not depend on each other, so a checkpoint of one is heard with the best of all the others."""

@@ -38,7 +38,7 @@ class SoundStormRecipe(CodecRecipe[SoundStormSettings]):
     def particulars(self, context: Context[SoundStormSettings]) -> dict[str, Any]:
         from voicekiln.recipes.soundstorm.descriptions import known_words
 
-        return {"words": known_words(context.clips)}
+        return {"words": " ".join(known_words(context.clips))}
 
     def voice_of(self, saved: Saved[SoundStormSettings], context: Context[SoundStormSettings]) -> Voice:
         from voicekiln.recipes.soundstorm.voice import SoundStormVoice

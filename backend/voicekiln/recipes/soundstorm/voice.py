@@ -24,7 +24,7 @@ class SoundStormVoice(Voice):
     def __init__(self, saved: Saved[SoundStormSettings], context: Context[SoundStormSettings]) -> None:
         settings, self.kit = saved.settings, kit_of(saved, context)
         self.window = round(settings.crop_seconds * self.kit.frame_rate)
-        self.words = None if settings.description_encoder else saved.particulars.get("words", [])
+        self.words = None if settings.description_encoder else str(saved.particulars.get("words", "")).split()
         self.network = for_speaking(
             lambda: SoundStorm(settings, self.kit, context.progress), saved.weights.get("main"), context.device
         )
