@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from voicekiln.speaking.voices import NamedVoice
 IDLE_LIMIT_S = 15 * 60  # then the voices' memory is given back
 SPEECH_FOLDER = "speech"
 KEPT_FILES = 60
+KEPT_BYTES = 1_000_000_000  # a cleaned recording can be long
 SPEEDS = (0.5, 2.0)
 VARIATIONS = (0.0, 2.0)
 
@@ -172,5 +174,6 @@ def _kept(project: Project, audio: Audio) -> str:
 def _forget_old_speech(project: Project) -> None:
     with suppress(OSError):  # another request is doing the same
         files = sorted(project.path(SPEECH_FOLDER).glob("[!.]*.*"), key=lambda file: -file.stat().st_mtime)
-        for file in files[KEPT_FILES:]:
-            file.unlink()
+        for place, total in enumerate(list(accumulate(file.stat().st_size for file in files))):
+            if place >= KEPT_FILES or total > KEPT_BYTES:
+                files[place].unlink()

@@ -16,7 +16,7 @@ SHAPES: dict[Size, Shape] = {
     "medium": Shape(12, 768, 12),  # the paper's Base
     "published": Shape(24, 1024, 16),  # and its Large
 }
-LEARNING_RATES: dict[Size | None, float] = {None: 5e-5, "tiny": 1e-3, "small": 5e-4, "medium": 5e-4, "published": 3e-4}
+LEARNING_RATES: dict[Size | None, float] = {None: 5e-5, "tiny": 2e-3, "small": 5e-4, "medium": 5e-4, "published": 3e-4}
 
 
 class Wav2Vec2Settings(TrainingSettings):

@@ -13,8 +13,8 @@ from voicekiln.recipes.waveforms import Waveforms, crop
 from voicekiln.tokenizers.cache import Example
 from voicekiln.training.task import Batch, Group, Losses, Moment, Task
 
-NEW_PARTS_RATE = 10.0  # a base's learning rate is far too low for random weights
-CONVOLUTIONS_RATE = 0.1  # the targets are made from their output, and must not run away from the contexts
+# Times the learning rate: a base's is far too low for random weights, and the quantizer's weights start large.
+FAST_RATE = 10.0
 
 
 class PretrainingTask(Task):
@@ -34,9 +34,9 @@ class PretrainingTask(Task):
     def optimizers(self) -> dict[str, list[Group]]:
         by_rate: dict[float, list[torch.nn.Parameter]] = {}
         for name, parameter in self.model.named_parameters():
-            rate = NEW_PARTS_RATE if name in self.fresh else CONVOLUTIONS_RATE if "feature_extractor" in name else 1.0
+            fast = name in self.fresh if self.settings.base else name.startswith("quantizer.")
             if parameter.requires_grad:
-                by_rate.setdefault(rate, []).append(parameter)
+                by_rate.setdefault(FAST_RATE if fast else 1.0, []).append(parameter)
         return {"model": [Group(parameters, rate) for rate, parameters in by_rate.items()]}
 
     def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
