@@ -12,7 +12,7 @@ from voicekiln.recipes.wav2vec2.network import RATE
 from voicekiln.recipes.waveforms import Waveforms, crop
 from voicekiln.speaking.voices import NamedVoice
 
-SETTINGS = {"steps": 500, "crop_seconds": 2, "dropout": 0, "training_subset": 0}
+SETTINGS = {"steps": 800, "crop_seconds": 2, "dropout": 0, "training_subset": 0}
 CROPS = 4  # of each held-out clip
 FEWEST_CODES = 10
 

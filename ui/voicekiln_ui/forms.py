@@ -92,17 +92,18 @@ def fields_of(model: type[BaseModel]) -> list[Field]:
 
 
 class Form:
-    """Draws the fields where it is made. `folded` puts each group of them in an accordion."""
+    """Draws the fields where it is made. `folded` puts each group in an accordion; otherwise a "fold" does."""
 
     def __init__(self, fields: Iterable[Field], *, folded: bool = False) -> None:
         groups: dict[str, list[Field]] = {}
         for field in fields:
-            groups.setdefault(field.extra("group", "Other") if folded else "", []).append(field)
+            title = field.extra("group", "Other") if folded else field.extra("fold", "")
+            groups.setdefault(title, []).append(field)
         self.fields = [field for members in groups.values() for field in members]
         self.names = [field.name for field in self.fields]
         self.inputs: list[Any] = []
         for group, members in groups.items():
-            with gr.Accordion(group, open=False) if folded else nullcontext(), gr.Row():
+            with gr.Accordion(group, open=False) if group else nullcontext(), gr.Row():
                 self.inputs += [field.widget() for field in members]
 
     def values(self, raw: Sequence[Any]) -> dict[str, Any]:

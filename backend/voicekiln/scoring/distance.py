@@ -14,8 +14,8 @@ RANGE_DB = 60  # below the loudest point; what is quieter is the room's, not the
 def si_sdr_db(estimate: np.ndarray, clean: np.ndarray) -> float:
     """The scale-invariant signal-to-distortion ratio, from -60 to 60, for audio of one rate and timing."""
     estimate, clean = (samples[: len(estimate)].astype(np.float64) for samples in (estimate[: len(clean)], clean))
-    target = clean * (estimate @ clean) / max(clean @ clean, 1e-20)
-    ratio = (target @ target) / max(np.square(estimate - target).sum(), 1e-20)
+    target = clean * (estimate @ clean) / (clean @ clean + 1e-20)
+    ratio = (target @ target) / (np.square(estimate - target).sum() + 1e-20)
     return float(10 * np.log10(np.clip(ratio, 1e-6, 1e6)))
 
 

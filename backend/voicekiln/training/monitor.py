@@ -51,7 +51,7 @@ def speak(engine: Engine) -> Trial:
     engine.task.eval()
     engine.seed("sample")
     sounds = engine.task.sample(min(examples, key=lambda each: abs(each.clip.seconds - 4)), engine.settings.sample_text)
-    metrics = {}
+    metrics: dict[str, float] = {}
     for part, clips in measured_parts(engine).items():
         trial = engine.task.trial(clips)
         sounds |= {f"{PART_LABELS[part]}, {label}": audio for label, audio in trial.sounds.items()}

@@ -70,7 +70,7 @@ def test_scores_card_and_proof_speak_of_cleaning(run):
 def test_an_export_is_a_base_and_a_run_that_learned_nothing_says_so(run, stocked_project, tiny_settings):
     settings = tiny_settings("enhancer") | {"steps": 1, "learning_rate": 0, "sample_every": 0}
     train_here(stocked_project, "enhancer", settings, notes := Listener())
-    assert notes.heard("removes next to no noise")
+    assert notes.heard("removes next to no noise") and notes.heard("flagged as noisy")  # hums have no pauses
     based = settings | {"base": str(export_folder(run)), "size": "small"}
     assert train_here(stocked_project, "enhancer", based, notes := Listener()).settings["size"] == "tiny"
     assert not notes.heard("removes next to no noise")
@@ -94,7 +94,13 @@ def test_options_reach_the_sound(run):
 
     assert si_sdr_db(cleaned(reduction_db=0), noisy) > 55
     assert np.array_equal(cleaned(1), cleaned(2)) and np.array_equal(cleaned(1, randomness=1), cleaned(1, randomness=1))
-    for options in [{"randomness": 1}, {"guidance": 1}, {"waveform": "rebuild"}, {"waveform": "griffin_lim"}]:
+    for options in [
+        {"randomness": 1},
+        {"caution": 2},
+        {"guidance": 1},
+        {"waveform": "rebuild"},
+        {"waveform": "griffin_lim"},
+    ]:
         assert 0 < si_sdr_db(cleaned(**options), cleaned()) < 55, options
     assert not enhancer.convert(Audio(np.zeros(RATE, np.float32), RATE), Delivery()).samples.any()
 
@@ -110,9 +116,9 @@ def test_the_true_mel_gives_the_clean_sound_back():
 def test_the_flow_carries_noise_to_the_distribution_that_the_network_describes():
     network, mel = Network(SHAPES["tiny"]), torch.zeros(1, 40, features.BANDS)
     start = torch.randn(mel.shape, generator=torch.Generator().manual_seed(0))
-    velocity, centre = network(start, Condition.of(mel), torch.zeros(1))
+    velocity, centre, _ = network(start, Condition.of(mel), torch.zeros(1))
     torch.testing.assert_close(velocity, centre - (1 - SIGMA) * start)
-    spread = 0.4 * np.log(2) + 0.01
+    spread = network.doubt(Condition.of(mel))
     torch.testing.assert_close(network.sample(start, Condition.of(mel), 32), centre + spread * start, atol=0.01, rtol=0)
 
 

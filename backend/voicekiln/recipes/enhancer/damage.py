@@ -25,7 +25,7 @@ class Damage:
         settings, done = self.settings, []
         if draw.random() < settings.room_chance:
             own = self.own_rooms and draw.random() < OWN_SHARE
-            response = self.own_rooms[draw.integers(len(self.own_rooms))] if own else noises.room(draw)
+            response = noises.one_of(self.own_rooms, draw) if own else noises.room(draw)
             samples = noises.convolved(samples, response / np.linalg.norm(response))
             done.append("one of your rooms" if own else "a synthetic room")
         if draw.random() < settings.noise_chance:
@@ -47,7 +47,7 @@ class Damage:
         return samples.astype(np.float32), done
 
     def _own_noise(self, length: int, draw: Draw) -> np.ndarray:
-        return noises.looped(self.own_noises[draw.integers(len(self.own_noises))], length, draw)
+        return noises.looped(noises.one_of(self.own_noises, draw), length, draw)
 
 
 def _band_limit(samples: np.ndarray, draw: Draw) -> tuple[np.ndarray, str]:

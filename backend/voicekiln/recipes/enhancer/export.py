@@ -34,7 +34,7 @@ def network_of(context: Context[EnhancerSettings], weights: Weights) -> Network:
 def write_enhancer(context: Context[EnhancerSettings], weights: Weights, folder: Path) -> list[Path]:
     settings = context.settings
     save_file(network_of(context, weights).state_dict(), folder / WEIGHTS)
-    mel = {"rate": RATE, "fft_size": features.FFT_SIZE, "hop": features.HOP, "bands": features.BANDS}
+    mel: dict[str, float] = {"rate": RATE, "fft_size": features.FFT_SIZE, "hop": features.HOP, "bands": features.BANDS}
     mel |= {"mean": features.MEAN, "deviation": features.DEVIATION, "level_db": LEVEL_DB}
     config = {"model_type": MODEL_TYPE, "size": settings.size, "window_seconds": settings.crop_seconds}
     write_json(folder / CONFIG, config | asdict(SHAPES[settings.size]) | {"mel": mel})

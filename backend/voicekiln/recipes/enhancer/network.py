@@ -54,8 +54,8 @@ class Network(nn.Module):
         nn.init.zeros_(self.output.weight)  # so that an untrained model changes nothing but the level
         nn.init.zeros_(self.output.bias)
 
-    def forward(self, state: Tensor, condition: Condition, time: Tensor) -> tuple[Tensor, Tensor]:
-        """The velocity, and the centre of its belief about the clean mel."""
+    def forward(self, state: Tensor, condition: Condition, time: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The velocity, and the centre and variance of its belief about the clean mel."""
         outputs = self.output(self._hidden(state, condition, time)).float()
         opening, by_excess, by_level, by_relief, restored, spread = outputs.chunk(OUTPUTS, dim=-1)
         opening = opening + by_excess * condition.excess + by_level * condition.mel + 2 * by_relief * condition.relief
@@ -65,7 +65,7 @@ class Network(nn.Module):
         time = time[:, None, None]
         noise_left = 1 - (1 - SIGMA) * time
         surprise = (state - time * centre) / (time.square() * variance + noise_left.square())
-        return centre + (time * variance - (1 - SIGMA) * noise_left) * surprise, centre
+        return centre + (time * variance - (1 - SIGMA) * noise_left) * surprise, centre, variance
 
     @torch.no_grad()
     def sample(self, start: Tensor, condition: Condition, steps: int, guidance: float = 0.0) -> Tensor:
@@ -82,6 +82,12 @@ class Network(nn.Module):
             halfway = state + velocity(state, step / steps) / (2 * steps)
             state = state + velocity(halfway, (step + 0.5) / steps) / steps
         return state
+
+    @torch.no_grad()
+    def doubt(self, condition: Condition) -> Tensor:
+        """The deviation of each clean value, given only the damaged sound."""
+        nothing = torch.zeros_like(condition.mel)
+        return self(nothing, condition, nothing[:, 0, 0])[2].sqrt()
 
     def _hidden(self, state: Tensor, condition: Condition, time: Tensor) -> Tensor:
         early = state * time[:, None, None]  # at first the state is only noise, which would drown the rest

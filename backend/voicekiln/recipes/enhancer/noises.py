@@ -26,6 +26,8 @@ def background(length: int, draw: Draw, voices: Sequence[np.ndarray] = ()) -> np
         layers.append(_hum(next_fast_len(length, real=True), draw)[:length])
     if draw.random() < 0.35:
         layers.append(_clatter(length, draw))
+    if draw.random() < 0.15:
+        layers.append(_whistling(length, draw))
     if draw.random() < 0.25 and voices:
         layers.append(_babble(length, draw, voices))
     return unit(sum((unit(layer) * gain(draw.uniform(-4, 12)) for layer in layers[1:]), unit(layers[0])))
@@ -50,6 +52,10 @@ def room(draw: Draw) -> np.ndarray:
     response = tail / np.linalg.norm(tail) * gain(draw.uniform(-15, 3))
     response[0] = 1
     return response.astype(np.float32)
+
+
+def one_of(sounds: Sequence[np.ndarray], draw: Draw) -> np.ndarray:
+    return sounds[int(draw.integers(len(sounds)))]
 
 
 def looped(samples: np.ndarray, length: int, draw: Draw) -> np.ndarray:
@@ -104,6 +110,12 @@ def _hum(length: int, draw: Draw) -> np.ndarray:
     return irfft(parts, length)
 
 
+def _whistling(length: int, draw: Draw) -> np.ndarray:
+    """A tone that wanders and comes and goes, as birds, sirens and brakes do."""
+    octaves = draw.uniform(9, 12.7) + np.log2(_swelling(length, draw)) * draw.uniform(0, 0.4)
+    return np.sin(2 * np.pi * np.cumsum(2**octaves, dtype=np.float64) / RATE) * _swelling(length, draw) ** 3
+
+
 def _clatter(length: int, draw: Draw) -> np.ndarray:
     """Things struck, from a few ringing plates to countless raindrops."""
     strikes = np.zeros(length, np.float32)
@@ -121,5 +133,5 @@ def _babble(length: int, draw: Draw, voices: Sequence[np.ndarray]) -> np.ndarray
     crowd = np.zeros(length, np.float32)
     for _ in range(draw.integers(4, 10)):
         places = (np.arange(length) * 2 ** draw.uniform(-0.7, 0.5)).astype(int)
-        crowd += unit(looped(voices[draw.integers(len(voices))], places[-1] + 1, draw)[places])
+        crowd += unit(looped(one_of(voices, draw), places[-1] + 1, draw)[places])
     return convolved(crowd, room(draw))

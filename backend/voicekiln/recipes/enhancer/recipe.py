@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from voicekiln.tokenizers.cache import Example, Tokenizer
     from voicekiln.training.task import Task
 
+NOISY_SHARE = 0.2
 USAGE = """\
 In Voicekiln, the Dataset tab of every project beside this one offers it under "Clean up and export". For any file:
 
@@ -21,6 +22,18 @@ In Voicekiln, the Dataset tab of every project beside this one offers it under "
 To train further from the unzipped export, give its folder as the setting `base`.
 It may remove or invent sounds, so keep your originals.
 """
+
+
+def _warn_of_noisy_clips(context: Context[EnhancerSettings]) -> None:
+    """The natural mistake: training it on the very recordings that are to be cleaned."""
+    rows = context.project.query("SELECT audio FROM clips WHERE json_extract(flags, '$.noise') IS NOT NULL")
+    flagged = {row["audio"] for row in rows}
+    if (noisy := sum(clip.audio in flagged for clip in context.clips)) > NOISY_SHARE * len(context.clips):
+        context.progress.note(
+            f"{noisy:,} of the {len(context.clips):,} training clips are flagged as noisy, and an enhancer learns to "
+            "keep whatever its clips hold. Exclude them, or train it on clean speech in another project.",
+            warning=True,
+        )
 
 
 class EnhancerRecipe(Recipe[EnhancerSettings]):
@@ -55,6 +68,7 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
         from voicekiln.recipes.enhancer.surroundings import check_folders
 
         check_folders(context)
+        _warn_of_noisy_clips(context)
         settings = context.settings
         size = read_config(fetch_model(settings.base, context.progress))[0] if settings.base else settings.size
         if size != settings.size:

@@ -1,6 +1,6 @@
 """The enhancer's settings for training and for cleaning."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -18,6 +18,10 @@ LEARNING_RATES: dict[Size, float] = {"tiny": 3e-3, "small": 1e-3, "medium": 3e-4
 
 def _chance(default: float, description: str) -> float:
     return setting(default, "Damage", f"The share of examples {description}.", ge=0, le=1)
+
+
+def _detail(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, json_schema_extra={"fold": "More ways of cleaning"}, **limits)
 
 
 class EnhancerSettings(ScratchSettings):
@@ -65,10 +69,11 @@ class Cleaning(BaseModel):
     reduction_db: float = Field(
         15, ge=0, le=60, title="Most reduction (dB)", description="More is quieter, but blurs more words."
     )
-    waveform: Literal["mask", "rebuild", "griffin_lim"] = Field(
-        "mask", description="mask only takes away. The others can also restore lost bands, and sound less natural."
+    caution: float = Field(0.5, ge=0, le=3, description="Higher keeps more of whatever might be speech.")
+    waveform: Literal["mask", "rebuild", "griffin_lim"] = _detail(
+        "mask", "mask only takes away. The others can also restore lost bands, and sound less natural."
     )
-    steps: int = Field(2, ge=1, le=32, description="From noise to the clean spectrum. Each calls the model twice.")
-    guidance: float = Field(0, ge=0, le=2, description="Follows the recording more strictly, in twice the time.")
-    randomness: float = Field(0, ge=0, le=1, description="0 gives the likeliest result; 1 invents the most detail.")
-    takes: int = Field(1, ge=1, le=16, description="With randomness, how many results are averaged.")
+    steps: int = _detail(2, "From noise to the clean spectrum. Each calls the model twice.", ge=1, le=32)
+    guidance: float = _detail(0, "Follows the recording more strictly, in twice the time.", ge=0, le=2)
+    randomness: float = _detail(0, "0 gives the likeliest result; 1 invents the most detail.", ge=0, le=1)
+    takes: int = _detail(1, "With randomness, how many results are averaged.", ge=1, le=16)

@@ -46,7 +46,7 @@ class EnhancerTask(Task):
         clean, noise, time = mel_of(batch["clean"]), batch["noise"], batch["time"][:, None, None]
         condition = Condition.of(mel_of(batch["damaged"])).shown(batch["kept"])
         state = (1 - (1 - SIGMA) * time) * noise + time * clean
-        velocity, centre = self.network(state, condition, batch["time"])
+        velocity, centre, _ = self.network(state, condition, batch["time"])
         target = clean - (1 - SIGMA) * noise
         flow = (velocity - target).square().mean()
 

@@ -72,8 +72,9 @@ class Enhancer(Voice):
     def _windows(self, windows: Tensor, options: Cleaning, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         damaged = features.mel_of(windows)
         clean = self.clean_mel(damaged, options, generator)
+        kept = clean + options.caution * self.network.doubt(Condition.of(damaged))  # a faint consonant is doubtful
         left = gain(-options.reduction_db)  # a trace of the noise hides the holes, which listeners mind more
-        gains = left + (1 - left) * ((clean - damaged) * features.DEVIATION).clamp(max=0).exp()
+        gains = left + (1 - left) * ((kept - damaged) * features.DEVIATION).clamp(max=0).exp()
         if options.waveform == "mask":
             return features.masked(windows, gains), gains
         rounds = features.GRIFFIN_LIM_ROUNDS if options.waveform == "griffin_lim" else 0

@@ -62,7 +62,7 @@ def _enhancing(shell: Shell, selection: Selection, panel: gr.Accordion) -> None:
     hint = gr.HTML(padding=False)
     with gr.Row(elem_classes="vk-fields", visible=False) as row:
         picker = Picker("Enhancer", scale=2)
-        labels = ("Hear this enhancer on the first listed clip", "Clean up with this enhancer")
+        labels = ("Hear this enhancer first", "Clean up with this enhancer")
         _buttons(shell, selection, labels, picker.chosen, work)
 
     def draw(project: Project, chosen: str) -> Any:

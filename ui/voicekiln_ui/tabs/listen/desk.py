@@ -46,7 +46,9 @@ class Desk:
     def __init__(self, shell: Shell) -> None:
         self.shell = shell
         self.speaker = Speaker()
-        self.picker = Picker("Voice", info="Everything below is about this voice and its run.", elem_id="listen-voice")
+        self.picker = Picker(
+            "Voice", info="Or an enhancer or encoder. Everything below is about it and its run.", elem_id="listen-voice"
+        )
         self.download = hidden_text()  # an output: the browser saves the file that `saving` names
         self.download.change(None, self.download, js=_SAVE)
         self._drawings: list[Drawing] = []
