@@ -1,6 +1,6 @@
 """Overfit a tiny VALL-E on a few clips, and have Whisper listen to it say them from their text and a prompt.
 
-    python -m benchmarks.valle_overfit VOICE_FOLDER [--clips 4] [--steps 400] [--projects DIR]
+    python -m benchmarks.valle_overfit VOICE_FOLDER [--clips 4] [--steps 250] [--projects DIR]
 
 The codec is fitted to the whole folder, so it has not memorised those clips, and the prompt is a held-out clip. The
 exported files do the speaking. The exit status is 0 only if Whisper recognises most of the words.
@@ -56,7 +56,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("voice_folder", type=Path)
     parser.add_argument("--clips", type=int, default=4)
-    parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--steps", type=int, default=250)
     parser.add_argument("--projects", type=Path, help="keep the project here")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

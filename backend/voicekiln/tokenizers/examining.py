@@ -112,7 +112,7 @@ def _decided(proposal: Proposal, progress: Progress) -> Context[Any]:
     from voicekiln.training.devices import choose_device  # imports torch, and the page imports this module
 
     context = proposal.context(progress, choose_device(proposal.settings.device))
-    return replace(context, settings=get_recipe(proposal.recipe).choose(context))
+    return get_recipe(proposal.recipe).settled(context)
 
 
 def _why_unwanted(clip: Clip, context: Context[Any]) -> str:
