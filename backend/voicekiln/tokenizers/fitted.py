@@ -107,4 +107,6 @@ def _griffin_lim(spectra: np.ndarray) -> np.ndarray:
         samples = torch.istft(wanted * estimate.sgn(), FFT_SIZE, HOP, window=window, length=length)
         rebuilt = torch.stft(samples, FFT_SIZE, HOP, window=window, pad_mode="constant", return_complex=True)
         estimate, previous = rebuilt + PHASE_MOMENTUM * (rebuilt - previous), rebuilt
-    return samples.numpy()
+    # The first and last windows are half empty, so the same magnitudes would make a click there.
+    from_end = np.minimum(np.arange(length), np.arange(length)[::-1])
+    return samples.numpy() * np.minimum(1, from_end / (FFT_SIZE / 2), dtype=np.float32)

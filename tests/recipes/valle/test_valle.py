@@ -104,7 +104,11 @@ def test_an_export_speaks_as_any_of_its_speakers(stocked_project, tiny_settings)
     voice = NamedVoice(
         go_on(replace(proposal, snapshot=proposal.snapshot | {"train": train}).record()), "export"
     ).load()
-    usual, ann, bob = (heard("valle", voice, speaker=name) for name in ("", "Ann", "Bob"))
+    read = []
+    voice.ar.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0]["codes"].numpy()))
+    for name in ("", "Ann", "Bob"):
+        heard("valle", voice, speaker=name)
+    usual, ann, bob = (codes for codes in read if codes.shape[1] > 1)
     assert np.array_equal(usual, ann) and not np.array_equal(ann, bob)
     with pytest.raises(InputError, match='Did you mean "Bob"'):
         heard("valle", voice, speaker="bob")

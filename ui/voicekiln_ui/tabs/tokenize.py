@@ -4,7 +4,6 @@ import json
 from typing import Any
 
 import gradio as gr
-import soundfile
 
 from voicekiln.audio.decode import read_audio
 from voicekiln.dataset.clips import Clip, included_clips, revision
@@ -109,8 +108,15 @@ def _picked(clips: list[Clip], chosen: str) -> Clip:
     return next((clip for clip in clips if str(clip.id) == chosen), clips[0])
 
 
-def _spectrogram(path: str, rate: int | None = None) -> str:
-    return json.dumps(plots.spectrogram(*read_audio(path, rate)))
+def _spectrograms(recording: str, decoded: str | None) -> plots.Figure:
+    """Each below its player, and at one rate, so that the same band is the same pitch in both."""
+    samples, rate = read_audio(recording)
+    figure = plots.spectrogram(samples, rate)
+    if decoded:
+        axis = figure["layout"]["xaxis"]
+        figure["data"].append(plots.spectrogram(*read_audio(decoded, rate))["data"][0] | {"xaxis": "x2"})
+        figure["layout"] |= {"xaxis": axis | {"domain": [0, 0.48]}, "xaxis2": axis | {"domain": [0.52, 1]}}
+    return figure
 
 
 def _examining(shell: Shell, chooser: RecipeChooser) -> None:
@@ -118,12 +124,9 @@ def _examining(shell: Shell, chooser: RecipeChooser) -> None:
         picker = Picker("Clip", filterable=True)
         tokens = gr.HTML(elem_id="clip-tokens")
         with gr.Row():
-            with gr.Column():
-                recording = gr.Audio(label="The recording", interactive=False, buttons=["download"])
-                plot = plots.LivePlot("clip-spectrogram")
-            with gr.Column(visible=False) as round_trip:
-                decoded = gr.Audio(label=Preview.caption, interactive=False, buttons=["download"])
-                decoded_plot = plots.LivePlot("decoded-spectrogram")
+            recording = gr.Audio(label="The recording", interactive=False, buttons=["download"])
+            decoded = gr.Audio(label=Preview.caption, interactive=False, buttons=["download"], visible=False)
+        plot = plots.LivePlot("clip-spectrogram")
         _actions(shell, chooser, picker)
 
     def signature(project: Project) -> Any:
@@ -142,10 +145,8 @@ def _examining(shell: Shell, chooser: RecipeChooser) -> None:
             picker.view: gr.update(choices=[(_label(clip), str(clip.id)) for clip in clips], value=str(clip.id)),
             tokens: markup.facts({"Text": clip.text or "(none)"} | preview["text"]),
             recording: audio,
-            plot.feed: _spectrogram(audio),
-            round_trip: gr.update(visible=bool(heard)),
-            decoded: gr.update(value=heard, label=preview.get("caption", Preview.caption)),
-            decoded_plot.feed: _spectrogram(heard, soundfile.info(audio).samplerate) if heard else gr.skip(),
+            decoded: gr.update(value=heard, label=preview.get("caption", Preview.caption), visible=bool(heard)),
+            plot.feed: json.dumps(_spectrograms(audio, heard)),
         }
 
     def make_preview(project: Project, chosen: str) -> None:
@@ -153,7 +154,7 @@ def _examining(shell: Shell, chooser: RecipeChooser) -> None:
         if summary and not stored_preview(project, summary, clip):
             submit(project, "preview", recipe_name=summary.recipe, clip_id=clip.id)
 
-    outputs = [section, picker.view, tokens, recording, plot.feed, round_trip, decoded, decoded_plot.feed]
+    outputs = [section, picker.view, tokens, recording, decoded, plot.feed]
     shell.watch(signature, draw, outputs, [picker.chosen], also_on=[picker.chosen.change])
     shell.on(picker.chosen.change, make_preview, [picker.chosen])
 

@@ -26,7 +26,7 @@ class CodecSettings(ScratchSettings):
         None,
         "Tokens",
         "What turns sound into tokens and back. encodec is Meta's, a 90 MB download. fitted is made from your "
-        "recordings, with no download and lower fidelity. If left to us, encodec, or fitted where that cannot be had.",
+        "recordings, with no download and lower fidelity. Left open, it is encodec if that can be had, or else fitted.",
     )
     encodec_model: str | None = setting(
         None, "Tokens", "EnCodec at 24 kHz: a hub name, a folder or Meta's .th file. Usually empty.", path=True
@@ -56,8 +56,13 @@ class CodecSettings(ScratchSettings):
 
 def gpu_presets() -> dict[str, dict[str, Any]]:
     hours: dict[Size, str] = {"small": "5 hours", "medium": "50 hours", "published": "1,000 hours"}
-    presets: dict[str, dict[str, Any]] = {"a CPU, to try it": {"size": "tiny"}}
+    presets: dict[str, dict[str, Any]] = {"tiny, to try on a CPU": {"size": "tiny"}}
     for size, amount in hours.items():
         rate = USUAL_RATES[size]
-        presets[f"a GPU and {amount}"] = {"size": size, "learning_rate": rate, "warmup_steps": 1000, "accumulation": 4}
+        presets[f"{size}, for {amount} of audio"] = {
+            "size": size,
+            "learning_rate": rate,
+            "warmup_steps": 1000,
+            "accumulation": 4,
+        }
     return presets
