@@ -103,6 +103,9 @@ def test_a_run_draws_its_curves_and_exports_a_transformers_folder(stocked_projec
     card = (folder / CARD).read_text(encoding="utf-8")
     assert all(words in card for words in ["feature-extraction", "no sound to score", "Hidden moments recognised"])
 
+    decoding = tiny_settings("soundstorm") | {"semantic_encoder": run.id, "semantic_layer": 2}
+    assert tokenize_clips(stocked_project, SILENT, "soundstorm", decoding)["tokenized"] == 12
+
     checkpointed = train_here(stocked_project, "wav2vec2", settings | {"gradient_checkpointing": True})
     assert_same_weights(run, checkpointed, 1e-5)
 

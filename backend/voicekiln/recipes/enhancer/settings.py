@@ -67,7 +67,7 @@ class Cleaning(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     reduction_db: float = Field(
-        15, ge=0, le=60, title="Most reduction (dB)", description="More is quieter, but blurs more words."
+        12, ge=0, le=60, title="Most reduction (dB)", description="More is quieter, but blurs more words."
     )
     caution: float = Field(0.5, ge=0, le=3, description="Higher keeps more of whatever might be speech.")
     waveform: Literal["mask", "rebuild", "griffin_lim"] = _detail(
