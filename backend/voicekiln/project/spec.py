@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from voicekiln.dataset.choices import ImportChoices
-from voicekiln.errors import InputError
+from voicekiln.errors import InputError, suggestion
 from voicekiln.project.library import check_language, check_name
 from voicekiln.recipes.registry import get_recipe
-from voicekiln.training.settings import path_settings
+from voicekiln.training.settings import BUDGET_UNITS, path_settings
 from voicekiln.validation import checked
 
 LARGEST_BYTES = 1_000_000
@@ -31,6 +31,7 @@ class Spec(BaseModel):
     data: list[Source] = Field(description="Empty to train on the clips that the project already holds.")
     language: str | None = Field(None, description='An existing project keeps its own; a new one has "en".')
     recipe: str = "piper"
+    preset: str | None = Field(None, description="One of the recipe's presets, which `settings` add to.")
     settings: dict[str, Any] = {}
     permission: bool | str | None = Field(None, description="That the speaker agrees to be cloned, for the model card.")
     practice: bool = Field(False, description="Make synthetic recordings to try things with.")
@@ -52,7 +53,8 @@ def checked_spec(values: Any, folder: Path) -> Spec:
         _refuse_misplaced_settings(values)
     spec = checked(Spec, values, "key")
     recipe = get_recipe(spec.recipe)
-    checked(recipe.settings, spec.settings, "setting")
+    settings = _with_preset(spec)
+    checked(recipe.settings, settings, "setting")
 
     sources = []
     for source in spec.data:
@@ -63,13 +65,23 @@ def checked_spec(values: Any, folder: Path) -> Spec:
                 f'The recordings "{source.path}" do not exist. Correct "data": a path there is relative to {folder}.'
             )
         sources.append(source.model_copy(update={"path": str(found)}))
-    settings = dict(spec.settings)
     for name in path_settings(recipe.settings):
         if settings.get(name) and (found := _existing(settings[name], folder)):  # or else it is a name on the hub
             settings[name] = str(found)
     language = spec.language and check_language(spec.language)
     changes = {"name": check_name(spec.name), "data": sources, "settings": settings, "language": language}
     return spec.model_copy(update=changes)
+
+
+def _with_preset(spec: Spec) -> dict[str, Any]:
+    if spec.preset is None:
+        return dict(spec.settings)
+    presets = {label.lower(): values for label, values in get_recipe(spec.recipe).presets.items()}
+    if (preset := presets.get(spec.preset.lower())) is None:
+        advice = suggestion(spec.preset.lower(), presets) if presets else "It has none, so remove the key."
+        raise InputError(f'The recipe {spec.recipe} has no preset "{spec.preset}". {advice}')
+    own_budget = any(spec.settings.get(unit) is not None for unit in BUDGET_UNITS)
+    return {name: value for name, value in preset.items() if not (own_budget and name in BUDGET_UNITS)} | spec.settings
 
 
 def _existing(written: str, folder: Path) -> Path | None:
@@ -89,6 +101,8 @@ def _refuse_misplaced_settings(values: dict[str, Any]) -> None:
     for key in values if isinstance(recipe, str) else []:
         if key in get_recipe(recipe).settings.model_fields:
             raise InputError(f'"{key}" is a setting. Move it inside "settings": {{"{key}": ...}}.')
+    if isinstance(values.get("settings"), dict) and "preset" in values["settings"]:
+        raise InputError('"preset" is not a setting. Move it out of "settings", beside "name".')
 
 
 def _parse(path: Path) -> Any:
