@@ -71,7 +71,7 @@ def test_a_checkpoint_speaks_and_hears_as_its_own_model_does(
 def test_a_checkpoint_trains_against_its_own_discriminators(stocked_project, tiny_settings, tmp_path):
     critics = MultiPeriodDiscriminator()
     settings = tiny_settings() | QUICK | {"base": save_checkpoint(tmp_path / "last.ckpt", make_model(), {}, critics)}
-    run = train_here(stocked_project, "piper", settings)
+    run = train_here(stocked_project, "piper", settings | {"discriminators": "auto"})
     assert run.settings["discriminators"] == "piper"
     ours = RECIPE.task(run.context(), "main", []).discriminators.critics.state_dict()
     torch.testing.assert_close(ours, critics.state_dict())

@@ -7,18 +7,20 @@ import pytest
 import torch
 from piper import PiperVoice, SynthesisConfig
 
-from tests.recipes.piper.tiny import make_voice
+from tests.recipes.piper.tiny import make_model, make_voice
 from tests.support.recordings import hum
 from tests.support.training import Listener, last_weights, train_here
+from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.alignment import best_path
 from voicekiln.recipes.piper.base import Base
-from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.recipe import PiperRecipe
+from voicekiln.recipes.piper.spectral import distances
+from voicekiln.recipes.piper.wavenet import to_phonemes_side
 from voicekiln.recipes.recipe import Audio, Delivery
 from voicekiln.runs.planning import propose
 from voicekiln.runs.stages import Material
@@ -79,15 +81,51 @@ def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_setti
 
 
 def test_long_clips_train_on_a_window_and_the_same_in_any_batch(stocked_project, tiny_settings, monkeypatch):
-    monkeypatch.setattr("voicekiln.recipes.piper.task.WINDOW_FRAMES", 110)  # the clips have 94 to 142
+    monkeypatch.setattr("voicekiln.recipes.piper.task.WHOLE_FRAMES", 110)  # the clips have 94 to 142
+    monkeypatch.setattr("voicekiln.recipes.piper.task.WINDOW_FRAMES", 60)
     proposal = propose(stocked_project, "piper", tiny_settings())
     engine = Engine(Material.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
     together, apart = (engine.evaluate(engine.stage.training, Moment(0, 0), size) for size in (11, 1))
     assert together == pytest.approx(apart, rel=1e-4)
 
 
-def test_neither_side_of_the_contest_trains_the_other():
-    critics, made = Discriminators(), torch.randn(2, 3072, requires_grad=True)
+def test_the_voice_keeps_its_share_of_the_flows_change_and_all_of_the_decoders(stocked_project, tiny_settings):
+    changes = {"learning_rate": 0.01, "averaging": 0, "flow_share": 0.25, "discriminators": "small"}
+    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
+    base, saved = Base.open(run.settings["base"]).network().state_dict(), last_weights(run)
+    for name, share in (("flow.flows.0.post.weight", 0.25), ("dec.conv_post.weight", 1)):
+        spoken, trained = (saved[f"main/{part}.{name}"] - base[name] for part in ("voice", "network"))
+        assert trained.abs().max() > 1e-3
+        torch.testing.assert_close(spoken, trained * share)
+
+
+@pytest.mark.parametrize("frames", [1, 14, 17])
+def test_the_quicker_flow_gives_pipers_own_values_and_gradients(frames):
+    flow, latent = make_model().flow, torch.randn(2, 8, frames, requires_grad=True)
+    mask = (torch.arange(frames) < torch.tensor([frames, frames // 2])[:, None, None]).float()
+    results = [flow(latent * mask, mask), to_phonemes_side(flow, latent * mask, mask)]
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+    gradients = [torch.autograd.grad(each.square().sum(), [latent, *flow.parameters()]) for each in results]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
+
+
+def test_a_voice_slightly_out_of_tune_is_nearer_than_a_blur_of_the_right_one():
+    time, draw = torch.arange(8192) / 22050, torch.Generator().manual_seed(0)
+
+    def buzz(hz, breath):
+        harmonics = torch.arange(1, 80)[:, None]
+        tones = torch.cos(2 * torch.pi * hz * harmonics * time).sum(dim=0) / 79**0.5 * (1 - breath**2) ** 0.5
+        return 0.05 * (tones + breath * torch.randn(8192, generator=draw) * 0.7)[None]
+
+    detuned, blurred = (
+        distances(made, buzz(138, 0.1), 22050, torch.tensor(0.05)) for made in (buzz(134, 0.1), buzz(138, 1))
+    )
+    assert detuned["texture"] < blurred["texture"] / 2
+
+
+@pytest.mark.parametrize("kind", ["small", "large", pytest.param("piper", marks=pytest.mark.slow)])
+def test_neither_side_of_the_contest_trains_the_other(kind):
+    critics, made = Discriminators(kind), torch.randn(2, 3072, requires_grad=True)
     decoder_loss, critics_loss = critics.losses(made, torch.randn(2, 3072))
     critics_loss.backward()
     assert made.grad is None

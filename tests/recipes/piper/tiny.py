@@ -54,4 +54,4 @@ def make_voice(folder, quality="medium", rate=22050, speakers=1):
 
 def make_settings(folder):
     small = {"batch_size": 2, "segments": 1, "segment_frames": 12, "preparation_steps": 3, "training_subset": 1}
-    return small | {"base": str(make_voice(folder)), "device": "cpu", "score": False}
+    return small | {"base": str(make_voice(folder)), "discriminators": "small", "device": "cpu", "score": False}

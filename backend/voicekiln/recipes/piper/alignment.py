@@ -6,21 +6,32 @@ import torch
 from torch import Tensor
 
 
-@torch.no_grad()
-def align(latent: Tensor, mean: Tensor, log_deviation: Tensor, frames: Tensor, ids: Tensor) -> Tensor:
-    """The likeliest phoneme of each frame, (batch, frames), taking them in order and skipping none.
+class Alignment:
+    """The search runs on the CPU. A GPU can be given other work between making this and asking for its `paths`.
 
-    `latent` is (batch, width, frames); the phonemes' Gaussians are (batch, width, ids); the last two are lengths.
+    `latent` is (batch, width, frames); the phonemes' Gaussians are (batch, width, ids); `lengths` are frames and ids.
     """
-    with torch.autocast(latent.device.type, enabled=False):
-        latent = latent.float().mT
-        precision = (-2 * log_deviation).exp()
-        constant = (log_deviation + mean.square() * precision / 2).sum(dim=1, keepdim=True)
-        likelihood = (latent @ (mean * precision) - latent.square() @ precision / 2 - constant).cpu().numpy()
-    paths = np.zeros(likelihood.shape[:2], np.int64)
-    for row, (frame_count, id_count) in enumerate(zip(frames.tolist(), ids.tolist(), strict=True)):
-        paths[row, :frame_count] = best_path(likelihood[row, :frame_count, :id_count].astype(np.float64))
-    return torch.from_numpy(paths).to(latent.device)
+
+    @torch.no_grad()
+    def __init__(self, latent: Tensor, mean: Tensor, log_deviation: Tensor, lengths: Tensor) -> None:
+        self._device = latent.device
+        with torch.autocast(self._device.type, enabled=False):
+            latent = latent.float().mT
+            precision = (-2 * log_deviation).exp()
+            constant = (log_deviation + mean.square() * precision / 2).sum(dim=1, keepdim=True)
+            likelihood = latent @ (mean * precision) - latent.square() @ precision / 2 - constant
+        cuda = self._device.type == "cuda"
+        self._likelihood, self._lengths = (each.to("cpu", non_blocking=cuda) for each in (likelihood, lengths))
+        self._copied = torch.cuda.current_stream(self._device).record_event() if cuda else None
+
+    def paths(self) -> Tensor:
+        """The likeliest phoneme of each frame, (batch, frames), taking them in order and skipping none."""
+        if self._copied:
+            self._copied.synchronize()
+        paths = np.zeros(self._likelihood.shape[:2], np.int64)
+        for row, (frames, ids) in enumerate(self._lengths.tolist()):
+            paths[row, :frames] = best_path(self._likelihood[row, :frames, :ids].double().numpy())
+        return torch.from_numpy(paths).to(self._device, non_blocking=bool(self._copied))
 
 
 @numba.njit(cache=True)

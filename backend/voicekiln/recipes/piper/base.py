@@ -50,9 +50,7 @@ class Base:
     def as_speaker(self, speaker: int | None) -> "Base":
         if speaker is not None and speaker >= self.speakers:
             numbers = "has one speaker" if self.speakers == 1 else f"has the speakers 0 to {self.speakers - 1}"
-            raise InputError(
-                f"base_speaker is {speaker}, but {self.source.stem} {numbers}. Correct or remove it."
-            )
+            raise InputError(f"base_speaker is {speaker}, but {self.source.stem} {numbers}. Correct or remove it.")
         if self.speakers == 1:
             return self
         return Base(self.source, self.config | {"num_speakers": 1, "speaker_id_map": {}}, speaker or 0)

@@ -1,16 +1,20 @@
-"""Small critics that tell the decoder's sound from a recording's. They start from scratch in every run."""
+"""Critics that tell the decoder's sound from a recording's. They repay their cost only in long runs."""
 
+import warnings
 from itertools import pairwise
 
 import torch
+from piper.train.vits.models import MultiPeriodDiscriminator
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
+from voicekiln.recipes.piper.checkpoint import TrainingCheckpoint
+from voicekiln.recipes.piper.layers import not_a_voice
 from voicekiln.recipes.piper.spectral import magnitudes
 
-PERIODS = (2, 3, 5)
 FFT_SIZES = (256, 1024)
+SHAPES = {"small": ((2, 3, 5), 16), "large": ((2, 3, 5, 7, 11), 32)}  # periods, and the first layer's width
 
 
 class _Critic(nn.Module):
@@ -22,7 +26,6 @@ class _Critic(nn.Module):
         self.layers = nn.ModuleList(weight_norm(layer) for layer in layers)
 
     def forward(self, picture: Tensor) -> list[Tensor]:
-        """Every layer's output, the verdict last."""
         outputs = []
         picture = picture[:, None].contiguous(memory_format=torch.channels_last)
         for layer in self.layers[:-1]:
@@ -31,17 +34,44 @@ class _Critic(nn.Module):
         return [*outputs, self.layers[-1](picture)]
 
 
-class Discriminators(nn.Module):
-    def __init__(self) -> None:
+class _OurCritics(nn.Module):
+    def __init__(self, periods: tuple[int, ...], width: int) -> None:
         super().__init__()
-        self.periodic = nn.ModuleList(_Critic((16, 32, 64, 128), (5, 1), (3, 1)) for _ in PERIODS)
-        self.spectral = nn.ModuleList(_Critic((16, 16, 16), (5, 3), (2, 1)) for _ in FFT_SIZES)
+        self.periods = periods
+        self.periodic = nn.ModuleList(
+            _Critic((width, 2 * width, 4 * width, 8 * width), (5, 1), (3, 1)) for _ in periods
+        )
+        self.spectral = nn.ModuleList(_Critic((width,) * 3, (5, 3), (2, 1)) for _ in FFT_SIZES)
 
     def forward(self, audio: Tensor) -> list[list[Tensor]]:
-        folded = [audio[:, : audio.shape[1] // period * period].unflatten(1, (-1, period)) for period in PERIODS]
+        folded = [audio.unfold(1, period, period) for period in self.periods]
         spectra = [(magnitudes(audio, size) + 0.01).log() for size in FFT_SIZES]
         critics = [*self.periodic, *self.spectral]
         return [critic(picture) for critic, picture in zip(critics, folded + spectra, strict=True)]
+
+
+class Discriminators(nn.Module):
+    critics: nn.Module
+
+    def __init__(self, kind: str, checkpoint: TrainingCheckpoint | None = None) -> None:
+        """Of the kind "piper", they are the checkpoint's if it has them. All others start from scratch."""
+        super().__init__()
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # Piper uses the older weight norm
+            self.critics = _OurCritics(*SHAPES[kind]) if kind in SHAPES else MultiPeriodDiscriminator()
+        self.rate_scale = 10 / 3 if kind in SHAPES else 1 / 3
+        self.inherited = False
+        if kind not in SHAPES and checkpoint and (state := checkpoint.state_of("model_d.")):
+            try:
+                self.critics.load_state_dict(state)
+            except RuntimeError as error:
+                raise not_a_voice(checkpoint.path, "its discriminators are not those that Piper trains") from error
+            self.inherited = True
+
+    def forward(self, audio: Tensor) -> list[list[Tensor]]:
+        """For each critic, every layer's output, the verdict last."""
+        if isinstance(self.critics, MultiPeriodDiscriminator):
+            return [critic(audio[:, None])[1] for critic in self.critics.discriminators]
+        return self.critics(audio)
 
     def losses(self, made: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
         """The decoder's loss and the critics' own. Neither sends a gradient to the other side."""

@@ -8,7 +8,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.catalog import UNKNOWN_LANGUAGE
-from voicekiln.recipes.piper.settings import PiperSettings
+from voicekiln.recipes.piper.settings import PRESETS, PiperSettings
 from voicekiln.recipes.recipe import Context, Recipe, Voice, Weights
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class PiperRecipe(Recipe[PiperSettings]):
     needs = "A few minutes of transcribed speech, and any laptop."
     settings = PiperSettings
     models = tuple(f"{catalog.REPOSITORY}/{catalog.hub_folder(name)}/{name}.onnx" for name in catalog.ENGLISH_BASES)
+    presets = PRESETS
     usage = USAGE
 
     def choose(self, context: Context[PiperSettings]) -> PiperSettings:
@@ -60,7 +61,15 @@ class PiperRecipe(Recipe[PiperSettings]):
             )
         if speaker is None and base.speakers > 1:
             speaker = choose_speaker(base, context)
-        return context.settings.model_copy(update={"base": name, "base_speaker": speaker})
+        critics = context.settings.discriminators
+        if critics == "auto":
+            critics = "piper" if base.checkpoint and base.checkpoint.state_of("model_d.") else "none"
+            if critics == "piper" and context.device == "cpu":
+                context.progress.note(
+                    "Training uses the checkpoint's own discriminators, which make each step several times slower on "
+                    'a CPU. For a short run, set discriminators to "none".'
+                )
+        return context.settings.model_copy(update={"base": name, "base_speaker": speaker, "discriminators": critics})
 
     def tokenizer(self, context: Context[PiperSettings]) -> "Tokenizer":
         from voicekiln.recipes.piper.tokens import PiperTokenizer

@@ -1,5 +1,7 @@
 """Piper's settings."""
 
+from typing import Any, Literal
+
 from voicekiln.training.settings import Precision, Schedule, TrainingSettings, setting, with_default
 
 
@@ -15,14 +17,33 @@ class PiperSettings(TrainingSettings):
     base_speaker: int | None = setting(
         None, "Starting point", "Which speaker of a multi-speaker base, from 0. If empty, the nearest to yours.", ge=0
     )
-    segments: int = setting(2, "Piper", "Pieces of each clip that the decoder turns into sound in a step.", ge=1, le=16)
-    segment_frames: int = setting(24, "Piper", "Their length; 86 frames are about a second.", ge=12, le=64)
-    adversarial_weight: float = setting(
-        3.0, "Piper", "How much the discriminators' verdict counts. It makes the voice cleaner and more alike.", ge=0
+    segments: int = setting(1, "Piper", "Pieces of each clip that the decoder turns into sound in a step.", ge=1, le=16)
+    segment_frames: int = setting(32, "Piper", "Their length; 86 frames are about a second.", ge=12, le=64)
+    flow_share: float = setting(
+        0.5,
+        "Piper",
+        "How much of the speaker's way of talking the voice takes on. More is more alike, up to a point, and rougher.",
+        ge=0,
+        le=1,
     )
+    discriminators: Literal["auto", "none", "small", "large", "piper"] = setting(
+        "auto",
+        "Piper",
+        "Critics of the sound, which slow each step and need hours to help. auto is a .ckpt base's own, or else none.",
+    )
+    adversarial_weight: float = setting(1.0, "Piper", "How much the discriminators' verdict counts.", ge=0)
     averaging: float = setting(
         0.99, "Piper", "The voice is a moving average of the weights, with this memory; 0 for none.", ge=0, lt=1
     )
     preparation_steps: int = setting(
         900, "Piper", "Steps spent, once for each base, teaching it to listen to recordings.", ge=1
     )
+
+
+_LONG = {"minutes": 180, "segments": 2, "discriminators": "large", "keep_last": 10, "preparation_steps": 3600}
+PRESETS: dict[str, dict[str, Any]] = {
+    "quick": {"minutes": 3},
+    "standard": {"minutes": 10},
+    "long": _LONG,
+    "long on a GPU": _LONG | {"minutes": 60, "batch_size": 16, "precision": "fp16", "discriminators": "piper"},
+}

@@ -11,6 +11,9 @@ from voicekiln.recipes.piper.layers import HOP
 
 FFT_SIZE = 1024
 BINS = FFT_SIZE // 2 + 1
+PATCHES = {128: (2, 8), FFT_SIZE: (16, 1), 2048: (32, 1)}  # by FFT size, bins and frames: 345 Hz by about 12 ms
+PEAK_POWER = 0.8  # nearly linear, so that the loud formants that tell a speaker count most
+USUAL_MEL_PER_RMS = 0.4
 
 
 def magnitudes(audio: Tensor, fft_size: int = FFT_SIZE) -> Tensor:
@@ -23,25 +26,36 @@ def magnitudes(audio: Tensor, fft_size: int = FFT_SIZE) -> Tensor:
     return (spectrum.real.square() + spectrum.imag.square() + 1e-6).sqrt()
 
 
-def distances(made: Tensor, real: Tensor, rate: int) -> dict[str, Tensor]:
-    """Mean absolute log differences: mel, mel at a finer and a coarser time scale, and the plain spectrum."""
+def log_mel(spectra: Tensor, rate: int) -> Tensor:
+    return (_filters(rate, spectra.device) @ spectra).clamp(min=1e-5).log()
 
-    def mel_distance(spectra: list[Tensor], fft_size: int) -> Tensor:
-        filters = _filters(rate, fft_size, made.device)
-        one, other = ((filters @ spectrum).clamp(min=1e-5).log() for spectrum in spectra)
-        return functional.l1_loss(one, other)
 
+def distances(made: Tensor, real: Tensor, rate: int, rms: Tensor) -> dict[str, Tensor]:
+    """Means over the segments. "mel" is the usual distance, for comparing with other trainers' curves."""
     with torch.autocast(made.device.type, enabled=False):
-        spectra = {size: [magnitudes(made, size), magnitudes(real, size)] for size in (256, FFT_SIZE, 2048)}
-        made_spectrum, real_spectrum = ((spectrum + 0.01).log() for spectrum in spectra[FFT_SIZE])
+        spectra = {size: magnitudes(torch.cat([made, real]), size) for size in PATCHES}
+        ranked = [functional.l1_loss(*_ranked(spectra[size], size).chunk(2)) for size in PATCHES]
+        mel = log_mel(spectra[FFT_SIZE], rate)
+        # Against the clips' common level: a segment's own would magnify the pauses, and a batch's would vary with it.
+        level = USUAL_MEL_PER_RMS * rms
         return {
-            "mel": mel_distance(spectra[FFT_SIZE], FFT_SIZE),
-            "other_mels": (mel_distance(spectra[256], 256) + mel_distance(spectra[2048], 2048)) / 2,
-            # Mel bands are too wide to show the upper harmonics.
-            "spectrum": functional.l1_loss(made_spectrum, real_spectrum),
+            "texture": torch.stack(ranked).mean(),
+            "peaks": functional.l1_loss(*((mel - level.log()) * PEAK_POWER).exp().chunk(2)),
+            "mel": functional.l1_loss(*mel.detach().chunk(2)),
         }
 
 
+def _ranked(spectra: Tensor, fft_size: int) -> Tensor:
+    """Log magnitudes, in order of size within each patch.
+
+    The decoder cannot know just where a harmonic, a pulse or a speck of noise falls. Compared point by point, its best
+    guess is a blur, which sounds rough and buzzes. Compared by rank, its peaks and troughs must be as deep as real ones.
+    """
+    bins, frames = PATCHES[fft_size]
+    logs = (spectra + 0.01 * (fft_size / FFT_SIZE) ** 0.5).log()
+    return logs.unfold(1, bins, bins).unfold(2, frames, frames).flatten(3).sort().values
+
+
 @cache
-def _filters(rate: int, fft_size: int, device: torch.device) -> Tensor:
-    return torch.from_numpy(mel_filters(rate, fft_size, bands=80 * fft_size // FFT_SIZE)).to(device)
+def _filters(rate: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(mel_filters(rate, FFT_SIZE, bands=80)).to(device)

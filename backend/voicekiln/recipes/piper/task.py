@@ -1,4 +1,4 @@
-"""Fine-tuning a Piper voice: VITS's objective, with the text encoder frozen."""
+"""Fine-tuning a Piper voice: VITS's objective, with spectral losses that do not blur and the text encoder frozen."""
 
 import copy
 from collections.abc import Sequence
@@ -6,12 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from voicekiln.audio.levels import amplify
-from voicekiln.recipes.piper.alignment import align
+from voicekiln.recipes.piper.alignment import Alignment
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.export import VOICE_PREFIX
@@ -22,16 +22,22 @@ from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.spectral import distances, magnitudes
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.voice import at_listening_level
+from voicekiln.recipes.piper.wavenet import to_phonemes_side
 from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.cache import Example
 from voicekiln.training.task import Batch, Group, Losses, Moment, Task
 
-WINDOW_FRAMES = 320  # of a longer clip only this much gets gradients, so that long clips do not slow the steps
+WHOLE_FRAMES = 430  # of a longer clip only a window gets gradients, so that long clips do not slow the steps
+WINDOW_FRAMES = 200
 DURATION_NOISE = 0.2
-LOSS_WEIGHTS = {"mel": 30.0, "other_mels": 15.0, "spectrum": 20.0, "kl": 1.0, "duration": 1.0}
+LOSS_WEIGHTS = {"texture": 60.0, "peaks": 110.0, "kl": 1.0, "duration": 1.0}
+RATES = {"posterior": 4.0, "flow": 0.5, "durations": 0.5, "early decoder": 0.2, "late decoder": 2.0}
+NOVICE_STEPS = 1000  # over which the verdict of discriminators that start from scratch comes to count in full
 
 
 class PiperTask(Task):
+    """`network` is trained. `voice` is what speaks: its moving average, with the flow held part of the way back."""
+
     def __init__(self, base: Base, network: Network, posterior: Posterior, settings: PiperSettings) -> None:
         super().__init__()
         self.base = base
@@ -39,19 +45,23 @@ class PiperTask(Task):
         self.network = network
         network.enc_p.requires_grad_(False)  # tuning it on minutes of speech costs clarity
         self.voice = copy.deepcopy(network, {id(network.enc_p): network.enc_p}).requires_grad_(False)
+        self.base_flow = copy.deepcopy(self.voice.flow)
         self.posterior = posterior
-        self.discriminators = Discriminators()
+        kind = settings.discriminators
+        self.discriminators = None if kind in ("auto", "none") else Discriminators(kind, base.checkpoint)
         self._encoded_text = lru_cache(maxsize=2000)(self._encode_text)
 
     def optimizers(self) -> dict[str, list[Group]]:
-        network = self.network
-        voice = [
-            Group(list(self.posterior.parameters())),
-            # Any faster, and the decoder loses the clean sound that the base took days to learn.
-            Group(list(network.dec.parameters()), rate_scale=0.2),
-            Group([*network.flow.parameters(), *network.dp.parameters()], rate_scale=0.5),
-        ]
-        return {"voice": voice, "discriminators": [Group(list(self.discriminators.parameters()), rate_scale=10 / 3)]}
+        network, decoder = self.network, self.network.dec
+        # The early layers make the pitch pulses, and soon lose what took the base days. The late ones shape their tone.
+        early = [decoder.conv_pre, decoder.ups[0], *decoder.resblocks[: decoder.num_kernels]]
+        late = [*decoder.ups[1:], *decoder.resblocks[decoder.num_kernels :], decoder.conv_post]
+        parts = {"posterior": [self.posterior], "flow": [network.flow], "durations": [network.dp]}
+        parts |= {"early decoder": early, "late decoder": late}
+        groups = {"voice": [Group(list(nn.ModuleList(parts[name]).parameters()), RATES[name]) for name in RATES]}
+        if critics := self.discriminators:
+            groups["discriminators"] = [Group(list(critics.parameters()), critics.rate_scale)]
+        return groups
 
     def learned_tensors(self) -> dict[str, Tensor]:
         average = {VOICE_PREFIX + name: tensor for name, tensor, _ in self._averaged()}
@@ -60,8 +70,9 @@ class PiperTask(Task):
     @torch.no_grad()
     def after_update(self, moment: Moment) -> None:
         memory = min(self.settings.averaging, moment.step / (moment.step + 9))  # short at first, to forget the base
-        for _, average, live in self._averaged():
-            average.lerp_(live, 1 - memory)
+        original = dict(self.base_flow.named_parameters("flow"))
+        for name, average, live in self._averaged():
+            average.lerp_(original[name].lerp(live, self.settings.flow_share) if name in original else live, 1 - memory)
 
     def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
         rows = [self._row(example, draw) for example, draw in zip(examples, draws, strict=True)]
@@ -72,38 +83,32 @@ class PiperTask(Task):
         return len(batch["audio"])
 
     def forward(self, batch: Batch, moment: Moment) -> Losses:
-        network = self.network if self.training else self.voice
-        frames, ids, start = batch["sizes"].unbind(dim=1)
-        spectra = magnitudes(batch["audio"])
+        frames, ids, in_window = batch["sizes"].unbind(dim=1)
+        spectra, window = magnitudes(batch["audio"]), batch["window"]
         mask, text_mask = _mask(frames, spectra.shape[2]), _mask(ids, batch["text"].shape[2])
-        mean, log_deviation = network.prior(batch["text"])
-
-        window = start[:, None] + torch.arange(min(WINDOW_FRAMES, spectra.shape[2]), device=start.device)
-        window_mask = _take(mask, window)
+        window_mask = _mask(in_window, window.shape[1])
         latent, latent_log_deviation, flowed = self._hear(
-            network, _take(spectra, window), _take(batch["noise"], window), window_mask
+            _take(spectra, window), _take(batch["noise"], window), window_mask
         )
         with torch.no_grad():
-            whole = (
-                flowed if spectra.shape[2] <= WINDOW_FRAMES else self._hear(network, spectra, batch["noise"], mask)[2]
-            )
-            phoneme_of_frame = align(whole, mean, log_deviation, frames, ids)
+            mean, log_deviation = self.network.prior(batch["text"])
+            whole = flowed if spectra.shape[2] <= WHOLE_FRAMES else self._hear(spectra, batch["noise"], mask)[2]
+        alignment = Alignment(whole, mean, log_deviation, batch["sizes"][:, :2])
+
+        made, real = self._segments(latent, batch)
+        metrics = distances(made, real, self.base.rate, self.posterior.level)
+        contest = self._contest(made, real, moment, metrics)
+
+        phoneme_of_frame = alignment.paths()
         mean, log_deviation = (_take(part, phoneme_of_frame.gather(1, window)) for part in (mean, log_deviation))
         divergence = log_deviation - latent_log_deviation - 0.5 + ((flowed - mean) / log_deviation.exp()).square() / 2
-
-        made, real = self._segments(network, latent, batch, start)
-        parts = distances(made, real, self.base.rate)
-        parts["kl"] = _mean_per_clip(divergence.sum(dim=1, keepdim=True), window_mask)
+        metrics["kl"] = _mean_per_clip(divergence.sum(dim=1, keepdim=True), window_mask)
         heard_frames = torch.zeros_like(text_mask).scatter_add(2, phoneme_of_frame[:, None], mask)
-        parts["duration"] = _duration_loss(network, batch, heard_frames, text_mask)
+        metrics["duration"] = _duration_loss(self.network, batch, heard_frames, text_mask)
 
-        objective = loss = torch.stack([LOSS_WEIGHTS[name] * part for name, part in parts.items()]).sum()
-        metrics = {"loss": loss, "mel": parts["mel"], "kl": parts["kl"], "duration": parts["duration"]}
-        if self.training and self.settings.adversarial_weight:
-            # Left out of "loss": the critics keep changing, so their verdicts cannot be compared over time.
-            metrics["adversarial"], metrics["discriminators"] = self.discriminators.losses(made, real)
-            objective = loss + self.settings.adversarial_weight * metrics["adversarial"] + metrics["discriminators"]
-        return Losses(objective, metrics)
+        # The contest is left out: the critics keep changing, so their verdicts cannot be compared over time.
+        metrics["loss"] = torch.stack([weight * metrics[name] for name, weight in LOSS_WEIGHTS.items()]).sum()
+        return Losses(metrics["loss"] + contest, metrics)
 
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
         phonemizer, scales = self.base.phonemizer, self.base.config.get("inference", {})
@@ -131,14 +136,17 @@ class PiperTask(Task):
         """Time comes first in each tensor, for padding."""
         tokens, segment = example.tokens(), self.settings.segment_frames
         audio = amplify(stored_audio(tokens), self.posterior.level.item() / STORED_RMS)
-        audio = np.pad(audio, (0, max(0, segment * HOP - len(audio))))
+        # Shifted by part of a frame, a clip gives new frames each time, so a few clips are not learned by heart.
+        shift = draw.integers(HOP)
+        audio = np.pad(audio[shift:], (0, shift + max(0, segment * HOP - len(audio))))
         frames, ids = len(audio) // HOP, len(tokens["ids"])
-        window = min(frames, WINDOW_FRAMES)
+        window = frames if frames <= WHOLE_FRAMES else WINDOW_FRAMES
         # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
         start = np.clip(draw.integers(-window // 2, frames - window // 2), 0, frames - window)
         arrays = {
             "audio": audio,
-            "sizes": np.array([frames, ids, start], np.int64),
+            "sizes": np.array([frames, ids, window], np.int64),
+            "window": np.arange(start, start + window),
             "segments": draw.integers(window - segment + 1, size=self.settings.segments),
             "noise": draw.standard_normal((frames, self.network.latent_width), np.float32),
             "duration_noise": draw.standard_normal((ids, 2), np.float32) * np.float32(DURATION_NOISE),
@@ -146,19 +154,27 @@ class PiperTask(Task):
         text = self._encoded_text(tuple(tokens["ids"].tolist()))
         return {name: torch.from_numpy(array) for name, array in arrays.items()} | {"text": text}
 
-    def _hear(self, network: Network, spectra: Tensor, noise: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _hear(self, spectra: Tensor, noise: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A draw of the latent, its log deviation, and the draw carried through the flow to the phonemes' side."""
         mean, log_deviation = self.posterior(spectra, mask)
         latent = (mean + noise * log_deviation.exp()) * mask
-        return latent, log_deviation, network.flow(latent, mask).float()
+        return latent, log_deviation, to_phonemes_side(self.network.flow, latent, mask).float()
 
-    def _segments(self, network: Network, latent: Tensor, batch: Batch, start: Tensor) -> tuple[Tensor, Tensor]:
+    def _segments(self, latent: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """The decoder's sound and the recording's for the same short pieces, (batch * segments, samples) each."""
         length = self.settings.segment_frames
-        frames = (batch["segments"][:, :, None] + torch.arange(length, device=start.device)).flatten(1)
+        frames = (batch["segments"][:, :, None] + torch.arange(length, device=latent.device)).flatten(1)
         pieces = _take(latent, frames).unflatten(2, (-1, length)).transpose(1, 2).flatten(0, 1)
-        real = _take(batch["audio"].unflatten(1, (-1, HOP)).mT, frames + start[:, None]).mT
-        return network.decode(pieces), real.reshape(len(pieces), -1)
+        real = _take(batch["audio"].unflatten(1, (-1, HOP)).mT, batch["window"].gather(1, frames)).mT
+        return self.network.decode(pieces), real.reshape(len(pieces), -1)
+
+    def _contest(self, made: Tensor, real: Tensor, moment: Moment, metrics: dict[str, Tensor]) -> Tensor | float:
+        """The discriminators' part of the objective. Its two sides are added to `metrics`."""
+        if not (self.training and self.discriminators):
+            return 0.0
+        metrics["adversarial"], metrics["discriminators"] = self.discriminators.losses(made, real)
+        trust = 1.0 if self.discriminators.inherited else min(1.0, moment.step / NOVICE_STEPS)
+        return trust * self.settings.adversarial_weight * metrics["adversarial"] + metrics["discriminators"]
 
 
 def _duration_loss(network: Network, batch: Batch, heard_frames: Tensor, mask: Tensor) -> Tensor:
