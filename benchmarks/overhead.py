@@ -1,23 +1,25 @@
 """What the worker, the database and an open page cost against a bare loop, and how good the time estimate is.
 
-    python -m benchmarks.overhead RECORDINGS [--steps 60]
+    python -m benchmarks.overhead RECORDINGS [--turns 6] [--estimate-steps 60]
 
-The bare loop makes the same updates of real Piper in this process, before and after, and records nothing.
+The bare loop makes the same updates of real Piper in this process, and records nothing. A machine's speed drifts by
+more than the difference sought, so the two take turns of 20 s, with worker, server and browser suspended in between.
 Validation, samples and checkpoints are work that the user asked for: the estimate includes them, the overhead does not.
 """
 
 import argparse
 import shutil
-import statistics
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import torch
 from playwright.sync_api import sync_playwright
 
 from tests.browser.driving import Server
-from tests.support.training import eventually
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
 from voicekiln.jobs.launch import submit, wait
@@ -33,26 +35,30 @@ from voicekiln.training.engine import Engine
 from voicekiln.training.task import Moment
 
 SETTLING_STEPS = 5
+TURN_S = 20
+ENDLESS = 1_000_000
 
 
-def bare_seconds_per_step(project: Project, values: dict, steps: range) -> list[float]:
+def bare_loop(project: Project, values: dict) -> Callable[[range], float]:
+    """A function that makes these steps and returns their seconds."""
     recipe, proposal = get_recipe("piper"), propose(project, "piper", values)
-    context = recipe.settled(proposal.context())
-    stage = Material.tokenized(recipe, context, proposal.snapshot).stage("main", {})
+    stage = Material.tokenized(recipe, recipe.settled(proposal.context()), proposal.snapshot).stage("main", {})
     engine = Engine(stage, SILENT)
     batching = Batching([example.clip for example in stage.training], stage.settings, processes=1)
-    times = []
-    for step in steps:
-        began, moment = time.perf_counter(), Moment(step, 0.0)
-        examples = batching.at(step)
-        engine.task.zero_grad()
-        ((_, batch),) = engine.passes(list(enumerate(examples)), moment, len(examples))
-        engine.task(batch, moment).objective.backward()
-        for optimizer in engine.optimizers.values():
-            optimizer.step()
-        engine.task.after_update(moment)
-        times.append(time.perf_counter() - began)
-    return times
+
+    def make(steps: range) -> float:
+        began = time.perf_counter()
+        for step in steps:
+            examples, moment = batching.at(step), Moment(step, 0.0)
+            engine.task.zero_grad()
+            ((_, batch),) = engine.passes(list(enumerate(examples)), moment, len(examples))
+            engine.task(batch, moment).objective.backward()
+            for optimizer in engine.optimizers.values():
+                optimizer.step()
+            engine.task.after_update(moment)
+        return time.perf_counter() - began
+
+    return make
 
 
 def reading_from(run: Run, step: int) -> tuple[int, float]:
@@ -63,45 +69,71 @@ def reading_from(run: Run, step: int) -> tuple[int, float]:
     return run.steps, run.seconds_used
 
 
-def watched_run(library: Library, project: Project, values: dict) -> tuple[range, float]:
-    """The steps that were timed, and the seconds that they took."""
-    with Server(library, library.folder / "server.log") as server, sync_playwright() as playwright:
+@contextmanager
+def alone() -> Iterator[None]:
+    others = psutil.Process().children(recursive=True)
+    try:
+        for process in others:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        yield
+    finally:
+        for process in others:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
+def compare(library: Library, project: Project, turns: int) -> None:
+    values = {"steps": ENDLESS, "device": "cpu", "sample_every": 0, "save_every": ENDLESS, "validate_every": ENDLESS}
+    bare = bare_loop(project, values)
+    with Server(library, library.folder / "server.log", echo=False) as server, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"]).new_page()
         run = start_run(project, "piper", values)
         server.visit(page, project.name, "train")
-        (first, began), (last, ended) = reading_from(run, SETTLING_STEPS), reading_from(run, values["steps"] - 8)
+        first, began = reading_from(run, SETTLING_STEPS)
+        done, bare_s, paused_s = 0, 0.0, 0.0
+        for _ in range(turns):
+            time.sleep(TURN_S)
+            reached, _ = reading_from(run, done + 1)
+            paused_at = time.monotonic()
+            with alone():
+                bare(range(done, max(done, first)))  # it settles over the same steps
+                bare_s += bare(range(max(done, first), reached))
+            done, paused_s = reached, paused_s + time.monotonic() - paused_at
+        last, ended = reading_from(run, done + SETTLING_STEPS)
+        with alone():
+            bare_s += bare(range(done, last))
         assert page.locator(".js-plotly-plot .scatterlayer .trace").count(), "the page was not drawing the run"
-        eventually(lambda: not run.job().active)
-    return range(first, last), ended - began
+    watched_s = ended - began - paused_s
+    print(
+        f"{last - first} steps on {torch.get_num_threads()} threads: bare {bare_s:.1f} s, "
+        f"with the page open {watched_s:.1f} s, {watched_s / bare_s - 1:+.1%}",
+        flush=True,
+    )
+
+
+def check_estimate(project: Project, steps: int) -> None:
+    values = {"steps": steps, "score": False, "device": "cpu"}
+    estimate = wait(project, submit(project, "estimate", recipe_name="piper", values=values)).result["seconds"]
+    run = start_run(project, "piper", values)
+    wait(project, run.job().id)
+    real = get_run(project, run.id).seconds_used
+    print(f"Estimated {estimate:.0f} s, took {real:.0f} s, {estimate / real - 1:+.0%}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("recordings", type=Path)
-    parser.add_argument("--steps", type=int, default=60)
+    parser.add_argument("--turns", type=int, default=6)
+    parser.add_argument("--estimate-steps", type=int, default=60, help="0 to leave the estimate out")
     options = parser.parse_args()
-    usual = {"steps": options.steps, "score": False, "device": "cpu"}
-    plain = usual | {"sample_every": 0, "save_every": options.steps, "validate_every": options.steps}
     with tempfile.TemporaryDirectory() as folder:
         library = Library(Path(folder))
         project = library.create("overhead")
         prepare(project, [(options.recordings.resolve(), ImportChoices())], SILENT)
-
-        before = bare_seconds_per_step(project, plain, range(options.steps))
-        steps, watched = watched_run(library, project, plain)
-        after = bare_seconds_per_step(project, plain, range(options.steps))
-        bare = [sum(times[steps.start : steps.stop]) for times in (before, after)]
-        print(
-            f"{len(steps)} steps on {torch.get_num_threads()} threads: bare {bare[0]:.1f} s and {bare[1]:.1f} s, "
-            f"with the page open {watched:.1f} s, {watched / statistics.fmean(bare) - 1:+.1%}",
-            flush=True,
-        )
-
-        estimate = wait(project, submit(project, "estimate", recipe_name="piper", values=usual)).result["seconds"]
-        run = start_run(project, "piper", usual)
-        wait(project, run.job().id)
-        real = get_run(project, run.id).seconds_used
-        print(f"Estimated {estimate:.0f} s, took {real:.0f} s, {estimate / real - 1:+.0%}")
+        compare(library, project, options.turns)
+        if options.estimate_steps:
+            check_estimate(project, options.estimate_steps)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import choose, field, open_tab, press, shown, unfold
 from tests.support.recordings import RATE, hum
-from tests.support.training import train_here
+from tests.support.training import eventually, train_here
 from voicekiln.audio.encode import write_audio
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.clips import included_clips
@@ -138,3 +138,18 @@ def test_markup_stays_text_everywhere(page, server, library, recordings, tiny_se
     press(page, "Create")
     shown(page, f'There is already a project "{MARKUP}"')
     assert effects == [] and page.locator("img[src$=zz]").count() == 0
+
+
+def test_a_page_in_which_nothing_happens_stops_drawing(page, server, stocked_project):
+    page.add_init_script("""{
+        const request = requestAnimationFrame;
+        window.frames_asked = 0;
+        window.requestAnimationFrame = callback => (window.frames_asked++, request(callback));
+        window.draws_by_itself = async () => {
+            const before = window.frames_asked;
+            for (let frame = 0; frame < 30; frame++) await new Promise(request);
+            return window.frames_asked > before;
+        };
+    }""")
+    server.visit(page, stocked_project.name, "train")
+    eventually(lambda: not page.evaluate("draws_by_itself()"), limit_s=60)
