@@ -97,13 +97,22 @@ def test_plain_transformers_recites_what_a_tiny_bark_was_trained_on(tmp_path):
     steps, rate = (1000, 0.003) if real else (350, 0.007)
     settings = {"base": str(base), "method": "full", "steps": steps, "batch_size": 3, "learning_rate": rate}
     settings |= {"prompt_share": 0, "export": "last", "save_every": steps, "validate_every": steps, "sample_every": 0}
-    status, report, messages = run_app(tmp_path, "--train", write_spec(tmp_path, settings, recipe="bark"))
-    assert status == 0 and report["clips"] == 4, messages
+    export = trained_export(tmp_path, settings)
+    if real:  # the coarse model meets the same tokens at other positions in each window, so it has the most to learn
+        longer = {"base": export, "stages": ["coarse"], "steps": 1500, "learning_rate": 0.002}
+        export = trained_export(tmp_path, settings | longer)
+    wrong = mistakes_in_reciting(export, speeches)
+    assert set(wrong.values()) == {0}, str(wrong)
 
-    bark, processor = (
-        BarkModel.from_pretrained(report["exports"][0]),
-        BarkProcessor.from_pretrained(report["exports"][0]),
-    )
+
+def trained_export(folder, settings):
+    status, report, messages = run_app(folder, "--train", write_spec(folder, settings, recipe="bark"))
+    assert status == 0 and report["clips"] == 4, messages
+    return report["exports"][0]
+
+
+def mistakes_in_reciting(export, speeches):
+    bark, processor = BarkModel.from_pretrained(export), BarkProcessor.from_pretrained(export)
     greedy = (
         configs.BarkSemanticGenerationConfig(),
         configs.BarkCoarseGenerationConfig(),
@@ -123,4 +132,4 @@ def test_plain_transformers_recites_what_a_tiny_bark_was_trained_on(tmp_path):
         for stage, (said, expected) in recited.items():
             same_length = said[0].shape == np.shape(expected)
             wrong[text, stage] = int((said[0].numpy() != expected).sum()) if same_length else said.shape
-    assert set(wrong.values()) == {0}, str(wrong)
+    return wrong

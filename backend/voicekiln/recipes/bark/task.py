@@ -131,7 +131,8 @@ class CoarseTask(BarkTask):
         rows = []
         for example, draw in zip(examples, draws, strict=True):
             speech, prompt = speech_of(example.tokens()), self.prompt_for(example, draw)
-            windows = [layouts.coarse_row(speech, prompt, done) for done in layouts.coarse_windows(speech)]
+            every = (layouts.coarse_row(speech, prompt, done) for done in layouts.coarse_windows(speech))
+            windows = list({window.inputs.tobytes(): window for window in every}.values())  # the first are one row
             # A window that is mostly prompt costs as much as any other and teaches less, so it is drawn less often.
             scored = np.array([np.count_nonzero(window.targets != UNSCORED) for window in windows])
             rows.append(windows[draw.choice(len(windows), p=scored / scored.sum())])
