@@ -20,7 +20,7 @@ class PiperSettings(TrainingSettings):
     segments: int = setting(1, "Piper", "Pieces of each clip that the decoder turns into sound in a step.", ge=1, le=16)
     segment_frames: int = setting(32, "Piper", "Their length; 86 frames are about a second.", ge=12, le=64)
     flow_share: float = setting(
-        0.5,
+        0.45,
         "Piper",
         "How much of the speaker's way of talking the voice takes on. More is more alike, up to a point, and rougher.",
         ge=0,
