@@ -12,6 +12,7 @@ from voicekiln.runs.commands import run_report
 from voicekiln.runs.estimating import estimate_run
 from voicekiln.runs.history import ask, curve, metric_names, samples
 from voicekiln.runs.records import list_runs
+from voicekiln.training.monitor import turning_step
 
 RARELY = {"save_every": 1000, "validate_every": 1000}
 
@@ -43,6 +44,20 @@ def test_the_seed_fixes_the_run(train_toy):
     assert_same_weights(first, train_toy(steps=3, dropout=0.5, validate_every=1, sample_every=1))
     with pytest.raises(AssertionError):
         assert_same_weights(first, train_toy(steps=3, dropout=0.5, seed=1, **RARELY))
+
+
+@pytest.mark.parametrize(
+    ("held_out", "trained_on", "turn"),
+    [
+        ([94, 74, 80, 81], [75, 59, 55, 52], 1),  # learned by heart
+        ([94, 74, 80, 81], [75, 59, 67, 64], None),  # jitter
+        ([94, 74, 99, 120], [75, 59, 85, 110], 1),  # too high a rate
+        ([94, 74, 80, 81], [], 1),
+        ([94, 74, 80, 74], [75, 59, 55, 52], None),
+    ],
+)
+def test_a_rise_is_warned_of_unless_it_is_jitter(held_out, trained_on, turn):
+    assert turning_step(dict(enumerate(held_out)), dict(enumerate(trained_on))) == turn
 
 
 def test_the_last_few_and_the_best_are_kept_and_overfitting_is_warned_of(train_toy):

@@ -1,7 +1,6 @@
 """What the user sees of a stage: its curves, validations and samples. None of this may end a run."""
 
 import logging
-import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -57,6 +56,23 @@ def speak(engine: Engine) -> Trial:
         sounds |= {f"{PART_LABELS[part]}, {label}": audio for label, audio in trial.sounds.items()}
         metrics |= {f"{part}/{name}": value for name, value in trial.metrics.items()}
     return Trial(sounds, metrics)
+
+
+def turning_step(held_out: Mapping[int, float], trained_on: Mapping[int, float]) -> int | None:
+    """The step of the lowest held-out loss, if the last two are clearly above it. Both losses are by step.
+
+    A rise that the training clips share is only the weights' jitter, unless it undoes all that was gained.
+    """
+    steps = list(held_out)
+    if len(steps) < 3:
+        return None
+    best = min(steps, key=held_out.__getitem__)
+
+    def rise(step: int) -> float:
+        shared = trained_on.get(step, 0) - trained_on.get(best, 0) if held_out[step] < held_out[steps[0]] else 0
+        return held_out[step] - held_out[best] - max(0, shared)
+
+    return best if min(map(rise, steps[-2:])) > abs(held_out[best]) * OVERFITTING_RISE else None
 
 
 class Monitor:
@@ -122,11 +138,12 @@ class Monitor:
                 self._trackers.close()
 
     def _warn_of_overfitting(self) -> None:
-        steps, losses = curve(self._run, self._stage, "validation/loss")
-        lowest = min(losses, default=math.inf)
-        if len(losses) > 2 and min(losses[-2:]) > lowest + abs(lowest) * OVERFITTING_RISE:
+        held_out, trained_on = (
+            dict(zip(*curve(self._run, self._stage, f"{part}/loss"), strict=True)) for part in ("validation", "subset")
+        )
+        if (lowest := turning_step(held_out, trained_on)) is not None:
             self._progress.note(
-                f"The loss on held-out clips was lowest at step {steps[losses.index(lowest)]} of {self._stage} and "
+                f"The loss on held-out clips was lowest at step {lowest} of {self._stage} and "
                 "has risen since: the model is overfitting, or the learning rate is too high. The best checkpoint "
                 "is kept. More recordings would help more than more training.",
                 warning=True,

@@ -60,8 +60,12 @@ def inherited_posterior(checkpoint: TrainingCheckpoint, speaker: int | None, lev
     try:
         layers = checkpoint.count(r"enc_q\.enc\.in_layers\.\d+\.bias")
         posterior = Posterior(len(state["proj.bias"]) // 2, len(state["pre.bias"]), layers)
-        parts = ((*name.split(".", 1), tensor) for name, tensor in state.items() if "cond_layer" not in name)
-        posterior.load_state_dict({f"{ours[part]}.{rest}": tensor for part, rest, tensor in parts} | {"level": level})
+        renamed = {"level": level}
+        for name, tensor in state.items():
+            part, rest = name.split(".", 1)
+            if "cond_layer" not in rest:
+                renamed[f"{ours[part]}.{rest}"] = tensor
+        posterior.load_state_dict(renamed)
     except (KeyError, RuntimeError) as error:
         raise not_a_voice(checkpoint.path, "its posterior encoder is not the one that Piper trains") from error
     return posterior

@@ -34,22 +34,27 @@ def distances(made: Tensor, real: Tensor, rate: int, rms: Tensor) -> dict[str, T
     """Means over the segments. "mel" is the usual distance, for comparing with other trainers' curves."""
     with torch.autocast(made.device.type, enabled=False):
         spectra = {size: magnitudes(torch.cat([made, real]), size) for size in PATCHES}
-        ranked = [functional.l1_loss(*_ranked(spectra[size], size).chunk(2)) for size in PATCHES]
+        ranked = [_apart(_ranked(spectra[size], size)) for size in PATCHES]
         mel = log_mel(spectra[FFT_SIZE], rate)
         # Against the clips' common level: a segment's own would magnify the pauses, and a batch's would vary with it.
         level = USUAL_MEL_PER_RMS * rms
         return {
             "texture": torch.stack(ranked).mean(),
-            "peaks": functional.l1_loss(*((mel - level.log()) * PEAK_POWER).exp().chunk(2)),
-            "mel": functional.l1_loss(*mel.detach().chunk(2)),
+            "peaks": _apart(((mel - level.log()) * PEAK_POWER).exp()),
+            "mel": _apart(mel.detach()),
         }
+
+
+def _apart(both: Tensor) -> Tensor:
+    made, real = both.chunk(2)
+    return functional.l1_loss(made, real)
 
 
 def _ranked(spectra: Tensor, fft_size: int) -> Tensor:
     """Log magnitudes, in order of size within each patch.
 
     The decoder cannot know just where a harmonic, a pulse or a speck of noise falls. Compared point by point, its best
-    guess is a blur, which sounds rough and buzzes. Compared by rank, its peaks and troughs must be as deep as real ones.
+    guess is a blur, which sounds rough and buzzes. Compared by rank, its peaks and troughs must match real ones.
     """
     bins, frames = PATCHES[fft_size]
     logs = (spectra + 0.01 * (fft_size / FFT_SIZE) ** 0.5).log()

@@ -137,7 +137,7 @@ class PiperTask(Task):
         tokens, segment = example.tokens(), self.settings.segment_frames
         audio = amplify(stored_audio(tokens), self.posterior.level.item() / STORED_RMS)
         # Shifted by part of a frame, a clip gives new frames each time, so a few clips are not learned by heart.
-        shift = draw.integers(HOP)
+        shift = int(draw.integers(HOP))
         audio = np.pad(audio[shift:], (0, shift + max(0, segment * HOP - len(audio))))
         frames, ids = len(audio) // HOP, len(tokens["ids"])
         window = frames if frames <= WHOLE_FRAMES else WINDOW_FRAMES
