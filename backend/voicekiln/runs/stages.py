@@ -41,7 +41,7 @@ class Material:
             )
         if not validation:
             progress.note(
-                "No clip could be held out, so nothing shows whether the voice really improves.", warning=True
+                "No clip could be held out, so nothing shows whether the model really improves.", warning=True
             )
         return cls(recipe, context, training, validation)
 

@@ -59,7 +59,10 @@ class Speaker:
         whole = passages(text, voice.run.language, saved_pronunciations(voice.run.project))
         spoken = whole[:1] if opening_only else whole
         out = self._made(voice, delivery, {}, spoken)
-        return Speech(out, spoken != whole, script_warning(" ".join(spoken), known_scripts(voice.run)))
+        warnings = [script_warning(" ".join(spoken), known_scripts(voice.run))]
+        with suppress(OSError, ValueError):
+            warnings += read_json(voice.run.project.path(out).with_suffix(".json"))
+        return Speech(out, spoken != whole, " ".join(filter(None, warnings)) or None)
 
     def convert(self, voice: NamedVoice, recording: Audio, delivery: Delivery) -> tuple[str, str]:
         """The recording and what became of it, as paths within the project."""

@@ -85,6 +85,7 @@ def _written(chosen: NamedVoice, audio: Audio, out: Path) -> dict[str, Any]:
 
 
 def say(voice: Voice, spoken: Sequence[str], delivery: Delivery, progress: Progress = SILENT) -> Audio:
+    delivery = replace(delivery, progress=progress)
     pieces = [voice.speak(passage, delivery) for passage in progress.each("Speaking", spoken)]
     rate = pieces[0].rate
     pause = np.zeros(round(PAUSE_S * rate / delivery.speed), np.float32)

@@ -32,12 +32,17 @@ MOST_MEMORY_SHARE = 0.25  # of the computer's; past it, only the voice in use is
 class Replies(Progress):
     def __init__(self, channel: TextIO) -> None:
         self.channel = channel
+        self.warnings: list[str] = []
 
     def send(self, **message: Any) -> None:
         print(json.dumps(message), file=self.channel, flush=True)
 
     def show(self, activity: str, done: float = 0, total: float = 0) -> None:
         self.send(progress=[activity, done, total])
+
+    def note(self, text: str, *, warning: bool = False) -> None:
+        if warning and text not in self.warnings:
+            self.warnings.append(text)
 
 
 class LoadedVoices:
@@ -60,14 +65,18 @@ class LoadedVoices:
             del self._voices[next(iter(self._voices))]
 
 
-def answer(request: dict[str, Any], loaded: LoadedVoices, progress: Progress) -> None:
+def answer(request: dict[str, Any], loaded: LoadedVoices, progress: Replies) -> None:
     project = Project.at(Path(request["project"]))
     named, out = find_voice(project, request["voice"]), project.path(request["out"])
     voice = loaded.get(named, progress)
     sounds = {name: Audio(*read_audio(project.path(path))) for name, path in request["sounds"].items()}
     delivery = Delivery(**request["delivery"], prompt=sounds.get("prompt"))
     if named.use.takes_text:
-        write_audio(out, *say(voice, request["passages"], delivery, progress), durable=False)
+        progress.warnings.clear()
+        speech = say(voice, request["passages"], delivery, progress)
+        if progress.warnings:  # beside the take, which may be played again without being made again
+            write_json(out.with_suffix(".json"), progress.warnings)
+        write_audio(out, *speech, durable=False)
     elif named.use.gives_sound:
         write_audio(out, *convert(voice, sounds["recording"], delivery, progress), durable=False)
     else:

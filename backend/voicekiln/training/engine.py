@@ -186,7 +186,10 @@ class Engine:
             _sum_over_team(parameters)
             if scaler:
                 scaler.unscale_(optimizer)
-            norms[name] = torch.nn.utils.clip_grad_norm_(parameters, self.settings.clip_norm or math.inf).item()
+            norm = torch.nn.utils.get_total_norm([each.grad for each in parameters if each.grad is not None])
+            if self.settings.clip_norm:
+                torch.nn.utils.clip_grads_with_norm_(parameters, self.settings.clip_norm, norm)
+            norms[name] = norm.item()
         applied = losses_finite and all(map(math.isfinite, norms.values()))
         for optimizer in self.optimizers.values() if applied else []:
             set_rate(optimizer, rate)

@@ -66,34 +66,38 @@ def test_a_base_loaded_and_exported_untrained_speaks_the_same_samples(stocked_pr
     np.testing.assert_array_equal(spoken_by_stock_piper(model), original)
 
 
-def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_settings):
-    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | {"learning_rate": 0.01})
+@pytest.mark.parametrize(("text_encoder", "also"), [("auto", set()), ("trained", {"enc_p"})])
+def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_settings, text_encoder, also):
+    changes = {"learning_rate": 0.01, "text_encoder": text_encoder}
+    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
     model = run.project.path(run.exports[0])
     config = json.loads(catalog.config_path(model).read_text())
     assert (model.name, config["dataset"], config["language"]["code"]) == ("en_US-ada-medium.onnx", model.stem, "en_US")
 
     tuned, base = Base.open(str(model)).network().state_dict(), Base.open(run.settings["base"]).network()
     saved = {name.removeprefix("main/voice."): t for name, t in last_weights(run).items() if "/voice." in name}
-    assert {name.split(".")[0] for name in saved} == {"dec", "dp", "flow"}
+    assert {name.split(".")[0] for name in saved} == {"dec", "dp", "flow"} | also
     for name, tensor in base.state_dict().items():
         assert torch.equal(tuned[name], saved.get(name, tensor)), name
         assert name not in saved or not torch.equal(saved[name], tensor), name
 
 
-def test_long_clips_train_on_a_window_and_the_same_in_any_batch(stocked_project, tiny_settings, monkeypatch):
+@pytest.mark.parametrize("text_encoder", ["frozen", "trained"])
+def test_long_clips_train_on_a_window_the_same_in_any_batch(stocked_project, tiny_settings, monkeypatch, text_encoder):
     monkeypatch.setattr("voicekiln.recipes.piper.task.WHOLE_FRAMES", 110)  # the clips have 94 to 142
     monkeypatch.setattr("voicekiln.recipes.piper.task.WINDOW_FRAMES", 60)
-    proposal = propose(stocked_project, "piper", tiny_settings())
+    proposal = propose(stocked_project, "piper", tiny_settings() | {"text_encoder": text_encoder})
     engine = Engine(Material.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
     together, apart = (engine.evaluate(engine.stage.training, Moment(0, 0), size) for size in (11, 1))
     assert together == pytest.approx(apart, rel=1e-4)
 
 
-def test_the_voice_keeps_its_share_of_the_flows_change_and_all_of_the_decoders(stocked_project, tiny_settings):
+def test_the_voice_keeps_its_share_of_each_parts_change(stocked_project, tiny_settings, monkeypatch):
+    monkeypatch.setattr("voicekiln.recipes.piper.task.FULL_DRIFT_STEPS", 0.5)  # a quarter of the 2 steps
     changes = {"learning_rate": 0.01, "averaging": 0, "flow_share": 0.25, "discriminators": "small"}
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
     base, saved = Base.open(run.settings["base"]).network().state_dict(), last_weights(run)
-    for name, share in (("flow.flows.0.post.weight", 0.25), ("dec.conv_post.weight", 1)):
+    for name, share in (("flow.flows.0.post.weight", 0.25), ("dec.conv_pre.weight", 0.5), ("dec.conv_post.weight", 1)):
         spoken, trained = (saved[f"main/{part}.{name}"] - base[name] for part in ("voice", "network"))
         assert trained.abs().max() > 1e-3
         torch.testing.assert_close(spoken, trained * share)
@@ -172,7 +176,8 @@ def test_a_base_of_another_language_reads_the_projects_and_says_so(
     monkeypatch.setattr(catalog, "_published_if_reachable", lambda _: {})
     stocked_project.remember("language", "de")
     context = context_for(stocked_project, tiny_settings())
-    RECIPE.choose(context)
+    chosen = RECIPE.choose(context)
+    assert (chosen.text_encoder, chosen.flow_share) == ("trained", 0.8)
     assert context.progress.heard('does not speak the language "de"')
     model, _ = RECIPE.export(context, {}, tmp_path)
     assert model.name == "de_DE-ada-medium.onnx"

@@ -1,3 +1,4 @@
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -5,14 +6,16 @@ import pytest
 import torch
 
 from tests.recipes.codec_models.making import BRIEF, batch_of, heard, task_of
-from tests.support.training import go_on
+from tests.support.training import go_on, train_here
 from voicekiln.errors import InputError
 from voicekiln.recipes.codec_models.network import ABSENT
 from voicekiln.recipes.recipe import Delivery
 from voicekiln.recipes.valle import generation
 from voicekiln.recipes.valle.layouts import PROMPT, RESPONSE, SEPARATOR, row, stacked
 from voicekiln.recipes.valle.text import Reader
+from voicekiln.recipes.valle.voice import CUT_OFF
 from voicekiln.runs.planning import propose
+from voicekiln.speaking.client import Speaker
 from voicekiln.speaking.voices import NamedVoice
 
 DRAW = np.random.default_rng(0)
@@ -123,3 +126,11 @@ def test_text_is_read_as_phonemes_or_characters():
     assert not len(phonemes.symbols("Привет")) and not len(characters.symbols("?!"))
     with pytest.raises(InputError, match='text_units to "characters"'):
         Reader("phonemes", "tlh")
+
+
+def test_a_sentence_that_is_cut_off_is_warned_of_also_when_played_again(stocked_project, tiny_settings):
+    run = train_here(stocked_project, "valle", tiny_settings("valle") | BRIEF | {"learning_rate": 0})
+    delivery = Delivery(seed=1, options={"ar_temperature": 0, "longest_seconds": 1})  # untrained, it repeats itself
+    with closing(Speaker()) as speaker:
+        takes = [speaker.say(NamedVoice(run, "base"), "Hello there.", delivery) for _ in range(2)]
+    assert [take.warning for take in takes] == [CUT_OFF] * 2

@@ -1,4 +1,4 @@
-"""Choosing the base whose pitch is nearest to the recordings'."""
+"""The choices left to us: the base and speaker nearest to the recordings, and the discriminators."""
 
 import math
 from collections.abc import Iterable
@@ -47,6 +47,19 @@ def choose_speaker(base: Base, context: Context[PiperSettings]) -> int:
         f"Of the base's {base.speakers} speakers, number {speaker}{''.join(names[:1])} is nearest to the recordings."
     )
     return speaker
+
+
+def choose_discriminators(base: Base, context: Context[PiperSettings]) -> str:
+    if context.settings.discriminators != "auto":
+        return context.settings.discriminators
+    if not (base.checkpoint and base.checkpoint.state_of("model_d.")):
+        return "none"
+    if context.device == "cpu":
+        context.progress.note(
+            "Training uses the checkpoint's own discriminators, which make each step several times slower on a CPU. "
+            'For a short run, set discriminators to "none".'
+        )
+    return "piper"
 
 
 def _recordings(context: Context[PiperSettings]) -> list[Audio]:

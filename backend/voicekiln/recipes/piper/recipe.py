@@ -8,7 +8,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.catalog import UNKNOWN_LANGUAGE
-from voicekiln.recipes.piper.settings import PRESETS, PiperSettings
+from voicekiln.recipes.piper.settings import FLOW_SHARE, FOREIGN_FLOW_SHARE, PRESETS, PiperSettings
 from voicekiln.recipes.recipe import Context, Recipe, Voice, Weights
 
 if TYPE_CHECKING:
@@ -41,18 +41,19 @@ class PiperRecipe(Recipe[PiperSettings]):
 
     def choose(self, context: Context[PiperSettings]) -> PiperSettings:
         from voicekiln.recipes.piper.base import Base
-        from voicekiln.recipes.piper.choosing import choose_base, choose_speaker
+        from voicekiln.recipes.piper.choosing import choose_base, choose_discriminators, choose_speaker
 
         name, speaker = context.settings.base or choose_base(context), context.settings.base_speaker
         base = Base.open(name, context.progress)
         base.as_speaker(speaker).for_language(context.language)  # refuses what cannot work, before anything slow
+        foreign = not base.speaks(context.language) and base.phonemizer.language != UNKNOWN_LANGUAGE
         if base.phonemizer.language == UNKNOWN_LANGUAGE:
             context.progress.note(
                 f"{base.source.name} has no config.json beside it, so it is taken to use Piper's usual phonemes. "
-                "If it speaks another language than the project's, expect an accent.",
+                'If it speaks another language than the project, set text_encoder to "trained".',
                 warning=True,
             )
-        elif not base.speaks(context.language):
+        elif foreign:
             context.progress.note(
                 f'The base {base.source.stem} does not speak the language "{context.language}". It is taught that '
                 "language's sounds from your recordings alone, so expect an accent, and train for longer. "
@@ -61,15 +62,17 @@ class PiperRecipe(Recipe[PiperSettings]):
             )
         if speaker is None and base.speakers > 1:
             speaker = choose_speaker(base, context)
-        critics = context.settings.discriminators
-        if critics == "auto":
-            critics = "piper" if base.checkpoint and base.checkpoint.state_of("model_d.") else "none"
-            if critics == "piper" and context.device == "cpu":
-                context.progress.note(
-                    "Training uses the checkpoint's own discriminators, which make each step several times slower on "
-                    'a CPU. For a short run, set discriminators to "none".'
-                )
-        return context.settings.model_copy(update={"base": name, "base_speaker": speaker, "discriminators": critics})
+        settings = context.settings
+        chosen: dict[str, object] = {
+            "base": name,
+            "base_speaker": speaker,
+            "discriminators": choose_discriminators(base, context),
+        }
+        if settings.text_encoder == "auto":
+            chosen["text_encoder"] = "trained" if foreign else "frozen"
+        if settings.flow_share is None:
+            chosen["flow_share"] = FOREIGN_FLOW_SHARE if foreign else FLOW_SHARE
+        return settings.model_copy(update=chosen)
 
     def tokenizer(self, context: Context[PiperSettings]) -> "Tokenizer":
         from voicekiln.recipes.piper.tokens import PiperTokenizer

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from voicekiln.training.settings import Precision, Schedule, TrainingSettings, setting, with_default
 
+FLOW_SHARE, FOREIGN_FLOW_SHARE = 0.45, 0.8
+
 
 class PiperSettings(TrainingSettings):
     batch_size: int = with_default("batch_size", 4)
@@ -19,12 +21,16 @@ class PiperSettings(TrainingSettings):
     )
     segments: int = setting(1, "Piper", "Pieces of each clip that the decoder turns into sound in a step.", ge=1, le=16)
     segment_frames: int = setting(32, "Piper", "Their length; 86 frames are about a second.", ge=12, le=64)
-    flow_share: float = setting(
-        0.45,
+    flow_share: float | None = setting(
+        None,
         "Piper",
-        "How much of the speaker's way of talking the voice takes on. More is more alike, up to a point, and rougher.",
+        "How much of the speaker's way of talking the voice takes on. More is more alike, up to a point, and rougher. "
+        f"If empty, {FLOW_SHARE}, or {FOREIGN_FLOW_SHARE} with a base of another language.",
         ge=0,
         le=1,
+    )
+    text_encoder: Literal["auto", "frozen", "trained"] = setting(
+        "auto", "Piper", "Training it costs clarity, so auto does that only for a base of another language."
     )
     discriminators: Literal["auto", "none", "small", "large", "piper"] = setting(
         "auto",

@@ -1,8 +1,9 @@
-"""Fine-tuning a Piper voice: VITS's objective, with spectral losses that do not blur and the text encoder frozen."""
+"""Fine-tuning a Piper voice: VITS's objective, with spectral losses that do not blur."""
 
 import copy
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from voicekiln.recipes.piper.export import VOICE_PREFIX
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
 from voicekiln.recipes.piper.posterior import Posterior
-from voicekiln.recipes.piper.settings import PiperSettings
+from voicekiln.recipes.piper.settings import FLOW_SHARE, PiperSettings
 from voicekiln.recipes.piper.spectral import distances, magnitudes
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.voice import at_listening_level
@@ -32,20 +33,25 @@ WINDOW_FRAMES = 200
 DURATION_NOISE = 0.2
 LOSS_WEIGHTS = {"texture": 60.0, "peaks": 110.0, "kl": 1.0, "duration": 1.0}
 RATES = {"posterior": 4.0, "flow": 0.5, "durations": 0.5, "early decoder": 0.2, "late decoder": 2.0}
+TEXT_RATES = {"symbols": 10.0, "layers": 0.5}  # a symbol that the base never read starts as noise
+# The early decoder drifts as a random walk does, and roughens the voice. The voice takes only this many steps' worth.
+FULL_DRIFT_STEPS = 200
 NOVICE_STEPS = 1000  # over which the verdict of discriminators that start from scratch comes to count in full
 
 
 class PiperTask(Task):
-    """`network` is trained. `voice` is what speaks: its moving average, with the flow held part of the way back."""
+    """`network` is trained. `voice` is what speaks: its moving average, with two parts held some of the way back."""
 
     def __init__(self, base: Base, network: Network, posterior: Posterior, settings: PiperSettings) -> None:
         super().__init__()
         self.base = base
         self.settings = settings
         self.network = network
-        network.enc_p.requires_grad_(False)  # tuning it on minutes of speech costs clarity
-        self.voice = copy.deepcopy(network, {id(network.enc_p): network.enc_p}).requires_grad_(False)
-        self.base_flow = copy.deepcopy(self.voice.flow)
+        self.tunes_text = settings.text_encoder == "trained"
+        self.flow_share = FLOW_SHARE if settings.flow_share is None else settings.flow_share
+        network.enc_p.requires_grad_(self.tunes_text)
+        self.voice = copy.deepcopy(network).requires_grad_(False)
+        self.untrained = copy.deepcopy(self.voice)
         self.posterior = posterior
         kind = settings.discriminators
         self.discriminators = None if kind in ("auto", "none") else Discriminators(kind, base.checkpoint)
@@ -53,12 +59,15 @@ class PiperTask(Task):
 
     def optimizers(self) -> dict[str, list[Group]]:
         network, decoder = self.network, self.network.dec
-        # The early layers make the pitch pulses, and soon lose what took the base days. The late ones shape their tone.
-        early = [decoder.conv_pre, decoder.ups[0], *decoder.resblocks[: decoder.num_kernels]]
         late = [*decoder.ups[1:], *decoder.resblocks[decoder.num_kernels :], decoder.conv_post]
         parts = {"posterior": [self.posterior], "flow": [network.flow], "durations": [network.dp]}
-        parts |= {"early decoder": early, "late decoder": late}
+        parts |= {"early decoder": _early_layers(decoder), "late decoder": late}
         groups = {"voice": [Group(list(nn.ModuleList(parts[name]).parameters()), RATES[name]) for name in RATES]}
+        if self.tunes_text:
+            groups["voice"] += [
+                Group(list(network.enc_p.emb.parameters()), TEXT_RATES["symbols"]),
+                Group([*network.enc_p.encoder.parameters(), *network.enc_p.proj.parameters()], TEXT_RATES["layers"]),
+            ]
         if critics := self.discriminators:
             groups["discriminators"] = [Group(list(critics.parameters()), critics.rate_scale)]
         return groups
@@ -70,14 +79,17 @@ class PiperTask(Task):
     @torch.no_grad()
     def after_update(self, moment: Moment) -> None:
         memory = min(self.settings.averaging, moment.step / (moment.step + 9))  # short at first, to forget the base
-        original = dict(self.base_flow.named_parameters("flow"))
+        early_share = min(1.0, FULL_DRIFT_STEPS / (moment.step + 1)) ** 0.5
+        shares = dict.fromkeys(self.network.flow.parameters(), self.flow_share)
+        shares |= dict.fromkeys(nn.ModuleList(_early_layers(self.network.dec)).parameters(), early_share)
         for name, average, live in self._averaged():
-            average.lerp_(original[name].lerp(live, self.settings.flow_share) if name in original else live, 1 - memory)
+            goal = self.untrained.get_parameter(name).lerp(live, shares[live]) if live in shares else live
+            average.lerp_(goal, 1 - memory)
 
     def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
         rows = [self._row(example, draw) for example, draw in zip(examples, draws, strict=True)]
         batch = {name: pad_sequence([row[name] for row in rows], batch_first=True) for name in rows[0]}
-        return batch | {name: batch[name].mT for name in ("text", "noise", "duration_noise")}
+        return batch | {name: batch[name].mT for name in ("text", "noise", "duration_noise") if name in batch}
 
     def weight(self, batch: Batch) -> float:
         return len(batch["audio"])
@@ -85,13 +97,14 @@ class PiperTask(Task):
     def forward(self, batch: Batch, moment: Moment) -> Losses:
         frames, ids, in_window = batch["sizes"].unbind(dim=1)
         spectra, window = magnitudes(batch["audio"]), batch["window"]
-        mask, text_mask = _mask(frames, spectra.shape[2]), _mask(ids, batch["text"].shape[2])
+        mask, text_mask = _mask(frames, spectra.shape[2]), _mask(ids, batch["ids"].shape[1])
         window_mask = _mask(in_window, window.shape[1])
         latent, latent_log_deviation, flowed = self._hear(
             _take(spectra, window), _take(batch["noise"], window), window_mask
         )
+        text = self.network.enc_p(batch["ids"], ids)[0] if self.tunes_text else batch["text"]
+        mean, log_deviation = self.network.prior(text)
         with torch.no_grad():
-            mean, log_deviation = self.network.prior(batch["text"])
             whole = flowed if spectra.shape[2] <= WHOLE_FRAMES else self._hear(spectra, batch["noise"], mask)[2]
         alignment = Alignment(whole, mean, log_deviation, batch["sizes"][:, :2])
 
@@ -104,7 +117,7 @@ class PiperTask(Task):
         divergence = log_deviation - latent_log_deviation - 0.5 + ((flowed - mean) / log_deviation.exp()).square() / 2
         metrics["kl"] = _mean_per_clip(divergence.sum(dim=1, keepdim=True), window_mask)
         heard_frames = torch.zeros_like(text_mask).scatter_add(2, phoneme_of_frame[:, None], mask)
-        metrics["duration"] = _duration_loss(self.network, batch, heard_frames, text_mask)
+        metrics["duration"] = _duration_loss(self.network, text, batch["duration_noise"], heard_frames, text_mask)
 
         # The contest is left out: the critics keep changing, so their verdicts cannot be compared over time.
         metrics["loss"] = torch.stack([weight * metrics[name] for name, weight in LOSS_WEIGHTS.items()]).sum()
@@ -145,14 +158,15 @@ class PiperTask(Task):
         start = np.clip(draw.integers(-window // 2, frames - window // 2), 0, frames - window)
         arrays = {
             "audio": audio,
+            "ids": tokens["ids"],
             "sizes": np.array([frames, ids, window], np.int64),
             "window": np.arange(start, start + window),
             "segments": draw.integers(window - segment + 1, size=self.settings.segments),
             "noise": draw.standard_normal((frames, self.network.latent_width), np.float32),
             "duration_noise": draw.standard_normal((ids, 2), np.float32) * np.float32(DURATION_NOISE),
         }
-        text = self._encoded_text(tuple(tokens["ids"].tolist()))
-        return {name: torch.from_numpy(array) for name, array in arrays.items()} | {"text": text}
+        row = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        return row if self.tunes_text else row | {"text": self._encoded_text(tuple(tokens["ids"].tolist()))}
 
     def _hear(self, spectra: Tensor, noise: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A draw of the latent, its log deviation, and the draw carried through the flow to the phonemes' side."""
@@ -177,10 +191,15 @@ class PiperTask(Task):
         return trust * self.settings.adversarial_weight * metrics["adversarial"] + metrics["discriminators"]
 
 
-def _duration_loss(network: Network, batch: Batch, heard_frames: Tensor, mask: Tensor) -> Tensor:
+def _early_layers(decoder: Any) -> list[nn.Module]:
+    """They make the pitch pulses, and soon lose what took the base days. The later ones only shape their tone."""
+    return [decoder.conv_pre, decoder.ups[0], *decoder.resblocks[: decoder.num_kernels]]
+
+
+def _duration_loss(network: Network, text: Tensor, noise: Tensor, heard_frames: Tensor, mask: Tensor) -> Tensor:
     """The predictor's training half is not in the file, so its predictions are regressed on the alignment."""
     # Speaking rounds each duration up, which adds half a frame on average.
-    predicted = network.log_durations(batch["text"], mask, batch["duration_noise"]).exp() + 0.5
+    predicted = network.log_durations(text, mask, noise).exp() + 0.5
     each = functional.smooth_l1_loss(predicted.log(), heard_frames.clamp(min=1).log(), reduction="none")
     total = ((predicted * mask).sum(dim=2) / heard_frames.sum(dim=2)).log().abs()
     return _mean_per_clip(each, mask) + total.mean()

@@ -19,6 +19,7 @@ from voicekiln.recipes.valle.tokens import read_prompts
 from voicekiln.validation import checked
 
 PAUSE_S = 0.25
+CUT_OFF = "The model did not end a sentence by itself, so it was cut off. Try another take, or train it for longer."
 
 
 class ValleVoice(Voice):
@@ -40,9 +41,12 @@ class ValleVoice(Voice):
         if not texts:
             raise InputError("There is nothing in this text that the voice can read. Type some words in its language.")
         sounds = []
-        for symbols in delivery.progress.each("Speaking", texts):
+        for symbols in texts:
             limit = most_frames(symbols, self.kit.frame_rate, options.longest_seconds)
-            codes, _ = first_level(self.ar, symbols, prompt, limit, options.ar_temperature * delivery.variation, draw)
+            temperature = options.ar_temperature * delivery.variation
+            codes, ended = first_level(self.ar, symbols, prompt, limit, temperature, draw)
+            if not ended:
+                delivery.progress.note(CUT_OFF, warning=True)
             if self.nar:
                 codes = all_levels(self.nar, symbols, prompt, codes, options.nar_temperature * delivery.variation, draw)
             samples, rate = self.kit.codec.decode(codes)

@@ -3,6 +3,7 @@
 from voicekiln.dataset.clips import included_clips
 from voicekiln.jobs.queue import ACTIVE, latest_job
 from voicekiln.project.project import Project
+from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.planning import clips_changed_since
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.wording import count, duration
@@ -28,7 +29,8 @@ def guide(project: Project) -> tuple[str, str]:
     run = in_focus(runs)
     if run.finished:
         changed = " The clips have changed since: Start training makes a new run." if clips_changed_since(run) else ""
-        return f"{run.id} has finished, after {count(run.steps, 'step')}.", f"Go to Listen to hear the voice.{changed}"
+        advice = f"Go to Listen to try the {get_recipe(run.recipe).use.noun}.{changed}"
+        return f"{run.id} has finished, after {count(run.steps, 'step')}.", advice
     if run.status() in ACTIVE:
         waiting = sum(other.status() in ACTIVE for other in runs) - 1
         behind = f" {count(waiting, 'more run')} will follow." if waiting > 0 else ""
