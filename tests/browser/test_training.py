@@ -85,7 +85,7 @@ def test_from_an_empty_project_to_a_downloaded_voice(page, server, library, reco
     expect(page.locator("#clip-tokens")).to_contain_text(re.compile("Pass the salt.*Phonemes.*sˈ"))
     choose(page, "Clip", "Mind the gap")
     expect(page.locator("#clip-tokens")).to_contain_text(re.compile("Mind the gap.*Phonemes.*ɡˈæp"))
-    expect(page.locator("#clip-spectrogram .heatmaplayer image")).to_be_visible()
+    expect(page.locator("#clip-spectrogram .heatmaplayer image")).to_have_count(2)
 
     go_to_the_advanced_settings(page)
     type_settings(page, "piper", settings)

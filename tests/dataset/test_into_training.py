@@ -20,7 +20,12 @@ def three_clips(folder, texts):
 
 def test_three_clips_train_in_batches_of_sixteen_with_a_warning(tmp_path, project, tiny_settings):
     progress = Listener()
-    bring(project, three_clips(tmp_path / "data", ["One cat.", "Two dogs.", "No fish."]), progress=progress)
+    bring(
+        project,
+        three_clips(tmp_path / "data", ["One cat.", "Two dogs.", "No fish."]),
+        transcribe=True,
+        progress=progress,
+    )
     assert progress.heard("Too little for a good likeness")
     assert train_here(project, "piper", tiny_settings() | {"steps": 2, "batch_size": 16}).steps == 2
 
