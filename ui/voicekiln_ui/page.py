@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from gradio.routes import templates
+from jinja2.ext import Extension
 from starlette.routing import Route
 
 from voicekiln import doctor
@@ -18,8 +20,18 @@ REMEMBER = "(project, tab) => { if (tab) voicekiln.remember(project, tab); }"
 STATIC = Path(__file__).parent / "static"
 
 
+class _EarlyScript(Extension):
+    """Puts early.js before Gradio's own scripts. What `launch` is given as its head runs only after them."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        script = (STATIC / "early.js").read_text(encoding="utf-8")
+        gradios = "<script>window.gradio_config"
+        return source.replace(gradios, f"<script>{{% raw %}}{script}{{% endraw %}}</script>{gradios}", 1)
+
+
 def build_page(library: Library, access: Access) -> tuple[gr.Blocks, Route]:
     """The page, and the route that it polls."""
+    templates.env.add_extension(_EarlyScript)
     with gr.Blocks(title="Voicekiln", analytics_enabled=False) as page:
         shell = Shell(library, access)
         greeted = projects.build(shell, page)

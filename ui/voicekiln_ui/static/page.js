@@ -106,10 +106,3 @@ for (const kind of ["pointerdown", "keydown"]) addEventListener(kind, () => (voi
   voicekiln.poll();
   setTimeout(keepPolling, voicekiln.idle() ? 6000 : 2000);
 })();
-
-// Gradio never stops the stopwatch of its loading screen, which keeps the browser drawing 60 frames a second for ever.
-// Its stopwatches therefore tick once a second.
-const requestFrame = window.requestAnimationFrame.bind(window);
-const STOPWATCH = /^\(\)=>\{.{0,9}\(performance\.now\(\)-.{1,9}\)\/1e3\),/;
-window.requestAnimationFrame = callback =>
-  STOPWATCH.test(callback) ? setTimeout(callback, 1000) : requestFrame(callback);
