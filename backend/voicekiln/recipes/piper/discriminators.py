@@ -1,4 +1,4 @@
-"""Critics that tell the decoder's sound from a recording's. They repay their cost only in long runs."""
+"""Critics that tell the decoder's sound from a recording's. From scratch, they do a short run no good."""
 
 import warnings
 from itertools import pairwise
