@@ -35,7 +35,7 @@ class PiperSettings(TrainingSettings):
     discriminators: Literal["auto", "none", "small", "large", "piper"] = setting(
         "auto",
         "Piper",
-        "Critics of the sound, which slow each step and do not help a short run. auto is a .ckpt base's own, or else none.",
+        "Critics of the sound. They are slow, and no help in a short run. auto is a .ckpt base's own, or else none.",
     )
     adversarial_weight: float = setting(1.0, "Piper", "How much the discriminators' verdict counts.", ge=0)
     averaging: float = setting(
