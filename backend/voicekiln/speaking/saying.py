@@ -37,7 +37,7 @@ def say_to_file(
     check_text(text)
     _check_target(out)
     chosen = default_voice(project, SPEAKS, verify=True)
-    delivery = Delivery(options=checked_options(chosen, options or {}), prompt=read_prompt(chosen.run, prompt))
+    delivery = _delivery(chosen, prompt, options)
     spoken = passages(text, chosen.run.language, saved_pronunciations(project))
     if warning := script_warning(" ".join(spoken), known_scripts(chosen.run)):
         progress.note(warning, warning=True)
@@ -58,9 +58,13 @@ def convert_to_file(
     if out.exists() and recording.exists() and out.samefile(recording):
         raise InputError(f"{out.name} is the recording itself, which would be lost. Give the result another name.")
     chosen = default_voice(project, use, verify=True)
-    delivery = Delivery(options=checked_options(chosen, options or {}), prompt=read_prompt(chosen.run, prompt))
+    delivery = _delivery(chosen, prompt, options)
     source = read_recording(chosen.run, recording)
     return _written(chosen, convert(load(chosen, progress), source, delivery, progress), out)
+
+
+def _delivery(voice: NamedVoice, prompt: Path | None, options: Mapping[str, Any] | None) -> Delivery:
+    return Delivery(options=checked_options(voice, options or {}), prompt=read_prompt(voice.run, prompt))
 
 
 def checked_options(voice: NamedVoice, options: Mapping[str, Any]) -> dict[str, Any]:

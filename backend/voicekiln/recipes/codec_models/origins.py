@@ -49,7 +49,7 @@ def earlier_model(recipe: str, context: Context[Settings]) -> Saved[Settings] | 
         if settings.continue_from:  # the stages that go on are taken over as checkpoints
             going_on = get_recipe(recipe).stages(settings)
             trained = {stage: path for stage, path in trained.items() if stage not in going_on}
-        return Saved(parent.context().settings, parent.language, parent.folder / START / KIT, first | dict(trained), {})
+        return Saved(parent.typed_settings(), parent.language, parent.folder / START / KIT, first | dict(trained), {})
     if settings.base:
         base = Path(settings.base)
         if base.is_file() and base.name != CONFIG:

@@ -12,6 +12,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from voicekiln.audio.levels import amplify
+from voicekiln.recipes.layers import real_positions
 from voicekiln.recipes.piper.alignment import Alignment
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.discriminators import Discriminators
@@ -50,8 +51,9 @@ class PiperTask(Task):
         self.tunes_text = settings.text_encoder == "trained"
         self.flow_share = FLOW_SHARE if settings.flow_share is None else settings.flow_share
         network.enc_p.requires_grad_(self.tunes_text)
-        self.voice = copy.deepcopy(network).requires_grad_(False)
-        self.untrained = copy.deepcopy(self.voice)
+        shared = {} if self.tunes_text else {id(network.enc_p): network.enc_p}
+        self.voice = copy.deepcopy(network, shared).requires_grad_(False)
+        self.untrained = copy.deepcopy(self.voice, {id(self.voice.enc_p): self.voice.enc_p})
         self.posterior = posterior
         kind = settings.discriminators
         self.discriminators = None if kind in ("auto", "none") else Discriminators(kind, base.checkpoint)
@@ -206,7 +208,7 @@ def _duration_loss(network: Network, text: Tensor, noise: Tensor, heard_frames: 
 
 
 def _mask(lengths: Tensor, longest: int) -> Tensor:
-    return (torch.arange(longest, device=lengths.device) < lengths[:, None, None]).float()
+    return real_positions(lengths, longest)[:, None].float()
 
 
 def _take(values: Tensor, places: Tensor) -> Tensor:
