@@ -15,6 +15,7 @@ from starlette.responses import JSONResponse, Response
 
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
+from voicekiln.project.glance import glance
 from voicekiln.project.library import Library
 from voicekiln_ui import markup
 
@@ -43,6 +44,7 @@ class Poller:
     library: Library
     watchers: dict[str, Watcher] = field(default_factory=dict)  # by element id
 
+    @glance()
     def changes(self, question: Question) -> dict[str, dict[str, str]]:
         try:
             project = self.library.open(question.project)

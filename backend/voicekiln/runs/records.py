@@ -12,6 +12,7 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import fingerprint, read_json, write_json
 from voicekiln.jobs.queue import Job, Note, get_job
 from voicekiln.progress import SILENT, Progress
+from voicekiln.project.glance import once_a_glance
 from voicekiln.project.project import Project
 from voicekiln.recipes.recipe import Context
 from voicekiln.recipes.registry import get_recipe
@@ -50,8 +51,7 @@ class Run:
 
     def job(self) -> Job | None:
         """The job that last worked on this run."""
-        job_id = self.project.query("SELECT max(job) AS id FROM run_jobs WHERE run = ?", self.id)[0]["id"]
-        return None if job_id is None else get_job(self.project, job_id)
+        return _last_job(self.project, self.id)
 
     def status(self) -> str:
         """finished, or what became of its job: starting, queued, running, stopped, failed or interrupted."""
@@ -88,6 +88,7 @@ class Run:
             db.execute("INSERT OR IGNORE INTO run_jobs VALUES (?, ?)", [self.id, job_id])
 
 
+@once_a_glance
 def list_runs(project: Project) -> list[Run]:
     """Newest first."""
     return [_run(project, row) for row in project.query("SELECT * FROM runs ORDER BY rowid DESC")]
@@ -119,6 +120,12 @@ def add_run(project: Project, snapshot: dict[str, list[Clip]], **columns: Any) -
 
 def encoded_columns(columns: dict[str, Any]) -> dict[str, Any]:
     return {name: json.dumps(value) if name in JSON_COLUMNS else value for name, value in columns.items()}
+
+
+@once_a_glance
+def _last_job(project: Project, run_id: str) -> Job | None:
+    job_id = project.query("SELECT max(job) AS id FROM run_jobs WHERE run = ?", run_id)[0]["id"]
+    return None if job_id is None else get_job(project, job_id)
 
 
 def _run(project: Project, row: dict[str, Any]) -> Run:

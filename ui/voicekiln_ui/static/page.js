@@ -55,6 +55,7 @@ window.voicekiln = {
       fields: byId(".vk-choice", element => element.querySelector("input")?.value ?? ""),
       stamps: byId(".vk-signal, .vk-live, .vk-plot", element => element.dataset.stamp ?? ""),
     };
+    for (const id in this.drawnAt) if (this.idle() && Date.now() - this.drawnAt[id] < 30000) delete question.stamps[id];
     const options = { method: "POST", body: JSON.stringify(question), signal: AbortSignal.timeout(60000) };
     const response = await fetch("voicekiln/poll", options);
     if (response.status === 401) return this.warn("Voicekiln has restarted. Reload the page to log in again.");
@@ -88,8 +89,7 @@ window.voicekiln = {
     clearTimeout(this.waitingPlots[id]);
     if (!json) return;
     const element = document.querySelector(`#${id} .js-plotly-plot`);
-    const tooSoon = this.idle() && Date.now() - this.drawnAt[id] < 20000;
-    if (tooSoon || !element?.offsetParent || !element.layout || !window.Plotly) {
+    if (!element?.offsetParent || !element.layout || !window.Plotly) {
       this.waitingPlots[id] = setTimeout(() => this.plot(id, json), 300);
       return;
     }

@@ -1,0 +1,35 @@
+"""A look at a project during which nothing is taken to change, so that what is asked for often is read once."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
+
+_answers: ContextVar[dict[Hashable, Any] | None] = ContextVar("answers", default=None)
+
+
+@contextmanager
+def glance() -> Iterator[None]:
+    """Only for reading: what the block writes, it may not see."""
+    token = _answers.set({})
+    try:
+        yield
+    finally:
+        _answers.reset(token)
+
+
+def once_a_glance(read: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
+    @wraps(read)
+    def remembered(*arguments: Arguments.args, **options: Arguments.kwargs) -> Answer:
+        if (answers := _answers.get()) is None:
+            return read(*arguments, **options)
+        key = (read, arguments, tuple(options.items()))
+        if key not in answers:
+            answers[key] = read(*arguments, **options)
+        return answers[key]
+
+    return remembered

@@ -1,0 +1,25 @@
+from tests.support.training import new_run
+from voicekiln.project.project import Project
+from voicekiln.runs.records import list_runs
+from voicekiln_ui.polling import Poller, Question, Watcher
+
+
+def test_a_poll_reads_the_runs_once_and_the_next_sees_what_changed(
+    library, stocked_project, tiny_settings, monkeypatch
+):
+    run, asked = new_run(stocked_project, "enhancer", tiny_settings("enhancer")), []
+
+    def steps(project):
+        return str([(each.steps, each.status()) for each in list_runs(project)])
+
+    def counted(project, sql, *parameters, query=Project.query):
+        asked.append(sql)
+        return query(project, sql, *parameters)
+
+    monkeypatch.setattr(Project, "query", counted)
+    poller = Poller(library, {name: Watcher(None, steps, steps) for name in "abc"})
+    question = Question(project=stocked_project.name, tab="train", fields={}, stamps=dict.fromkeys("abc", ""))
+    assert [change["content"] for change in poller.changes(question).values()] == ["[(0, 'starting')]"] * 3
+    assert len(asked) == len(set(asked))
+    run.update(steps=7)
+    assert poller.changes(question)["a"]["content"] == "[(7, 'starting')]" == steps(stocked_project)
