@@ -30,7 +30,7 @@ from voicekiln.runs.records import Run, get_run
 
 PHASES = {
     "prepare base": r"Preparing the base",
-    "train": r"Training|Measuring the voice",
+    "train": r"Training|Measuring where",
     "score": r"Scor",
     "export": r"Export|Checking the export",
 }

@@ -122,7 +122,7 @@ class Recipe(ABC, Generic[Settings]):
 
     @abstractmethod
     def tokenizer(self, context: Context[Settings]) -> "Tokenizer":
-        """Cheap to make: models are loaded only once a clip is not in the cache."""
+        """It should load its models only once a clip is not in the cache."""
 
     @abstractmethod
     def task(self, context: Context[Settings], stage: str, examples: Sequence["Example"]) -> "Task":

@@ -91,7 +91,7 @@ class Loop:
         self._use_pass_size(rehearsal.pass_size)
 
         self._start_clock()
-        self.progress.update("Measuring the voice before training")
+        self.progress.update("Measuring where training starts from")
         self.monitor.validate(self._moment, position.pass_size)
         validation_s = self._elapsed()
         if settings.sample_every != 0:

@@ -5,18 +5,19 @@ A run copies both into its `start` folder, so that nothing done later to their s
 
 import re
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from voicekiln.audio.decode import UnreadableAudio, read_audio
 from voicekiln.errors import InputError
 from voicekiln.exporting.records import export_folder
 from voicekiln.files import fingerprint, replacing
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.codec_models.export import CONFIG, KIT, Saved, Settings, copy_weights, read_export, weights_in
 from voicekiln.recipes.codec_models.kit import Kit, fit_kit
-from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.recipes.recipe import Context
 from voicekiln.recipes.registry import get_recipe
+from voicekiln.recipes.waveforms import recordings_of
 from voicekiln.runs.checkpoints import find_checkpoint, weights_of
 from voicekiln.runs.records import Run, get_run
 from voicekiln.tokenizers.fitted import RATE
@@ -95,15 +96,11 @@ def _fitted_kit(context: Context[Any], settings: Any) -> Path:
     path = context.project.path(f"tokens/fitted/{fingerprint(design, models, [c.audio for c in clips])}.safetensors")
     with suppress(InputError):
         return Kit(path, settings, context.device, context.progress).path
-    recordings, seconds = [], 0.0
+    recordings = []
     if settings.codec == "fitted" or settings.streams():
-        for clip in context.progress.each("Reading the recordings", clips):
-            with suppress(UnreadableAudio):  # tokenizing reports it
-                if seconds < MOST_FITTING_SECONDS:
-                    recordings.append(Audio(*read_audio(context.project.path(clip.audio), RATE)))
-                    seconds += clip.seconds
-        if not recordings:
-            raise InputError("The audio of every clip is missing or damaged. Add the recordings again.")
+        starts = accumulate((clip.seconds for clip in clips), initial=0.0)
+        enough = [clip for clip, start in zip(clips, starts, strict=False) if start < MOST_FITTING_SECONDS]
+        recordings = recordings_of(context.project, context.progress.each("Reading the recordings", enough), RATE)
     fit_kit(path, settings, recordings, context.device, context.progress)
     return path
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # torch is slow to import, and speaking a published voice doe
 class Base:
     source: Path  # an .onnx or a .ckpt
     config: dict[str, Any]
+    checkpoint: "TrainingCheckpoint | None"
     speaker: int | None = None  # which of a multi-speaker source's; the config is then that of a single speaker
 
     @classmethod
@@ -41,7 +42,7 @@ class Base:
                 f"{(described or source).name} is not a Piper voice's config ({type(error).__name__}: {error}). "
                 "Download it again from where the voice came."
             ) from error
-        return cls(source, config)
+        return cls(source, config, checkpoint)
 
     @property
     def speakers(self) -> int:
@@ -53,11 +54,7 @@ class Base:
             raise InputError(f"base_speaker is {speaker}, but {self.source.stem} {numbers}. Correct or remove it.")
         if self.speakers == 1:
             return self
-        return Base(self.source, self.config | {"num_speakers": 1, "speaker_id_map": {}}, speaker or 0)
-
-    @cached_property
-    def checkpoint(self) -> "TrainingCheckpoint | None":
-        return _checkpoint(self.source)
+        return replace(self, config=self.config | {"num_speakers": 1, "speaker_id_map": {}}, speaker=speaker or 0)
 
     def layers(self) -> Layers:
         return self.checkpoint or Graph(self.source)

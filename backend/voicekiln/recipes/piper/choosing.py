@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 
-from voicekiln.audio.decode import UnreadableAudio, read_audio
 from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json, write_json
@@ -15,6 +14,7 @@ from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.voice import OnnxVoice
 from voicekiln.recipes.recipe import Audio, Context, Delivery
+from voicekiln.recipes.waveforms import recordings_of
 
 MEASURED_CLIPS = 40
 
@@ -63,13 +63,7 @@ def choose_discriminators(base: Base, context: Context[PiperSettings]) -> str:
 
 
 def _recordings(context: Context[PiperSettings]) -> list[Audio]:
-    recordings = []
-    for clip in context.clips[:: math.ceil(len(context.clips) / MEASURED_CLIPS) or 1]:
-        with suppress(UnreadableAudio):  # tokenizing reports it
-            recordings.append(Audio(*read_audio(context.project.path(clip.audio))))
-    if not recordings:
-        raise InputError("The clips' audio is lost from the project. Import the recordings again.")
-    return recordings
+    return recordings_of(context.project, context.clips[:: math.ceil(len(context.clips) / MEASURED_CLIPS) or 1])
 
 
 def _pitches(names: Iterable[str], progress: Progress) -> tuple[dict[str, float], InputError | None]:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from voicekiln.training.settings import Precision, Schedule, TrainingSettings, setting, with_default
 
-FLOW_SHARE, FOREIGN_FLOW_SHARE = 0.45, 0.8
+FLOW_SHARE, FOREIGN_FLOW_SHARE = 0.48, 0.8
 
 
 class PiperSettings(TrainingSettings):

@@ -20,7 +20,7 @@ from voicekiln.recipes.piper.export import VOICE_PREFIX
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
 from voicekiln.recipes.piper.posterior import Posterior
-from voicekiln.recipes.piper.settings import FLOW_SHARE, PiperSettings
+from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.spectral import distances, magnitudes
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.voice import at_listening_level
@@ -49,14 +49,13 @@ class PiperTask(Task):
         self.settings = settings
         self.network = network
         self.tunes_text = settings.text_encoder == "trained"
-        self.flow_share = FLOW_SHARE if settings.flow_share is None else settings.flow_share
         network.enc_p.requires_grad_(self.tunes_text)
         shared = {} if self.tunes_text else {id(network.enc_p): network.enc_p}
         self.voice = copy.deepcopy(network, shared).requires_grad_(False)
         self.untrained = copy.deepcopy(self.voice, {id(self.voice.enc_p): self.voice.enc_p})
         self.posterior = posterior
         kind = settings.discriminators
-        self.discriminators = None if kind in ("auto", "none") else Discriminators(kind, base.checkpoint)
+        self.discriminators = None if kind == "none" else Discriminators(kind, base.checkpoint)
         self._encoded_text = lru_cache(maxsize=2000)(self._encode_text)
 
     def optimizers(self) -> dict[str, list[Group]]:
@@ -82,10 +81,10 @@ class PiperTask(Task):
     def after_update(self, moment: Moment) -> None:
         memory = min(self.settings.averaging, moment.step / (moment.step + 9))  # short at first, to forget the base
         early_share = min(1.0, FULL_DRIFT_STEPS / (moment.step + 1)) ** 0.5
-        shares = dict.fromkeys(self.network.flow.parameters(), self.flow_share)
-        shares |= dict.fromkeys(nn.ModuleList(_early_layers(self.network.dec)).parameters(), early_share)
+        early = set(nn.ModuleList(_early_layers(self.network.dec)).parameters())
         for name, average, live in self._averaged():
-            goal = self.untrained.get_parameter(name).lerp(live, shares[live]) if live in shares else live
+            share = self.settings.flow_share if name.startswith("flow.") else early_share if live in early else None
+            goal = live if share is None else self.untrained.get_parameter(name).lerp(live, share)
             average.lerp_(goal, 1 - memory)
 
     def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
