@@ -90,6 +90,7 @@ def test_any_json_is_read_or_refused_with_a_message(read, changes, values):
 def test_a_preset_fills_in_what_the_settings_leave_out(read):
     long = get_recipe("piper").presets["long"]
     assert read(GOOD | {"preset": "Long", "settings": {}}).settings == long
+    assert read(GOOD | {"preset": " long ", "settings": {"minutes": None}}).settings == long
     settings = read(GOOD | {"preset": "long", "settings": {"steps": 5, "segments": 3}}).settings
     assert (settings["discriminators"], settings["segments"], "minutes" in settings) == ("large", 3, False)
     with pytest.raises(InputError, match='no preset "quik".*quick'):

@@ -77,11 +77,12 @@ def _with_preset(spec: Spec) -> dict[str, Any]:
     if spec.preset is None:
         return dict(spec.settings)
     presets = {label.lower(): values for label, values in get_recipe(spec.recipe).presets.items()}
-    if (preset := presets.get(spec.preset.lower())) is None:
-        advice = suggestion(spec.preset.lower(), presets) if presets else "It has none, so remove the key."
+    if (preset := presets.get(wanted := spec.preset.strip().lower())) is None:
+        advice = suggestion(wanted, presets) if presets else "It has none, so remove the key."
         raise InputError(f'The recipe {spec.recipe} has no preset "{spec.preset}". {advice}')
-    own_budget = any(spec.settings.get(unit) is not None for unit in BUDGET_UNITS)
-    return {name: value for name, value in preset.items() if not (own_budget and name in BUDGET_UNITS)} | spec.settings
+    given = {name: value for name, value in spec.settings.items() if value is not None or name not in BUDGET_UNITS}
+    own_budget = any(unit in given for unit in BUDGET_UNITS)
+    return {name: value for name, value in preset.items() if not (own_budget and name in BUDGET_UNITS)} | given
 
 
 def _existing(written: str, folder: Path) -> Path | None:
