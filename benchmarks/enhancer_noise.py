@@ -1,6 +1,6 @@
 """A trained enhancer beside plain spectral gating, on its held-out sentences with real noise at 5 dB.
 
-    python benchmarks/enhancer_noise.py PROJECT_FOLDER NOISE_FOLDER [--seconds 26] [--options JSON]
+    python benchmarks/enhancer_noise.py PROJECT_FOLDER NOISE_FOLDER [--seconds 60] [--options JSON]
 
 The project's newest enhancer is used. It must not have trained on these noises, and its clips need transcripts.
 The exit status is 0 if it gains 3 dB of SI-SDR, raises Whisper's word error rate by nothing, and leaves clean speech
@@ -30,7 +30,7 @@ from voicekiln.scoring.naturalness import Rater
 from voicekiln.speaking.voices import default_voice
 
 SNR_DB, LEAST_GAIN_DB, UNCHANGED_DB = 5, 3, 20
-RATED_EVERY = 2  # DNSMOS is slow
+RATED_EVERY = 6  # DNSMOS is slow
 
 
 def mixtures(run, folder, seconds):
@@ -52,7 +52,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("project", type=Path)
     parser.add_argument("noise_folder", type=Path)
-    parser.add_argument("--seconds", type=float, default=26, help="of speech for each noise")
+    parser.add_argument("--seconds", type=float, default=60, help="of speech for each noise")
     parser.add_argument("--options", type=json.loads, default={}, help="the enhancer's, as a JSON object")
     options = parser.parse_args()
     named = default_voice(Project.at(options.project), CLEANS)

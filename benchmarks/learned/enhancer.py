@@ -17,7 +17,7 @@ from voicekiln.recipes.waveforms import Waveforms
 from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.speaking.voices import NamedVoice
 
-SETTINGS = {"steps": 800, "training_subset": 0, "validate_every": 400}
+SETTINGS = {"steps": 1500, "training_subset": 0, "validate_every": 500}
 SNR_DB = 5
 FITTED_CLIPS = 100
 SAMPLING = Cleaning(randomness=1, takes=4, steps=4)  # one sample carries its own variance

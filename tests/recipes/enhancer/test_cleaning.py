@@ -96,7 +96,6 @@ def test_options_reach_the_sound(run):
     assert np.array_equal(cleaned(1), cleaned(2)) and np.array_equal(cleaned(1, randomness=1), cleaned(1, randomness=1))
     for options in [
         {"randomness": 1},
-        {"caution": 2},
         {"guidance": 1},
         {"waveform": "rebuild"},
         {"waveform": "griffin_lim"},
@@ -116,9 +115,9 @@ def test_the_true_mel_gives_the_clean_sound_back():
 def test_the_flow_carries_noise_to_the_distribution_that_the_network_describes():
     network, mel = Network(SHAPES["tiny"]), torch.zeros(1, 40, features.BANDS)
     start = torch.randn(mel.shape, generator=torch.Generator().manual_seed(0))
-    velocity, centre, _ = network(start, Condition.of(mel), torch.zeros(1))
+    velocity, centre, variance = network(start, Condition.of(mel), torch.zeros(1))
     torch.testing.assert_close(velocity, centre - (1 - SIGMA) * start)
-    spread = network.doubt(Condition.of(mel))
+    spread = variance.sqrt()
     torch.testing.assert_close(network.sample(start, Condition.of(mel), 32), centre + spread * start, atol=0.01, rtol=0)
 
 

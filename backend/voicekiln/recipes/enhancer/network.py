@@ -19,6 +19,7 @@ SIGMA = 1e-5  # the noise that is left at the end of the path
 BACKGROUND_SHARE = 0.2  # of a window's frames, taken to hold nothing but its background
 POSITION_KERNEL = 31
 OUTPUTS = 6
+GAPS = ((1, 1), (2, 2), (4, 1))  # frames and bands between the taps of each of the refiner's layers
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,24 @@ class Condition:
         return Condition(*(each * kept[:, None, None] for each in (self.mel, self.excess, self.relief)))
 
 
+class Refiner(nn.Module):
+    """Corrects each value from those around it. All bands share its weights, so it carries over to unheard noises."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.input = nn.Conv2d(4, channels, 3, padding=1)
+        self.bands = nn.Parameter(torch.zeros(channels, 1, BANDS))
+        self.layers = nn.ModuleList(nn.Conv2d(channels, channels, 3, padding=gaps, dilation=gaps) for gaps in GAPS)
+        self.output = nn.Linear(channels, 2)
+
+    def forward(self, opening: Tensor, condition: Condition) -> tuple[Tensor, ...]:
+        maps = torch.stack([opening, condition.mel, 2 * condition.excess, 4 * condition.relief], dim=-1)
+        hidden = self.input(maps.permute(0, 3, 1, 2)) + self.bands  # the channels lie last in memory, which is faster
+        for layer in self.layers:
+            hidden = hidden + layer(hidden.relu())
+        return self.output(hidden.relu().permute(0, 2, 3, 1)).float().unbind(-1)
+
+
 class Network(nn.Module):
     def __init__(self, shape: Shape, dropout: float = 0.0) -> None:
         super().__init__()
@@ -51,16 +70,18 @@ class Network(nn.Module):
         self.skips = nn.ModuleList(nn.Linear(2 * width, width) for _ in range(shape.layers // 2))
         self.norm = nn.RMSNorm(width)
         self.output = nn.Linear(width, OUTPUTS * BANDS)
-        nn.init.zeros_(self.output.weight)  # so that an untrained model changes nothing but the level
-        nn.init.zeros_(self.output.bias)
+        self.refiner = Refiner(min(32, width // 16))
+        for parameter in (*self.output.parameters(), *self.refiner.output.parameters()):
+            nn.init.zeros_(parameter)  # so that an untrained model changes nothing but the level
 
     def forward(self, state: Tensor, condition: Condition, time: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The velocity, and the centre and variance of its belief about the clean mel."""
         outputs = self.output(self._hidden(state, condition, time)).float()
         opening, by_excess, by_level, by_relief, restored, spread = outputs.chunk(OUTPUTS, dim=-1)
         opening = opening + by_excess * condition.excess + by_level * condition.mel + 2 * by_relief * condition.relief
-        centre = condition.mel + logsigmoid(DEVIATION * opening + 2) / DEVIATION + 0.2 * restored
-        variance = (0.4 * softplus(spread) + 0.01).square()
+        wider, vaguer = self.refiner(opening, condition)
+        centre = condition.mel + logsigmoid(DEVIATION * (opening + wider) + 2) / DEVIATION + 0.2 * restored
+        variance = (0.4 * softplus(spread + vaguer) + 0.01).square()
 
         time = time[:, None, None]
         noise_left = 1 - (1 - SIGMA) * time
@@ -82,12 +103,6 @@ class Network(nn.Module):
             halfway = state + velocity(state, step / steps) / (2 * steps)
             state = state + velocity(halfway, (step + 0.5) / steps) / steps
         return state
-
-    @torch.no_grad()
-    def doubt(self, condition: Condition) -> Tensor:
-        """The deviation of each clean value, given only the damaged sound."""
-        nothing = torch.zeros_like(condition.mel)
-        return self(nothing, condition, nothing[:, 0, 0])[2].sqrt()
 
     def _hidden(self, state: Tensor, condition: Condition, time: Tensor) -> Tensor:
         early = state * time[:, None, None]  # at first the state is only noise, which would drown the rest

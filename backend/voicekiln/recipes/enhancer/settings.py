@@ -38,7 +38,7 @@ class EnhancerSettings(ScratchSettings):
         0.1, "Enhancer", "The share of examples in which the damaged sound is hidden. Guidance needs some.", ge=0, lt=1
     )
     loudness_weight: float = setting(
-        10.0, "Enhancer", "Extra weight on errors in the loud parts of the spectrum; 0 for plain flow matching.", ge=0
+        30.0, "Enhancer", "Extra weight on errors in the loud parts of the spectrum; 0 for plain flow matching.", ge=0
     )
 
     noise_folder: str | None = setting(
@@ -67,9 +67,8 @@ class Cleaning(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     reduction_db: float = Field(
-        12, ge=0, le=60, title="Most reduction (dB)", description="More is quieter, but blurs more words."
+        10, ge=0, le=60, title="Most reduction (dB)", description="More is quieter, but blurs more words."
     )
-    caution: float = Field(0.5, ge=0, le=3, description="Higher keeps more of whatever might be speech.")
     waveform: Literal["mask", "rebuild", "griffin_lim"] = _detail(
         "mask", "mask only takes away. The others can also restore lost bands, and sound less natural."
     )

@@ -22,6 +22,7 @@ LEVEL_SPREAD_DB = (-8, 4)
 PAUSE_CHANCE = 0.1  # clips are trimmed, but the recordings to be cleaned have long pauses
 ROOM_TONE = RATE // 10
 VALIDATION_CROPS = 6  # of each clip, as one draw of damage and time says little
+TIME_SKEW = 3  # towards the start of the path: later on, the state gives the answer away
 USUAL_MAGNITUDE = 0.02  # of a mel band at `LEVEL_DB`
 
 
@@ -80,6 +81,6 @@ class EnhancerTask(Task):
             "clean": clean,
             "damaged": damaged,
             "noise": draw.standard_normal((self.length // HOP, BANDS), np.float32),
-            "time": draw.random(),
+            "time": draw.random() ** TIME_SKEW,
             "kept": not self.training or draw.random() >= self.settings.condition_dropout,
         }

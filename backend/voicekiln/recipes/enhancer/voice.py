@@ -72,9 +72,9 @@ class Enhancer(Voice):
     def _windows(self, windows: Tensor, options: Cleaning, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         damaged = features.mel_of(windows)
         clean = self.clean_mel(damaged, options, generator)
-        kept = clean + options.caution * self.network.doubt(Condition.of(damaged))  # a faint consonant is doubtful
         left = gain(-options.reduction_db)  # a trace of the noise hides the holes, which listeners mind more
-        gains = left + (1 - left) * ((kept - damaged) * features.DEVIATION).clamp(max=0).exp()
+        # Wiener's gain: the speech's share of the power. Its share of the magnitude would leave much more noise.
+        gains = left + (1 - left) * (2 * features.DEVIATION * (clean - damaged)).clamp(max=0).exp()
         if options.waveform == "mask":
             return features.masked(windows, gains), gains
         rounds = features.GRIFFIN_LIM_ROUNDS if options.waveform == "griffin_lim" else 0
