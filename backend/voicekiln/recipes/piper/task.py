@@ -32,6 +32,7 @@ from voicekiln.training.task import Batch, Group, Losses, Moment, Task
 WHOLE_FRAMES = 430  # of a longer clip only a window gets gradients, so that long clips do not slow the steps
 WINDOW_FRAMES = 200
 DURATION_NOISE = 0.2
+UNEXPLAINED_FRAMES = 8
 LOSS_WEIGHTS = {"texture": 60.0, "peaks": 110.0, "kl": 1.0, "duration": 1.0}
 RATES = {"posterior": 4.0, "flow": 0.5, "durations": 0.5, "early decoder": 0.2, "late decoder": 2.0}
 TEXT_RATES = {"symbols": 10.0, "layers": 0.5}  # a symbol that the base never read starts as noise
@@ -202,7 +203,9 @@ def _duration_loss(network: Network, text: Tensor, noise: Tensor, heard_frames: 
     # Speaking rounds each duration up, which adds half a frame on average.
     predicted = network.log_durations(text, mask, noise).exp() + 0.5
     each = functional.smooth_l1_loss(predicted.log(), heard_frames.clamp(min=1).log(), reduction="none")
-    total = ((predicted * mask).sum(dim=2) / heard_frames.sum(dim=2)).log().abs()
+    # A pause that the text does not show cannot be predicted, and to make up for it would slow every word.
+    explained = heard_frames.minimum(predicted.detach() + UNEXPLAINED_FRAMES)
+    total = ((predicted * mask).sum(dim=2) / explained.sum(dim=2)).log().abs()
     return _mean_per_clip(each, mask) + total.mean()
 
 
