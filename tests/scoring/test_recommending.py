@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from voicekiln.scoring.measures import Scorecard, interval, verdict
-from voicekiln.scoring.recommending import concerns, recommend
+from tests.support.recordings import hum
+from voicekiln.scoring.measures import RATE, Scorecard, interval, verdict
+from voicekiln.scoring.recommending import concerns, pitch_concerns, recommend
 
 HARDNESS = np.linspace(-0.1, 0.1, 10)  # sentences differ far more than checkpoints do
 
@@ -80,3 +81,12 @@ def test_warnings_against_the_base(voice, expected):
     found = concerns(voice, base=card(0.6, 0.02, 3.3), real=card(0.85, 0.02, 3.2))
     assert len(found) == len(expected)
     assert all(words in warning for words, warning in zip(expected, found, strict=True))
+
+
+def test_a_voice_that_kept_another_pitch_is_pointed_out():
+    def voice(hz, clips=3):
+        return [hum(1, hz, seed, RATE) for seed in range(clips)]
+
+    assert "higher than the recordings: at about 200 Hz" in pitch_concerns(voice(200), voice(140))[0]
+    assert "lower" in pitch_concerns(voice(115), voice(140))[0]
+    assert pitch_concerns(voice(150), voice(140)) == pitch_concerns(voice(200), voice(140, clips=2)) == []

@@ -25,7 +25,7 @@ from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.distance import mel_distance_db, si_sdr_db
 from voicekiln.scoring.measures import MEASURES, RATE, Scorecard
-from voicekiln.scoring.recommending import cleaning_concerns, concerns, recommend
+from voicekiln.scoring.recommending import cleaning_concerns, concerns, pitch_concerns, recommend
 from voicekiln.scoring.records import INPUT, REAL, save_scores
 from voicekiln.scoring.sentences import Sentence, anchor_clips, unseen_sentences
 from voicekiln.speaking.device import free_device
@@ -246,6 +246,8 @@ def _summary(hearing: Hearing) -> dict[str, Any]:
         summary["recommended"] |= card.summary(keys)
         from_scratch = not hearing.run.settings["base"]
         found = cleaning_concerns(card, noisy) if noisy else concerns(card, base, real, from_scratch=from_scratch)
+        if not (noisy or from_scratch):  # babble has no pitch to speak of
+            found += pitch_concerns(hearing.speech[choice.voice], hearing.speech.get(REAL, []))
         warnings = found + warnings
     return summary | {
         "checkpoints": {name: card.summary(keys) for name, card in checkpoints.items() if not card.problem},

@@ -1,9 +1,12 @@
 """Which checkpoint to keep, and why, from words misheard and a leading measure such as likeness."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from voicekiln.scoring.measures import MEASURES, Scorecard, verdict
+import numpy as np
+
+from voicekiln.audio.pitch import median_pitch_hz
+from voicekiln.scoring.measures import MEASURES, RATE, Scorecard, verdict
 from voicekiln.speaking.voices import part_label
 
 UNCLEAR_BY = 0.10  # one more word in ten misheard is too high a price for any gain in likeness
@@ -11,6 +14,7 @@ LESS_CLEAR_BY = 0.05  # enough to break a tie in likeness, or to warn of
 ROUGH_BY = 0.5
 HARD_TO_FOLLOW = 0.5
 LEAST_GAIN_DB = 1.0
+AUDIBLE_SEMITONES, FEWEST_PITCHED_CLIPS = 2.5, 3
 MERITS = {"likeness": "sounds most like the speaker", "si_sdr": "comes nearest to the clean recordings"}
 
 
@@ -101,3 +105,16 @@ def _among_the_best(cards: Mapping[str, Scorecard], key: str, at_least: float = 
 def _listed(latest_first: list[str]) -> str:
     *others, last = [part_label(name) for name in reversed(latest_first)]
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def pitch_concerns(spoken: Sequence[np.ndarray], real: Sequence[np.ndarray]) -> list[str]:
+    """Likeness hears mostly timbre, so it can be high for a voice that has kept its base's pitch."""
+    if len(real) < FEWEST_PITCHED_CLIPS:
+        return []
+    own, wanted = (median_pitch_hz((clip, RATE) for clip in clips) for clips in (spoken, real))
+    if abs(12 * np.log2(own / wanted)) <= AUDIBLE_SEMITONES:
+        return []
+    return [
+        f"The voice speaks {'higher' if own > wanted else 'lower'} than the recordings: at about {own:.0f} Hz, against "
+        f"{wanted:.0f} Hz. Listen to it. A base of a nearer pitch, or recordings in an evener tone, should help."
+    ]

@@ -1,6 +1,7 @@
 import json
 import shutil
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.recipe import PiperRecipe
 from voicekiln.recipes.piper.spectral import distances
+from voicekiln.recipes.piper.task import _duration_loss
 from voicekiln.recipes.piper.wavenet import to_phonemes_side
 from voicekiln.recipes.recipe import Audio, Delivery
 from voicekiln.runs.planning import propose
@@ -101,6 +103,18 @@ def test_the_voice_keeps_its_share_of_each_parts_change(stocked_project, tiny_se
         spoken, trained = (saved[f"main/{part}.{name}"] - base[name] for part in ("voice", "network"))
         assert trained.abs().max() > 1e-3
         torch.testing.assert_close(spoken, trained * share)
+
+
+def test_a_pause_that_the_text_does_not_show_hardly_slows_the_words():
+    def pull_towards_slower(pause_frames):
+        slowing = torch.zeros((), requires_grad=True)
+        network = SimpleNamespace(log_durations=lambda *_: torch.full((1, 1, 100), 2.7).log() + slowing)
+        heard = torch.tensor([[[3.0] * 99 + [pause_frames]]])
+        _duration_loss(network, None, None, heard, torch.ones(1, 1, 100)).backward()
+        return -slowing.grad.item()
+
+    assert pull_towards_slower(100) == pytest.approx(pull_towards_slower(3), abs=0.02)
+    assert pull_towards_slower(100) < 0  # the words are predicted a little too long
 
 
 @pytest.mark.parametrize("frames", [1, 14, 17])
