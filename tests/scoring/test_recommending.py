@@ -85,7 +85,7 @@ def test_warnings_against_the_base(voice, expected):
 
 def test_a_voice_that_kept_another_pitch_is_pointed_out():
     def voice(hz, clips=3):
-        return [hum(1, hz, seed, RATE) for seed in range(clips)]
+        return [(hum(1, hz, seed, RATE), RATE) for seed in range(clips)]
 
     assert "higher than the recordings: at about 200 Hz" in pitch_concerns(voice(200), voice(140))[0]
     assert "lower" in pitch_concerns(voice(115), voice(140))[0]

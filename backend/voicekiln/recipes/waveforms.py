@@ -1,6 +1,7 @@
 """For recipes that learn from the sound itself. Cutting a crop from a clip is cheap, so no copy of it is cached."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 
@@ -15,6 +16,7 @@ from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.cache import Tokens, Unusable
 
 KEPT_CLIPS = 400  # in memory: about half an hour
+TYPICAL_CLIPS = 40
 SILENT_BELOW_DB = -70
 
 
@@ -38,6 +40,11 @@ def recordings_of(project: Project, clips: Iterable[Clip], rate: int | None = No
     if not recordings:
         raise InputError("The clips' audio is missing or damaged. Add the recordings again.")
     return recordings
+
+
+def typical_recordings(project: Project, clips: Sequence[Clip]) -> list[Audio]:
+    """Spread over the clips, and enough to tell the speaker's pitch and tone."""
+    return recordings_of(project, clips[:: math.ceil(len(clips) / TYPICAL_CLIPS) or 1])
 
 
 def measured(project: Project, clip: Clip) -> Tokens:

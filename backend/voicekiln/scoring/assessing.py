@@ -21,6 +21,7 @@ from voicekiln.project.project import Project
 from voicekiln.recipes.recipe import Audio, Delivery, Voice
 from voicekiln.recipes.registry import get_recipe
 from voicekiln.recipes.uses import Use
+from voicekiln.recipes.waveforms import typical_recordings
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.distance import mel_distance_db, si_sdr_db
@@ -247,7 +248,7 @@ def _summary(hearing: Hearing) -> dict[str, Any]:
         from_scratch = not hearing.run.settings["base"]
         found = cleaning_concerns(card, noisy) if noisy else concerns(card, base, real, from_scratch=from_scratch)
         if not (noisy or from_scratch):  # babble has no pitch to speak of
-            found += pitch_concerns(hearing.speech[choice.voice], hearing.speech.get(REAL, []))
+            found += pitch_concerns([(clip, RATE) for clip in hearing.speech[choice.voice]], _typical(hearing.run))
         warnings = found + warnings
     return summary | {
         "checkpoints": {name: card.summary(keys) for name, card in checkpoints.items() if not card.problem},
@@ -260,6 +261,13 @@ def _summary(hearing: Hearing) -> dict[str, Any]:
         ),  # equal if the sentences are
         "steps": hearing.run.steps,
     }
+
+
+def _typical(run: Run) -> list[Audio]:
+    try:
+        return typical_recordings(run.project, run.snapshot()["train"])
+    except InputError:  # the audio is lost, which the scores have already said
+        return []
 
 
 def _asked(hearing: Hearing, sentence: Sentence) -> str | None:

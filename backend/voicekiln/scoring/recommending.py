@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from voicekiln.audio.pitch import median_pitch_hz
-from voicekiln.scoring.measures import MEASURES, RATE, Scorecard, verdict
+from voicekiln.scoring.measures import MEASURES, Scorecard, verdict
 from voicekiln.speaking.voices import part_label
 
 UNCLEAR_BY = 0.10  # one more word in ten misheard is too high a price for any gain in likeness
@@ -107,11 +107,11 @@ def _listed(latest_first: list[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def pitch_concerns(spoken: Sequence[np.ndarray], real: Sequence[np.ndarray]) -> list[str]:
+def pitch_concerns(spoken: Sequence[tuple[np.ndarray, int]], real: Sequence[tuple[np.ndarray, int]]) -> list[str]:
     """Likeness hears mostly timbre, so it can be high for a voice that has kept its base's pitch."""
     if len(real) < FEWEST_PITCHED_CLIPS:
         return []
-    own, wanted = (median_pitch_hz((clip, RATE) for clip in clips) for clips in (spoken, real))
+    own, wanted = median_pitch_hz(spoken), median_pitch_hz(real)
     if abs(12 * np.log2(own / wanted)) <= AUDIBLE_SEMITONES:
         return []
     return [

@@ -13,10 +13,8 @@ from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.voice import OnnxVoice
-from voicekiln.recipes.recipe import Audio, Context, Delivery
-from voicekiln.recipes.waveforms import recordings_of
-
-MEASURED_CLIPS = 40
+from voicekiln.recipes.recipe import Context, Delivery
+from voicekiln.recipes.waveforms import typical_recordings
 
 
 def choose_base(context: Context[PiperSettings]) -> str:
@@ -32,7 +30,7 @@ def choose_base(context: Context[PiperSettings]) -> str:
     if failure:
         progress.note(f"One base voice was left out of the choice. {failure}", warning=True)
 
-    own = median_pitch_hz(_recordings(context))
+    own = median_pitch_hz(typical_recordings(context.project, context.clips))
     name = min(pitches, key=lambda name: abs(math.log(pitches[name] / own)))
     progress.note(f"Starting from {name}: its pitch is about {pitches[name]:.0f} Hz, and the recordings' {own:.0f} Hz.")
     return name
@@ -41,7 +39,7 @@ def choose_base(context: Context[PiperSettings]) -> str:
 def choose_speaker(base: Base, context: Context[PiperSettings]) -> int:
     from voicekiln.recipes.piper.speakers import nearest_speaker  # it imports torch
 
-    speaker = nearest_speaker(base, _recordings(context), context.progress)
+    speaker = nearest_speaker(base, typical_recordings(context.project, context.clips), context.progress)
     names = [f' ("{name}")' for name, number in base.config.get("speaker_id_map", {}).items() if number == speaker]
     context.progress.note(
         f"Of the base's {base.speakers} speakers, number {speaker}{''.join(names[:1])} is nearest to the recordings."
@@ -60,10 +58,6 @@ def choose_discriminators(base: Base, context: Context[PiperSettings]) -> str:
             'For a short run, set discriminators to "none".'
         )
     return "piper"
-
-
-def _recordings(context: Context[PiperSettings]) -> list[Audio]:
-    return recordings_of(context.project, context.clips[:: math.ceil(len(context.clips) / MEASURED_CLIPS) or 1])
 
 
 def _pitches(names: Iterable[str], progress: Progress) -> tuple[dict[str, float], InputError | None]:
