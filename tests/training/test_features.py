@@ -67,7 +67,7 @@ def test_the_last_few_and_the_best_are_kept_and_overfitting_is_warned_of(train_t
     best = steps[losses.index(min(losses))]
     assert saved_steps(run) == [best, 114, 120]
     assert run.project.path(run.exports[0]).read_text() == f"step-{best}"
-    assert heard.heard(f"lowest at step {best} ")
+    assert heard.heard(f"rose after step {best}.") and heard.heard(f"lowest at step {best} and")
 
 
 def test_early_stopping_keeps_the_best(train_toy):

@@ -126,6 +126,8 @@ class Loop:
         if planned.validation or planned.save or asked.validation or asked.save or position.done or doubtful:
             loss = self.monitor.validate(moment, position.pass_size)
         improved = planned.validation and self._stop_early_unless_improved(loss)
+        if loss is not None:
+            self.monitor.report_overfitting(final=position.done)
         if planned.save or asked.save or improved or position.done or stopping:
             self._save(loss)
         last_sample = position.done and self.settings.sample_every != 0

@@ -116,7 +116,6 @@ class Monitor:
                 self._trackers.log_histograms(moment.step, self._engine.task)
         if "validation/loss" in values:
             log.info("%s step %d: validation loss %.4g", self._stage, moment.step, values["validation/loss"])
-            self._warn_of_overfitting()
         return values.get("validation/loss")
 
     def sample(self, step: int) -> None:
@@ -137,17 +136,23 @@ class Monitor:
             with self._surviving("Closing the trackers"):
                 self._trackers.close()
 
-    def _warn_of_overfitting(self) -> None:
+    def report_overfitting(self, *, final: bool) -> None:
+        """Only the last validation can warrant a warning: before that, the loss may yet fall again."""
         held_out, trained_on = (
             dict(zip(*curve(self._run, self._stage, f"{part}/loss"), strict=True)) for part in ("validation", "subset")
         )
-        if (lowest := turning_step(held_out, trained_on)) is not None:
+        if (lowest := turning_step(held_out, trained_on)) is None:
+            return
+        where = f"step {lowest}" + (f" of the {self._stage} stage" if len(self._run.stages()) > 1 else "")
+        if final:
             self._progress.note(
-                f"The loss on held-out clips was lowest at step {lowest} of {self._stage} and "
-                "has risen since: the model is overfitting, or the learning rate is too high. The best checkpoint "
-                "is kept. More recordings would help more than more training.",
+                f"The loss on held-out clips was lowest at {where} and has risen since: the model is overfitting, or "
+                "the learning rate is too high. The best checkpoint is kept. More recordings would help more than "
+                "more training.",
                 warning=True,
             )
+        else:
+            self._progress.note(f"The loss on held-out clips rose after {where}. If it stays up, that is overfitting.")
 
     @contextmanager
     def _surviving(self, what: str) -> Iterator[None]:
