@@ -54,6 +54,9 @@ class PiperTask(Task):
         shared = {} if self.tunes_text else {id(network.enc_p): network.enc_p}
         self.voice = copy.deepcopy(network, shared).requires_grad_(False)
         self.untrained = copy.deepcopy(self.voice, {id(self.voice.enc_p): self.voice.enc_p})
+        parts = dict.fromkeys(network.flow.parameters(), "flow")
+        parts |= dict.fromkeys(nn.ModuleList(_early_layers(network.dec)).parameters(), "early decoder")
+        self._held_back = {name: parts[each] for name, each in network.named_parameters() if each in parts}
         self.posterior = posterior
         kind = settings.discriminators
         self.discriminators = None if kind == "none" else Discriminators(kind, base.checkpoint)
@@ -82,9 +85,9 @@ class PiperTask(Task):
     def after_update(self, moment: Moment) -> None:
         memory = min(self.settings.averaging, moment.step / (moment.step + 9))  # short at first, to forget the base
         early_share = min(1.0, FULL_DRIFT_STEPS / (moment.step + 1)) ** 0.5
-        early = set(nn.ModuleList(_early_layers(self.network.dec)).parameters())
+        shares = {"flow": self.settings.flow_share, "early decoder": early_share}
         for name, average, live in self._averaged():
-            share = self.settings.flow_share if name.startswith("flow.") else early_share if live in early else None
+            share = shares.get(self._held_back.get(name, ""))
             goal = live if share is None else self.untrained.get_parameter(name).lerp(live, share)
             average.lerp_(goal, 1 - memory)
 
