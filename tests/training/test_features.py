@@ -70,6 +70,11 @@ def test_the_last_few_and_the_best_are_kept_and_overfitting_is_warned_of(train_t
     assert heard.heard(f"rose after step {best}.") and heard.heard(f"lowest at step {best} and")
 
 
+def test_milestones_outlast_a_run_that_goes_on(train_toy):
+    run = train_toy(steps=120, learning_rate=0.001, save_every=6, keep_last=2, keep_milestones=True)
+    assert saved_steps(run) == [6, 12, 24, 48, 96, 114, 120]
+
+
 def test_early_stopping_keeps_the_best(train_toy):
     run = train_toy(steps=500, learning_rate=0.05, schedule="constant", validate_every=3, patience=2)
     assert run.finished and run.steps < 500

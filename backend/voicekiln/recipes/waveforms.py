@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from voicekiln.tokenizers.cache import Tokens, Unusable
 KEPT_CLIPS = 400  # in memory: about half an hour
 TYPICAL_CLIPS = 40
 SILENT_BELOW_DB = -70
+
+_Item = TypeVar("_Item")
 
 
 class Waveforms:
@@ -43,8 +46,12 @@ def recordings_of(project: Project, clips: Iterable[Clip], rate: int | None = No
 
 
 def typical_recordings(project: Project, clips: Sequence[Clip]) -> list[Audio]:
+    return recordings_of(project, typical(clips))
+
+
+def typical(clips: Sequence[_Item]) -> Sequence[_Item]:
     """Spread over the clips, and enough to tell the speaker's pitch and tone."""
-    return recordings_of(project, clips[:: math.ceil(len(clips) / TYPICAL_CLIPS) or 1])
+    return clips[:: math.ceil(len(clips) / TYPICAL_CLIPS) or 1]
 
 
 def measured(project: Project, clip: Clip) -> Tokens:

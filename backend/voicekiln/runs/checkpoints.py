@@ -110,9 +110,12 @@ def weights_of(run: Run, which: Checkpoint | Literal["best", "last"]) -> Weights
     return {checkpoint.stage: checkpoint.weights for checkpoint in chosen if checkpoint}
 
 
-def prune(run: Run, stage: str, keep_last: int) -> None:
+def prune(run: Run, stage: str, keep_last: int, keep_milestones: bool = False) -> None:
     checkpoints = list_checkpoints(run, stage)
     best = min(reversed(checkpoints), key=by_validation)
+    milestone = 0
     for checkpoint in checkpoints[:-keep_last]:
-        if checkpoint != best:
+        if keep_milestones and checkpoint.step >= 2 * milestone:
+            milestone = checkpoint.step
+        elif checkpoint != best:
             discard(checkpoint.folder)

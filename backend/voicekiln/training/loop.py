@@ -224,7 +224,7 @@ class Loop:
             return
         checkpoint = checkpoint_at(self.run, self.stage.name, position.step)
         save_checkpoint(self.engine, checkpoint, replace(position), loss)
-        prune(self.run, self.stage.name, self.settings.keep_last)
+        prune(self.run, self.stage.name, self.settings.keep_last, self.settings.keep_milestones)
         self._saved_at = position.seconds
         log.info("Saved %s", checkpoint.name)
 

@@ -102,6 +102,9 @@ class TrainingSettings(BaseModel):
         None, "Checkpoints", "Steps between checkpoints. If empty, every fifth of the budget, or 4½ minutes.", ge=1
     )
     keep_last: int = setting(5, "Checkpoints", "Checkpoints to keep in each stage, besides the best.", ge=2)
+    keep_milestones: bool = setting(
+        False, "Checkpoints", "Also keep one at each doubling of the steps, in case a long run goes past its best."
+    )
     export: Literal["best", "last"] = setting("best", "Checkpoints", "Which checkpoint becomes the voice.")
     score: bool = setting(
         True, "Checkpoints", "Score the checkpoints afterwards. If off, the best has the lowest loss."

@@ -64,5 +64,6 @@ def forecast(
         seconds = max(budget.seconds, rehearsal.step_seconds)
         steps = max(1, round((seconds - pauses) / rehearsal.step_seconds))
     # Beside the last few lie the best, and a new one before an old one goes.
-    disk_bytes = min(saves, settings.keep_last + 2) * rehearsal.checkpoint_bytes
+    milestones = saves.bit_length() if settings.keep_milestones else 0
+    disk_bytes = min(saves, settings.keep_last + 2 + milestones) * rehearsal.checkpoint_bytes
     return Forecast(steps, seconds, disk_bytes, rehearsal.memory_bytes, rehearsal.pass_size)

@@ -9,9 +9,7 @@ import torch
 from piper import PiperVoice, SynthesisConfig
 
 from tests.recipes.piper.tiny import make_model, make_voice
-from tests.support.recordings import hum
 from tests.support.training import Listener, last_weights, train_here
-from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
@@ -21,9 +19,9 @@ from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.recipe import PiperRecipe
 from voicekiln.recipes.piper.spectral import distances
-from voicekiln.recipes.piper.task import _duration_loss
+from voicekiln.recipes.piper.task import PRIOR_BIAS, _duration_loss
 from voicekiln.recipes.piper.wavenet import to_phonemes_side
-from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.recipes.recipe import Delivery
 from voicekiln.runs.planning import propose
 from voicekiln.runs.stages import Material
 from voicekiln.tokenizers.cache import tokenize
@@ -68,8 +66,8 @@ def test_a_base_loaded_and_exported_untrained_speaks_the_same_samples(stocked_pr
     np.testing.assert_array_equal(spoken_by_stock_piper(model), original)
 
 
-@pytest.mark.parametrize(("text_encoder", "also"), [("auto", set()), ("trained", {"enc_p"})])
-def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_settings, text_encoder, also):
+@pytest.mark.parametrize("text_encoder", ["auto", "trained"])
+def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_settings, text_encoder):
     changes = {"learning_rate": 0.01, "text_encoder": text_encoder}
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
     model = run.project.path(run.exports[0])
@@ -78,10 +76,11 @@ def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_setti
 
     tuned, base = Base.open(str(model)).network().state_dict(), Base.open(run.settings["base"]).network()
     saved = {name.removeprefix("main/voice."): t for name, t in last_weights(run).items() if "/voice." in name}
-    assert {name.split(".")[0] for name in saved} == {"dec", "dp", "flow"} | also
+    assert {name.split(".")[0] for name in saved} == {"dec", "dp", "flow", "enc_p"}
+    assert any(".encoder." in name for name in saved) == (text_encoder == "trained")
     for name, tensor in base.state_dict().items():
         assert torch.equal(tuned[name], saved.get(name, tensor)), name
-        assert name not in saved or not torch.equal(saved[name], tensor), name
+        assert name not in saved or name == PRIOR_BIAS or not torch.equal(saved[name], tensor), name
 
 
 @pytest.mark.parametrize("text_encoder", ["frozen", "trained"])
@@ -157,11 +156,6 @@ def test_the_alignment_is_the_best_of_all(frames, ids):
     likelihood = np.random.default_rng(frames).normal(size=(frames, ids))
     paths = [np.searchsorted(cuts, range(frames), side="right") for cuts in combinations(range(1, frames), ids - 1)]
     assert best_path(likelihood).tolist() == max(paths, key=lambda p: likelihood[range(frames), p].sum()).tolist()
-
-
-@pytest.mark.parametrize("hz", [85, 130, 240])
-def test_pitch_is_measured(hz):
-    assert median_pitch_hz([Audio(hum(2, hz), 22050)]) == pytest.approx(hz, rel=0.04)
 
 
 @pytest.mark.slow

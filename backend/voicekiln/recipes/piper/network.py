@@ -85,15 +85,22 @@ class Network(nn.Module):
             sound = reduce(torch.add, (_residual(block, sound) for block in blocks)) / len(blocks)
         return _convolve(decoder.conv_post, functional.leaky_relu(sound)).float().tanh().flatten(1)
 
-    @torch.no_grad()
     def imagine(self, ids: Tensor, noise_scale: float, duration_noise: float, length_scale: float = 1) -> Tensor:
         """The latent of a sentence, (1, latent, frames), as the ONNX graph computes it."""
+        return self.to_sounds_side(self.draw(ids, noise_scale, duration_noise, length_scale))
+
+    @torch.no_grad()
+    def draw(self, ids: Tensor, noise_scale: float, duration_noise: float, length_scale: float = 1) -> Tensor:
+        """From the prior, on the phonemes' side of the flow."""
         text = self.encode_text(ids)[None]
         mask = torch.ones(1, 1, len(ids), device=ids.device)
         noise = torch.randn(1, 2, len(ids), device=ids.device) * duration_noise
         frames = torch.ceil(self.log_durations(text, mask, noise).exp() * length_scale).long().flatten()
         mean, log_deviation = (part.repeat_interleave(frames, dim=2) for part in self.prior(text))
-        drawn = mean + torch.randn_like(mean) * log_deviation.exp() * noise_scale
+        return mean + torch.randn_like(mean) * log_deviation.exp() * noise_scale
+
+    @torch.no_grad()
+    def to_sounds_side(self, drawn: Tensor) -> Tensor:
         return self.flow(drawn, torch.ones_like(drawn[:, :1]), reverse=True)
 
 

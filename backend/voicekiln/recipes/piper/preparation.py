@@ -1,72 +1,118 @@
-"""Making a published voice trainable, once for each base.
+"""Making a voice trainable, once for each base.
 
-The base speaks, so the latent behind its own speech is known, and a posterior encoder is fitted to those pairs.
+The base speaks, so the latent behind its own speech is known. A posterior encoder and a sense of pitch are fitted to
+those pairs.
 """
 
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
+from voicekiln.audio.pitch import UNKNOWN_PITCH_HZ, pitch_track_hz
 from voicekiln.dataset.prompts import english_prompts
 from voicekiln.files import fingerprint, replacing
 from voicekiln.locations import cache_folder
 from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.piper.base import Base
+from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
+from voicekiln.recipes.piper.pitch import PitchSense, usual_pitch_hz, within_reach
 from voicekiln.recipes.piper.posterior import FittedPosterior, Posterior, inherited_posterior
 from voicekiln.recipes.piper.spectral import BINS, magnitudes
 
 SPEECH_FRAMES_PER_STEP = 46  # 8 minutes for 900 steps
 LEVEL_STEPS = 30  # 16 seconds are enough to tell how loud a base is
+SPEAKERS_HZ = (95, 250)  # the usual pitches that the base is made to speak at
 CROPS, CROP_FRAMES = 12, 48
 PEAK_RATE = 2e-3
+LATENT_NOISE = 0.4  # the sense of pitch will read a posterior's draws, which are less tidy than the base's own
 
 
-def prepared_posterior(base: Base, network: Network, steps: int, progress: Progress, device: str) -> Posterior:
-    if base.checkpoint:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
-            *_, level = _own_speech(base, network, min(steps, LEVEL_STEPS), SILENT, "cpu")
-            if inherited := inherited_posterior(base.checkpoint, base.speaker, level):
-                return inherited
-    path = cache_folder() / "piper" / f"{fingerprint('posterior', 1, base.digest, steps)}.safetensors"
-    posterior = FittedPosterior(network.latent_width)
-    try:
-        posterior.load_state_dict(load_file(path))
-    except (OSError, SafetensorError):
-        # Apart from the run's random numbers, so that a run is the same whether or not it found the cache.
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
-            posterior = FittedPosterior(network.latent_width).to(device)
-            spectra, latents, level = _own_speech(base, network.to(device), steps, progress, device)
-            _fit(posterior, spectra, latents, level, steps, progress)
-        with replacing(path) as partial:
-            save_file(posterior.cpu().state_dict(), partial)
-        network.cpu()
-    return posterior
+class Speech(NamedTuple):
+    """A base's sentences end to end, with frames last."""
+
+    spectra: Tensor
+    drawn: Tensor  # from the prior
+    latents: Tensor
+    pitch_hz: Tensor
+    level: Tensor  # the RMS
+
+
+def prepare(base: Base, network: Network, steps: int, progress: Progress, device: str) -> tuple[Posterior, PitchSense]:
+    # Apart from the run's random numbers, so that a run is the same whether or not it found the cache.
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        inherited = None
+        if base.checkpoint:
+            level = _own_speech(base, network, min(steps, LEVEL_STEPS), SILENT, "").level
+            inherited = inherited_posterior(base.checkpoint, base.speaker, level)
+        fitted, sense = FittedPosterior(network.latent_width), PitchSense(network.latent_width)
+        learned = nn.ModuleList([sense] if inherited else [sense, fitted])
+        path = cache_folder() / "piper" / f"{fingerprint('posterior', 3, base.digest, steps)}.safetensors"
+        try:
+            learned.load_state_dict(load_file(path))
+        except (OSError, SafetensorError):
+            learned.to(device)
+            speech = _speech_at_many_pitches(base, network.to(device), sense, steps, progress)
+            _fit_sense(sense, speech, steps, progress)
+            if not inherited:
+                _fit_posterior(fitted, speech, steps, progress)
+            with replacing(path) as partial:
+                save_file(learned.cpu().state_dict(), partial)
+            network.cpu()
+    return inherited or fitted, sense.requires_grad_(False)
+
+
+def _activity(part: int, doing: str) -> str:
+    return f"Preparing the base, once only ({part} of 4): {doing}"
+
+
+def _speech_at_many_pitches(base: Base, network: Network, sense: PitchSense, steps: int, progress: Progress) -> Speech:
+    """Half is at the base's own pitch, near which most of its speakers will be. That half sets the level."""
+    plain = _own_speech(base, network, steps // 2, progress, _activity(1, "hearing it speak"))
+    sense.find_direction(plain.drawn, plain.pitch_hz)
+    own_hz = usual_pitch_hz([plain.pitch_hz.cpu().numpy()]) or UNKNOWN_PITCH_HZ
+    lowest, highest = (within_reach(math.log(hz / own_hz)) for hz in SPEAKERS_HZ)
+
+    def shift() -> Tensor:
+        return sense.direction[:, None] * (lowest + (highest - lowest) * torch.rand(()).item())
+
+    moved = _own_speech(base, network, steps // 2, progress, _activity(2, "hearing it speak high and low"), shift)
+    spectra, drawn, latents, pitch_hz = (torch.cat(pair, dim=-1) for pair in zip(plain[:4], moved[:4], strict=True))
+    return Speech(spectra, drawn, latents, pitch_hz, plain.level)
 
 
 @torch.no_grad()
-def _own_speech(base: Base, network: Network, steps: int, progress: Progress, device: str) -> tuple[Tensor, ...]:
-    """Magnitudes, latents and the RMS of the base's speech, with all its sentences end to end."""
-    wanted = max(steps * SPEECH_FRAMES_PER_STEP, 2 * CROP_FRAMES)
-    spectra, latents, powers, frames = [], [], [], 0
+def _own_speech(
+    base: Base,
+    network: Network,
+    steps: int,
+    progress: Progress,
+    activity: str,
+    shift: Callable[[], Tensor | float] = lambda: 0.0,
+) -> Speech:
+    wanted, device = max(steps * SPEECH_FRAMES_PER_STEP, 2 * CROP_FRAMES), next(network.parameters()).device
+    sentences, powers, frames = [], [], 0
     for ids in _sentences(base):
-        progress.update("Preparing the base, once only (1 of 2): hearing it speak", frames, wanted)
-        latent = network.imagine(torch.tensor(ids, device=device), 0.7 + 0.35 * torch.rand(()).item(), 0.6)
+        progress.update(activity, frames, wanted)
+        drawn = network.draw(torch.tensor(ids, device=device), 0.7 + 0.35 * torch.rand(()).item(), 0.6) + shift()
+        latent = network.to_sounds_side(drawn)
         audio = network.decode(latent)
-        spectra.append(magnitudes(audio)[0])
-        latents.append(latent[0])
+        pitch_hz = torch.from_numpy(pitch_track_hz(audio[0].cpu().numpy(), base.rate, HOP)).to(device)
+        sentences.append((magnitudes(audio)[0], drawn[0], latent[0], pitch_hz))
         powers.append(audio.square().mean())
         frames += latent.shape[2]
         if frames >= wanted:
             break
-    return torch.cat(spectra, dim=1), torch.cat(latents, dim=1), torch.stack(powers).mean().sqrt()
+    spectra, drawn, latents, pitch_hz = (torch.cat(parts, dim=-1) for parts in zip(*sentences, strict=True))
+    return Speech(spectra, drawn, latents, pitch_hz, torch.stack(powers).mean().sqrt())
 
 
 def _sentences(base: Base) -> Iterator[list[int]]:
@@ -80,22 +126,48 @@ def _sentences(base: Base) -> Iterator[list[int]]:
             yield base.phonemizer.ids([symbols[index] for index in torch.randint(len(symbols), (40,))])
 
 
-def _fit(
-    posterior: FittedPosterior, spectra: Tensor, latents: Tensor, level: Tensor, steps: int, progress: Progress
-) -> None:
-    posterior.centre.copy_(latents.mean(dim=1, keepdim=True))
-    posterior.spread.copy_(latents.std(dim=1, keepdim=True) + 1e-4)
-    posterior.level.copy_(level)
-    optimizer = torch.optim.AdamW(posterior.parameters(), PEAK_RATE, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_RATE, total_steps=max(steps, 10))
-    mask = torch.ones(CROPS, 1, CROP_FRAMES, device=spectra.device)
-    for _ in progress.each("Preparing the base, once only (2 of 2): teaching it to listen", range(steps)):
-        frames = torch.randint(spectra.shape[1] - CROP_FRAMES, (CROPS, 1)) + torch.arange(CROP_FRAMES)
-        heard = spectra[:, frames].transpose(0, 1) * _microphones().to(spectra.device)
+def _fit_sense(sense: PitchSense, speech: Speech, steps: int, progress: Progress) -> None:
+    if len(voiced := speech.pitch_hz[speech.pitch_hz > 0]):
+        sense.limits_hz.copy_(voiced.quantile(voiced.new_tensor([0.01, 0.99])))
+
+    def loss(frames: Tensor, mask: Tensor) -> Tensor:
+        latent = speech.latents[:, frames].transpose(0, 1)
+        errors = sense(latent + LATENT_NOISE * torch.randn_like(latent), speech.pitch_hz[frames], mask)
+        return errors["pitch"] + 0.2 * errors["voicing"]
+
+    _fit(sense, loss, speech, steps, progress, _activity(3, "finding its pitch"))
+
+
+def _fit_posterior(posterior: FittedPosterior, speech: Speech, steps: int, progress: Progress) -> None:
+    posterior.centre.copy_(speech.latents.mean(dim=1, keepdim=True))
+    posterior.spread.copy_(speech.latents.std(dim=1, keepdim=True) + 1e-4)
+    posterior.level.copy_(speech.level)
+
+    def loss(frames: Tensor, mask: Tensor) -> Tensor:
+        heard = speech.spectra[:, frames].transpose(0, 1) * _microphones().to(mask.device)
         mean, log_deviation = posterior(heard.clamp(min=1e-3), mask)
-        error = (latents[:, frames].transpose(0, 1) - mean) * (-log_deviation).exp()
-        (log_deviation + error.square() / 2).mean().backward()
-        torch.nn.utils.clip_grad_norm_(posterior.parameters(), 1.0)
+        error = (speech.latents[:, frames].transpose(0, 1) - mean) * (-log_deviation).exp()
+        return (log_deviation + error.square() / 2).mean()
+
+    _fit(posterior, loss, speech, steps, progress, _activity(4, "teaching it to listen"))
+
+
+def _fit(
+    model: nn.Module,
+    loss: Callable[[Tensor, Tensor], Tensor],
+    speech: Speech,
+    steps: int,
+    progress: Progress,
+    activity: str,
+) -> None:
+    """`loss` is given the frames of random crops, and their mask."""
+    optimizer = torch.optim.AdamW(model.parameters(), PEAK_RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_RATE, total_steps=max(steps, 10))
+    mask = torch.ones(CROPS, 1, CROP_FRAMES, device=speech.latents.device)
+    for _ in progress.each(activity, range(steps)):
+        starts = torch.randint(speech.latents.shape[1] - CROP_FRAMES, (CROPS, 1))
+        loss(starts + torch.arange(CROP_FRAMES), mask).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()

@@ -80,15 +80,15 @@ class PiperRecipe(Recipe[PiperSettings]):
         return PiperTokenizer(context.project, _base(context).for_language(context.language))
 
     def task(self, context: Context[PiperSettings], stage: str, examples: Sequence["Example"]) -> "Task":
-        from voicekiln.recipes.piper.preparation import prepared_posterior
+        from voicekiln.recipes.piper.preparation import prepare
         from voicekiln.recipes.piper.task import PiperTask
 
         base, settings = _base(context), context.settings
         if (record := _base_record(context)) and not record.exists():
             write_json(record, {"sha256": base.digest})
         network = base.network()
-        posterior = prepared_posterior(base, network, settings.preparation_steps, context.progress, context.device)
-        return PiperTask(base.for_language(context.language), network, posterior, settings)
+        posterior, sense = prepare(base, network, settings.preparation_steps, context.progress, context.device)
+        return PiperTask(base.for_language(context.language), network, posterior, sense, examples, settings)
 
     def voice(self, context: Context[PiperSettings], weights: Weights) -> Voice:
         from voicekiln.recipes.piper.export import tuned_model

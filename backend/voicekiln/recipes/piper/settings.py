@@ -15,6 +15,7 @@ class PiperSettings(TrainingSettings):
     beta1: float = with_default("beta1", 0.8)
     clip_norm: float = with_default("clip_norm", 0.0)
     precision: Precision = with_default("precision", "fp32")  # in bf16 it learns less, and is too small to gain speed
+    keep_milestones: bool = with_default("keep_milestones", True)
 
     base_speaker: int | None = setting(
         None, "Starting point", "Which speaker of a multi-speaker base, from 0. If empty, the nearest to yours.", ge=0
@@ -29,6 +30,7 @@ class PiperSettings(TrainingSettings):
         ge=0,
         le=1,
     )
+    match_pitch: bool = setting(True, "Piper", "Move the voice to the usual pitch of the recordings as it trains.")
     text_encoder: Literal["auto", "frozen", "trained"] = setting(
         "auto", "Piper", "Training it costs clarity, so auto does that only for a base of another language."
     )
@@ -46,7 +48,7 @@ class PiperSettings(TrainingSettings):
     )
 
 
-_LONG = {"minutes": 180, "segments": 2, "discriminators": "large", "keep_last": 10, "preparation_steps": 3600}
+_LONG = {"minutes": 180, "segments": 2, "discriminators": "large"}
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {"minutes": 3},
     "standard": {"minutes": 10},

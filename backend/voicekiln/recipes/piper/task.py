@@ -12,6 +12,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from voicekiln.audio.levels import amplify
+from voicekiln.audio.pitch import pitch_track_hz
 from voicekiln.recipes.layers import real_positions
 from voicekiln.recipes.piper.alignment import Alignment
 from voicekiln.recipes.piper.base import Base
@@ -19,6 +20,7 @@ from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.export import VOICE_PREFIX
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
+from voicekiln.recipes.piper.pitch import PitchSense, calmest, corrected_shift, usual_pitch_hz
 from voicekiln.recipes.piper.posterior import Posterior
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.spectral import distances, magnitudes
@@ -26,6 +28,7 @@ from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.voice import at_listening_level
 from voicekiln.recipes.piper.wavenet import to_phonemes_side
 from voicekiln.recipes.recipe import Audio
+from voicekiln.recipes.waveforms import typical
 from voicekiln.tokenizers.cache import Example
 from voicekiln.training.task import Batch, Group, Losses, Moment, Task
 
@@ -33,31 +36,48 @@ WHOLE_FRAMES = 430  # of a longer clip only a window gets gradients, so that lon
 WINDOW_FRAMES = 200
 DURATION_NOISE = 0.2
 UNEXPLAINED_FRAMES = 8
-LOSS_WEIGHTS = {"texture": 60.0, "peaks": 110.0, "kl": 1.0, "duration": 1.0}
+LOSS_WEIGHTS = {"texture": 60.0, "peaks": 110.0, "kl": 1.0, "duration": 1.0, "pitch": 30.0, "voicing": 5.0}
 RATES = {"posterior": 4.0, "flow": 0.5, "durations": 0.5, "early decoder": 0.2, "late decoder": 2.0}
 TEXT_RATES = {"symbols": 10.0, "layers": 0.5}  # a symbol that the base never read starts as noise
 # The early decoder drifts as a random walk does, and roughens the voice. The voice takes only this many steps' worth.
 FULL_DRIFT_STEPS = 200
 NOVICE_STEPS = 1000  # over which the verdict of discriminators that start from scratch comes to count in full
+WINDOW_TRIES, SEGMENT_TRIES = 4, 6  # random stretches, of which the calmest is trained on
+HEARING_STEPS = 10  # between the sentences by which the voice's pitch is corrected
+PRIOR_BIAS = "enc_p.proj.bias"
 
 
 class PiperTask(Task):
-    """`network` is trained. `voice` is what speaks: its moving average, with two parts held some of the way back."""
+    """`network` is trained. `voice` is what speaks: its moving average, held some of the way back and put in tune."""
 
-    def __init__(self, base: Base, network: Network, posterior: Posterior, settings: PiperSettings) -> None:
+    pitch_shift: Tensor
+
+    def __init__(
+        self,
+        base: Base,
+        network: Network,
+        posterior: Posterior,
+        sense: PitchSense,
+        examples: Sequence[Example],
+        settings: PiperSettings,
+    ) -> None:
         super().__init__()
         self.base = base
         self.settings = settings
         self.network = network
         self.tunes_text = settings.text_encoder == "trained"
         network.enc_p.requires_grad_(self.tunes_text)
-        shared = {} if self.tunes_text else {id(network.enc_p): network.enc_p}
+        shared = {} if self.tunes_text else {id(network.enc_p.encoder): network.enc_p.encoder}
         self.voice = copy.deepcopy(network, shared).requires_grad_(False)
         self.untrained = copy.deepcopy(self.voice, {id(self.voice.enc_p): self.voice.enc_p})
         parts = dict.fromkeys(network.flow.parameters(), "flow")
         parts |= dict.fromkeys(nn.ModuleList(_early_layers(network.dec)).parameters(), "early decoder")
         self._held_back = {name: parts[each] for name, each in network.named_parameters() if each in parts}
         self.posterior = posterior
+        self.sense = sense
+        self._typical = typical(examples)
+        self._usual_hz = usual_pitch_hz(example.tokens()["pitch"] for example in self._typical)
+        self.register_buffer("pitch_shift", torch.zeros(()))
         kind = settings.discriminators
         self.discriminators = None if kind == "none" else Discriminators(kind, base.checkpoint)
         self._encoded_text = lru_cache(maxsize=2000)(self._encode_text)
@@ -79,7 +99,9 @@ class PiperTask(Task):
 
     def learned_tensors(self) -> dict[str, Tensor]:
         average = {VOICE_PREFIX + name: tensor for name, tensor, _ in self._averaged()}
-        return super().learned_tensors() | average | dict(self.posterior.named_buffers("posterior"))
+        average[VOICE_PREFIX + PRIOR_BIAS] = self.voice.get_parameter(PRIOR_BIAS)
+        prepared = dict(self.posterior.named_buffers("posterior")) | self.sense.state_dict(prefix="sense.")
+        return super().learned_tensors() | average | prepared | {"pitch_shift": self.pitch_shift}
 
     @torch.no_grad()
     def after_update(self, moment: Moment) -> None:
@@ -90,6 +112,10 @@ class PiperTask(Task):
             share = shares.get(self._held_back.get(name, ""))
             goal = live if share is None else self.untrained.get_parameter(name).lerp(live, share)
             average.lerp_(goal, 1 - memory)
+        if self.settings.match_pitch and (moment.step + 1) % HEARING_STEPS == 0:
+            self._correct_pitch((moment.step + 1) // HEARING_STEPS)
+        shift = functional.pad(self.pitch_shift * self.sense.direction, (0, self.network.latent_width))  # of the mean
+        self.voice.get_parameter(PRIOR_BIAS).copy_(self.network.get_parameter(PRIOR_BIAS) + shift)
 
     def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
         rows = [self._row(example, draw) for example, draw in zip(examples, draws, strict=True)]
@@ -115,6 +141,7 @@ class PiperTask(Task):
 
         made, real = self._segments(latent, batch)
         metrics = distances(made, real, self.base.rate, self.posterior.level)
+        metrics |= self.sense(latent, batch["pitch"], window_mask)
         contest = self._contest(made, real, moment, metrics)
 
         phoneme_of_frame = alignment.paths()
@@ -129,18 +156,28 @@ class PiperTask(Task):
         return Losses(metrics["loss"] + contest, metrics)
 
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
-        phonemizer, scales = self.base.phonemizer, self.base.config.get("inference", {})
+        phonemizer = self.base.phonemizer
         phrases = [phonemizer.ids(phrase) for phrase in phonemizer.phrases(text or "")]
-        pieces = []
-        for ids in phrases or [example.tokens()["ids"].tolist()]:
-            latent = self.voice.imagine(
-                torch.as_tensor(ids, device=self.posterior.level.device),
-                scales.get("noise_scale", 0.667),
-                scales.get("noise_w", 0.8),
-                scales.get("length_scale", 1),
-            )
-            pieces.append(self.voice.decode(latent)[0].cpu().numpy())
+        pieces = [self._speak(ids) for ids in phrases or [example.tokens()["ids"].tolist()]]
         return {"speech": at_listening_level(np.concatenate(pieces), self.base.rate)}
+
+    def _speak(self, ids: list[int]) -> np.ndarray:
+        scales = self.base.config.get("inference", {})
+        latent = self.voice.imagine(
+            torch.as_tensor(ids, device=self.posterior.level.device),
+            scales.get("noise_scale", 0.667),
+            scales.get("noise_w", 0.8),
+            scales.get("length_scale", 1),
+        )
+        return self.voice.decode(latent)[0].cpu().numpy()
+
+    def _correct_pitch(self, hearings: int) -> None:
+        if self._usual_hz is None:
+            return
+        torch.manual_seed(hearings)  # or it would depend on how the update was divided
+        speech = self._speak(self._typical[hearings % len(self._typical)].tokens()["ids"].tolist())
+        if heard_hz := usual_pitch_hz([pitch_track_hz(speech, self.base.rate, HOP)]):
+            self.pitch_shift.fill_(corrected_shift(self.pitch_shift.item(), heard_hz, self._usual_hz, hearings))
 
     def _averaged(self) -> list[tuple[str, Tensor, Tensor]]:
         pairs = zip(self.voice.named_parameters(), self.network.parameters(), strict=True)
@@ -158,15 +195,20 @@ class PiperTask(Task):
         shift = int(draw.integers(HOP))
         audio = np.pad(audio[shift:], (0, shift + max(0, segment * HOP - len(audio))))
         frames, ids = len(audio) // HOP, len(tokens["ids"])
+        pitch_hz = np.pad(tokens["pitch"], (0, frames - len(tokens["pitch"])))
         window = frames if frames <= WHOLE_FRAMES else WINDOW_FRAMES
         # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
-        start = np.clip(draw.integers(-window // 2, frames - window // 2), 0, frames - window)
+        starts = draw.integers(-window // 2, frames - window // 2, WINDOW_TRIES).clip(0, frames - window)
+        start = calmest(starts, window, pitch_hz, self._usual_hz)
+        pitch_hz = pitch_hz[start : start + window]
+        tries = draw.integers(window - segment + 1, size=(self.settings.segments, SEGMENT_TRIES))
         arrays = {
             "audio": audio,
             "ids": tokens["ids"],
             "sizes": np.array([frames, ids, window], np.int64),
             "window": np.arange(start, start + window),
-            "segments": draw.integers(window - segment + 1, size=self.settings.segments),
+            "pitch": pitch_hz,
+            "segments": np.array([calmest(each, segment, pitch_hz, self._usual_hz) for each in tries], np.int64),
             "noise": draw.standard_normal((frames, self.network.latent_width), np.float32),
             "duration_noise": draw.standard_normal((ids, 2), np.float32) * np.float32(DURATION_NOISE),
         }

@@ -1,4 +1,4 @@
-"""A clip as Piper trains on it: phoneme ids, and trimmed audio at the base's rate."""
+"""A clip as Piper trains on it: phoneme ids, trimmed audio at the base's rate, and its pitch."""
 
 import re
 
@@ -7,6 +7,7 @@ import numpy as np
 from voicekiln.audio.decode import UnreadableAudio, read_audio
 from voicekiln.audio.encode import to_pcm16
 from voicekiln.audio.levels import rms, scale_to_rms, trim_silence
+from voicekiln.audio.pitch import pitch_track_hz
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
@@ -26,7 +27,7 @@ class PiperTokenizer(Tokenizer):
         self._project = project
         self._base = base
         reading = [base.config.get(key) for key in ("espeak", "phoneme_type", "phoneme_id_map", "phoneme_map")]
-        self.identity = fingerprint("piper", 1, base.rate, reading)
+        self.identity = fingerprint("piper", 2, base.rate, reading)
 
     def encode(self, clip: Clip) -> Tokens:
         if clip.seconds > LONGEST_CLIP_S:
@@ -46,7 +47,7 @@ class PiperTokenizer(Tokenizer):
         if seconds > 2 + len(phonemes) * MOST_SECONDS_PER_PHONEME:
             raise Unusable(f"Its text is too short for {seconds:.1f} s of sound. Correct the transcript.")
         samples = scale_to_rms(samples[: len(samples) // HOP * HOP], STORED_RMS)
-        return {"ids": np.array(ids, np.int64), "audio": to_pcm16(samples)}
+        return {"ids": np.array(ids, np.int64), "audio": to_pcm16(samples), "pitch": pitch_track_hz(samples, rate, HOP)}
 
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
         return Preview({"Phonemes": "".join(self._phonemes(clip))}, Audio(stored_audio(tokens), self._base.rate))

@@ -1,0 +1,82 @@
+"""Where pitch lies in a base's latent, so that training can keep it and the voice can be moved to the speaker's.
+
+The spectral losses forgive a wrong pitch, and on their own leave a voice near its base's.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+LOWEST_SHIFT, HIGHEST_SHIFT = -0.45, 0.7  # in log pitch, as all shifts are; the English bases follow about this far
+FAR = 0.38  # 6½ semitones
+FEWEST_VOICED_FRAMES = 10
+LEAST_GAIN = 0.2  # of a correction: one sentence's pitch is a semitone or so from the voice's
+
+
+class PitchSense(nn.Module):
+    """Learned from a base's own speech. It reads the pitch of a latent, and knows which way the prior raises it."""
+
+    direction: Tensor  # added to the prior's mean, it raises the log pitch by about 1
+    limits_hz: Tensor  # of what the base was heard to make
+
+    def __init__(self, latent_width: int) -> None:
+        super().__init__()
+        self.entry = nn.Conv1d(latent_width, 32, 1)
+        self.body = nn.Conv1d(32, 48, 5, padding=2)
+        self.exit = nn.Conv1d(48, 2, 5, padding=2)
+        self.register_buffer("direction", torch.zeros(latent_width))
+        self.register_buffer("limits_hz", torch.tensor([60.0, 500.0]))
+
+    def forward(self, latent: Tensor, pitch_hz: Tensor, mask: Tensor) -> dict[str, Tensor]:
+        """How far the latent is from a pitch track of (batch, frames), as means over the clips."""
+        hidden = functional.gelu(self.body(self.entry(latent) * mask)) * mask
+        read, voicing = self.exit(hidden).float().unbind(dim=1)
+        real, voiced = mask[:, 0], (pitch_hz > 0) * mask[:, 0]
+        lowest, highest = self.limits_hz
+        off = (read - (pitch_hz.clamp(lowest, highest) / (lowest * highest).sqrt()).log()).abs()
+        mistaken = functional.binary_cross_entropy_with_logits(voicing, voiced, reduction="none")
+        return {
+            "pitch": ((off * voiced).sum(dim=1) / voiced.sum(dim=1).clamp(min=1)).mean(),
+            "voicing": ((mistaken * real).sum(dim=1) / real.sum(dim=1)).mean(),
+        }
+
+    def find_direction(self, drawn: Tensor, pitch_hz: Tensor) -> None:
+        """From draws of the prior, (width, frames): how they differ, on average, as the pitch rises."""
+        voiced = pitch_hz > 0
+        if voiced.sum() >= FEWEST_VOICED_FRAMES:
+            height = pitch_hz[voiced].log()
+            height = (height - height.median()).clamp(-FAR, FAR)  # further off, it is mostly an octave misread
+            height -= height.mean()
+            self.direction.copy_(drawn[:, voiced] @ height / height.square().sum().clamp(min=1))
+
+
+def usual_pitch_hz(tracks: Iterable[np.ndarray]) -> float | None:
+    """None for whispers and noise."""
+    voiced = np.concatenate([np.empty(0), *(track[track > 0] for track in tracks)])
+    return float(np.median(voiced)) if len(voiced) >= FEWEST_VOICED_FRAMES else None
+
+
+def within_reach(shift: float) -> float:
+    return min(max(shift, LOWEST_SHIFT), HIGHEST_SHIFT)
+
+
+def corrected_shift(shift: float, heard_hz: float, wanted_hz: float, hearings: int) -> float:
+    """At first the mean of what every hearing asked for, and later a moving one, since training moves the pitch too."""
+    return within_reach(
+        shift + max(1 / hearings, LEAST_GAIN) * float(np.clip(math.log(wanted_hz / heard_hz), -FAR, FAR))
+    )
+
+
+def calmest(starts: np.ndarray, length: int, pitch_hz: np.ndarray, usual_hz: float | None) -> int:
+    """Of these stretches, the first with the least sound far from the usual pitch.
+
+    The decoder cannot follow a squeal or a growl, and trained on one it learns to hiss everywhere.
+    """
+    if usual_hz is None:
+        return int(starts[0])
+    far = (pitch_hz > 0) & (np.abs(np.log(pitch_hz.clip(min=1) / usual_hz)) > FAR)
+    return int(min(starts, key=lambda start: 16 * far[start : start + length].sum() // length))  # a few are misread
