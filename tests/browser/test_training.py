@@ -14,7 +14,7 @@ from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.planning import propose
 from voicekiln.runs.records import get_run, list_runs
-from voicekiln_ui.forms import fields_of
+from voicekiln_ui.forms import FIELD_WIDTH_PX, fields_of
 
 PLOT = "document.querySelector('#run-curves .js-plotly-plot')"
 LAST_STEP = f"({PLOT}?.data?.find(trace => trace.name === 'Training')?.x.at(-1) ?? 0)"
@@ -89,6 +89,7 @@ def test_from_an_empty_project_to_a_downloaded_voice(page, server, library, reco
 
     go_to_the_advanced_settings(page)
     type_settings(page, "piper", settings)
+    assert field(page, "Match pitch").evaluate("box => box.closest('.block').offsetWidth") >= FIELD_WIDTH_PX
     start_training(page, ENDLESS)
     wait_for_more_steps(page)
     expect(page.locator("#run-status")).to_contain_text(re.compile("running.*about .* left"))

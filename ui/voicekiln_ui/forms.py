@@ -57,7 +57,7 @@ class Field:
         }
         value, names = self.shown(self.default), [str(choice) for choice in self.choices]
         if self.info.annotation is bool:
-            return gr.Checkbox(value, **options)
+            return gr.Checkbox(value, elem_classes="vk-switch", **options)
         if names and self.many:
             return gr.CheckboxGroup(names, value=value, **options)
         if names:
