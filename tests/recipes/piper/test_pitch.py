@@ -9,7 +9,7 @@ from tests.support.recordings import RATE, hum
 from tests.support.training import train_here
 from voicekiln.audio.pitch import median_pitch_hz, pitch_track_hz
 from voicekiln.progress import SILENT
-from voicekiln.recipes.piper.pitch import HIGHEST_SHIFT, PitchSense, calmest
+from voicekiln.recipes.piper.pitch import HIGHEST_SHIFT, SEMITONE, PitchSense, calmest, revised_gap, shift_for
 from voicekiln.recipes.piper.task import PRIOR_BIAS
 from voicekiln.recipes.waveforms import typical_recordings
 from voicekiln.runs.planning import propose
@@ -58,11 +58,21 @@ def test_the_direction_of_pitch_is_found_among_the_voiced_frames():
     torch.testing.assert_close(sense.direction, planted, atol=0.12, rtol=0)
 
 
+def test_a_voice_within_a_semitone_of_the_recordings_is_left_alone():
+    gap, shifts = 0.0, []
+    for hearings, heard_hz in enumerate([120, 116, 124, 119, 121] * 20, start=1):
+        gap = revised_gap(gap, heard_hz, 124, hearings)
+        shifts.append(shift_for(gap))
+    assert gap == pytest.approx(math.log(124 / 120), abs=0.005)
+    assert not any(shifts)
+    assert [shift_for(each * SEMITONE) / SEMITONE for each in (-3, 3)] == pytest.approx([-2, 2])
+
+
 @pytest.mark.parametrize(
     ("own_hz", "changes", "shift"),
     [
-        (120, {}, math.log(CLIPS_HZ / 120)),
-        (230, {"text_encoder": "trained"}, math.log(CLIPS_HZ / 230)),
+        (120, {}, math.log(CLIPS_HZ / 120) - SEMITONE),
+        (230, {"text_encoder": "trained"}, math.log(CLIPS_HZ / 230) + SEMITONE),
         (70, {}, HIGHEST_SHIFT),
         (None, {}, 0),
         (120, {"match_pitch": False}, 0),
@@ -81,7 +91,7 @@ def test_only_the_voices_prior_is_moved_towards_the_recordings(stocked_project, 
     for step in range(100):
         task.after_update(Moment(step, 0))
     mean, log_deviation = moved()
-    assert mean.tolist() == pytest.approx([shift] * len(mean), abs=0.06)
+    assert mean.tolist() == pytest.approx([shift] * len(mean), abs=0.06)  # the pitch of a hum is read to 4%
     assert not log_deviation.any() and torch.equal(task.network.get_parameter(PRIOR_BIAS), before)
 
 
@@ -92,4 +102,4 @@ def test_a_real_base_is_exported_at_the_recordings_pitch(stocked_project):
     text = "When the wind had died away, we rowed the long way round the island, and were home again by nine."
     spoken = median_pitch_hz([(spoken_by_stock_piper(run.project.path(run.exports[0]), text), 22050)])
     wanted = median_pitch_hz(typical_recordings(stocked_project, run.snapshot()["train"]))
-    assert abs(12 * math.log2(spoken / wanted)) < 2  # the base is 7 semitones lower
+    assert abs(12 * math.log2(spoken / wanted)) < 2.5  # the base is 7 semitones lower

@@ -12,9 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 LOWEST_SHIFT, HIGHEST_SHIFT = -0.45, 0.7  # in log pitch, as all shifts are; the English bases follow about this far
+SEMITONE = math.log(2) / 12
 FAR = 0.38  # 6½ semitones
 FEWEST_VOICED_FRAMES = 10
-LEAST_GAIN = 0.2  # of a correction: one sentence's pitch is a semitone or so from the voice's
+LEAST_GAIN = 0.1  # of a correction: one sentence's pitch is a semitone or so from the voice's
 
 
 class PitchSense(nn.Module):
@@ -64,11 +65,18 @@ def within_reach(shift: float) -> float:
     return min(max(shift, LOWEST_SHIFT), HIGHEST_SHIFT)
 
 
-def corrected_shift(shift: float, heard_hz: float, wanted_hz: float, hearings: int) -> float:
-    """At first the mean of what every hearing asked for, and later a moving one, since training moves the pitch too."""
-    return within_reach(
-        shift + max(1 / hearings, LEAST_GAIN) * float(np.clip(math.log(wanted_hz / heard_hz), -FAR, FAR))
-    )
+def shift_for(gap: float) -> float:
+    """The last semitone is left. Other sentences alone move a voice's pitch that far, so closing it can overshoot."""
+    return within_reach(math.copysign(max(abs(gap) - SEMITONE, 0), gap))
+
+
+def revised_gap(gap: float, heard_hz: float, wanted_hz: float, hearings: int) -> float:
+    """How far the unshifted voice is below the recordings, having been heard at `shift_for(gap)`.
+
+    At first it is the mean of every hearing, and later a moving one, since training moves the pitch too.
+    """
+    heard_gap = shift_for(gap) + float(np.clip(math.log(wanted_hz / heard_hz), -FAR, FAR))
+    return gap + max(1 / hearings, LEAST_GAIN) * (heard_gap - gap)
 
 
 def calmest(starts: np.ndarray, length: int, pitch_hz: np.ndarray, usual_hz: float | None) -> int:

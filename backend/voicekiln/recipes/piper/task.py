@@ -20,7 +20,7 @@ from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.export import VOICE_PREFIX
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
-from voicekiln.recipes.piper.pitch import PitchSense, calmest, corrected_shift, usual_pitch_hz
+from voicekiln.recipes.piper.pitch import PitchSense, calmest, revised_gap, shift_for, usual_pitch_hz
 from voicekiln.recipes.piper.posterior import Posterior
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.spectral import distances, magnitudes
@@ -50,7 +50,7 @@ PRIOR_BIAS = "enc_p.proj.bias"
 class PiperTask(Task):
     """`network` is trained. `voice` is what speaks: its moving average, held some of the way back and put in tune."""
 
-    pitch_shift: Tensor
+    pitch_gap: Tensor
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class PiperTask(Task):
         self.sense = sense
         self._typical = typical(examples)
         self._usual_hz = usual_pitch_hz(example.tokens()["pitch"] for example in self._typical)
-        self.register_buffer("pitch_shift", torch.zeros(()))
+        self.register_buffer("pitch_gap", torch.zeros(()))
         kind = settings.discriminators
         self.discriminators = None if kind == "none" else Discriminators(kind, base.checkpoint)
         self._encoded_text = lru_cache(maxsize=2000)(self._encode_text)
@@ -101,7 +101,7 @@ class PiperTask(Task):
         average = {VOICE_PREFIX + name: tensor for name, tensor, _ in self._averaged()}
         average[VOICE_PREFIX + PRIOR_BIAS] = self.voice.get_parameter(PRIOR_BIAS)
         prepared = dict(self.posterior.named_buffers("posterior")) | self.sense.state_dict(prefix="sense.")
-        return super().learned_tensors() | average | prepared | {"pitch_shift": self.pitch_shift}
+        return super().learned_tensors() | average | prepared | {"pitch_gap": self.pitch_gap}
 
     @torch.no_grad()
     def after_update(self, moment: Moment) -> None:
@@ -114,7 +114,8 @@ class PiperTask(Task):
             average.lerp_(goal, 1 - memory)
         if self.settings.match_pitch and (moment.step + 1) % HEARING_STEPS == 0:
             self._correct_pitch((moment.step + 1) // HEARING_STEPS)
-        shift = functional.pad(self.pitch_shift * self.sense.direction, (0, self.network.latent_width))  # of the mean
+        shift = shift_for(self.pitch_gap.item()) * self.sense.direction
+        shift = functional.pad(shift, (0, self.network.latent_width))  # the prior's deviation stays
         self.voice.get_parameter(PRIOR_BIAS).copy_(self.network.get_parameter(PRIOR_BIAS) + shift)
 
     def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
@@ -177,7 +178,7 @@ class PiperTask(Task):
         torch.manual_seed(hearings)  # or it would depend on how the update was divided
         speech = self._speak(self._typical[hearings % len(self._typical)].tokens()["ids"].tolist())
         if heard_hz := usual_pitch_hz([pitch_track_hz(speech, self.base.rate, HOP)]):
-            self.pitch_shift.fill_(corrected_shift(self.pitch_shift.item(), heard_hz, self._usual_hz, hearings))
+            self.pitch_gap.fill_(revised_gap(self.pitch_gap.item(), heard_hz, self._usual_hz, hearings))
 
     def _averaged(self) -> list[tuple[str, Tensor, Tensor]]:
         pairs = zip(self.voice.named_parameters(), self.network.parameters(), strict=True)
