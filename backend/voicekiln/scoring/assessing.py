@@ -3,7 +3,6 @@
 One model is in memory at a time, and one that fails leaves a gap in the scores and a warning, nothing worse.
 """
 
-import gc
 import logging
 import time
 from collections.abc import Callable
@@ -32,6 +31,7 @@ from voicekiln.scoring.sentences import Sentence, anchor_clips, unseen_sentences
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.recordings import trial_input
 from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
+from voicekiln.training.devices import release_memory
 
 SPEAKING_BUDGET_S = 300  # a recipe that would need longer is scored on fewer sentences and checkpoints
 FEWEST_SENTENCES = 3
@@ -178,7 +178,7 @@ def _speak(hearing: Hearing, named: NamedVoice, place: tuple[int, int], budget_s
 
 
 def _measure(hearing: Hearing, key: str, scorer: Callable[[Hearing], str]) -> None:
-    gc.collect()  # the previous model
+    release_memory()  # the previous model
     try:
         hearing.progress.update(f"Scoring: getting ready ({MEASURES[key].title})")
         hearing.methods[key] = scorer(hearing)

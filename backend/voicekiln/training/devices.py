@@ -1,7 +1,9 @@
 """The hardware: which device and precision to train with, and how much memory it has."""
 
+import ctypes
 import gc
 import os
+import platform
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,6 +56,8 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def release_memory() -> None:
     gc.collect()
+    if platform.libc_ver()[0] == "glibc":  # it keeps what was freed, and the next model would come on top of that
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
     elif torch.backends.mps.is_available():
