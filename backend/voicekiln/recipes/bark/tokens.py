@@ -1,12 +1,10 @@
 """A clip as Bark's tokens: word pieces, semantic tokens and EnCodec's codes."""
 
-import gc
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from transformers import BertTokenizer
 
 from voicekiln.audio.decode import UnreadableAudio, read_audio, resample
@@ -22,6 +20,7 @@ from voicekiln.recipes.bark.token_files import read_speech
 from voicekiln.recipes.recipe import Audio, Context
 from voicekiln.tokenizers import encodec, semantic
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable, opening
+from voicekiln.training.devices import release_memory
 
 MIN_CLIP_SECONDS = 0.25
 
@@ -112,8 +111,7 @@ class BarkTokenizer(Tokenizer):
         for name in loaded:
             delattr(self, name)
         if loaded:
-            gc.collect()
-            torch.cuda.empty_cache()
+            release_memory()
 
     def _brought(self, clip: Clip) -> Speech:
         try:

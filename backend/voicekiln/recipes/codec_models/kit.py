@@ -3,7 +3,6 @@
 Weights mean nothing with other tokens, so a run and an export each carry the file, and the weights its digest.
 """
 
-import gc
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -11,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
@@ -23,6 +21,7 @@ from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.acoustic import AcousticCodec, Encodec
 from voicekiln.tokenizers.fitted import FittedCodec
 from voicekiln.tokenizers.units import LayerEncoder, Units
+from voicekiln.training.devices import release_memory
 
 FRAMES_PER_CLUSTER = 60  # enough to place it; an encoder is slow on a CPU
 FEWEST_UNIT_SECONDS = 180
@@ -73,8 +72,7 @@ class Kit:
         loaded = [vars(self).pop(name, None) for name in ("codec", "_encoders")]
         if any(isinstance(each, Encodec | list) for each in loaded):
             del loaded
-            gc.collect()
-            torch.cuda.empty_cache()
+            release_memory()
 
     def _part(self, prefix: str) -> dict[str, np.ndarray]:
         return {name.split(".")[1]: array for name, array in self._arrays.items() if name.startswith(f"{prefix}.")}
