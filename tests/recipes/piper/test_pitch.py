@@ -102,4 +102,4 @@ def test_a_real_base_is_exported_at_the_recordings_pitch(stocked_project):
     text = "When the wind had died away, we rowed the long way round the island, and were home again by nine."
     spoken = median_pitch_hz([(spoken_by_stock_piper(run.project.path(run.exports[0]), text), 22050)])
     wanted = median_pitch_hz(typical_recordings(stocked_project, run.snapshot()["train"]))
-    assert abs(12 * math.log2(spoken / wanted)) < 2.5  # the base is 7 semitones lower
+    assert abs(12 * math.log2(spoken / wanted)) < 2  # the base is 7 semitones lower
