@@ -25,6 +25,7 @@ from torch.nn.functional import cross_entropy
 from transformers import BarkConfig, BarkModel
 
 from voicekiln.dataset.clips import Clip
+from voicekiln.memory import release_memory
 from voicekiln.project.project import Project
 from voicekiln.recipes.bark import layouts
 from voicekiln.recipes.bark.base import Base
@@ -35,7 +36,6 @@ from voicekiln.recipes.bark.tuning import lora_config
 from voicekiln.recipes.pretrained import quietly
 from voicekiln.recipes.recipe import Context
 from voicekiln.tokenizers.cache import Example
-from voicekiln.training.devices import release_memory
 from voicekiln.training.task import Moment
 
 SMALL = {"num_layers": 12, "num_heads": 12, "hidden_size": 768}

@@ -9,6 +9,7 @@ from voicekiln import wording
 from voicekiln.exporting.finishing import finish_run
 from voicekiln.files import remove_partials
 from voicekiln.jobs.liveness import taking_turn
+from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.recipes.registry import get_recipe
@@ -23,7 +24,6 @@ from voicekiln.training.devices import (
     device_label,
     device_names,
     fit_threads_to_container,
-    release_memory,
 )
 from voicekiln.training.loop import Loop, Standing
 from voicekiln.training.saving import last_whole_checkpoint

@@ -15,6 +15,7 @@ from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import rms, scale_to_rms, trim_silence
 from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint
+from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.recipes.recipe import Audio, Delivery, Voice
@@ -31,7 +32,6 @@ from voicekiln.scoring.sentences import Sentence, anchor_clips, unseen_sentences
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.recordings import trial_input
 from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
-from voicekiln.training.devices import release_memory
 
 SPEAKING_BUDGET_S = 300  # a recipe that would need longer is scored on fewer sentences and checkpoints
 FEWEST_SENTENCES = 3

@@ -1,9 +1,6 @@
 """The hardware: which device and precision to train with, and how much memory it has."""
 
-import ctypes
-import gc
 import os
-import platform
 from contextlib import suppress
 from pathlib import Path
 
@@ -52,16 +49,6 @@ def device_names(device: str, processes: int) -> list[str]:
 def is_out_of_memory(error: BaseException) -> bool:
     signs = ("out of memory", "can't allocate memory", "not enough memory", "ALLOC_FAILED", "bad_alloc")
     return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in str(error) for s in signs))
-
-
-def release_memory() -> None:
-    gc.collect()
-    if platform.libc_ver()[0] == "glibc":  # it keeps what was freed, and the next model would come on top of that
-        ctypes.CDLL("libc.so.6").malloc_trim(0)
-    if torch.cuda.is_initialized():
-        torch.cuda.empty_cache()
-    elif torch.backends.mps.is_available():
-        torch.mps.empty_cache()
 
 
 def finish_queued_work(device: torch.device) -> None:

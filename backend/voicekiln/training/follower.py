@@ -3,9 +3,9 @@
 import signal
 from typing import Any
 
+from voicekiln.memory import release_memory
 from voicekiln.progress import SILENT
 from voicekiln.training import team
-from voicekiln.training.devices import release_memory
 from voicekiln.training.zero import engine_for
 
 

@@ -11,11 +11,11 @@ from voicekiln.audio.encode import write_audio
 from voicekiln.errors import Stopped
 from voicekiln.files import fingerprint
 from voicekiln.jobs.disk import is_disk_full
+from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.runs.history import Sample, add_metrics, add_sample, curve
 from voicekiln.runs.records import Run
 from voicekiln.tokenizers.cache import Example
-from voicekiln.training.devices import release_memory
 from voicekiln.training.engine import Engine
 from voicekiln.training.task import Moment, Trial
 from voicekiln.training.trackers import Trackers

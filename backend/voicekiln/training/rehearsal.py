@@ -11,6 +11,7 @@ from torch import Tensor
 
 from voicekiln import wording
 from voicekiln.errors import InputError
+from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.training import team
@@ -20,7 +21,6 @@ from voicekiln.training.devices import (
     free_system_memory,
     is_out_of_memory,
     memory_in_use,
-    release_memory,
 )
 from voicekiln.training.engine import NO_MEMORY, Engine
 from voicekiln.training.optimizers import parameters_of

@@ -12,6 +12,7 @@ from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.hub import fetch_file
+from voicekiln.memory import release_memory
 from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.bark.layouts import MAX_CLIP_SECONDS, MAX_SEMANTIC, PREFIX, Speech
 from voicekiln.recipes.bark.settings import BarkSettings
@@ -20,7 +21,6 @@ from voicekiln.recipes.bark.token_files import read_speech
 from voicekiln.recipes.recipe import Audio, Context
 from voicekiln.tokenizers import encodec, semantic
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable, opening
-from voicekiln.training.devices import release_memory
 
 MIN_CLIP_SECONDS = 0.25
 

@@ -15,13 +15,13 @@ from safetensors.numpy import load_file, save_file
 
 from voicekiln.errors import InputError
 from voicekiln.files import file_digest, replacing
+from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.recipes.codec_models.settings import ENCODEC, CodecSettings
 from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.acoustic import AcousticCodec, Encodec
 from voicekiln.tokenizers.fitted import FittedCodec
 from voicekiln.tokenizers.units import LayerEncoder, Units
-from voicekiln.training.devices import release_memory
 
 FRAMES_PER_CLUSTER = 60  # enough to place it; an encoder is slow on a CPU
 FEWEST_UNIT_SECONDS = 180
