@@ -1,0 +1,24 @@
+"""Every name that these tests need and that is not public. When one moves, only this file changes."""
+
+from voicekiln.dataset.editing import undo
+from voicekiln.project.project import Project
+from voicekiln.project.spec import Source, Spec
+from voicekiln.recipes.registry import all_recipes
+from voicekiln.runs.checkpoints import list_checkpoints
+from voicekiln.runs.records import get_run
+from voicekiln.scoring.blind import blind_tests
+from voicekiln.scoring.records import scorecards
+from voicekiln_ui.cli import build_parser
+
+__all__ = [
+    "Project",
+    "Source",
+    "Spec",
+    "all_recipes",
+    "blind_tests",
+    "build_parser",
+    "get_run",
+    "list_checkpoints",
+    "scorecards",
+    "undo",
+]

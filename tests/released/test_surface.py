@@ -1,0 +1,82 @@
+"""Whatever commit dedf859 accepted or printed still holds. Additions pass."""
+
+import operator
+from typing import Literal
+
+import pytest
+from pydantic import Field, create_model
+
+from tests.released import surface
+from tests.released.surface import breaks
+
+RELEASED = surface.released()
+
+
+def test_flags():
+    assert breaks(RELEASED["flags"], surface.flags(), operator.eq) == []
+
+
+def test_signatures():
+    assert breaks(RELEASED["signatures"], surface.signatures(), surface.signature_fits) == []
+
+
+@pytest.mark.parametrize("model", RELEASED["models"])
+def test_project_json_keys_settings_and_options(model):
+    assert breaks(RELEASED["models"][model], surface.models()[model], surface.field_fits) == []
+
+
+@pytest.mark.parametrize("recipe", RELEASED["presets"])
+def test_presets(recipe):
+    """With their values: if those changed, a project.json that names the preset would no longer match its run."""
+    assert breaks(RELEASED["presets"][recipe], surface.presets()[recipe], operator.eq) == []
+
+
+@pytest.mark.parametrize(
+    "commands", [surface.quick_commands, pytest.param(surface.slow_commands, marks=pytest.mark.slow)]
+)
+def test_exit_statuses_and_json_keys(commands, tmp_path):
+    old, new = RELEASED[commands.__name__], surface.outcomes(commands(tmp_path))
+    assert {name: new[name]["exit"] for name in old} == {name: old[name]["exit"] for name in old}
+    found = [breaks(old[name]["keys"], new[name]["keys"], surface.key_fits, f"{name}: ") for name in old]
+    assert sum(found, []) == []
+
+
+SIZE, KIND = (int, Field(4, ge=1, le=8)), (Literal["a", "b"] | None, None)
+
+
+@pytest.mark.parametrize(
+    ("fields", "fits"),
+    [
+        ({"size": SIZE, "kind": KIND, "more": (int, 0)}, True),
+        ({"size": (float, Field(4, gt=0)), "kind": (Literal["a", "b", "c"] | None, None)}, True),
+        ({"size": SIZE}, False),
+        ({"size": SIZE, "kind": KIND, "more": (int, ...)}, False),
+        ({"size": (int, Field(5, ge=1, le=8)), "kind": KIND}, False),
+        ({"size": (int, Field(4, gt=1, le=8)), "kind": KIND}, False),
+        ({"size": (int, Field(4, ge=1, le=7)), "kind": KIND}, False),
+        ({"size": (str, 4), "kind": KIND}, False),
+        ({"size": SIZE, "kind": (Literal["a"] | None, None)}, False),
+        ({"size": SIZE, "kind": (Literal["a", "b"], None)}, False),
+    ],
+)
+def test_the_check_of_fields_tells_additions_from_breaks(fields, fits):
+    old, new = (surface.fields(create_model("Model", **each)) for each in ({"size": SIZE, "kind": KIND}, fields))
+    assert (not breaks(old, new, surface.field_fits)) == fits
+
+
+@pytest.mark.parametrize(
+    ("function", "fits"),
+    [
+        (lambda text, out, speed=1, *, seed=0, more=None: None, True),
+        (lambda text, out, seed=0: None, True),
+        (lambda out, text, *, seed=0: None, False),
+        (lambda words, out, *, seed=0: None, False),
+        (lambda text, *, out, seed=0: None, False),
+        (lambda text, out, *, seed=1: None, False),
+        (lambda text, out, *, seed: None, False),
+        (lambda text, out, *, seed=0, more: None, False),
+    ],
+)
+def test_the_check_of_signatures_tells_additions_from_breaks(function, fits):
+    old = surface.signature(lambda text, out, *, seed=0: None)
+    assert surface.signature_fits(old, surface.signature(function)) == fits
