@@ -20,7 +20,7 @@ from voicekiln.runs.branching import continued_checkpoints
 from voicekiln.runs.checkpoints import find_checkpoint
 from voicekiln.runs.records import Run, add_run, data_fingerprint, get_run, list_runs
 from voicekiln.training.schedules import clips_per_update
-from voicekiln.training.settings import BUDGET_UNITS, TrainingSettings, path_settings
+from voicekiln.training.settings import BUDGET_UNITS, TrainingSettings, legacy_values, path_settings
 from voicekiln.validation import checked
 
 
@@ -42,10 +42,12 @@ class Proposal:
     def differences(self, run: Run) -> list[str]:
         if run.recipe != self.recipe:
             return ["the recipe"]
-        # Through the type, so that a setting added by a later release does not count as a change.
-        before = checked(type(self.settings), run.requested | self._moved_files(run), "setting")
+        # A setting that the run predates counts only if it is given, and then against its legacy value.
+        legacy, given = legacy_values(type(self.settings)), self.settings.model_fields_set
+        before = checked(type(self.settings), legacy | run.requested | self._moved_files(run), "setting")
+        compared = [(name, value) for name, value in self.settings if name in run.requested or name in given]
         found = {"the clips": run.data != self.data, "the language": run.language != self.language}
-        found |= {f'"{name}"': value != getattr(before, name) for name, value in self.settings}
+        found |= {f'"{name}"': value != getattr(before, name) for name, value in compared}
         return [what for what, differs in found.items() if differs]
 
     def earlier_run(self) -> Run | None:

@@ -15,8 +15,9 @@ from voicekiln.progress import SILENT, Progress
 from voicekiln.project.glance import once_a_glance
 from voicekiln.project.project import Project
 from voicekiln.recipes.recipe import Context
-from voicekiln.recipes.registry import get_recipe
+from voicekiln.recipes.registry import all_recipes, get_recipe
 from voicekiln.tokenizers.cache import clip_key
+from voicekiln.training.settings import legacy_values
 from voicekiln.validation import checked
 
 JSON_COLUMNS = ("requested", "settings", "plan", "scores", "exports")
@@ -129,4 +130,7 @@ def _last_job(project: Project, run_id: str) -> Job | None:
 
 
 def _run(project: Project, row: dict[str, Any]) -> Run:
-    return Run(project, **row | {name: json.loads(row[name]) for name in JSON_COLUMNS})
+    columns = row | {name: json.loads(row[name]) for name in JSON_COLUMNS}
+    if recipe := all_recipes().get(row["recipe"]):  # `requested` stays as stored, to show which settings it predates
+        columns["settings"] = legacy_values(recipe.settings) | columns["settings"]
+    return Run(project, **columns)

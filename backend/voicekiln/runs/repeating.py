@@ -5,13 +5,14 @@ from pathlib import Path
 from voicekiln.files import write_json
 from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run
-from voicekiln.training.settings import BUDGET_UNITS
+from voicekiln.training.settings import BUDGET_UNITS, legacy_values
 
 
 def save_project_json(run: Run) -> Path:
     """With no `data`, it trains on the clips that the project holds, edits and all."""
     defaults = get_recipe(run.recipe).settings().model_dump(mode="json") | dict.fromkeys(BUDGET_UNITS)
-    settings = {name: value for name, value in run.requested.items() if value != defaults.get(name)}
+    requested = legacy_values(get_recipe(run.recipe).settings) | run.requested
+    settings = {name: value for name, value in requested.items() if value != defaults.get(name)}
     spec = {"name": run.project.name, "data": [], "language": run.language, "recipe": run.recipe, "settings": settings}
     path = run.project.path(f"exports/{run.id}-settings/project.json")
     write_json(path, spec)

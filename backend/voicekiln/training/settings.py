@@ -13,9 +13,13 @@ Schedule = Literal[
 ]
 
 
-def setting(default: Any, group: str, description: str, *, path: bool = False, **limits: Any) -> Any:
-    """A documented field. `path` marks one that may name a file, which project.json gives relative to itself."""
-    return Field(default, description=description, json_schema_extra={"group": group, "path": path}, **limits)
+def setting(default: Any, group: str, description: str, *, path: bool = False, legacy: Any = ..., **limits: Any) -> Any:
+    """A documented field. `path` marks one that may name a file, which project.json gives relative to itself.
+
+    A setting added after the first release needs `legacy`: the JSON value that runs stored without it have.
+    """
+    extra = {"group": group, "path": path} | ({} if legacy is ... else {"legacy": legacy})
+    return Field(default, description=description, json_schema_extra=extra, **limits)
 
 
 def with_default(name: str, default: Any) -> Any:
@@ -29,6 +33,11 @@ def with_default(name: str, default: Any) -> Any:
 def path_settings(model: type[BaseModel]) -> list[str]:
     extras = {name: field.json_schema_extra for name, field in model.model_fields.items()}
     return [name for name, extra in extras.items() if isinstance(extra, dict) and extra.get("path")]
+
+
+def legacy_values(model: type[BaseModel]) -> dict[str, Any]:
+    extras = {name: field.json_schema_extra for name, field in model.model_fields.items()}
+    return {name: extra["legacy"] for name, extra in extras.items() if isinstance(extra, dict) and "legacy" in extra}
 
 
 class TrainingSettings(BaseModel):
