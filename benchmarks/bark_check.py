@@ -16,6 +16,7 @@ from statistics import fmean
 
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.encode import write_audio
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
 from voicekiln.errors import InputError
@@ -26,7 +27,7 @@ from voicekiln.recipes.bark.layouts import CODEBOOK_SIZE, SEMANTIC_VOCABULARY
 from voicekiln.recipes.bark.recipe import BarkRecipe
 from voicekiln.recipes.bark.settings import STAGES, BarkSpeech
 from voicekiln.recipes.bark.tokens import speech_of
-from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.recipes.recipe import Delivery
 from voicekiln.runs.history import curve
 from voicekiln.runs.pipeline import train_run
 from voicekiln.runs.planning import propose
@@ -69,7 +70,7 @@ def losses(run):
 
 def recordings_of(run, context, examples):
     """(what it is, one sound for each example), from the real recordings to the last export."""
-    yield "the recordings", [Audio(*read_audio(run.project.path(each.clip.audio))) for each in examples]
+    yield "the recordings", [read_audio(run.project.path(each.clip.audio)) for each in examples]
 
     def said_by(voice):
         return [voice.speak(each.clip.text, Delivery(seed=0)) for each in examples]

@@ -18,7 +18,7 @@ from benchmarks.learning import COMMON, imported, trained
 from voicekiln.audio.decode import read_audio
 from voicekiln.progress import SILENT
 from voicekiln.project.library import Library
-from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.recipes.recipe import Delivery
 from voicekiln.runs.planning import propose
 from voicekiln.scoring.assessing import as_heard
 from voicekiln.scoring.intelligibility import Listener
@@ -37,7 +37,7 @@ def check(project, clips, steps):
     whisper, codec = Listener(project.language, SILENT, "cpu"), voice.kit.codec
 
     def recording(clip):
-        return Audio(*read_audio(project.path(clip.audio)))
+        return read_audio(project.path(clip.audio))
 
     def errors(clips, sound):
         rates, words = whisper.error_rates([as_heard(*sound(clip)) for clip in clips], [clip.text for clip in clips])

@@ -7,7 +7,6 @@ from benchmarks.learned import Figure
 from benchmarks.learned.counting import SMALL_CODEC, best_task, counted, material_of, nats
 from voicekiln.audio.decode import read_audio
 from voicekiln.recipes.codec_models.network import ABSENT, padded
-from voicekiln.recipes.recipe import Audio
 from voicekiln.recipes.soundstorm.descriptions import measured_phrases
 from voicekiln.recipes.soundstorm.generation import Decoder
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES
@@ -27,7 +26,7 @@ def figures(run):
     yield from _codes(material, task, clips, styles)
 
     def frames(examples):
-        return np.concatenate([log_mel_frames(Audio(*read_audio(run.project.path(e.clip.audio)))) for e in examples])
+        return np.concatenate([log_mel_frames(read_audio(run.project.path(e.clip.audio))) for e in examples])
 
     real, mean = frames(material.validation), frames(material.training[::4]).mean(axis=0)
     made = np.concatenate([task.kit.codec.log_mel(decoder.codes(c["semantic"], decoder.style())) for c in clips])

@@ -12,8 +12,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 from safetensors.numpy import load_file
 
+from voicekiln.audio.types import Audio
 from voicekiln.files import read_json, write_json
-from voicekiln.recipes.recipe import Audio, Recipe, Voice
+from voicekiln.recipes.recipe import Recipe, Voice
 from voicekiln.recipes.uses import RESPEAKS
 from voicekiln.training.settings import TrainingSettings, setting
 

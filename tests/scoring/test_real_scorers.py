@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from tests.scoring.making import Notes, make_run
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
 from voicekiln.exporting.proving import judge_speech
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.catalog import ENGLISH_BASES
 from voicekiln.recipes.piper.voice import OnnxVoice
-from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.recipes.recipe import Delivery
 from voicekiln.scoring.assessing import as_heard
 from voicekiln.scoring.intelligibility import Listener
 from voicekiln.scoring.likeness import centre, load_speaker_encoder

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from voicekiln.recipes.recipe import Audio, Recipe, Voice
+from voicekiln.audio.types import Audio
+from voicekiln.recipes.recipe import Recipe, Voice
 from voicekiln.tokenizers.cache import Preview, Tokenizer
 from voicekiln.training.settings import TrainingSettings
 from voicekiln.training.task import Losses, Task

@@ -6,9 +6,9 @@ from transformers import Wav2Vec2Config, Wav2Vec2FeatureExtractor, Wav2Vec2ForPr
 from tests.support.recordings import RATE, hum
 from voicekiln.audio.levels import rms
 from voicekiln.audio.pitch import median_pitch_hz
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
-from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.fitted import FittedCodec, log_mel_frames
 from voicekiln.tokenizers.units import LayerEncoder, Units
 

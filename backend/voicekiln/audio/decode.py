@@ -7,6 +7,7 @@ import numpy as np
 import soundfile
 import soxr
 
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
 
 _SOUND_FILES = "wav wave w64 rf64 flac mp3 ogg oga opus m4a m4b aac aif aiff aifc caf wma amr weba mka"
@@ -24,12 +25,12 @@ class UnreadableAudio(InputError):
         self.problem = problem
 
 
-def read_audio(path: Path | str, rate: int | None = None) -> tuple[np.ndarray, int]:
+def read_audio(path: Path | str, rate: int | None = None) -> Audio:
     """The whole recording and its rate, which is the file's own unless `rate` is given."""
     blocks = list(read_blocks(Path(path)))
     own_rate = blocks[0][1]
     samples = np.concatenate([block for block, _ in blocks])
-    return resample(samples, own_rate, rate or own_rate), rate or own_rate
+    return Audio(resample(samples, own_rate, rate or own_rate), rate or own_rate)
 
 
 def resample(samples: np.ndarray, from_rate: int, to_rate: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from voicekiln import wording
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.levels import amplify, frame_levels_db, sounding_span, speech_level_db
 from voicekiln.audio.spectra import fft_size_for
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.clips import lasting_extras
 from voicekiln.dataset.editing import editing, get_row
 from voicekiln.dataset.enhancers import find_enhancer
@@ -18,7 +19,7 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import fingerprint, remove
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.recipes.recipe import Delivery
 from voicekiln.speaking.saying import convert, load
 
 Step = Callable[[np.ndarray, int], np.ndarray]

@@ -11,6 +11,7 @@ from sqlite_utils import Database
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.encode import to_pcm16, write_audio
 from voicekiln.audio.levels import amplify
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.limits import MAX_RATE_HZ
 from voicekiln.dataset.measures import Measures, measure
 from voicekiln.project.project import Project
@@ -45,5 +46,5 @@ def record_sounds(db: Database, sounds: Iterable[Sound]) -> None:
     db.conn.executemany("INSERT OR REPLACE INTO sound_measures VALUES (?, ?, ?)", rows)
 
 
-def load_sound(project: Project, audio: str, rate: int | None = None) -> tuple[np.ndarray, int]:
+def load_sound(project: Project, audio: str, rate: int | None = None) -> Audio:
     return read_audio(project.path(audio), rate)

@@ -4,10 +4,11 @@ import logging
 from dataclasses import replace
 
 from voicekiln.audio.levels import rms
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.records import Proof
 from voicekiln.progress import Progress
-from voicekiln.recipes.recipe import Audio, Voice
+from voicekiln.recipes.recipe import Voice
 from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run
 from voicekiln.scoring.assessing import as_heard, attempt, nearness_db

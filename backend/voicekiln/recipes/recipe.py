@@ -4,10 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-import numpy as np
-
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.clips import Clip
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
@@ -21,11 +20,6 @@ if TYPE_CHECKING:
 Settings = TypeVar("Settings", bound=TrainingSettings)
 
 Weights = Mapping[str, Path]  # stage -> a safetensors file of its learned tensors; a stage left out is the base's
-
-
-class Audio(NamedTuple):
-    samples: np.ndarray  # float32, mono
-    rate: int
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ import numpy as np
 
 from voicekiln.audio.decode import UnreadableAudio, read_audio
 from voicekiln.audio.levels import frame_levels_db, speech_level_db
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.cache import Tokens, Unusable
 
 KEPT_CLIPS = 400  # in memory: about half an hour
@@ -39,7 +39,7 @@ def recordings_of(project: Project, clips: Iterable[Clip], rate: int | None = No
     recordings = []
     for clip in clips:
         with suppress(UnreadableAudio):
-            recordings.append(Audio(*read_audio(project.path(clip.audio), rate)))
+            recordings.append(read_audio(project.path(clip.audio), rate))
     if not recordings:
         raise InputError("The clips' audio is missing or damaged. Add the recordings again.")
     return recordings

@@ -13,12 +13,13 @@ import numpy as np
 
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import rms, scale_to_rms, trim_silence
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Audio, Delivery, Voice
+from voicekiln.recipes.recipe import Delivery, Voice
 from voicekiln.recipes.registry import get_recipe
 from voicekiln.recipes.uses import Use
 from voicekiln.recipes.waveforms import typical_recordings

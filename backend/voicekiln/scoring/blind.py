@@ -11,10 +11,11 @@ import numpy as np
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.levels import frame_levels_db, speech_level_db, trim_silence
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.recipes.recipe import Delivery
 from voicekiln.scoring.comparing import source_of
 from voicekiln.scoring.sentences import real_recording, unseen_sentences
 from voicekiln.speaking.client import SPEECH_FOLDER, Speaker
@@ -121,7 +122,7 @@ def round_audio(project: Project, speaker: Speaker, test: BlindTest, entry: Roun
         if _stamp(*voices) != test.stamp:
             raise InputError("One of the voices has changed since this test began. End it and start another.")
         takes = [speaker.say(voice, entry.text, Delivery(seed=entry.number)) for voice in voices]
-        sounds = matched([Audio(*read_audio(project.path(take.audio))) for take in takes])
+        sounds = matched([read_audio(project.path(take.audio)) for take in takes])
         for path, sound in zip(paths, sounds[::-1] if entry.swapped else sounds, strict=True):
             write_audio(project.path(path), *sound, durable=False)
     return paths

@@ -6,8 +6,8 @@ import numpy as np
 
 from voicekiln.audio.decode import read_audio, read_blocks
 from voicekiln.audio.levels import amplify
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
-from voicekiln.recipes.recipe import Audio
 from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run
 from voicekiln.scoring.sentences import Sentence, real_recording
@@ -38,7 +38,7 @@ def read_prompt(run: Run, path: Path | None) -> Audio | None:
 
 def trial_input(run: Run, sentence: Sentence, number: int) -> Audio:
     assert sentence.recording
-    return get_recipe(run.recipe).trial_input(Audio(*read_audio(run.project.path(sentence.recording))), number)
+    return get_recipe(run.recipe).trial_input(read_audio(run.project.path(sentence.recording)), number)
 
 
 def _read(path: Path, longest_s: float) -> Audio:

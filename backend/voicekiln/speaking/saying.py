@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from voicekiln.audio.encode import write_audio
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Audio, Delivery, Voice
+from voicekiln.recipes.recipe import Delivery, Voice
 from voicekiln.recipes.uses import SPEAKS, Use
 from voicekiln.runs.records import Run
 from voicekiln.speaking.device import free_device

@@ -21,7 +21,7 @@ from voicekiln.files import write_json
 from voicekiln.jobs.disk import DISK_FULL, is_disk_full
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Audio, Delivery, Voice
+from voicekiln.recipes.recipe import Delivery, Voice
 from voicekiln.speaking.saying import convert, load, say
 from voicekiln.speaking.voices import NamedVoice, find_voice
 
@@ -69,7 +69,7 @@ def answer(request: dict[str, Any], loaded: LoadedVoices, progress: Replies) -> 
     project = Project.at(Path(request["project"]))
     named, out = find_voice(project, request["voice"]), project.path(request["out"])
     voice = loaded.get(named, progress)
-    sounds = {name: Audio(*read_audio(project.path(path))) for name, path in request["sounds"].items()}
+    sounds = {name: read_audio(project.path(path)) for name, path in request["sounds"].items()}
     delivery = Delivery(**request["delivery"], prompt=sounds.get("prompt"))
     if named.use.takes_text:
         progress.warnings.clear()

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from voicekiln.audio.decode import resample
+from voicekiln.audio.types import Audio
 from voicekiln.progress import Progress
-from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers import encodec
 
 ENCODEC_LEVELS = 8

@@ -13,8 +13,8 @@ import torch
 from voicekiln.audio.decode import resample
 from voicekiln.audio.levels import amplify
 from voicekiln.audio.spectra import magnitudes, mel_filters
+from voicekiln.audio.types import Audio
 from voicekiln.progress import Progress
-from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.acoustic import AcousticCodec
 from voicekiln.tokenizers.kmeans import fit_centres, nearest
 

@@ -10,12 +10,12 @@ import torch
 from transformers import AutoModel
 
 from voicekiln.audio.decode import resample
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
 from voicekiln.files import read_json
 from voicekiln.hub import fetch_model
 from voicekiln.progress import Progress
 from voicekiln.recipes.pretrained import load_whole, model_type
-from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.kmeans import fit_centres, nearest
 
 RATE = 16_000

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from voicekiln.recipes.recipe import Audio
+from voicekiln.audio.types import Audio
 from voicekiln.tokenizers.cache import Example
 
 Batch = dict[str, torch.Tensor]

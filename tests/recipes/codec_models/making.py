@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 from tests.support.recordings import RATE, hum
-from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.audio.types import Audio
+from voicekiln.recipes.recipe import Delivery
 from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.planning import propose
 from voicekiln.runs.stages import Material

@@ -13,6 +13,7 @@ from tests.recipes.bark.tiny import fill_codebooks
 from tests.recipes.codec_models.making import BRIEF, SOUND, batch_of, heard, task_of
 from tests.support.recordings import RATE, hum
 from tests.support.training import Listener, assert_same_weights, train_here
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
 from voicekiln.errors import InputError
@@ -20,7 +21,6 @@ from voicekiln.exporting.records import get_export
 from voicekiln.progress import SILENT
 from voicekiln.recipes.codec_models import choosing
 from voicekiln.recipes.codec_models.export import KIT, read_export
-from voicekiln.recipes.recipe import Audio
 from voicekiln.recipes.registry import get_recipe
 from voicekiln.recipes.soundstorm.network import SoundStorm
 from voicekiln.recipes.soundstorm.settings import SoundStormSettings

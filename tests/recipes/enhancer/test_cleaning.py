@@ -7,6 +7,7 @@ import voicekiln
 from tests.support.recordings import hum, write_recordings
 from tests.support.training import Listener, train_here
 from voicekiln.audio.decode import read_audio
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.cleaning import clean_clips, try_cleaning
 from voicekiln.dataset.clips import included_clips
@@ -21,7 +22,7 @@ from voicekiln.recipes.enhancer.network import SIGMA, Condition, Network
 from voicekiln.recipes.enhancer.noises import RATE, mixed
 from voicekiln.recipes.enhancer.settings import SHAPES
 from voicekiln.recipes.enhancer.voice import Enhancer
-from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.recipes.recipe import Delivery
 from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.scoring.naturalness import Rater
 from voicekiln.scoring.tables import headline, method_note

@@ -10,6 +10,7 @@ from tests.recipes.bark.tiny import save_hubert
 from tests.recipes.codec_models.making import BRIEF, SOUND, batch_of, heard, task_of
 from tests.support.recordings import RATE, SENTENCES, hum
 from tests.support.training import last_weights, new_run, train_here
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.exporting import export_dataset
@@ -17,7 +18,7 @@ from voicekiln.dataset.preparing import prepare
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.codec_models.network import ABSENT, padded
-from voicekiln.recipes.recipe import Audio, Delivery
+from voicekiln.recipes.recipe import Delivery
 from voicekiln.recipes.soundstorm.descriptions import measured_phrases, style_features, thirds
 from voicekiln.recipes.soundstorm.generation import Decoder
 from voicekiln.recipes.soundstorm.settings import STYLE_SHAPES

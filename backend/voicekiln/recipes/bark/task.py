@@ -9,6 +9,7 @@ import torch
 from torch.nn.functional import cross_entropy, linear
 from torch.utils.checkpoint import checkpoint
 
+from voicekiln.audio.types import Audio
 from voicekiln.recipes.bark import layouts
 from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.generation import Generator
@@ -19,7 +20,7 @@ from voicekiln.recipes.bark.settings import BarkSettings, BarkSpeech
 from voicekiln.recipes.bark.tokens import load_vocabulary, speech_of, word_pieces
 from voicekiln.recipes.bark.tuning import learned_tensors, trainable_stage, tuned_stage
 from voicekiln.recipes.bark.voice import for_speaking
-from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.recipes.recipe import Context
 from voicekiln.tokenizers.cache import Example
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
 from voicekiln.training.devices import choose_precision

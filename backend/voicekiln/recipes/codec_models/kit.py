@@ -13,12 +13,12 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
 from voicekiln.files import file_digest, replacing
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.recipes.codec_models.settings import ENCODEC, CodecSettings
-from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.acoustic import AcousticCodec, Encodec
 from voicekiln.tokenizers.fitted import FittedCodec
 from voicekiln.tokenizers.units import LayerEncoder, Units

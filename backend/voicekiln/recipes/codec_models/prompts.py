@@ -1,8 +1,8 @@
 """A user's recording as a voice prompt."""
 
 from voicekiln.audio.levels import rms, sounding_span
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
-from voicekiln.recipes.recipe import Audio
 
 SHORTEST_S = 0.25
 SILENT_RMS = 1e-4

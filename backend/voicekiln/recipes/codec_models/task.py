@@ -12,7 +12,7 @@ from voicekiln.audio.decode import read_audio
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import ABSENT, CodecNetwork
 from voicekiln.recipes.codec_models.tokens import kit_of
-from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.recipes.recipe import Context
 from voicekiln.scoring.assessing import as_heard
 from voicekiln.scoring.distance import mel_distance_db
 from voicekiln.tokenizers.cache import Example, Tokens
@@ -48,7 +48,7 @@ class CodecTask(Task):
         try:
             for place, example in enumerate(typical[: self.context.settings.generated_clips]):
                 made = self.generate(example, np.random.default_rng(place))
-                reference = Audio(*read_audio(self.context.project.path(example.clip.audio)))
+                reference = read_audio(self.context.project.path(example.clip.audio))
                 distance = mel_distance_db(as_heard(*made.sounds["generated"]), as_heard(*reference))
                 trials.append(Trial(made.sounds | {"reference": reference}, made.metrics | {"mel_distance": distance}))
         finally:

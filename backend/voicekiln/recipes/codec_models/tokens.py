@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from voicekiln.audio.decode import UnreadableAudio, read_audio
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.clips import Clip
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.kit import Kit
-from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.recipes.recipe import Context
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable, opening
 
 SHORTEST_S = 0.25
@@ -34,7 +35,7 @@ class CodecTokenizer(Tokenizer):
         if clip.seconds < SHORTEST_S:
             raise Unusable("It is shorter than a syllable. Merge it with its neighbour in the Dataset tab.")
         try:
-            audio = Audio(*read_audio(self.project.path(clip.audio)))
+            audio = read_audio(self.project.path(clip.audio))
         except UnreadableAudio as error:
             raise Unusable(f"Its audio {error.problem}.") from error
         codes = self.kit.codec.encode(audio)

@@ -7,7 +7,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 
 from voicekiln.audio.decode import resample
 from voicekiln.audio.levels import amplify, rms
-from voicekiln.recipes.recipe import Audio
+from voicekiln.audio.types import Audio
 from voicekiln.recipes.waveforms import crop
 
 RATE = 24_000

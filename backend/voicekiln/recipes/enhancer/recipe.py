@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from voicekiln.audio.types import Audio
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.enhancer.settings import LEARNING_RATES, Cleaning, EnhancerSettings
-from voicekiln.recipes.recipe import Audio, Context, Recipe, Voice, Weights
+from voicekiln.recipes.recipe import Context, Recipe, Voice, Weights
 from voicekiln.recipes.uses import CLEANS
 
 if TYPE_CHECKING:

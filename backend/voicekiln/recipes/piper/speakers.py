@@ -9,12 +9,12 @@ import torch
 from voicekiln.audio.decode import resample
 from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.audio.spectra import log_mel
+from voicekiln.audio.types import Audio
 from voicekiln.files import fingerprint, read_json, write_json
 from voicekiln.locations import cache_folder
 from voicekiln.progress import Progress
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.network import read_network
-from voicekiln.recipes.recipe import Audio
 
 SENTENCE = "1, 2, 3, 45, 678."  # every language can read numbers
 RATE, BANDS = 16_000, 16

@@ -8,12 +8,12 @@ from voicekiln.audio.decode import UnreadableAudio, read_audio
 from voicekiln.audio.encode import to_pcm16
 from voicekiln.audio.levels import rms, scale_to_rms, trim_silence
 from voicekiln.audio.pitch import pitch_track_hz
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.layers import HOP
-from voicekiln.recipes.recipe import Audio
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable
 
 STORED_RMS = 0.05

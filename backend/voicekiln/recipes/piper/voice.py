@@ -7,9 +7,10 @@ import numpy as np
 import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
 from voicekiln.recipes.piper.phonemes import Phonemizer
-from voicekiln.recipes.recipe import Audio, Delivery, Voice
+from voicekiln.recipes.recipe import Delivery, Voice
 
 PAUSE_S = 0.2
 PEAK = 0.9

@@ -9,10 +9,10 @@ from voicekiln.audio.decode import resample
 from voicekiln.audio.levels import frame_levels_db, sounding_span, speech_level_db
 from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.audio.spectra import log_mel
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.clips import Clip
 from voicekiln.dataset.words import plain_words
 from voicekiln.errors import InputError
-from voicekiln.recipes.recipe import Audio
 
 # For the lowest, middle and highest third of the training clips, by each measure.
 PHRASES = (

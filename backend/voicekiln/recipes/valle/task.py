@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from voicekiln.audio.types import Audio
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import for_speaking, scored
 from voicekiln.recipes.codec_models.task import CodecTask
-from voicekiln.recipes.recipe import Audio, Context
+from voicekiln.recipes.recipe import Context
 from voicekiln.recipes.valle.generation import all_levels, first_level, most_frames
 from voicekiln.recipes.valle.layouts import row, stacked
 from voicekiln.recipes.valle.network import Valle
