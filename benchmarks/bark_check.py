@@ -16,9 +16,10 @@ from statistics import fmean
 
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.encode import write_audio
-from voicekiln.audio.types import Audio
+from voicekiln.audio.types import SCORING_RATE, Audio
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
+from voicekiln.devices import choose_device
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.library import Library
@@ -33,10 +34,8 @@ from voicekiln.runs.pipeline import train_run
 from voicekiln.runs.planning import propose
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.intelligibility import Listener
-from voicekiln.scoring.measures import RATE
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
-from voicekiln.training.devices import choose_device
 
 BARK = BarkRecipe()
 CLIPS_HEARD = 3
@@ -95,7 +94,7 @@ def words(run, out):
     for what, sounds in recordings_of(run, context, examples):
         for index, sound in enumerate(sounds):
             write_audio(out / "heard" / f"{what} {index}.wav", *sound)
-        heard = whisper.hear([resample(*sound, RATE) for sound in sounds])
+        heard = whisper.hear([resample(*sound, SCORING_RATE) for sound in sounds])
         rates.append(fmean(map(whisper.error_rate, [each.clip.text for each in examples], heard)))
         limit = MOST_ADDED_ERRORS + min(rates[0], MOST_ADDED_ERRORS)
         yield rates[-1] <= limit, f"{what}: word error rate {rates[-1]:.0%}"

@@ -26,6 +26,7 @@ from transformers import BarkConfig, BarkModel
 
 from voicekiln.dataset.clips import Clip
 from voicekiln.memory import release_memory
+from voicekiln.pretrained.loading import quietly
 from voicekiln.project.project import Project
 from voicekiln.recipes.bark import layouts
 from voicekiln.recipes.bark.base import Base
@@ -33,7 +34,6 @@ from voicekiln.recipes.bark.settings import PRESETS, STAGES, BarkSettings
 from voicekiln.recipes.bark.task import TASKS
 from voicekiln.recipes.bark.tokens import speech_of
 from voicekiln.recipes.bark.tuning import lora_config
-from voicekiln.recipes.pretrained import quietly
 from voicekiln.recipes.recipe import Context
 from voicekiln.tokenizers.cache import Example
 from voicekiln.training.task import Moment

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from voicekiln.audio.decode import AUDIO_SUFFIXES, read_audio
+from voicekiln.pretrained.speaker_encoder import centre, load_speaker_encoder
 from voicekiln.scoring.assessing import as_heard
-from voicekiln.scoring.likeness import centre, load_speaker_encoder
 
 
 def equal_error_rate(same: np.ndarray, different: np.ndarray) -> float:

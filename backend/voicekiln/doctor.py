@@ -112,7 +112,7 @@ def _device() -> dict[str, Any]:
 def _describe_device() -> dict[str, Any]:
     import torch
 
-    from voicekiln.training.devices import choose_device
+    from voicekiln.devices import choose_device
 
     kind = choose_device("auto").split(":")[0]
     if kind != "cuda":

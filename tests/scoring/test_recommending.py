@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from tests.support.recordings import hum
-from voicekiln.scoring.measures import RATE, Scorecard, interval, verdict
+from voicekiln.audio.types import SCORING_RATE
+from voicekiln.scoring.measures import Scorecard, interval, verdict
 from voicekiln.scoring.recommending import concerns, pitch_concerns, recommend
 
 HARDNESS = np.linspace(-0.1, 0.1, 10)  # sentences differ far more than checkpoints do
@@ -85,7 +86,7 @@ def test_warnings_against_the_base(voice, expected):
 
 def test_a_voice_that_kept_another_pitch_is_pointed_out():
     def voice(hz, clips=3):
-        return [(hum(1, hz, seed, RATE), RATE) for seed in range(clips)]
+        return [(hum(1, hz, seed, SCORING_RATE), SCORING_RATE) for seed in range(clips)]
 
     assert "higher than the recordings: at about 200 Hz" in pitch_concerns(voice(200), voice(140))[0]
     assert "lower" in pitch_concerns(voice(115), voice(140))[0]

@@ -6,10 +6,10 @@ import transformers
 from tests.scoring.humming import RATE, hum
 from tests.scoring.making import TEXTS, Notes, save_speech_model
 from voicekiln.errors import InputError
+from voicekiln.pretrained.speaker_encoder import load_speaker_encoder
 from voicekiln.scoring.assessing import as_heard
 from voicekiln.scoring.distance import mel_distance_db
 from voicekiln.scoring.intelligibility import Listener, normaliser, sentence_error_rates
-from voicekiln.scoring.likeness import load_speaker_encoder
 from voicekiln.scoring.naturalness import Rater
 
 

@@ -2,19 +2,28 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from typing import TypeVar
 
 import numpy as np
 from sqlite_utils import Database
 
-from voicekiln.audio.decode import read_audio, resample
+from voicekiln.audio.decode import UnreadableAudio, read_audio, resample
 from voicekiln.audio.encode import to_pcm16, write_audio
 from voicekiln.audio.levels import amplify
 from voicekiln.audio.types import Audio
+from voicekiln.dataset.clips import Clip
 from voicekiln.dataset.limits import MAX_RATE_HZ
 from voicekiln.dataset.measures import Measures, measure
+from voicekiln.errors import InputError
 from voicekiln.project.project import Project
+
+TYPICAL_CLIPS = 40
+_Item = TypeVar("_Item")
+
 
 _WAV_HEADER_BYTES = 44
 
@@ -48,3 +57,23 @@ def record_sounds(db: Database, sounds: Iterable[Sound]) -> None:
 
 def load_sound(project: Project, audio: str, rate: int | None = None) -> Audio:
     return read_audio(project.path(audio), rate)
+
+
+def recordings_of(project: Project, clips: Iterable[Clip], rate: int | None = None) -> list[Audio]:
+    """Of the clips that can be read. Tokenizing reports the others."""
+    recordings = []
+    for clip in clips:
+        with suppress(UnreadableAudio):
+            recordings.append(read_audio(project.path(clip.audio), rate))
+    if not recordings:
+        raise InputError("The clips' audio is missing or damaged. Add the recordings again.")
+    return recordings
+
+
+def typical_recordings(project: Project, clips: Sequence[Clip]) -> list[Audio]:
+    return recordings_of(project, typical(clips))
+
+
+def typical(clips: Sequence[_Item]) -> Sequence[_Item]:
+    """Spread over the clips, and enough to tell the speaker's pitch and tone."""
+    return clips[:: math.ceil(len(clips) / TYPICAL_CLIPS) or 1]

@@ -29,7 +29,7 @@ class Listener:
         self._transcriber: Transcriber | None = None
 
     def load(self) -> Transcriber:
-        from voicekiln.training.devices import choose_device
+        from voicekiln.devices import choose_device
 
         self._transcriber = self._transcriber or Transcriber(self.model, self.progress, choose_device("auto"))
         return self._transcriber

@@ -52,7 +52,7 @@ class Transcriber:
         import torch
         from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration, WhisperTokenizer
 
-        from voicekiln.recipes.pretrained import load_whole
+        from voicekiln.pretrained.loading import load_whole
 
         self._progress, self._device = progress, device
         self._dtype = torch.float16 if device.startswith("cuda") else torch.float32

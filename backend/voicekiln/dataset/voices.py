@@ -84,8 +84,8 @@ def _centre(group: np.ndarray) -> np.ndarray:
 
 
 def _vectors(project: Project, audio_files: list[str], progress: Progress) -> np.ndarray:
-    from voicekiln.scoring.likeness import load_speaker_encoder
-    from voicekiln.training.devices import choose_device
+    from voicekiln.devices import choose_device
+    from voicekiln.pretrained.speaker_encoder import load_speaker_encoder
 
     progress.update("Loading the speaker model")
     encoder = load_speaker_encoder(progress, choose_device("auto"))

@@ -1,26 +1,17 @@
 """For recipes that learn from the sound itself. Cutting a crop from a clip is cheap, so no copy of it is cached."""
 
-import math
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import lru_cache, partial
-from typing import TypeVar
 
 import numpy as np
 
-from voicekiln.audio.decode import UnreadableAudio, read_audio
+from voicekiln.audio.decode import read_audio
 from voicekiln.audio.levels import frame_levels_db, speech_level_db
-from voicekiln.audio.types import Audio
 from voicekiln.dataset.clips import Clip
-from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.tokenizers.cache import Tokens, Unusable
 
 KEPT_CLIPS = 400  # in memory: about half an hour
-TYPICAL_CLIPS = 40
 SILENT_BELOW_DB = -70
-
-_Item = TypeVar("_Item")
 
 
 class Waveforms:
@@ -32,26 +23,6 @@ class Waveforms:
 
     def __call__(self, clip: Clip) -> np.ndarray:
         return self._read(self._project.path(clip.audio))[0]
-
-
-def recordings_of(project: Project, clips: Iterable[Clip], rate: int | None = None) -> list[Audio]:
-    """Of the clips that can be read. Tokenizing reports the others."""
-    recordings = []
-    for clip in clips:
-        with suppress(UnreadableAudio):
-            recordings.append(read_audio(project.path(clip.audio), rate))
-    if not recordings:
-        raise InputError("The clips' audio is missing or damaged. Add the recordings again.")
-    return recordings
-
-
-def typical_recordings(project: Project, clips: Sequence[Clip]) -> list[Audio]:
-    return recordings_of(project, typical(clips))
-
-
-def typical(clips: Sequence[_Item]) -> Sequence[_Item]:
-    """Spread over the clips, and enough to tell the speaker's pitch and tone."""
-    return clips[:: math.ceil(len(clips) / TYPICAL_CLIPS) or 1]
 
 
 def measured(project: Project, clip: Clip) -> Tokens:

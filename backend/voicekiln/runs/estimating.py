@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from voicekiln import wording
+from voicekiln.devices import device_label
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
@@ -13,7 +14,6 @@ from voicekiln.runs.pipeline import holding_device
 from voicekiln.runs.planning import propose
 from voicekiln.runs.stages import Material
 from voicekiln.training.batching import Batching
-from voicekiln.training.devices import device_label
 from voicekiln.training.engine import Engine
 from voicekiln.training.monitor import measure, speak
 from voicekiln.training.rehearsal import check_disk, rehearse

@@ -6,6 +6,12 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from voicekiln import wording
+from voicekiln.devices import (
+    choose_device,
+    device_label,
+    device_names,
+    fit_threads_to_container,
+)
 from voicekiln.exporting.finishing import finish_run
 from voicekiln.files import remove_partials
 from voicekiln.jobs.liveness import taking_turn
@@ -19,12 +25,6 @@ from voicekiln.runs.history import take_requests
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.stages import Material
 from voicekiln.training import team
-from voicekiln.training.devices import (
-    choose_device,
-    device_label,
-    device_names,
-    fit_threads_to_container,
-)
 from voicekiln.training.loop import Loop, Standing
 from voicekiln.training.saving import last_whole_checkpoint
 from voicekiln.training.schedules import Position

@@ -13,7 +13,8 @@ import numpy as np
 
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import rms, scale_to_rms, trim_silence
-from voicekiln.audio.types import Audio
+from voicekiln.audio.types import SCORING_RATE, Audio
+from voicekiln.dataset.sounds import typical_recordings
 from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint
 from voicekiln.memory import release_memory
@@ -22,11 +23,10 @@ from voicekiln.project.project import Project
 from voicekiln.recipes.recipe import Delivery, Voice
 from voicekiln.recipes.registry import get_recipe
 from voicekiln.recipes.uses import Use
-from voicekiln.recipes.waveforms import typical_recordings
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.distance import mel_distance_db, si_sdr_db
-from voicekiln.scoring.measures import MEASURES, RATE, Scorecard
+from voicekiln.scoring.measures import MEASURES, Scorecard
 from voicekiln.scoring.recommending import cleaning_concerns, concerns, pitch_concerns, recommend
 from voicekiln.scoring.records import INPUT, REAL, save_scores
 from voicekiln.scoring.sentences import Sentence, anchor_clips, unseen_sentences
@@ -92,8 +92,8 @@ def score_run(run: Run, progress: Progress, device: str, budget_s: float = SPEAK
 
 def as_heard(samples: np.ndarray, rate: int) -> np.ndarray:
     """At the scorers' rate, with one loudness and the same margins, so that none of these can sway a score."""
-    samples = trim_silence(resample(samples[: LONGEST_S * rate], rate, RATE), RATE, MARGIN_S)
-    return np.pad(scale_to_rms(samples, LEVEL), round(MARGIN_S * RATE))
+    samples = trim_silence(resample(samples[: LONGEST_S * rate], rate, SCORING_RATE), SCORING_RATE, MARGIN_S)
+    return np.pad(scale_to_rms(samples, LEVEL), round(MARGIN_S * SCORING_RATE))
 
 
 def attempt(run: Run, voice: Voice, sentence: Sentence, number: int) -> Audio:
@@ -195,7 +195,7 @@ def _measure(hearing: Hearing, key: str, scorer: Callable[[Hearing], str]) -> No
 
 
 def _likeness(hearing: Hearing) -> str:
-    from voicekiln.scoring.likeness import centre, load_speaker_encoder
+    from voicekiln.pretrained.speaker_encoder import centre, load_speaker_encoder
 
     encoder = load_speaker_encoder(hearing.progress, hearing.device)
     anchors = [as_heard(*read_audio(hearing.run.project.path(clip.audio))) for clip in anchor_clips(hearing.run)]
@@ -249,7 +249,9 @@ def _summary(hearing: Hearing) -> dict[str, Any]:
         from_scratch = not hearing.run.settings["base"]
         found = cleaning_concerns(card, noisy) if noisy else concerns(card, base, real, from_scratch=from_scratch)
         if not (noisy or from_scratch):  # babble has no pitch to speak of
-            found += pitch_concerns([(clip, RATE) for clip in hearing.speech[choice.voice]], _typical(hearing.run))
+            found += pitch_concerns(
+                [(clip, SCORING_RATE) for clip in hearing.speech[choice.voice]], _typical(hearing.run)
+            )
         warnings = found + warnings
     return summary | {
         "checkpoints": {name: card.summary(keys) for name, card in checkpoints.items() if not card.problem},

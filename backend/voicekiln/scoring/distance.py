@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 from voicekiln.audio.levels import trim_silence
 from voicekiln.audio.spectra import log_mel
-from voicekiln.scoring.measures import RATE
+from voicekiln.audio.types import SCORING_RATE
 
 BANDS = 40
 RANGE_DB = 60  # below the loudest point; what is quieter is the room's, not the voice's
@@ -22,7 +22,8 @@ def si_sdr_db(estimate: np.ndarray, clean: np.ndarray) -> float:
 def mel_distance_db(spoken: np.ndarray, reference: np.ndarray) -> float:
     """The mean absolute difference along the best alignment, for audio at 16 kHz and of one loudness."""
     ours, real = (
-        log_mel(trim_silence(clip, RATE, 0.02), RATE, BANDS).T * 20 / np.log(10) for clip in (spoken, reference)
+        log_mel(trim_silence(clip, SCORING_RATE, 0.02), SCORING_RATE, BANDS).T * 20 / np.log(10)
+        for clip in (spoken, reference)
     )
     floor = real.max() - RANGE_DB
     # Stretched to one length first, so that a path at 0 to 2 times the reference's pace always exists.

@@ -8,12 +8,12 @@ import jiwer
 import numpy as np
 from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 
+from voicekiln.audio.types import SCORING_RATE
 from voicekiln.dataset.transcription import Transcriber
 from voicekiln.dataset.words import plain_words
 from voicekiln.files import read_json
 from voicekiln.hub import fetch_model
 from voicekiln.progress import Progress
-from voicekiln.scoring.measures import RATE
 
 WHISPER = "openai/whisper-base"
 PACK_S = 20  # Whisper costs the same for anything up to 30 s, so sentences are heard several at a time
@@ -31,7 +31,10 @@ class Listener:
         self._transcriber = Transcriber(str(folder.absolute()), progress, device)
 
     def hear(self, clips: Sequence[np.ndarray]) -> list[str]:
-        return [heard.text for heard in self._transcriber.transcribe([(clip, RATE) for clip in clips], self.language)]
+        return [
+            heard.text
+            for heard in self._transcriber.transcribe([(clip, SCORING_RATE) for clip in clips], self.language)
+        ]
 
     def error_rate(self, text: str, heard: str) -> float:
         return sentence_error_rates([self.words_of(text)], self.words_of(heard))[0]
@@ -39,7 +42,9 @@ class Listener:
     def error_rates(self, clips: Sequence[np.ndarray], texts: Sequence[str]) -> tuple[list[float], list[int]]:
         """Each sentence's error rate, and its number of words."""
         said, packs = [self.words_of(text) for text in texts], _packs(clips)
-        joined = [np.concatenate([np.pad(clips[index], (0, int(GAP_S * RATE))) for index in pack]) for pack in packs]
+        joined = [
+            np.concatenate([np.pad(clips[index], (0, int(GAP_S * SCORING_RATE))) for index in pack]) for pack in packs
+        ]
         rates: list[float] = []
         for pack, heard in zip(packs, self.hear(joined), strict=True):
             rates += sentence_error_rates([said[index] for index in pack], self.words_of(heard))
@@ -82,7 +87,7 @@ def _packs(clips: Sequence[np.ndarray]) -> list[list[int]]:
     packs: list[list[int]] = []
     room_s = 0.0
     for index, clip in enumerate(clips):
-        seconds = len(clip) / RATE + GAP_S
+        seconds = len(clip) / SCORING_RATE + GAP_S
         if seconds > room_s:
             packs.append([])
             room_s = PACK_S

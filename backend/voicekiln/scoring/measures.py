@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-RATE = 16_000  # all the scorers listen at this rate
-
 
 @dataclass(frozen=True)
 class Measure:

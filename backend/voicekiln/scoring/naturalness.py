@@ -9,9 +9,9 @@ from importlib.resources import files
 import numpy as np
 import onnxruntime
 
-from voicekiln.scoring.measures import RATE
+from voicekiln.audio.types import SCORING_RATE
 
-WINDOW = round(9.01 * RATE)  # the only length that the model takes
+WINDOW = round(9.01 * SCORING_RATE)  # the only length that the model takes
 SENTENCES_A_WINDOW = 3
 CALIBRATION = (-0.06766283, 1.11546468, 0.04602535)  # Microsoft's, from the raw output to the scale of 1 to 5
 

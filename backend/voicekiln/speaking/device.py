@@ -11,7 +11,7 @@ def free_device(run: Run) -> str:
     no_gpu_possible = version("torch").endswith("+cpu") and sys.platform != "darwin"  # known without importing it
     if run.settings["device"] == "cpu" or no_gpu_possible:
         return "cpu"
-    from voicekiln.training.devices import choose_device, device_names
+    from voicekiln.devices import choose_device, device_names
 
     device = choose_device("auto")  # not the run's own, which may have been another computer's
     return "cpu" if is_held("device", device_names(device, 1)[0]) else device

@@ -12,9 +12,9 @@ from transformers import BarkConfig, EncodecConfig, EncodecModel
 
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
+from voicekiln.pretrained.loading import load_whole, model_type
+from voicekiln.pretrained.pickles import load_pickled, tensors_in
 from voicekiln.progress import SILENT, Progress
-from voicekiln.recipes.pickles import load_pickled, tensors_in
-from voicekiln.recipes.pretrained import load_whole, model_type
 
 SAMPLE_RATE = 24_000
 SAMPLES_PER_FRAME = 320

@@ -109,7 +109,7 @@ def run_action(
 
 
 def _decided(proposal: Proposal, progress: Progress) -> Context[Any]:
-    from voicekiln.training.devices import choose_device  # imports torch, and the page imports this module
+    from voicekiln.devices import choose_device  # imports torch, and the page imports this module
 
     context = proposal.context(progress, choose_device(proposal.settings.device))
     return get_recipe(proposal.recipe).settled(context)

@@ -8,9 +8,9 @@ from transformers import HubertModel
 
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_file, fetch_model
+from voicekiln.pretrained.loading import load_whole
+from voicekiln.pretrained.pickles import load_pickled, tensors_in
 from voicekiln.progress import SILENT, Progress
-from voicekiln.recipes.pickles import load_pickled, tensors_in
-from voicekiln.recipes.pretrained import load_whole
 
 SAMPLE_RATE = 16_000
 HUBERT_LAYER = 9

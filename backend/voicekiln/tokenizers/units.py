@@ -14,8 +14,8 @@ from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
 from voicekiln.files import read_json
 from voicekiln.hub import fetch_model
+from voicekiln.pretrained.loading import load_whole, model_type
 from voicekiln.progress import Progress
-from voicekiln.recipes.pretrained import load_whole, model_type
 from voicekiln.tokenizers.kmeans import fit_centres, nearest
 
 RATE = 16_000

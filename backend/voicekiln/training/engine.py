@@ -19,14 +19,15 @@ from safetensors.torch import load_file
 from torch import Tensor, distributed
 from torch.optim import Optimizer
 
+from voicekiln.devices import is_out_of_memory
 from voicekiln.errors import InputError
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.tokenizers.cache import Example
 from voicekiln.training import team
 from voicekiln.training.batching import generator, in_groups
-from voicekiln.training.devices import choose_precision, is_out_of_memory
 from voicekiln.training.optimizers import build_optimizer, parameters_of, restore_state, set_rate, state_tensors
+from voicekiln.training.precision import choose_precision
 from voicekiln.training.stage import Stage
 from voicekiln.training.task import Batch, Losses, Moment
 

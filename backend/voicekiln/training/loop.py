@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from voicekiln import wording
+from voicekiln.devices import device_label, memory_in_use
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import Progress
 from voicekiln.runs.checkpoints import Checkpoint, checkpoint_at, prune
@@ -14,7 +15,6 @@ from voicekiln.runs.history import forget_after, take_requests
 from voicekiln.runs.records import Run, get_run
 from voicekiln.training import team
 from voicekiln.training.batching import Batching
-from voicekiln.training.devices import device_label, memory_in_use
 from voicekiln.training.engine import Outcome
 from voicekiln.training.monitor import Monitor
 from voicekiln.training.rehearsal import check_disk, rehearse

@@ -10,18 +10,18 @@ import torch
 from torch import Tensor
 
 from voicekiln import wording
+from voicekiln.devices import (
+    finish_queued_work,
+    free_system_memory,
+    is_out_of_memory,
+    memory_in_use,
+)
 from voicekiln.errors import InputError
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.training import team
 from voicekiln.training.batching import Batching
-from voicekiln.training.devices import (
-    finish_queued_work,
-    free_system_memory,
-    is_out_of_memory,
-    memory_in_use,
-)
 from voicekiln.training.engine import NO_MEMORY, Engine
 from voicekiln.training.optimizers import parameters_of
 from voicekiln.training.task import Moment

@@ -10,10 +10,10 @@ import torch
 from accelerate import DeepSpeedPlugin
 from torch import Tensor
 
+from voicekiln.devices import choose_device
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
 from voicekiln.training import team
-from voicekiln.training.devices import choose_device
 from voicekiln.training.engine import Engine, Outcome, under, weighted
 from voicekiln.training.optimizers import restore_state, set_rate, state_tensors
 from voicekiln.training.stage import Stage

@@ -7,7 +7,7 @@ import zipfile
 import torch
 from transformers import BarkConfig, BarkModel, GenerationConfig, HubertConfig, HubertModel
 
-from voicekiln.recipes.pretrained import quietly
+from voicekiln.pretrained.loading import quietly
 
 VOCABULARIES = {"semantic": (129_600, 10_048), "coarse_acoustics": (12_096, 12_096), "fine_acoustics": (1056, 1056)}
 

@@ -12,6 +12,7 @@ from transformers import BarkConfig, BarkModel, BarkProcessor, GenerationConfig
 
 from voicekiln.errors import InputError
 from voicekiln.files import write_json
+from voicekiln.pretrained.loading import load_whole, quietly
 from voicekiln.recipes.bark.base import MODELS, Base
 from voicekiln.recipes.bark.generation import generation_settings
 from voicekiln.recipes.bark.layouts import CODEBOOK_SIZE, Speech
@@ -24,7 +25,6 @@ from voicekiln.recipes.bark.token_files import PROMPT_SUFFIX, arrays_of, read_pr
 from voicekiln.recipes.bark.tokens import load_vocabulary
 from voicekiln.recipes.bark.tuning import embeddings_and_heads, lora_config, read_weights, tuned_stage
 from voicekiln.recipes.bark.voice import BarkVoice, for_speaking, voice_of
-from voicekiln.recipes.pretrained import load_whole, quietly
 from voicekiln.recipes.recipe import Context, Weights
 from voicekiln.tokenizers.encodec import SAMPLE_RATE, Codec
 

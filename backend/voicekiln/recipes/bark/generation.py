@@ -10,6 +10,7 @@ from transformers.models.bark.generation_configuration_bark import (
     BarkSemanticGenerationConfig,
 )
 
+from voicekiln.pretrained.loading import quietly
 from voicekiln.recipes.bark.layouts import (
     COARSE_CODEBOOKS,
     COARSE_OFFSET,
@@ -22,7 +23,6 @@ from voicekiln.recipes.bark.layouts import (
 )
 from voicekiln.recipes.bark.settings import BarkSpeech
 from voicekiln.recipes.bark.token_files import PROMPT_SUFFIX, arrays_of
-from voicekiln.recipes.pretrained import quietly
 
 FEWEST_TOKENS = 10  # an immediate end would leave nothing to decode
 _GREEDY_BELOW = 0.01

@@ -9,7 +9,7 @@ import torch
 
 from voicekiln.errors import InputError
 from voicekiln.files import read_json
-from voicekiln.recipes.pickles import load_pickled, tensors_in
+from voicekiln.pretrained.pickles import load_pickled, tensors_in
 
 _NAMES = [  # suno's, transformers'
     ("transformer.wte.", "input_embeds_layer."),

@@ -23,7 +23,7 @@ from voicekiln.recipes.bark.voice import for_speaking
 from voicekiln.recipes.recipe import Context
 from voicekiln.tokenizers.cache import Example
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
-from voicekiln.training.devices import choose_precision
+from voicekiln.training.precision import choose_precision
 from voicekiln.training.task import Batch, Losses, Moment, Task
 
 Draws = Sequence[np.random.Generator]

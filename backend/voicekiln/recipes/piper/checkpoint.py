@@ -9,7 +9,7 @@ import numpy as np
 from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 from torch import Tensor
 
-from voicekiln.recipes.pickles import load_pickled, tensors_in
+from voicekiln.pretrained.pickles import load_pickled, tensors_in
 from voicekiln.recipes.piper.catalog import UNKNOWN_LANGUAGE
 from voicekiln.recipes.piper.layers import EMBEDDING, SPEAKERS, Layers, not_a_voice
 

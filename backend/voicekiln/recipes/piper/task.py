@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from voicekiln.audio.levels import amplify
 from voicekiln.audio.pitch import pitch_track_hz
 from voicekiln.audio.types import Audio
+from voicekiln.dataset.sounds import typical
 from voicekiln.recipes.layers import real_positions
 from voicekiln.recipes.piper.alignment import Alignment
 from voicekiln.recipes.piper.base import Base
@@ -28,7 +29,6 @@ from voicekiln.recipes.piper.spectral import distances, magnitudes
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.voice import at_listening_level
 from voicekiln.recipes.piper.wavenet import to_phonemes_side
-from voicekiln.recipes.waveforms import typical
 from voicekiln.tokenizers.cache import Example
 from voicekiln.training.task import Batch, Group, Losses, Moment, Task
 

@@ -14,11 +14,11 @@ from transformers import BertModel, BertTokenizer
 
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
+from voicekiln.pretrained.loading import load_whole, model_type
 from voicekiln.progress import Progress
 from voicekiln.recipes.bark.sources import has_vocabulary
 from voicekiln.recipes.codec_models.network import ABSENT
 from voicekiln.recipes.layers import Attention, Block, sinusoids
-from voicekiln.recipes.pretrained import load_whole, model_type
 from voicekiln.recipes.sizes import Shape
 from voicekiln.recipes.soundstorm.descriptions import FEATURES, telling_words
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from transformers import Wav2Vec2FeatureExtractor
 
 from voicekiln.errors import InputError
-from voicekiln.recipes.pretrained import quietly
+from voicekiln.pretrained.loading import quietly
 from voicekiln.recipes.recipe import Context, Weights
 from voicekiln.recipes.wav2vec2.network import RATE, build, load_folder
 from voicekiln.recipes.wav2vec2.settings import Wav2Vec2Settings

@@ -10,7 +10,7 @@ from transformers import Wav2Vec2Config, Wav2Vec2ForPreTraining
 
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
-from voicekiln.recipes.pretrained import load_reporting, model_type
+from voicekiln.pretrained.loading import load_reporting, model_type
 from voicekiln.recipes.recipe import Context, Weights
 from voicekiln.recipes.wav2vec2.settings import SHAPES, Wav2Vec2Settings
 

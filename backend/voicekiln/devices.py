@@ -8,7 +8,6 @@ import psutil
 import torch
 
 from voicekiln.errors import InputError
-from voicekiln.training.settings import TrainingSettings
 
 
 def choose_device(name: str = "auto") -> str:
@@ -24,17 +23,6 @@ def choose_device(name: str = "auto") -> str:
 
 def device_label(device: str) -> str:
     return "CPU" if device == "cpu" else "GPU"
-
-
-def choose_precision(settings: TrainingSettings, device: str) -> str:
-    native_bf16 = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    if settings.precision == "auto":
-        return "bf16" if native_bf16 else "fp32"
-    if settings.precision == "fp16" and device == "cpu":
-        raise InputError('fp16 needs a GPU. Set precision to "auto" to train on the CPU.')
-    if settings.precision == "bf16" and device == "cuda" and not native_bf16:
-        raise InputError('This GPU has no bf16. Set precision to "fp16" or "auto".')
-    return settings.precision
 
 
 def device_names(device: str, processes: int) -> list[str]:

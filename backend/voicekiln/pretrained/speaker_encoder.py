@@ -11,10 +11,10 @@ import torch
 from scipy.fft import dct
 
 from voicekiln.audio.spectra import log_mel
+from voicekiln.audio.types import SCORING_RATE
 from voicekiln.errors import Stopped
 from voicekiln.hub import cached_model, fetch_model
 from voicekiln.progress import SILENT, Progress
-from voicekiln.scoring.measures import RATE
 
 VERIFICATION_MODEL = "microsoft/wavlm-base-plus-sv"
 FALLBACK_MODEL = "facebook/wav2vec2-base-960h"
@@ -30,7 +30,7 @@ class SpeakerEncoder(ABC):
     def __init__(self, folder: Path, architecture: Any, device: str, **changes: Any) -> None:
         from transformers import Wav2Vec2FeatureExtractor
 
-        from voicekiln.recipes.pretrained import load_whole
+        from voicekiln.pretrained.loading import load_whole
 
         self.extractor = Wav2Vec2FeatureExtractor.from_pretrained(folder)
         model = load_whole(architecture, folder, f"the model in {folder}", optional=("masked_spec_embed",), **changes)
@@ -40,9 +40,9 @@ class SpeakerEncoder(ABC):
     def embed(self, samples: np.ndarray) -> np.ndarray:
         """A vector of length 1, from samples at 16 kHz."""
         # Repeated up to a whole half second, since torch holds on to 40 MB for each length that it meets.
-        seconds = np.clip(np.ceil(len(samples) / RATE * 2) / 2, SHORTEST_S, LONGEST_S)
-        samples = np.resize(samples, round(seconds * RATE))
-        inputs = self.extractor(samples, sampling_rate=RATE, return_tensors="pt").input_values.to(self.device)
+        seconds = np.clip(np.ceil(len(samples) / SCORING_RATE * 2) / 2, SHORTEST_S, LONGEST_S)
+        samples = np.resize(samples, round(seconds * SCORING_RATE))
+        inputs = self.extractor(samples, sampling_rate=SCORING_RATE, return_tensors="pt").input_values.to(self.device)
         return torch.nn.functional.normalize(self.vector(inputs), dim=0).cpu().numpy()
 
     @abstractmethod
@@ -90,7 +90,7 @@ def _steadiness(frames: torch.Tensor) -> torch.Tensor:
 
 def _cepstra(samples: np.ndarray) -> np.ndarray:
     """Of the frames with speech in them, shaped (time, coefficients), and without the one for loudness."""
-    spectra = log_mel(samples, RATE)[:CEPSTRUM_BANDS].T
+    spectra = log_mel(samples, SCORING_RATE)[:CEPSTRUM_BANDS].T
     levels_db = 10 * np.log10(np.exp(2 * spectra).sum(axis=1))
     return dct(spectra[levels_db > np.percentile(levels_db, 95) - 26], norm="ortho")[:, 1:CEPSTRUM_LENGTH]
 
