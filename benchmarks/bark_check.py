@@ -17,6 +17,7 @@ from statistics import fmean
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import SCORING_RATE, Audio
+from voicekiln.contract.recipe import Delivery
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
 from voicekiln.devices import choose_device
@@ -28,7 +29,6 @@ from voicekiln.recipes.bark.layouts import CODEBOOK_SIZE, SEMANTIC_VOCABULARY
 from voicekiln.recipes.bark.recipe import BarkRecipe
 from voicekiln.recipes.bark.settings import STAGES, BarkSpeech
 from voicekiln.recipes.bark.tokens import speech_of
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.runs.history import curve
 from voicekiln.runs.pipeline import train_run
 from voicekiln.runs.planning import propose

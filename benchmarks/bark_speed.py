@@ -24,6 +24,8 @@ from safetensors.numpy import save_file
 from torch.nn.functional import cross_entropy
 from transformers import BarkConfig, BarkModel
 
+from voicekiln.contract.recipe import Context
+from voicekiln.contract.task import Moment
 from voicekiln.dataset.clips import Clip
 from voicekiln.memory import release_memory
 from voicekiln.pretrained.loading import quietly
@@ -34,9 +36,7 @@ from voicekiln.recipes.bark.settings import PRESETS, STAGES, BarkSettings
 from voicekiln.recipes.bark.task import TASKS
 from voicekiln.recipes.bark.tokens import speech_of
 from voicekiln.recipes.bark.tuning import lora_config
-from voicekiln.recipes.recipe import Context
 from voicekiln.tokenizers.cache import Example
-from voicekiln.training.task import Moment
 
 SMALL = {"num_layers": 12, "num_heads": 12, "hidden_size": 768}
 LARGE = {"num_layers": 24, "num_heads": 16, "hidden_size": 1024}

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
+from voicekiln.contract.registry import get_recipe
 from voicekiln.files import discard, write_json
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.checkpoints import STATE, WEIGHTS, Checkpoint, checkpoint_at, checksum, list_checkpoints, weights_of
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.scoring.assessing import score_run

@@ -18,11 +18,11 @@ import numpy as np
 
 from voicekiln.audio.decode import AUDIO_SUFFIXES, read_audio
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.uses import CLEANS
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.recipes.enhancer.noises import looped, mixed
-from voicekiln.recipes.recipe import Delivery
-from voicekiln.recipes.uses import CLEANS
 from voicekiln.scoring.assessing import as_heard
 from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.scoring.intelligibility import Listener

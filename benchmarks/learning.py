@@ -20,13 +20,13 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it also runs as a script
 
 from benchmarks import learned
+from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
 from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
 from voicekiln.project.library import Library
-from voicekiln.recipes.registry import all_recipes, get_recipe
 from voicekiln.runs.pipeline import train_run
 from voicekiln.runs.planning import propose
 from voicekiln.runs.records import get_run

@@ -12,10 +12,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from voicekiln.contract.recipe import Delivery
 from voicekiln.exporting.finishing import finish_run
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.runs.records import list_runs
 from voicekiln.scoring.sentences import SPARE_SENTENCES
 from voicekiln.scoring.tables import headline, method_note, score_rows

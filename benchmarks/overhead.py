@@ -20,19 +20,19 @@ import torch
 from playwright.sync_api import sync_playwright
 
 from tests.browser.driving import Server
+from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.task import Moment
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
 from voicekiln.jobs.launch import submit, wait
 from voicekiln.progress import SILENT
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.planning import propose, start_run
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.stages import Material
 from voicekiln.training.batching import Batching
 from voicekiln.training.engine import Engine
-from voicekiln.training.task import Moment
 
 SETTLING_STEPS = 5
 TURN_S = 20

@@ -18,6 +18,7 @@ from piper.train.vits import commons, losses, models
 from torch.nn.utils.rnn import pad_sequence
 
 from voicekiln.audio.levels import amplify
+from voicekiln.contract.registry import get_recipe
 from voicekiln.recipes.piper.alignment import best_path
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.catalog import config_path
@@ -25,7 +26,6 @@ from voicekiln.recipes.piper.converting import write_onnx
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.spectral import BINS, log_mel, magnitudes
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run
 from voicekiln.runs.stages import Material
 from voicekiln.training.batching import Batching

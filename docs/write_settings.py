@@ -7,8 +7,8 @@ from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from voicekiln.recipes.registry import all_recipes
-from voicekiln.training.settings import TrainingSettings
+from voicekiln.contract.registry import all_recipes
+from voicekiln.contract.settings import TrainingSettings
 
 PAGE = Path(__file__).with_name("settings.md")
 OPENING = """\

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.training import run_app
 from voicekiln import doctor
-from voicekiln.recipes.registry import get_recipe
+from voicekiln.contract.registry import get_recipe
 
 
 @pytest.fixture

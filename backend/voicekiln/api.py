@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln import doctor
+from voicekiln.contract.uses import CLEANS, RESPEAKS
 from voicekiln.dataset import preparing
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import follow, wait
@@ -16,7 +17,6 @@ from voicekiln.project import archive
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln.project.spec import Spec, checked_spec, read_spec
-from voicekiln.recipes.uses import CLEANS, RESPEAKS
 from voicekiln.runs import commands
 from voicekiln.runs.records import get_run
 from voicekiln.speaking.saying import convert_to_file, say_to_file

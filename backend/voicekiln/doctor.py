@@ -17,10 +17,10 @@ from typing import Any
 import psutil
 
 from voicekiln import hub, wording
+from voicekiln.contract.recipe import Recipe
+from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset.choices import DEFAULT_WHISPER
 from voicekiln.locations import cache_folder
-from voicekiln.recipes.recipe import Recipe
-from voicekiln.recipes.registry import all_recipes
 
 PACKAGES = ("voicekiln", "torch", "accelerate", "transformers", "gradio", "piper-tts", "onnxruntime", "bitsandbytes")
 TRANSCRIBER = f"openai/whisper-{DEFAULT_WHISPER}"

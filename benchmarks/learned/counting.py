@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 
+from voicekiln.contract.registry import get_recipe
 from voicekiln.recipes.codec_models.network import ABSENT
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.checkpoints import pick
 from voicekiln.runs.stages import Material
 

@@ -9,11 +9,11 @@ import torch
 from benchmarks.learned import Figure
 from voicekiln.audio.levels import frame_levels_db, speech_level_db
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Delivery
 from voicekiln.recipes.enhancer.features import HOP, in_nats, mel_of
 from voicekiln.recipes.enhancer.noises import RATE, gain, mixed
 from voicekiln.recipes.enhancer.settings import Cleaning
 from voicekiln.recipes.enhancer.voice import LEVEL_DB
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.recipes.waveforms import Waveforms
 from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.speaking.voices import NamedVoice

@@ -86,5 +86,5 @@ def test_the_fronts_import_no_torch_and_help_imports_next_to_nothing():
         return {line.rsplit("|", 1)[-1].strip() for line in done.stderr.splitlines()}
 
     assert not {"numpy", "pydantic", "gradio", "torch"} & imported(APP[1], "--help")
-    fronts = imported("-c", "import voicekiln_ui.headless, voicekiln.recipes.registry as r; r.all_recipes()")
+    fronts = imported("-c", "import voicekiln_ui.headless, voicekiln.contract.registry as r; r.all_recipes()")
     assert "pydantic" in fronts and not {"torch", "gradio"} & fronts

@@ -5,8 +5,8 @@ import soundfile
 
 from tests.scoring.making import Notes
 from tests.support.training import train_here
+from voicekiln.contract.recipe import Delivery
 from voicekiln.exporting.records import get_export
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.speaking.saying import say_to_file
 from voicekiln.speaking.voices import find_voice
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
 from voicekiln.project.spec import Spec, read_spec
-from voicekiln.recipes.registry import get_recipe
 
 GOOD = {"name": "Zoë", "data": ["my clips/"], "settings": {"minutes": 2}}
 

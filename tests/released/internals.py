@@ -1,9 +1,9 @@
 """Every name that these tests need and that is not public. When one moves, only this file changes."""
 
+from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset.editing import undo
 from voicekiln.project.project import Project
 from voicekiln.project.spec import Source, Spec
-from voicekiln.recipes.registry import all_recipes
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.blind import blind_tests

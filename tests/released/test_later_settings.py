@@ -7,9 +7,9 @@ import pytest
 from tests.released import internals, surface
 from tests.support import toy
 from tests.support.training import assert_same_weights, go_on, new_run, stop_after, train_here
+from voicekiln.contract.settings import legacy_values, setting
 from voicekiln.runs.planning import propose
 from voicekiln.runs.repeating import save_project_json
-from voicekiln.training.settings import legacy_values, setting
 from voicekiln.validation import checked
 
 RELEASED = surface.released()

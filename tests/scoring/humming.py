@@ -13,10 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from safetensors.numpy import load_file
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Recipe, Voice
+from voicekiln.contract.settings import TrainingSettings, setting
+from voicekiln.contract.uses import RESPEAKS
 from voicekiln.files import read_json, write_json
-from voicekiln.recipes.recipe import Recipe, Voice
-from voicekiln.recipes.uses import RESPEAKS
-from voicekiln.training.settings import TrainingSettings, setting
 
 RATE = 16_000
 BASE_HZ, SPEAKER_HZ = 400.0, 120.0

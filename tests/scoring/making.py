@@ -9,10 +9,10 @@ from safetensors.numpy import save_file
 
 from tests.scoring.humming import RATE, SPEAKER_HZ, hum
 from voicekiln.audio.encode import write_audio
+from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import write_json
 from voicekiln.progress import Progress
-from voicekiln.recipes.registry import all_recipes, get_recipe
 from voicekiln.runs.checkpoints import STATE, WEIGHTS, checkpoint_at, checksum
 from voicekiln.runs.history import Sample, add_metrics, add_sample
 from voicekiln.runs.records import add_run

@@ -9,11 +9,11 @@ from tests.scoring.making import make_run
 from tests.support.training import run_app
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.exporting.finishing import finish_run
 from voicekiln.exporting.records import get_export
 from voicekiln.progress import SILENT
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.blind import QUESTIONS, start_test
 from voicekiln.scoring.naturalness import Rater

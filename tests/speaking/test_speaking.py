@@ -9,10 +9,10 @@ import soundfile
 from tests.scoring.humming import BASE_HZ, SPEAKER_HZ, pitch_of
 from tests.scoring.making import Notes, make_run
 from voicekiln.audio.decode import read_audio
+from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.exporting.finishing import export_voice, finish_run
 from voicekiln.progress import SILENT
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.speaking.client import as_mp3, read_seed
 from voicekiln.speaking.pronunciations import save_pronunciations
 from voicekiln.speaking.saying import say_to_file

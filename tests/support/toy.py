@@ -5,10 +5,10 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from voicekiln.audio.types import Audio
-from voicekiln.recipes.recipe import Recipe, Voice
+from voicekiln.contract.recipe import Recipe, Voice
+from voicekiln.contract.settings import TrainingSettings
+from voicekiln.contract.task import Losses, Task
 from voicekiln.tokenizers.cache import Preview, Tokenizer
-from voicekiln.training.settings import TrainingSettings
-from voicekiln.training.task import Losses, Task
 
 HOOKS = {}  # "update": called with the task and the moment after each update, in this process
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import toy
 from tests.support.training import train_here
-from voicekiln.recipes.registry import all_recipes
+from voicekiln.contract.registry import all_recipes
 from voicekiln.training import loop
 
 

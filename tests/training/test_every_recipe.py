@@ -4,13 +4,13 @@ import pytest
 import torch
 
 from tests.support.training import assert_same_weights, go_on, new_run, stop_after, train_here
+from voicekiln.contract.registry import all_recipes, get_recipe
+from voicekiln.contract.task import Moment
 from voicekiln.progress import SILENT
-from voicekiln.recipes.registry import all_recipes, get_recipe
 from voicekiln.runs.history import curve
 from voicekiln.runs.planning import propose
 from voicekiln.runs.stages import Material
 from voicekiln.training.engine import Engine
-from voicekiln.training.task import Moment
 
 pytestmark = pytest.mark.parametrize("recipe", list(all_recipes()))
 QUIET = {"sample_every": 0, "validate_every": 100, "save_every": 100, "training_subset": 0}

@@ -2,10 +2,10 @@ from collections import Counter
 
 import pytest
 
+from voicekiln.contract.settings import TrainingSettings
 from voicekiln.dataset.clips import Clip
 from voicekiln.training.batching import Batching
 from voicekiln.training.schedules import Position, learning_rate, peak_rate, stage_budget
-from voicekiln.training.settings import TrainingSettings
 from voicekiln.training.timetable import due
 
 

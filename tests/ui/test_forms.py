@@ -4,7 +4,7 @@ import gradio as gr
 import pytest
 from pydantic import BaseModel
 
-from voicekiln.recipes.registry import all_recipes
+from voicekiln.contract.registry import all_recipes
 from voicekiln.validation import checked
 from voicekiln_ui.forms import Form, fields_of
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import gradio as gr
 
+from voicekiln.contract.registry import all_recipes, get_recipe
+from voicekiln.contract.settings import BUDGET_UNITS, DEFAULT_MINUTES
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import all_recipes, get_recipe
-from voicekiln.training.settings import BUDGET_UNITS, DEFAULT_MINUTES
 from voicekiln_ui import markup
 from voicekiln_ui.forms import Field, Form, fields_of
 from voicekiln_ui.shell import QUIETLY, Shell, explained, hidden_text

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln import wording
+from voicekiln.contract.uses import CLEANS, RESPEAKS, Use
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import follow
 from voicekiln.jobs.queue import Job, add_job, job_notes, log_path, request_stop
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln.project.spec import Spec, read_spec
-from voicekiln.recipes.uses import CLEANS, RESPEAKS, Use
 from voicekiln.runs import commands
 from voicekiln.runs.records import get_run
 from voicekiln.training.launcher import launched_rank, under_launcher

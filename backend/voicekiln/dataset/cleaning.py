@@ -10,6 +10,7 @@ from voicekiln.audio.encode import write_audio
 from voicekiln.audio.levels import amplify, frame_levels_db, sounding_span, speech_level_db
 from voicekiln.audio.spectra import fft_size_for
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Delivery
 from voicekiln.dataset.clips import lasting_extras
 from voicekiln.dataset.editing import editing, get_row
 from voicekiln.dataset.enhancers import find_enhancer
@@ -19,7 +20,6 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import fingerprint, remove
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.speaking.saying import convert, load
 
 Step = Callable[[np.ndarray, int], np.ndarray]

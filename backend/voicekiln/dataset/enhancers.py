@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
+from voicekiln.contract.registry import all_recipes
+from voicekiln.contract.uses import CLEANS
 from voicekiln.errors import InputError
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import all_recipes
-from voicekiln.recipes.uses import CLEANS
 from voicekiln.runs.records import list_runs
 from voicekiln.speaking.voices import NamedVoice, voices_of
 

@@ -48,9 +48,9 @@ def add_practice_clips(project: Project, progress: Progress = SILENT, count: int
 
 
 def _speak(project: Project, sentences: list[tuple[int, str]], progress: Progress) -> int:
+    from voicekiln.contract.recipe import Delivery
     from voicekiln.recipes.piper.catalog import config_path, find_voice
     from voicekiln.recipes.piper.voice import OnnxVoice
-    from voicekiln.recipes.recipe import Delivery
 
     model = find_voice(PRACTICE_VOICE, progress)
     voice = OnnxVoice.of(model, read_json(config_path(model)))

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
+from voicekiln.contract.registry import get_recipe
 from voicekiln.exporting.records import CARD, Export, export_folder, get_export
 from voicekiln.files import replacing
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.scoring.records import INPUT
 from voicekiln.scoring.tables import measures_of, method_note, score_cells, score_headers

@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.card import card_text
 from voicekiln.exporting.packing import archive_path
@@ -13,7 +14,6 @@ from voicekiln.exporting.records import CARD, Export, export_folder, save_export
 from voicekiln.files import replacing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.checkpoints import pick, weights_of
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.storage import check_idle

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from voicekiln.audio.levels import rms
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Voice
+from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.records import Proof
 from voicekiln.progress import Progress
-from voicekiln.recipes.recipe import Voice
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run
 from voicekiln.scoring.assessing import as_heard, attempt, nearness_db
 from voicekiln.scoring.recommending import LEAST_GAIN_DB

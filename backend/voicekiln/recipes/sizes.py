@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from voicekiln.training.settings import TrainingSettings, setting
+from voicekiln.contract.settings import TrainingSettings, setting
 
 Size = Literal["tiny", "small", "medium", "published"]
 

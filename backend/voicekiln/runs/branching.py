@@ -3,11 +3,11 @@
 import shutil
 from pathlib import Path
 
+from voicekiln.contract.settings import BUDGET_UNITS
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, replacing, write_json
 from voicekiln.runs.checkpoints import STATE, Checkpoint, find_checkpoint, pick, weights_of
 from voicekiln.runs.records import Run, get_run
-from voicekiln.training.settings import BUDGET_UNITS
 
 
 def starting_weights(run: Run, stage: str) -> Path | None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from voicekiln.contract.recipe import Weights
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import discard, read_json
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Weights
 from voicekiln.runs.records import Run, get_run
 from voicekiln.training.schedules import Position
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.exporting.card import record_permission
@@ -13,7 +14,6 @@ from voicekiln.progress import Progress
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln.project.spec import Spec
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.planning import Proposal, propose
 from voicekiln.runs.records import Run, list_runs
 

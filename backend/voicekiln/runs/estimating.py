@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from voicekiln import wording
+from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.task import Moment
 from voicekiln.devices import device_label
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.pipeline import holding_device
 from voicekiln.runs.planning import propose
 from voicekiln.runs.stages import Material
@@ -19,7 +20,6 @@ from voicekiln.training.monitor import measure, speak
 from voicekiln.training.rehearsal import check_disk, rehearse
 from voicekiln.training.schedules import stage_budget
 from voicekiln.training.stage import Stage
-from voicekiln.training.task import Moment
 from voicekiln.training.timetable import Forecast, forecast
 
 

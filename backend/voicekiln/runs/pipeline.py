@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from voicekiln import wording
+from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.settings import TrainingSettings
 from voicekiln.devices import (
     choose_device,
     device_label,
@@ -18,7 +20,6 @@ from voicekiln.jobs.liveness import taking_turn
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.branching import starting_weights, take_over_checkpoints
 from voicekiln.runs.checkpoints import pick
 from voicekiln.runs.history import take_requests
@@ -28,7 +29,6 @@ from voicekiln.training import team
 from voicekiln.training.loop import Loop, Standing
 from voicekiln.training.saving import last_whole_checkpoint
 from voicekiln.training.schedules import Position
-from voicekiln.training.settings import TrainingSettings
 from voicekiln.training.trackers import check_trackers
 
 

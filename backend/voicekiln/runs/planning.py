@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from voicekiln.contract.recipe import Context
+from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.settings import BUDGET_UNITS, TrainingSettings, legacy_values, path_settings
 from voicekiln.dataset.clips import Clip, included_clips
 from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
@@ -14,13 +17,10 @@ from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import request_stop
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Context
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.branching import continued_checkpoints
 from voicekiln.runs.checkpoints import find_checkpoint
 from voicekiln.runs.records import Run, add_run, data_fingerprint, get_run, list_runs
 from voicekiln.training.schedules import clips_per_update
-from voicekiln.training.settings import BUDGET_UNITS, TrainingSettings, legacy_values, path_settings
 from voicekiln.validation import checked
 
 

@@ -7,6 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from voicekiln.contract.recipe import Context
+from voicekiln.contract.registry import all_recipes, get_recipe
+from voicekiln.contract.settings import legacy_values
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import fingerprint, read_json, write_json
@@ -14,10 +17,7 @@ from voicekiln.jobs.queue import Job, Note, get_job
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.glance import once_a_glance
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Context
-from voicekiln.recipes.registry import all_recipes, get_recipe
 from voicekiln.tokenizers.cache import clip_key
-from voicekiln.training.settings import legacy_values
 from voicekiln.validation import checked
 
 JSON_COLUMNS = ("requested", "settings", "plan", "scores", "exports")

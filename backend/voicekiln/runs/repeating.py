@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.settings import BUDGET_UNITS, legacy_values
 from voicekiln.files import write_json
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run
-from voicekiln.training.settings import BUDGET_UNITS, legacy_values
 
 
 def save_project_json(run: Run) -> Path:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln import wording
+from voicekiln.contract.recipe import Context, Recipe, Weights
+from voicekiln.contract.task import Task
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
-from voicekiln.recipes.recipe import Context, Recipe, Weights
 from voicekiln.tokenizers.cache import Example, tokenize
 from voicekiln.training.stage import Stage
-from voicekiln.training.task import Task
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,15 @@ import numpy as np
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import rms, scale_to_rms, trim_silence
 from voicekiln.audio.types import SCORING_RATE, Audio
+from voicekiln.contract.recipe import Delivery, Voice
+from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.uses import Use
 from voicekiln.dataset.sounds import typical_recordings
 from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Delivery, Voice
-from voicekiln.recipes.registry import get_recipe
-from voicekiln.recipes.uses import Use
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.distance import mel_distance_db, si_sdr_db

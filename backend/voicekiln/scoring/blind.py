@@ -12,10 +12,10 @@ from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.levels import frame_levels_db, speech_level_db, trim_silence
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.scoring.comparing import source_of
 from voicekiln.scoring.sentences import real_recording, unseen_sentences
 from voicekiln.speaking.client import SPEECH_FOLDER, Speaker

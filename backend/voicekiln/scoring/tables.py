@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from voicekiln.recipes.registry import get_recipe
+from voicekiln.contract.registry import get_recipe
 from voicekiln.runs.records import Run
 from voicekiln.scoring.measures import MEASURES, Measure
 from voicekiln.scoring.records import INPUT, REAL, recommended_name, scorecards

@@ -16,10 +16,10 @@ from typing import Any
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Analysis, Delivery
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Analysis, Delivery
 from voicekiln.speaking.pronunciations import saved_pronunciations
 from voicekiln.speaking.saying import checked_options, known_scripts
 from voicekiln.speaking.text import passages, script_warning

@@ -7,8 +7,8 @@ import numpy as np
 from voicekiln.audio.decode import read_audio, read_blocks
 from voicekiln.audio.levels import amplify
 from voicekiln.audio.types import Audio
+from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import Run
 from voicekiln.scoring.sentences import Sentence, real_recording
 from voicekiln.wording import duration

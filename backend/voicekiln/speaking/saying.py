@@ -10,11 +10,11 @@ import numpy as np
 
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Delivery, Voice
+from voicekiln.contract.uses import SPEAKS, Use
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Delivery, Voice
-from voicekiln.recipes.uses import SPEAKS, Use
 from voicekiln.runs.records import Run
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.pronunciations import saved_pronunciations

@@ -16,12 +16,12 @@ import psutil
 
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import write_audio
+from voicekiln.contract.recipe import Delivery, Voice
 from voicekiln.errors import InputError
 from voicekiln.files import write_json
 from voicekiln.jobs.disk import DISK_FULL, is_disk_full
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Delivery, Voice
 from voicekiln.speaking.saying import convert, load, say
 from voicekiln.speaking.voices import NamedVoice, find_voice
 

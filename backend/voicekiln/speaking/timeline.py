@@ -1,8 +1,8 @@
 """One sentence over the course of training."""
 
+from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
-from voicekiln.recipes.recipe import Delivery
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.history import Sample, samples
 from voicekiln.runs.records import Run
 from voicekiln.speaking.client import Speaker

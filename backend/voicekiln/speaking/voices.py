@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from voicekiln.contract.recipe import Recipe, Voice, Weights
+from voicekiln.contract.registry import all_recipes, get_recipe
+from voicekiln.contract.uses import Use
 from voicekiln.errors import InputError
 from voicekiln.exporting.records import get_export
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Recipe, Voice, Weights
-from voicekiln.recipes.registry import all_recipes, get_recipe
-from voicekiln.recipes.uses import Use
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, find_checkpoint, list_checkpoints, weights_of
 from voicekiln.runs.records import Run, get_run, list_runs
 from voicekiln.scoring.records import recommended_name

@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from voicekiln.audio.encode import write_audio
+from voicekiln.contract.recipe import Context
+from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.clips import Clip, included_clips
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import read_json, write_json
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Context
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.planning import Proposal, propose
 from voicekiln.runs.records import data_fingerprint
 from voicekiln.tokenizers.cache import Example, Tokenizer, clip_key, tokenize

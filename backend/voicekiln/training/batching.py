@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from voicekiln.contract.settings import TrainingSettings
 from voicekiln.dataset.clips import Clip
 from voicekiln.training.schedules import clips_per_update
-from voicekiln.training.settings import TrainingSettings
 
 Item = TypeVar("Item")
 

@@ -19,6 +19,7 @@ from safetensors.torch import load_file
 from torch import Tensor, distributed
 from torch.optim import Optimizer
 
+from voicekiln.contract.task import Batch, Losses, Moment
 from voicekiln.devices import is_out_of_memory
 from voicekiln.errors import InputError
 from voicekiln.memory import release_memory
@@ -29,7 +30,6 @@ from voicekiln.training.batching import generator, in_groups
 from voicekiln.training.optimizers import build_optimizer, parameters_of, restore_state, set_rate, state_tensors
 from voicekiln.training.precision import choose_precision
 from voicekiln.training.stage import Stage
-from voicekiln.training.task import Batch, Losses, Moment
 
 NO_MEMORY = (
     "There is not enough memory to train on even one clip at a time. Close other programs, "

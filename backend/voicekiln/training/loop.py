@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from voicekiln import wording
+from voicekiln.contract.task import Moment
 from voicekiln.devices import device_label, memory_in_use
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import Progress
@@ -21,7 +22,6 @@ from voicekiln.training.rehearsal import check_disk, rehearse
 from voicekiln.training.saving import restore, save_checkpoint
 from voicekiln.training.schedules import Position, learning_rate, peak_rate, stage_budget
 from voicekiln.training.stage import Stage
-from voicekiln.training.task import Moment
 from voicekiln.training.timetable import Due, due, forecast, saving_seconds
 from voicekiln.training.zero import engine_for
 

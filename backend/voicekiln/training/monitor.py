@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import torch
 
 from voicekiln.audio.encode import write_audio
+from voicekiln.contract.task import Moment, Trial
 from voicekiln.errors import Stopped
 from voicekiln.files import fingerprint
 from voicekiln.jobs.disk import is_disk_full
@@ -17,7 +18,6 @@ from voicekiln.runs.history import Sample, add_metrics, add_sample, curve
 from voicekiln.runs.records import Run
 from voicekiln.tokenizers.cache import Example
 from voicekiln.training.engine import Engine
-from voicekiln.training.task import Moment, Trial
 from voicekiln.training.trackers import Trackers
 
 WRITE_EVERY_S = 2.0

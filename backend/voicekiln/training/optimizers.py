@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from voicekiln.contract.settings import TrainingSettings
+from voicekiln.contract.task import Group
 from voicekiln.errors import InputError
-from voicekiln.training.settings import TrainingSettings
-from voicekiln.training.task import Group
 
 _NUMBER = ":number"  # marks state that an optimizer keeps as a Python number
 

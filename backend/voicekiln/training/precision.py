@@ -2,8 +2,8 @@
 
 import torch
 
+from voicekiln.contract.settings import TrainingSettings
 from voicekiln.errors import InputError
-from voicekiln.training.settings import TrainingSettings
 
 
 def choose_precision(settings: TrainingSettings, device: str) -> str:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from voicekiln import wording
+from voicekiln.contract.task import Moment
 from voicekiln.devices import (
     finish_queued_work,
     free_system_memory,
@@ -24,7 +25,6 @@ from voicekiln.training import team
 from voicekiln.training.batching import Batching
 from voicekiln.training.engine import NO_MEMORY, Engine
 from voicekiln.training.optimizers import parameters_of
-from voicekiln.training.task import Moment
 
 ACTIVITY = "Trying a few steps"
 TIMED_STEPS = 5

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from voicekiln.training.settings import TrainingSettings
+from voicekiln.contract.settings import TrainingSettings
 
 LONGEST_WARMUP = 0.2  # of the budget
 

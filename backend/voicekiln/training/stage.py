@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from voicekiln.contract.settings import TrainingSettings
+from voicekiln.contract.task import Task
 from voicekiln.progress import Progress
 from voicekiln.tokenizers.cache import Example
-from voicekiln.training.settings import TrainingSettings
-from voicekiln.training.task import Task
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from voicekiln.contract.settings import TrainingSettings
 from voicekiln.training.rehearsal import Rehearsal
 from voicekiln.training.schedules import Budget
-from voicekiln.training.settings import TrainingSettings
 
 VALIDATIONS = 10
 SAVES = 5

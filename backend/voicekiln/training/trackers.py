@@ -8,10 +8,10 @@ from typing import Any
 from accelerate.tracking import TensorBoardTracker, WandBTracker
 from torch import nn
 
+from voicekiln.contract.settings import TrainingSettings
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
 from voicekiln.runs.records import Run
-from voicekiln.training.settings import TrainingSettings
 
 
 def check_trackers(settings: TrainingSettings) -> None:

@@ -10,6 +10,7 @@ import torch
 from accelerate import DeepSpeedPlugin
 from torch import Tensor
 
+from voicekiln.contract.task import Moment
 from voicekiln.devices import choose_device
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
@@ -17,7 +18,6 @@ from voicekiln.training import team
 from voicekiln.training.engine import Engine, Outcome, under, weighted
 from voicekiln.training.optimizers import restore_state, set_rate, state_tensors
 from voicekiln.training.stage import Stage
-from voicekiln.training.task import Moment
 
 
 def engine_for(stage: Stage, progress: Progress) -> Engine:

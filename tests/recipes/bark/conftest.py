@@ -2,7 +2,7 @@ import pytest
 
 from tests.recipes.bark.making import BARK, clip_with_tokens, random_speech
 from tests.recipes.bark.tiny import save_bark
-from voicekiln.recipes.recipe import Context
+from voicekiln.contract.recipe import Context
 
 
 @pytest.fixture(scope="session")

@@ -8,13 +8,13 @@ import torch
 from safetensors.torch import save_file
 
 from voicekiln.audio.encode import write_audio
+from voicekiln.contract.task import Moment
 from voicekiln.dataset.clips import Clip
 from voicekiln.progress import SILENT
 from voicekiln.recipes.bark.layouts import Speech, frames_for
 from voicekiln.recipes.bark.recipe import BarkRecipe
 from voicekiln.recipes.bark.token_files import arrays_of
 from voicekiln.tokenizers.cache import tokenize
-from voicekiln.training.task import Moment
 
 BARK = BarkRecipe()
 START = Moment(0, 0.0)

@@ -16,13 +16,13 @@ from transformers import BarkModel
 
 from tests.recipes.bark.making import BARK, changed, logits_of, task_and_batch
 from tests.support.training import Listener
+from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.pretrained.pickles import load_pickled
 from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.settings import STAGES
 from voicekiln.recipes.bark.sources import SUNO_NAMES
 from voicekiln.recipes.bark.suno import suno_arguments, suno_state
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.validation import checked
 
 

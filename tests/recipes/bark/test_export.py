@@ -8,10 +8,10 @@ from peft import PeftModel
 from transformers import BarkModel, BarkProcessor
 
 from tests.recipes.bark.making import BARK, changed, logits_of, trained
+from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.base import MODELS, Base
 from voicekiln.recipes.bark.settings import STAGES
-from voicekiln.recipes.recipe import Delivery
 
 
 def exported(context, tmp_path, stages=STAGES):

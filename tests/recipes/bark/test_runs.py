@@ -14,13 +14,13 @@ from tests.recipes.bark.making import BARK, examples_of, needs_gpu, random_speec
 from tests.recipes.bark.tiny import save_bark
 from tests.support.training import Listener, run_app, train_here, write_spec
 from voicekiln.audio.encode import write_audio
+from voicekiln.contract.recipe import Context
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.preparing import prepare
 from voicekiln.progress import SILENT
 from voicekiln.recipes.bark.settings import STAGES
 from voicekiln.recipes.bark.token_files import arrays_of, read_prompt
-from voicekiln.recipes.recipe import Context
 from voicekiln.runs.history import curve
 
 TEXTS = ["Hello.", "A second sentence follows it.", "Three of them, each of its own length, make a few.", "Held out."]

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.recipes.bark.making import BARK, changed, clip_with_sound, random_speech
 from tests.support.training import Listener
+from voicekiln.contract.recipe import Delivery
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.generation import Generator
@@ -16,7 +17,6 @@ from voicekiln.recipes.bark.prompts import best_first
 from voicekiln.recipes.bark.sentences import MAX_LENGTH, sentences, spoken_length
 from voicekiln.recipes.bark.settings import STAGES
 from voicekiln.recipes.bark.token_files import read_prompt, write_prompt
-from voicekiln.recipes.recipe import Delivery
 
 TWO_SENTENCES = "This is the first of two sentences. And this one is the second."
 

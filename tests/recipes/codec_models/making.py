@@ -5,11 +5,11 @@ import torch
 
 from tests.support.recordings import RATE, hum
 from voicekiln.audio.types import Audio
-from voicekiln.recipes.recipe import Delivery
-from voicekiln.recipes.registry import get_recipe
+from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.task import Moment
 from voicekiln.runs.planning import propose
 from voicekiln.runs.stages import Material
-from voicekiln.training.task import Moment
 
 BRIEF = {"steps": 2, "sample_every": 0, "validate_every": 100, "save_every": 100, "training_subset": 0}
 QUICKLY = {"valle": {"longest_seconds": 1}, "soundstorm": {"rounds": 2}}

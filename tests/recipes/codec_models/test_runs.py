@@ -14,6 +14,7 @@ from tests.recipes.codec_models.making import BRIEF, SOUND, batch_of, heard, tas
 from tests.support.recordings import RATE, hum
 from tests.support.training import Listener, assert_same_weights, train_here
 from voicekiln.audio.types import Audio
+from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
 from voicekiln.errors import InputError
@@ -21,7 +22,6 @@ from voicekiln.exporting.records import get_export
 from voicekiln.progress import SILENT
 from voicekiln.recipes.codec_models import choosing
 from voicekiln.recipes.codec_models.export import KIT, read_export
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.recipes.soundstorm.network import SoundStorm
 from voicekiln.recipes.soundstorm.settings import SoundStormSettings
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES

@@ -8,6 +8,7 @@ from tests.support.recordings import hum, write_recordings
 from tests.support.training import Listener, train_here
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Delivery
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.cleaning import clean_clips, try_cleaning
 from voicekiln.dataset.clips import included_clips
@@ -22,7 +23,6 @@ from voicekiln.recipes.enhancer.network import SIGMA, Condition, Network
 from voicekiln.recipes.enhancer.noises import RATE, mixed
 from voicekiln.recipes.enhancer.settings import SHAPES
 from voicekiln.recipes.enhancer.voice import Enhancer
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.scoring.naturalness import Rater
 from voicekiln.scoring.tables import headline, method_note

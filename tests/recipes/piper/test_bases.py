@@ -16,12 +16,12 @@ from tests.recipes.piper.test_piper import QUICK, RECIPE, context_for, spoken_by
 from tests.recipes.piper.tiny import DECODERS, make_config, make_model, make_voice
 from tests.support.training import train_here
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.speakers import SENTENCE, nearest_speaker
 from voicekiln.recipes.piper.voice import OnnxVoice
-from voicekiln.recipes.recipe import Delivery
 
 IDS = [1, 0, 20, 0, 59, 0, 24, 0, 27, 0, 2]
 

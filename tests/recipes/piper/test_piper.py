@@ -10,6 +10,8 @@ from piper import PiperVoice, SynthesisConfig
 
 from tests.recipes.piper.tiny import make_model, make_voice
 from tests.support.training import Listener, last_weights, train_here
+from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.task import Moment
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
@@ -21,12 +23,10 @@ from voicekiln.recipes.piper.recipe import PiperRecipe
 from voicekiln.recipes.piper.spectral import distances
 from voicekiln.recipes.piper.task import PRIOR_BIAS, _duration_loss
 from voicekiln.recipes.piper.wavenet import to_phonemes_side
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.runs.planning import propose
 from voicekiln.runs.stages import Material
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.training.engine import Engine
-from voicekiln.training.task import Moment
 
 RECIPE = PiperRecipe()
 QUICK = {"steps": 2, "sample_every": 0, "save_every": 9, "validate_every": 9}

@@ -8,13 +8,13 @@ from tests.recipes.piper.test_piper import QUICK, RECIPE, spoken_by_stock_piper
 from tests.support.recordings import RATE, hum
 from tests.support.training import train_here
 from voicekiln.audio.pitch import median_pitch_hz, pitch_track_hz
+from voicekiln.contract.task import Moment
 from voicekiln.dataset.sounds import typical_recordings
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.pitch import HIGHEST_SHIFT, SEMITONE, PitchSense, calmest, revised_gap, shift_for
 from voicekiln.recipes.piper.task import PRIOR_BIAS
 from voicekiln.runs.planning import propose
 from voicekiln.runs.stages import Material
-from voicekiln.training.task import Moment
 
 CLIPS_HZ = 175  # about where the stocked project's clips hum
 

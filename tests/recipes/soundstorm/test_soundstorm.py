@@ -11,6 +11,7 @@ from tests.recipes.codec_models.making import BRIEF, SOUND, batch_of, heard, tas
 from tests.support.recordings import RATE, SENTENCES, hum
 from tests.support.training import last_weights, new_run, train_here
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Delivery
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.exporting import export_dataset
@@ -18,7 +19,6 @@ from voicekiln.dataset.preparing import prepare
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.codec_models.network import ABSENT, padded
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.recipes.soundstorm.descriptions import measured_phrases, style_features, thirds
 from voicekiln.recipes.soundstorm.generation import Decoder
 from voicekiln.recipes.soundstorm.settings import STYLE_SHAPES

@@ -7,9 +7,9 @@ import torch
 
 from tests.recipes.codec_models.making import BRIEF, batch_of, heard, task_of
 from tests.support.training import go_on, train_here
+from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.recipes.codec_models.network import ABSENT
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.recipes.valle import generation
 from voicekiln.recipes.valle.layouts import PROMPT, RESPONSE, SEPARATOR, row, stacked
 from voicekiln.recipes.valle.text import Reader

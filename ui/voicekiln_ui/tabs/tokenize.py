@@ -6,12 +6,12 @@ from typing import Any
 import gradio as gr
 
 from voicekiln.audio.decode import read_audio
+from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.dataset.clips import Clip, included_clips, revision
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import all_recipes, get_recipe
 from voicekiln.runs.planning import propose
 from voicekiln.tokenizers.cache import Preview
 from voicekiln.tokenizers.examining import Summary, last_summary, stored_preview

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from voicekiln.audio.encode import write_audio
+from voicekiln.contract.recipe import Context, Delivery
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.prompts import CLONES
@@ -10,7 +11,6 @@ from voicekiln.recipes.bark.settings import BarkSettings
 from voicekiln.recipes.bark.token_files import write_prompt
 from voicekiln.recipes.bark.tokens import BarkTokenizer
 from voicekiln.recipes.bark.voice import load_voice
-from voicekiln.recipes.recipe import Context, Delivery
 from voicekiln.tokenizers.cache import Unusable
 
 TRIAL_TEXT = "This is how I sound, cloned from a single recording."

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from voicekiln.contract.recipe import Context
 from voicekiln.files import read_json
 from voicekiln.recipes.bark.layouts import POSITIONS, PREFIX, SEMANTIC_HZ
 from voicekiln.recipes.bark.settings import LARGE, BarkSettings
 from voicekiln.recipes.bark.sources import is_transformers_folder, suno_files
-from voicekiln.recipes.recipe import Context
 from voicekiln.wording import duration
 
 USUAL_PASSES = 5

@@ -10,6 +10,7 @@ from peft import PeftModel
 from safetensors.torch import save_file
 from transformers import BarkConfig, BarkModel, BarkProcessor, GenerationConfig
 
+from voicekiln.contract.recipe import Context, Weights
 from voicekiln.errors import InputError
 from voicekiln.files import write_json
 from voicekiln.pretrained.loading import load_whole, quietly
@@ -25,7 +26,6 @@ from voicekiln.recipes.bark.token_files import PROMPT_SUFFIX, arrays_of, read_pr
 from voicekiln.recipes.bark.tokens import load_vocabulary
 from voicekiln.recipes.bark.tuning import embeddings_and_heads, lora_config, read_weights, tuned_stage
 from voicekiln.recipes.bark.voice import BarkVoice, for_speaking, voice_of
-from voicekiln.recipes.recipe import Context, Weights
 from voicekiln.tokenizers.encodec import SAMPLE_RATE, Codec
 
 PROMPT_FILE = "voice.npz"

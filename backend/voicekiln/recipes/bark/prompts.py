@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import fingerprint
@@ -13,7 +14,6 @@ from voicekiln.recipes.bark.layouts import MAX_CLIP_SECONDS, Speech
 from voicekiln.recipes.bark.settings import NO_PROMPT, BarkSettings
 from voicekiln.recipes.bark.token_files import read_prompt, write_prompt
 from voicekiln.recipes.bark.tokens import BarkTokenizer, speech_of
-from voicekiln.recipes.recipe import Context
 from voicekiln.tokenizers.cache import clip_key, tokenize
 
 CLONES = "exports/prompts"

@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from voicekiln.contract.recipe import Action, Context, Recipe, Voice, Weights
 from voicekiln.dataset.clips import Clip
 from voicekiln.recipes.bark import sources
 from voicekiln.recipes.bark.cpu_time import cpu_advice
 from voicekiln.recipes.bark.settings import LARGE, PRESETS, SMALL, BarkSettings, BarkSpeech
 from voicekiln.recipes.bark.token_files import read_prompt
-from voicekiln.recipes.recipe import Action, Context, Recipe, Voice, Weights
 
 if TYPE_CHECKING:
+    from voicekiln.contract.task import Task
     from voicekiln.tokenizers.cache import Example, Tokenizer
-    from voicekiln.training.task import Task
 
 USAGE = """\
 With transformers, from the merged folder:

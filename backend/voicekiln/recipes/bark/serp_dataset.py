@@ -9,6 +9,7 @@ import soundfile
 
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import to_pcm16
+from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
@@ -16,7 +17,6 @@ from voicekiln.files import replacing
 from voicekiln.recipes.bark.settings import BarkSettings
 from voicekiln.recipes.bark.token_files import arrays_of
 from voicekiln.recipes.bark.tokens import BarkTokenizer, speech_of
-from voicekiln.recipes.recipe import Context
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.wording import count
 

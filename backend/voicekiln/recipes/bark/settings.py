@@ -4,7 +4,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from voicekiln.training.settings import TrainingSettings, setting
+from voicekiln.contract.settings import TrainingSettings, setting
 
 Stage = Literal["semantic", "coarse", "fine"]
 Target = Literal["attn.att_proj", "attn.out_proj", "mlp.in_proj", "mlp.out_proj"]

@@ -10,6 +10,8 @@ from torch.nn.functional import cross_entropy, linear
 from torch.utils.checkpoint import checkpoint
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Context
+from voicekiln.contract.task import Batch, Losses, Moment, Task
 from voicekiln.recipes.bark import layouts
 from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.generation import Generator
@@ -20,11 +22,9 @@ from voicekiln.recipes.bark.settings import BarkSettings, BarkSpeech
 from voicekiln.recipes.bark.tokens import load_vocabulary, speech_of, word_pieces
 from voicekiln.recipes.bark.tuning import learned_tensors, trainable_stage, tuned_stage
 from voicekiln.recipes.bark.voice import for_speaking
-from voicekiln.recipes.recipe import Context
 from voicekiln.tokenizers.cache import Example
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
 from voicekiln.training.precision import choose_precision
-from voicekiln.training.task import Batch, Losses, Moment, Task
 
 Draws = Sequence[np.random.Generator]
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}

@@ -9,6 +9,7 @@ from transformers import BertTokenizer
 
 from voicekiln.audio.decode import UnreadableAudio, read_audio, resample
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
@@ -19,7 +20,6 @@ from voicekiln.recipes.bark.layouts import MAX_CLIP_SECONDS, MAX_SEMANTIC, PREFI
 from voicekiln.recipes.bark.settings import BarkSettings
 from voicekiln.recipes.bark.sources import has_vocabulary, identity
 from voicekiln.recipes.bark.token_files import read_speech
-from voicekiln.recipes.recipe import Context
 from voicekiln.tokenizers import encodec, semantic
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable, opening
 

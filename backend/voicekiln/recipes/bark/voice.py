@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Context, Delivery, Voice, Weights
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.fusing import fuse_attention
@@ -19,7 +20,6 @@ from voicekiln.recipes.bark.sentences import sentences
 from voicekiln.recipes.bark.settings import NO_PROMPT, STAGES, BarkSettings, BarkSpeech
 from voicekiln.recipes.bark.tokens import load_vocabulary, word_pieces
 from voicekiln.recipes.bark.tuning import tuned_stage
-from voicekiln.recipes.recipe import Context, Delivery, Voice, Weights
 from voicekiln.tokenizers.encodec import SAMPLE_RATE, Codec
 from voicekiln.validation import checked
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from voicekiln.contract.recipe import Weights
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
 from voicekiln.recipes.codec_models.settings import CodecSettings
-from voicekiln.recipes.recipe import Weights
 from voicekiln.validation import checked
 
 Settings = TypeVar("Settings", bound=CodecSettings)

@@ -9,6 +9,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from voicekiln.contract.recipe import Context
+from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.sounds import recordings_of
 from voicekiln.errors import InputError
 from voicekiln.exporting.records import export_folder
@@ -16,8 +18,6 @@ from voicekiln.files import fingerprint, replacing
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.codec_models.export import CONFIG, KIT, Saved, Settings, copy_weights, read_export, weights_in
 from voicekiln.recipes.codec_models.kit import Kit, fit_kit
-from voicekiln.recipes.recipe import Context
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.checkpoints import find_checkpoint, weights_of
 from voicekiln.runs.records import Run, get_run
 from voicekiln.tokenizers.fitted import RATE

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from voicekiln.contract.recipe import Context, Recipe, Voice, Weights
 from voicekiln.recipes.codec_models.export import Saved, Settings, read_export, write_export
 from voicekiln.recipes.codec_models.settings import gpu_presets
-from voicekiln.recipes.recipe import Context, Recipe, Voice, Weights
 
 NEEDS = "It starts from nothing, so minutes of audio give only babble: a usable voice takes many hours and a GPU."
 USAGE = """\

@@ -4,8 +4,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
+from voicekiln.contract.settings import setting, with_default
 from voicekiln.recipes.sizes import ScratchSettings, Size
-from voicekiln.training.settings import setting, with_default
 
 ENCODEC = "facebook/encodec_24khz"
 USUAL_RATES: dict[Size, float] = {"tiny": 2e-3, "small": 1e-3, "medium": 5e-4, "published": 3e-4}

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 
 from voicekiln.audio.decode import read_audio
+from voicekiln.contract.recipe import Context
+from voicekiln.contract.task import Batch, Task, Trial
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import ABSENT, CodecNetwork
 from voicekiln.recipes.codec_models.tokens import kit_of
-from voicekiln.recipes.recipe import Context
 from voicekiln.scoring.assessing import as_heard
 from voicekiln.scoring.distance import mel_distance_db
 from voicekiln.tokenizers.cache import Example, Tokens
-from voicekiln.training.task import Batch, Task, Trial
 
 PROMPT_CLIPS = 3
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from voicekiln.contract.recipe import Context, Weights
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
 from voicekiln.hub import fetch_model
@@ -14,7 +15,6 @@ from voicekiln.recipes.enhancer.network import Network
 from voicekiln.recipes.enhancer.noises import RATE
 from voicekiln.recipes.enhancer.settings import SHAPES, EnhancerSettings
 from voicekiln.recipes.enhancer.voice import LEVEL_DB, Enhancer
-from voicekiln.recipes.recipe import Context, Weights
 from voicekiln.recipes.sizes import Size
 
 MODEL_TYPE = "voicekiln-enhancer"

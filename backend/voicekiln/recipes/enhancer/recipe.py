@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Context, Recipe, Voice, Weights
+from voicekiln.contract.uses import CLEANS
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.enhancer.settings import LEARNING_RATES, Cleaning, EnhancerSettings
-from voicekiln.recipes.recipe import Context, Recipe, Voice, Weights
-from voicekiln.recipes.uses import CLEANS
 
 if TYPE_CHECKING:
+    from voicekiln.contract.task import Task
     from voicekiln.tokenizers.cache import Example, Tokenizer
-    from voicekiln.training.task import Task
 
 NOISY_SHARE = 0.2
 USAGE = """\

@@ -4,8 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from voicekiln.contract.settings import Schedule, setting, with_default
 from voicekiln.recipes.sizes import ScratchSettings, Shape, Size
-from voicekiln.training.settings import Schedule, setting, with_default
 
 SHAPES: dict[Size, Shape] = {
     "tiny": Shape(2, 128, 4),

@@ -9,13 +9,13 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from voicekiln.audio.decode import UnreadableAudio, read_blocks, resample
+from voicekiln.contract.recipe import Context
 from voicekiln.dataset.tree import File, list_tree
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, replacing
 from voicekiln.progress import Progress
 from voicekiln.recipes.enhancer.noises import RATE, unit
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
-from voicekiln.recipes.recipe import Context
 from voicekiln.wording import count
 
 FOLDERS = ("noise_folder", "room_folder")

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Context, Delivery
+from voicekiln.contract.task import Batch, Losses, Moment, Task
 from voicekiln.recipes.enhancer.damage import Damage
 from voicekiln.recipes.enhancer.features import BANDS, HOP, in_nats, mel_of, window_length
 from voicekiln.recipes.enhancer.network import SIGMA, Condition, Network
@@ -14,10 +16,8 @@ from voicekiln.recipes.enhancer.settings import EnhancerSettings
 from voicekiln.recipes.enhancer.surroundings import FOLDERS, kept_sounds
 from voicekiln.recipes.enhancer.tokens import crowd
 from voicekiln.recipes.enhancer.voice import LEVEL_DB, Enhancer
-from voicekiln.recipes.recipe import Context, Delivery
 from voicekiln.recipes.waveforms import Waveforms
 from voicekiln.tokenizers.cache import Example
-from voicekiln.training.task import Batch, Losses, Moment, Task
 
 LEVEL_SPREAD_DB = (-8, 4)
 PAUSE_CHANCE = 0.1  # clips are trimmed, but the recordings to be cleaned have long pauses

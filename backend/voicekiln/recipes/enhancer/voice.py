@@ -7,11 +7,11 @@ from torch import Tensor
 from voicekiln.audio.decode import resample
 from voicekiln.audio.levels import amplify, frame_levels_db, speech_level_db
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Delivery, Voice
 from voicekiln.recipes.enhancer import features
 from voicekiln.recipes.enhancer.network import Condition, Network
 from voicekiln.recipes.enhancer.noises import RATE, gain
 from voicekiln.recipes.enhancer.settings import Cleaning
-from voicekiln.recipes.recipe import Delivery, Voice
 from voicekiln.training.batching import in_groups
 
 LEVEL_DB = -26.0  # the model hears every recording at this level

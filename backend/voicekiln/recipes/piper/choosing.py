@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from voicekiln.audio.pitch import median_pitch_hz
+from voicekiln.contract.recipe import Context, Delivery
 from voicekiln.dataset.sounds import typical_recordings
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json, write_json
@@ -14,7 +15,6 @@ from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.voice import OnnxVoice
-from voicekiln.recipes.recipe import Context, Delivery
 
 
 def choose_base(context: Context[PiperSettings]) -> str:

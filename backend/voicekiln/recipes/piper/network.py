@@ -11,9 +11,9 @@ from piper.train.vits import models
 from torch import Tensor, nn
 from torch.nn import functional
 
+from voicekiln.contract.recipe import Delivery
 from voicekiln.recipes.piper.layers import EMBEDDING, HOP, Layers, not_a_voice
 from voicekiln.recipes.piper.voice import OnnxVoice
-from voicekiln.recipes.recipe import Delivery
 
 PARITY_TOLERANCE = 2e-3
 

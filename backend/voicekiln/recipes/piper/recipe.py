@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from voicekiln.contract.recipe import Context, Recipe, Voice, Weights
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.catalog import UNKNOWN_LANGUAGE
 from voicekiln.recipes.piper.settings import FLOW_SHARE, FOREIGN_FLOW_SHARE, PRESETS, PiperSettings
-from voicekiln.recipes.recipe import Context, Recipe, Voice, Weights
 
 if TYPE_CHECKING:
+    from voicekiln.contract.task import Task
     from voicekiln.recipes.piper.base import Base
     from voicekiln.tokenizers.cache import Example, Tokenizer
-    from voicekiln.training.task import Task
 
 USAGE = """\
 **Piper.** Keep the two files together, and run:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from voicekiln.training.settings import Precision, Schedule, TrainingSettings, setting, with_default
+from voicekiln.contract.settings import Precision, Schedule, TrainingSettings, setting, with_default
 
 FLOW_SHARE, FOREIGN_FLOW_SHARE = 0.48, 0.8
 

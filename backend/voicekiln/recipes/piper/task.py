@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from voicekiln.audio.levels import amplify
 from voicekiln.audio.pitch import pitch_track_hz
 from voicekiln.audio.types import Audio
+from voicekiln.contract.task import Batch, Group, Losses, Moment, Task
 from voicekiln.dataset.sounds import typical
 from voicekiln.recipes.layers import real_positions
 from voicekiln.recipes.piper.alignment import Alignment
@@ -30,7 +31,6 @@ from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.voice import at_listening_level
 from voicekiln.recipes.piper.wavenet import to_phonemes_side
 from voicekiln.tokenizers.cache import Example
-from voicekiln.training.task import Batch, Group, Losses, Moment, Task
 
 WHOLE_FRAMES = 430  # of a longer clip only a window gets gradients, so that long clips do not slow the steps
 WINDOW_FRAMES = 200

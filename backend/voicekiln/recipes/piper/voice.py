@@ -8,9 +8,9 @@ import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Delivery, Voice
 from voicekiln.errors import InputError
 from voicekiln.recipes.piper.phonemes import Phonemizer
-from voicekiln.recipes.recipe import Delivery, Voice
 
 PAUSE_S = 0.2
 PEAK = 0.9

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from voicekiln.contract.recipe import Context, Voice
+from voicekiln.contract.uses import RESPEAKS
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.recipe import NEEDS, CodecRecipe
-from voicekiln.recipes.recipe import Context, Voice
 from voicekiln.recipes.soundstorm.settings import WAV2VEC2, SoundStormSettings, SoundStormSpeech
-from voicekiln.recipes.uses import RESPEAKS
 
 if TYPE_CHECKING:
+    from voicekiln.contract.task import Task
     from voicekiln.tokenizers.cache import Example, Tokenizer
-    from voicekiln.training.task import Task
 
 
 class SoundStormRecipe(CodecRecipe[SoundStormSettings]):

@@ -4,9 +4,9 @@ from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from voicekiln.contract.settings import setting, with_default
 from voicekiln.recipes.codec_models.settings import CodecSettings
 from voicekiln.recipes.sizes import Shape, Size
-from voicekiln.training.settings import setting, with_default
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 

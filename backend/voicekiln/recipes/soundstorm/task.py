@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from voicekiln.contract.recipe import Context
+from voicekiln.contract.task import Batch, Group, Losses, Moment, Trial
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import ABSENT, padded, scored
 from voicekiln.recipes.codec_models.task import CodecTask
 from voicekiln.recipes.layers import real_positions
-from voicekiln.recipes.recipe import Context
 from voicekiln.recipes.soundstorm.descriptions import measured_phrases, thirds
 from voicekiln.recipes.soundstorm.generation import Decoder
 from voicekiln.recipes.soundstorm.network import SoundStorm
 from voicekiln.recipes.soundstorm.settings import SoundStormSettings, SoundStormSpeech
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES, Bert
 from voicekiln.tokenizers.cache import Example
-from voicekiln.training.task import Batch, Group, Losses, Moment, Trial
 
 USUAL = SoundStormSpeech()
 MEASURED_CLIPS = 1000

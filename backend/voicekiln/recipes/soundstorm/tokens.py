@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.tokens import CodecTokenizer
-from voicekiln.recipes.recipe import Context
 from voicekiln.recipes.soundstorm.descriptions import MEASURES, style_features
 from voicekiln.recipes.soundstorm.settings import SoundStormSettings
 from voicekiln.tokenizers.cache import Tokens, opening

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Context, Delivery, Voice
 from voicekiln.errors import InputError
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import for_speaking
 from voicekiln.recipes.codec_models.prompts import first_speech
 from voicekiln.recipes.codec_models.tokens import SHORTEST_S, kit_of
-from voicekiln.recipes.recipe import Context, Delivery, Voice
 from voicekiln.recipes.soundstorm.descriptions import check_words, style_features
 from voicekiln.recipes.soundstorm.generation import Decoder
 from voicekiln.recipes.soundstorm.network import SoundStorm

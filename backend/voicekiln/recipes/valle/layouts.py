@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from voicekiln.contract.task import Batch
 from voicekiln.recipes.codec_models.network import ABSENT, padded
 from voicekiln.recipes.valle.text import SYMBOLS
-from voicekiln.training.task import Batch
 
 # Symbols beyond the text's. The last two mark every frame of their part.
 SEPARATOR, PROMPT, RESPONSE = range(SYMBOLS, SYMBOLS + 3)

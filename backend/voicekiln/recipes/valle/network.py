@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
+from voicekiln.contract.task import Batch
 from voicekiln.recipes.codec_models.kit import Kit
 from voicekiln.recipes.codec_models.network import CodecNetwork, CodeTable, Heads
 from voicekiln.recipes.layers import Block, Cache, real_positions, sinusoids
 from voicekiln.recipes.valle.layouts import RESPONSE
 from voicekiln.recipes.valle.settings import SHAPES, ValleSettings
-from voicekiln.training.task import Batch
 
 
 class LevelNorm(nn.Module):

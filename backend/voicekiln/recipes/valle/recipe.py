@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from voicekiln.contract.recipe import Context, Voice
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.recipe import NEEDS, CodecRecipe
-from voicekiln.recipes.recipe import Context, Voice
 from voicekiln.recipes.valle.settings import LONGEST_CLIP_S, STAGES, ValleSettings, ValleSpeech
 
 if TYPE_CHECKING:
+    from voicekiln.contract.task import Task
     from voicekiln.recipes.valle.tokens import ValleTokenizer
     from voicekiln.tokenizers.cache import Example
-    from voicekiln.training.task import Task
 
 ALONE = {
     "ar": "There is no NAR model, so the voice will sound muffled.",

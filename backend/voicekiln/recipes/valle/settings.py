@@ -4,9 +4,9 @@ from typing import Any, ClassVar, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from voicekiln.contract.settings import setting
 from voicekiln.recipes.codec_models.settings import CodecSettings
 from voicekiln.recipes.sizes import Shape, Size
-from voicekiln.training.settings import setting
 
 Stage = Literal["ar", "nar"]
 STAGES: tuple[Stage, ...] = get_args(Stage)

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Context
+from voicekiln.contract.task import Batch, Losses, Moment, Trial
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import for_speaking, scored
 from voicekiln.recipes.codec_models.task import CodecTask
-from voicekiln.recipes.recipe import Context
 from voicekiln.recipes.valle.generation import all_levels, first_level, most_frames
 from voicekiln.recipes.valle.layouts import row, stacked
 from voicekiln.recipes.valle.network import Valle
 from voicekiln.recipes.valle.settings import ValleSettings, ValleSpeech
 from voicekiln.recipes.valle.text import Reader
 from voicekiln.tokenizers.cache import Example
-from voicekiln.training.task import Batch, Losses, Moment, Trial
 
 USUAL = ValleSpeech()
 PROMPT_JITTER = 0.2  # of its length, since a user's prompt is seldom just so long

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.tokens import CodecTokenizer
-from voicekiln.recipes.recipe import Context
 from voicekiln.recipes.valle.settings import LONGEST_CLIP_S, ValleSettings
 from voicekiln.recipes.valle.text import Reader
 from voicekiln.tokenizers.cache import Tokens, Unusable, tokenize

@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Context, Delivery, Voice
 from voicekiln.errors import InputError, suggestion
 from voicekiln.recipes.bark.sentences import sentences
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import for_speaking
 from voicekiln.recipes.codec_models.prompts import first_speech
 from voicekiln.recipes.codec_models.tokens import kit_of
-from voicekiln.recipes.recipe import Context, Delivery, Voice
 from voicekiln.recipes.valle.generation import all_levels, first_level, most_frames
 from voicekiln.recipes.valle.network import Valle
 from voicekiln.recipes.valle.settings import ValleSettings, ValleSpeech

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from transformers import Wav2Vec2FeatureExtractor
 
+from voicekiln.contract.recipe import Context, Weights
 from voicekiln.errors import InputError
 from voicekiln.pretrained.loading import quietly
-from voicekiln.recipes.recipe import Context, Weights
 from voicekiln.recipes.wav2vec2.network import RATE, build, load_folder
 from voicekiln.recipes.wav2vec2.settings import Wav2Vec2Settings
 from voicekiln.recipes.wav2vec2.voice import Encoder

@@ -8,10 +8,10 @@ import torch
 from safetensors.torch import load_file
 from transformers import Wav2Vec2Config, Wav2Vec2ForPreTraining
 
+from voicekiln.contract.recipe import Context, Weights
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
 from voicekiln.pretrained.loading import load_reporting, model_type
-from voicekiln.recipes.recipe import Context, Weights
 from voicekiln.recipes.wav2vec2.settings import SHAPES, Wav2Vec2Settings
 
 RATE = 16_000

@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot, pad
 from torch.nn.utils.rnn import pad_sequence
 
+from voicekiln.contract.task import Batch
 from voicekiln.recipes.layers import real_positions
-from voicekiln.training.task import Batch
 
 FEWEST_SPANS = 2
 COLLAPSED_BELOW = 2.5  # codes in use in each group

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from voicekiln.contract.recipe import Context, Recipe, Voice, Weights
+from voicekiln.contract.uses import ENCODES
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
-from voicekiln.recipes.recipe import Context, Recipe, Voice, Weights
-from voicekiln.recipes.uses import ENCODES
 from voicekiln.recipes.wav2vec2.settings import LEARNING_RATES, RECOGNISER, WHOLE_BASE, Wav2Vec2Settings
 
 if TYPE_CHECKING:
+    from voicekiln.contract.task import Task
     from voicekiln.tokenizers.cache import Example, Tokenizer
-    from voicekiln.training.task import Task
 
 USAGE = """\
 In Voicekiln, give this run's name, the unzipped folder or its name on the Hub as SoundStorm's `semantic_encoder`.

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import model_validator
 
+from voicekiln.contract.settings import Schedule, TrainingSettings, setting, with_default
 from voicekiln.recipes.sizes import Shape, Size
-from voicekiln.training.settings import Schedule, TrainingSettings, setting, with_default
 
 WHOLE_BASE = "facebook/wav2vec2-base"
 RECOGNISER = "facebook/wav2vec2-base-960h"  # the same encoder, without the parts that only pre-training needs

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
-from voicekiln.recipes.recipe import Context
+from voicekiln.contract.recipe import Context
+from voicekiln.contract.task import Batch, Group, Losses, Moment, Task
 from voicekiln.recipes.wav2vec2 import objective
 from voicekiln.recipes.wav2vec2.network import PRETRAINING_PARTS, RATE, build
 from voicekiln.recipes.wav2vec2.settings import Wav2Vec2Settings
 from voicekiln.recipes.waveforms import Waveforms, crop
 from voicekiln.tokenizers.cache import Example
-from voicekiln.training.task import Batch, Group, Losses, Moment, Task
 
 # Times the learning rate: a base's is far too low for random weights, and the quantizer's weights start large.
 FAST_RATE = 10.0

@@ -3,9 +3,9 @@
 import numpy as np
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint
-from voicekiln.recipes.recipe import Context
 from voicekiln.recipes.wav2vec2.network import RATE
 from voicekiln.recipes.wav2vec2.objective import draw_mask
 from voicekiln.recipes.wav2vec2.settings import Wav2Vec2Settings

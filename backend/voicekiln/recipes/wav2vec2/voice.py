@@ -8,8 +8,8 @@ from torch.nn.functional import normalize
 
 from voicekiln.audio.decode import resample
 from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import Analysis, Voice
 from voicekiln.errors import InputError
-from voicekiln.recipes.recipe import Analysis, Voice
 from voicekiln.recipes.wav2vec2 import objective
 from voicekiln.recipes.wav2vec2.network import RATE
 

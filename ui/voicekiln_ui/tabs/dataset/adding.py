@@ -6,13 +6,13 @@ from typing import Any, get_args
 
 import gradio as gr
 
+from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.choices import DEFAULT_WHISPER, WHISPER_SIZES, Column, ImportChoices
 from voicekiln.dataset.practice import check_room
 from voicekiln.dataset.previewing import SHOWN, Preview, preview
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.validation import checked
 from voicekiln_ui import markup
 from voicekiln_ui.choosing import chosen_recipe

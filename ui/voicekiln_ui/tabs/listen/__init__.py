@@ -2,8 +2,8 @@
 
 import gradio as gr
 
+from voicekiln.contract.registry import get_recipe
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.records import list_runs
 from voicekiln.speaking.voices import list_voices
 from voicekiln_ui.shell import Shell

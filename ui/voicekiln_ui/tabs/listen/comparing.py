@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from voicekiln.recipes.recipe import Delivery
+from voicekiln.contract.recipe import Delivery
 from voicekiln.runs.history import curve
 from voicekiln.runs.records import Run
 from voicekiln.scoring.comparing import caveats, compare_scores, differing_settings

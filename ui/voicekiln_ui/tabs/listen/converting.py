@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from voicekiln.recipes.recipe import Analysis, Delivery
+from voicekiln.contract.recipe import Analysis, Delivery
 from voicekiln.speaking.recordings import read_prompt, read_recording
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln.wording import duration

@@ -14,10 +14,10 @@ import soundfile
 from gradio.components.plot import PlotData
 
 from voicekiln.audio.decode import resample
+from voicekiln.contract.recipe import Recipe
+from voicekiln.contract.registry import all_recipes
+from voicekiln.contract.uses import Use
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Recipe
-from voicekiln.recipes.registry import all_recipes
-from voicekiln.recipes.uses import Use
 from voicekiln.runs.records import list_runs
 from voicekiln.scoring.records import recommended_name
 from voicekiln.speaking.client import Speaker

@@ -4,9 +4,9 @@ from typing import Any
 
 import gradio as gr
 
+from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
-from voicekiln.recipes.recipe import Delivery
 from voicekiln.scoring.sentences import real_recording, unseen_sentences
 from voicekiln.speaking.client import SPEEDS, VARIATIONS, as_mp3, read_seed
 from voicekiln.speaking.pronunciations import as_lines, save_pronunciations, saved_pronunciations

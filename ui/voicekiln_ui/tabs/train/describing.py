@@ -1,9 +1,9 @@
 """Runs, in words."""
 
+from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.clips import included_clips
 from voicekiln.jobs.queue import ACTIVE, latest_job
 from voicekiln.project.project import Project
-from voicekiln.recipes.registry import get_recipe
 from voicekiln.runs.planning import clips_changed_since
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.wording import count, duration

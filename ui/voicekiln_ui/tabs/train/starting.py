@@ -4,13 +4,13 @@ from typing import Any
 
 import gradio as gr
 
+from voicekiln.contract.settings import BUDGET_UNITS
 from voicekiln.dataset.clips import revision
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import job_notes, latest_job
 from voicekiln.project.project import Project
 from voicekiln.runs.planning import propose, start_run
 from voicekiln.runs.records import Run, list_runs
-from voicekiln.training.settings import BUDGET_UNITS
 from voicekiln_ui import markup
 from voicekiln_ui.choosing import RecipeChooser, chosen_recipe, draft
 from voicekiln_ui.shell import Picker, Shell

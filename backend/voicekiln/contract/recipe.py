@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.settings import TrainingSettings
+from voicekiln.contract.uses import SPEAKS, Use
 from voicekiln.dataset.clips import Clip
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
-from voicekiln.recipes.uses import SPEAKS, Use
-from voicekiln.training.settings import TrainingSettings
 
 if TYPE_CHECKING:
+    from voicekiln.contract.task import Task
     from voicekiln.tokenizers.cache import Example, Tokenizer
-    from voicekiln.training.task import Task
 
 Settings = TypeVar("Settings", bound=TrainingSettings)
 

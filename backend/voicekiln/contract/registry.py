@@ -5,8 +5,8 @@ from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
 
+from voicekiln.contract.recipe import Recipe
 from voicekiln.errors import InputError, suggestion
-from voicekiln.recipes.recipe import Recipe
 
 BUILT_IN = [
     "voicekiln.recipes.piper.recipe:PiperRecipe",
