@@ -30,12 +30,12 @@ from voicekiln.recipes.bark.recipe import BarkRecipe
 from voicekiln.recipes.bark.settings import STAGES, BarkSpeech
 from voicekiln.recipes.bark.tokens import speech_of
 from voicekiln.runs.history import curve
-from voicekiln.runs.pipeline import train_run
 from voicekiln.runs.planning import propose
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.intelligibility import Listener
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
+from voicekiln.workflows.train import train_run
 
 BARK = BarkRecipe()
 CLIPS_HEARD = 3

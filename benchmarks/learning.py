@@ -27,9 +27,9 @@ from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
 from voicekiln.project.library import Library
-from voicekiln.runs.pipeline import train_run
 from voicekiln.runs.planning import propose
 from voicekiln.runs.records import get_run
+from voicekiln.workflows.train import train_run
 
 COMMON = {"size": "tiny", "score": False, "sample_every": 0}
 

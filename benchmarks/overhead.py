@@ -30,9 +30,9 @@ from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln.runs.planning import propose, start_run
 from voicekiln.runs.records import Run, get_run
-from voicekiln.runs.stages import Material
 from voicekiln.training.batching import Batching
 from voicekiln.training.engine import Engine
+from voicekiln.training.stage_data import Material
 
 SETTLING_STEPS = 5
 TURN_S = 20

@@ -27,8 +27,8 @@ from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.spectral import BINS, log_mel, magnitudes
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.runs.records import Run
-from voicekiln.runs.stages import Material
 from voicekiln.training.batching import Batching
+from voicekiln.training.stage_data import Material
 
 SEGMENT_FRAMES, MEL_WEIGHT = 32, 45
 MEDIUM = (192, 192, 768, 2, 6, 3, 0.1, "2", (3, 5, 7), ((1, 2), (2, 6), (3, 12)), (8, 8, 4), 256, (16, 16, 8))

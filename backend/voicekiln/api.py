@@ -17,9 +17,9 @@ from voicekiln.project import archive
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln.project.spec import Spec, checked_spec, read_spec
-from voicekiln.runs import commands
 from voicekiln.runs.records import get_run
 from voicekiln.speaking.saying import convert_to_file, say_to_file
+from voicekiln.workflows import commands
 
 Location = str | os.PathLike[str]
 Report = dict[str, Any]

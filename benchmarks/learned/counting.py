@@ -7,7 +7,7 @@ from torch.nn.functional import cross_entropy
 from voicekiln.contract.registry import get_recipe
 from voicekiln.recipes.codec_models.network import ABSENT
 from voicekiln.runs.checkpoints import pick
-from voicekiln.runs.stages import Material
+from voicekiln.training.stage_data import Material
 
 SMALL_CODEC = {"codec": "fitted", "codec_levels": 4, "codec_codes": 128}
 SMOOTHINGS = 2.0 ** np.arange(-1, 12)

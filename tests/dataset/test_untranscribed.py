@@ -8,8 +8,8 @@ from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.preparing import inspect
 from voicekiln.dataset.work import add_recordings
 from voicekiln.progress import Progress
-from voicekiln.runs.commands import prepare_from_spec
 from voicekiln.runs.planning import propose
+from voicekiln.workflows.commands import prepare_from_spec
 
 SOUNDS = {f"{name}.wav": seed for seed, name in enumerate("abc")}
 

@@ -9,8 +9,8 @@ from voicekiln.contract.task import Moment
 from voicekiln.progress import SILENT
 from voicekiln.runs.history import curve
 from voicekiln.runs.planning import propose
-from voicekiln.runs.stages import Material
 from voicekiln.training.engine import Engine
+from voicekiln.training.stage_data import Material
 
 pytestmark = pytest.mark.parametrize("recipe", list(all_recipes()))
 QUIET = {"sample_every": 0, "validate_every": 100, "save_every": 100, "training_subset": 0}

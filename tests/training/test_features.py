@@ -8,11 +8,11 @@ from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import add_job, lock_name
 from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import OPTIMIZER, pick
-from voicekiln.runs.commands import run_report
-from voicekiln.runs.estimating import estimate_run
 from voicekiln.runs.history import ask, curve, metric_names, samples
 from voicekiln.runs.records import list_runs
 from voicekiln.training.monitor import turning_step
+from voicekiln.workflows.commands import run_report
+from voicekiln.workflows.estimate import estimate_run
 
 RARELY = {"save_every": 1000, "validate_every": 1000}
 

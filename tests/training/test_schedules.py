@@ -4,8 +4,9 @@ import pytest
 
 from voicekiln.contract.settings import TrainingSettings
 from voicekiln.dataset.clips import Clip
+from voicekiln.runs.checkpoints import Position
 from voicekiln.training.batching import Batching
-from voicekiln.training.schedules import Position, learning_rate, peak_rate, stage_budget
+from voicekiln.training.schedules import learning_rate, peak_rate, stage_budget
 from voicekiln.training.timetable import due
 
 

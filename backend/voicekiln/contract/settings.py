@@ -157,3 +157,7 @@ class TrainingSettings(BaseModel):
         if self.start_from and self.continue_from:
             raise ValueError("start_from and continue_from are both set. Remove one of them")
         return self
+
+
+def clips_per_update(settings: TrainingSettings, processes: int) -> int:
+    return settings.batch_size * settings.accumulation * processes

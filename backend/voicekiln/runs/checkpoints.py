@@ -11,11 +11,26 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import discard, read_json
 from voicekiln.project.project import Project
 from voicekiln.runs.records import Run, get_run
-from voicekiln.training.schedules import Position
 
 WEIGHTS = "weights.safetensors"
 OPTIMIZER = "optimizer.safetensors"
 STATE = "state.json"
+
+
+@dataclass
+class Position:
+    """All that a checkpoint must remember besides tensors."""
+
+    step: int = 0
+    seconds: float = 0.0  # of this stage, with its validations, samples and saves
+    closing_seconds: float = 0.0  # kept back from a budget in minutes for the last validation, sample and save
+    pass_size: int = 0  # clips in one forward pass: batch_size, unless memory is short
+    peak_rate: float | None = None  # as changed while the run was going
+    bad_steps: int = 0  # in a row, with a loss or gradient that is not finite
+    skipped_steps: int = 0
+    best_loss: float | None = None
+    stale_validations: int = 0
+    done: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The jobs that train."""
 
 KINDS = {
-    "estimate": "voicekiln.runs.estimating:estimate_run",
-    "train": "voicekiln.runs.pipeline:train_run",
-    "pipeline": "voicekiln.runs.commands:train_from_spec",
-    "prepare_spec": "voicekiln.runs.commands:prepare_from_spec",
+    "estimate": "voicekiln.workflows.estimate:estimate_run",
+    "train": "voicekiln.workflows.train:train_run",
+    "pipeline": "voicekiln.workflows.commands:train_from_spec",
+    "prepare_spec": "voicekiln.workflows.commands:prepare_from_spec",
 }

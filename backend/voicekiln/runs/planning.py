@@ -8,7 +8,7 @@ from typing import Any
 
 from voicekiln.contract.recipe import Context
 from voicekiln.contract.registry import get_recipe
-from voicekiln.contract.settings import BUDGET_UNITS, TrainingSettings, legacy_values, path_settings
+from voicekiln.contract.settings import BUDGET_UNITS, TrainingSettings, clips_per_update, legacy_values, path_settings
 from voicekiln.dataset.clips import Clip, included_clips
 from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
@@ -20,7 +20,6 @@ from voicekiln.project.project import Project
 from voicekiln.runs.branching import continued_checkpoints
 from voicekiln.runs.checkpoints import find_checkpoint
 from voicekiln.runs.records import Run, add_run, data_fingerprint, get_run, list_runs
-from voicekiln.training.schedules import clips_per_update
 from voicekiln.validation import checked
 
 

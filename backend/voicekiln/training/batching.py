@@ -8,9 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from voicekiln.contract.settings import TrainingSettings
+from voicekiln.contract.settings import TrainingSettings, clips_per_update
 from voicekiln.dataset.clips import Clip
-from voicekiln.training.schedules import clips_per_update
 
 Item = TypeVar("Item")
 

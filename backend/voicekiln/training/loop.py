@@ -11,7 +11,7 @@ from voicekiln.contract.task import Moment
 from voicekiln.devices import device_label, memory_in_use
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import Progress
-from voicekiln.runs.checkpoints import Checkpoint, checkpoint_at, prune
+from voicekiln.runs.checkpoints import Checkpoint, Position, checkpoint_at, prune
 from voicekiln.runs.history import forget_after, take_requests
 from voicekiln.runs.records import Run, get_run
 from voicekiln.training import team
@@ -20,7 +20,7 @@ from voicekiln.training.engine import Outcome
 from voicekiln.training.monitor import Monitor
 from voicekiln.training.rehearsal import check_disk, rehearse
 from voicekiln.training.saving import restore, save_checkpoint
-from voicekiln.training.schedules import Position, learning_rate, peak_rate, stage_budget
+from voicekiln.training.schedules import learning_rate, peak_rate, stage_budget
 from voicekiln.training.stage import Stage
 from voicekiln.training.timetable import Due, due, forecast, saving_seconds
 from voicekiln.training.zero import engine_for

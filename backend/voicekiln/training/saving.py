@@ -10,11 +10,10 @@ from torch import Tensor
 
 from voicekiln.files import remove, replacing, write_json
 from voicekiln.progress import Progress
-from voicekiln.runs.checkpoints import OPTIMIZER, STATE, WEIGHTS, Checkpoint, checksum, list_checkpoints
+from voicekiln.runs.checkpoints import OPTIMIZER, STATE, WEIGHTS, Checkpoint, Position, checksum, list_checkpoints
 from voicekiln.runs.records import Run
 from voicekiln.training import team
 from voicekiln.training.engine import Engine
-from voicekiln.training.schedules import Position
 
 
 def save_checkpoint(engine: Engine, checkpoint: Checkpoint, position: Position, validation: float | None) -> None:

@@ -3,25 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from voicekiln.contract.settings import TrainingSettings
+from voicekiln.contract.settings import TrainingSettings, clips_per_update
+from voicekiln.runs.checkpoints import Position
 
 LONGEST_WARMUP = 0.2  # of the budget
-
-
-@dataclass
-class Position:
-    """All that a checkpoint must remember besides tensors."""
-
-    step: int = 0
-    seconds: float = 0.0  # of this stage, with its validations, samples and saves
-    closing_seconds: float = 0.0  # kept back from a budget in minutes for the last validation, sample and save
-    pass_size: int = 0  # clips in one forward pass: batch_size, unless memory is short
-    peak_rate: float | None = None  # as changed while the run was going
-    bad_steps: int = 0  # in a row, with a loss or gradient that is not finite
-    skipped_steps: int = 0
-    best_loss: float | None = None
-    stale_validations: int = 0
-    done: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,10 +26,6 @@ def stage_budget(settings: TrainingSettings, steps_per_epoch: int, seconds_used:
     if settings.minutes is not None:
         return Budget(None, (settings.minutes * 60 - seconds_used) / stages_left)
     return Budget(settings.steps or (settings.epochs or 1) * steps_per_epoch, None)
-
-
-def clips_per_update(settings: TrainingSettings, processes: int) -> int:
-    return settings.batch_size * settings.accumulation * processes
 
 
 def peak_rate(settings: TrainingSettings, processes: int) -> float:

@@ -9,7 +9,7 @@ from voicekiln.contract.recipe import Delivery
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.task import Moment
 from voicekiln.runs.planning import propose
-from voicekiln.runs.stages import Material
+from voicekiln.training.stage_data import Material
 
 BRIEF = {"steps": 2, "sample_every": 0, "validate_every": 100, "save_every": 100, "training_subset": 0}
 QUICKLY = {"valle": {"longest_seconds": 1}, "soundstorm": {"rounds": 2}}

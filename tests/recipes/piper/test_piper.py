@@ -24,9 +24,9 @@ from voicekiln.recipes.piper.spectral import distances
 from voicekiln.recipes.piper.task import PRIOR_BIAS, _duration_loss
 from voicekiln.recipes.piper.wavenet import to_phonemes_side
 from voicekiln.runs.planning import propose
-from voicekiln.runs.stages import Material
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.training.engine import Engine
+from voicekiln.training.stage_data import Material
 
 RECIPE = PiperRecipe()
 QUICK = {"steps": 2, "sample_every": 0, "save_every": 9, "validate_every": 9}

@@ -14,7 +14,7 @@ from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.pitch import HIGHEST_SHIFT, SEMITONE, PitchSense, calmest, revised_gap, shift_for
 from voicekiln.recipes.piper.task import PRIOR_BIAS
 from voicekiln.runs.planning import propose
-from voicekiln.runs.stages import Material
+from voicekiln.training.stage_data import Material
 
 CLIPS_HZ = 175  # about where the stocked project's clips hum
 

@@ -65,7 +65,7 @@ def train_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) 
         run.attach(progress.job_id)
     run.update(finished=False)
     progress.update("Loading the trainer")
-    from voicekiln.runs.pipeline import train_run
+    from voicekiln.workflows.train import train_run
 
     return train_run(project, progress, run.id)
 

@@ -21,14 +21,13 @@ from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.branching import starting_weights, take_over_checkpoints
-from voicekiln.runs.checkpoints import pick
+from voicekiln.runs.checkpoints import Position, pick
 from voicekiln.runs.history import take_requests
 from voicekiln.runs.records import Run, get_run
-from voicekiln.runs.stages import Material
 from voicekiln.training import team
 from voicekiln.training.loop import Loop, Standing
 from voicekiln.training.saving import last_whole_checkpoint
-from voicekiln.training.schedules import Position
+from voicekiln.training.stage_data import Material
 from voicekiln.training.trackers import check_trackers
 
 
