@@ -16,10 +16,10 @@ from voicekiln.progress import SILENT
 from voicekiln.project import archive
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
-from voicekiln.project.spec import Spec, checked_spec, read_spec
 from voicekiln.runs.records import get_run
 from voicekiln.speaking.saying import convert_to_file, say_to_file
 from voicekiln.workflows import commands
+from voicekiln.workflows.spec import Spec, checked_spec, read_spec
 
 Location = str | os.PathLike[str]
 Report = dict[str, Any]

@@ -14,7 +14,7 @@ from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.preparing import prepare
 from voicekiln.progress import SILENT
-from voicekiln.tokenizers.examining import tokenize_clips
+from voicekiln.workflows.tokenize import tokenize_clips
 
 MARKUP = "<img src=zz onerror=alert(1)> ![](zz) **b**"
 

@@ -10,10 +10,10 @@ from playwright.sync_api import expect
 from tests.browser.driving import choose, field, open_tab, press, saved, shown, unfold
 from tests.support.training import eventually
 from voicekiln.contract.registry import get_recipe
-from voicekiln.project.spec import read_spec
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.planning import propose
 from voicekiln.runs.records import get_run, list_runs
+from voicekiln.workflows.spec import read_spec
 from voicekiln_ui.forms import FIELD_WIDTH_PX, fields_of
 
 PLOT = "document.querySelector('#run-curves .js-plotly-plot')"

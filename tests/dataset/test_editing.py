@@ -6,7 +6,6 @@ from tests.dataset.making import RATE, bring, flags, rows, spoken, talk, write
 from voicekiln.audio.levels import frame_levels_db, rms, speech_level_db
 from voicekiln.dataset import editing
 from voicekiln.dataset.browsing import page_of_clips
-from voicekiln.dataset.cleaning import clean_clips, try_cleaning
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.prompts import english_prompts, unread_prompts, use_prompts
 from voicekiln.dataset.recording import keep_take, take_warnings
@@ -14,6 +13,7 @@ from voicekiln.dataset.sounds import load_sound
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.tokenizers.cache import Tokenizer, tokenize
+from voicekiln.workflows.clean import clean_clips, try_cleaning
 
 
 @pytest.fixture

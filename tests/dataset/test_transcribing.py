@@ -146,9 +146,9 @@ def test_words_between_two_texts_count_against_both():
 
 @pytest.mark.slow
 def test_real_whisper_hears_a_sliced_recording_of_the_practice_voice(tmp_path, library, project):
-    from voicekiln.dataset.practice import add_practice_clips
     from voicekiln.dataset.sounds import load_sound
     from voicekiln.dataset.words import agreement
+    from voicekiln.workflows.practice import add_practice_clips
 
     progress = Notes()
     assert add_practice_clips(project, progress, 7)["added"] == 7

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
-from voicekiln.project.spec import Spec, read_spec
+from voicekiln.workflows.spec import Spec, read_spec
 
 GOOD = {"name": "Zoë", "data": ["my clips/"], "settings": {"minutes": 2}}
 

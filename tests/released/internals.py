@@ -3,11 +3,11 @@
 from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset.editing import undo
 from voicekiln.project.project import Project
-from voicekiln.project.spec import Source, Spec
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.blind import blind_tests
 from voicekiln.scoring.records import scorecards
+from voicekiln.workflows.spec import Source, Spec
 from voicekiln_ui.cli import build_parser
 
 __all__ = [

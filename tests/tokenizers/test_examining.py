@@ -3,12 +3,12 @@ import pytest
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
-from voicekiln.tokenizers import examining
-from voicekiln.tokenizers.examining import last_summary, preview_clip, stored_preview, tokenize_clips
+from voicekiln.workflows import tokenize
+from voicekiln.workflows.tokenize import last_summary, preview_clip, stored_preview, tokenize_clips
 
 
 def test_every_clip_is_tokenized_or_explained_and_only_once(stocked_project, tiny_settings, monkeypatch):
-    monkeypatch.setattr(examining, "PREVIEW_AHEAD_S", -1)
+    monkeypatch.setattr(tokenize, "PREVIEW_AHEAD_S", -1)
     project, values = stocked_project, tiny_settings() | {"max_clip_seconds": 1.62}
     first, second, third, *_, last = included_clips(project)
     with project.connect() as db:

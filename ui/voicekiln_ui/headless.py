@@ -15,10 +15,10 @@ from voicekiln.jobs.launch import follow
 from voicekiln.jobs.queue import Job, add_job, job_notes, log_path, request_stop
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
-from voicekiln.project.spec import Spec, read_spec
 from voicekiln.runs.records import get_run
 from voicekiln.training.launcher import launched_rank, under_launcher
 from voicekiln.workflows import commands
+from voicekiln.workflows.spec import Spec, read_spec
 from voicekiln_ui.terminal import DONE, FAILED, INPUT_AT_FAULT, STOPPED, Outcome, TerminalProgress
 
 MOST_LISTED = 20

@@ -2,10 +2,10 @@
 
 KINDS = {
     "import": "voicekiln.dataset.work:add_recordings",
-    "practice": "voicekiln.dataset.practice:add_practice_clips",
+    "practice": "voicekiln.workflows.practice:add_practice_clips",
     "transcribe": "voicekiln.dataset.work:transcribe",
     "check": "voicekiln.dataset.work:check",
-    "clean": "voicekiln.dataset.cleaning:clean_clips",
-    "try-cleaning": "voicekiln.dataset.cleaning:try_cleaning",
+    "clean": "voicekiln.workflows.clean:clean_clips",
+    "try-cleaning": "voicekiln.workflows.clean:try_cleaning",
     "export-dataset": "voicekiln.dataset.exporting:export_dataset",
 }

@@ -1,7 +1,7 @@
 """The jobs behind the Tokenize tab."""
 
 KINDS = {
-    "tokenize": "voicekiln.tokenizers.examining:tokenize_clips",
-    "preview": "voicekiln.tokenizers.examining:preview_clip",
-    "action": "voicekiln.tokenizers.examining:run_action",
+    "tokenize": "voicekiln.workflows.tokenize:tokenize_clips",
+    "preview": "voicekiln.workflows.tokenize:preview_clip",
+    "action": "voicekiln.workflows.tokenize:run_action",
 }

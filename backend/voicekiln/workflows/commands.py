@@ -13,9 +13,9 @@ from voicekiln.jobs.queue import active_jobs
 from voicekiln.progress import Progress
 from voicekiln.project.library import Library
 from voicekiln.project.project import Project
-from voicekiln.project.spec import Spec
 from voicekiln.runs.planning import Proposal, propose
 from voicekiln.runs.records import Run, list_runs
+from voicekiln.workflows.spec import Spec
 
 PRACTICE_CLIPS = 40
 
@@ -40,8 +40,8 @@ def submit_preparation(library: Library, spec: Spec) -> tuple[Project, int]:
 
 
 def prepare_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) -> dict[str, Any]:
-    from voicekiln.dataset.practice import add_practice_clips
     from voicekiln.dataset.preparing import prepare
+    from voicekiln.workflows.practice import add_practice_clips
 
     wanted = Spec.model_validate(spec)
     if wanted.language:

@@ -10,7 +10,6 @@ from voicekiln.audio.decode import read_audio
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Delivery
 from voicekiln.dataset.choices import ImportChoices
-from voicekiln.dataset.cleaning import clean_clips, try_cleaning
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editing import undo
 from voicekiln.dataset.preparing import prepare
@@ -27,6 +26,7 @@ from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.scoring.naturalness import Rater
 from voicekiln.scoring.tables import headline, method_note
 from voicekiln.speaking.voices import NamedVoice, trained_voices
+from voicekiln.workflows.clean import clean_clips, try_cleaning
 
 
 def noisy_hum(seconds, rate=RATE):

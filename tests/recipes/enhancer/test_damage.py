@@ -18,7 +18,7 @@ from voicekiln.recipes.enhancer.noises import RATE, background
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
 from voicekiln.recipes.enhancer.surroundings import read_sounds
 from voicekiln.scoring.distance import si_sdr_db
-from voicekiln.tokenizers.examining import last_summary, stored_preview, tokenize_clips
+from voicekiln.workflows.tokenize import last_summary, stored_preview, tokenize_clips
 
 KINDS = ("room", "noise", "band_limit", "equaliser", "codec")
 SPEECH = hum(1, 150, rate=RATE) + np.random.default_rng(0).normal(0, 0.03, RATE).astype(np.float32)

@@ -16,7 +16,7 @@ from voicekiln.recipes.wav2vec2.settings import SHAPES, Wav2Vec2Settings
 from voicekiln.runs.history import curve, metric_names
 from voicekiln.runs.planning import propose
 from voicekiln.scoring.assessing import score_run
-from voicekiln.tokenizers.examining import tokenize_clips
+from voicekiln.workflows.tokenize import tokenize_clips
 
 SOUNDS = [hum(seconds, 120 * seconds, rate=network.RATE) for seconds in (1.0, 1.7)]
 QUICK = {"steps": 2, "validate_every": 9, "save_every": 9}

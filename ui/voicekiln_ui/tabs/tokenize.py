@@ -14,9 +14,9 @@ from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
 from voicekiln.runs.planning import propose
 from voicekiln.tokenizers.cache import Preview
-from voicekiln.tokenizers.examining import Summary, last_summary, stored_preview
 from voicekiln.tokenizers.jobs import KINDS
 from voicekiln.wording import count, duration
+from voicekiln.workflows.tokenize import Summary, last_summary, stored_preview
 from voicekiln_ui import markup, plots
 from voicekiln_ui.choosing import RecipeChooser, chosen_recipe
 from voicekiln_ui.forms import Field

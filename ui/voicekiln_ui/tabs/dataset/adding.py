@@ -8,12 +8,12 @@ import gradio as gr
 
 from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.choices import DEFAULT_WHISPER, WHISPER_SIZES, Column, ImportChoices
-from voicekiln.dataset.practice import check_room
 from voicekiln.dataset.previewing import SHOWN, Preview, preview
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
 from voicekiln.project.project import Project
 from voicekiln.validation import checked
+from voicekiln.workflows.practice import check_room
 from voicekiln_ui import markup
 from voicekiln_ui.choosing import chosen_recipe
 from voicekiln_ui.shell import Picker, Shell

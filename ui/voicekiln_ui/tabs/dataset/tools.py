@@ -8,11 +8,11 @@ import gradio as gr
 
 from voicekiln.dataset.browsing import matching_ids
 from voicekiln.dataset.cleaning import LABELS, check_steps
-from voicekiln.dataset.enhancers import enhancers_for, enhancers_in, find_enhancer
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
+from voicekiln.workflows.enhancers import enhancers_for, enhancers_in, find_enhancer
 from voicekiln_ui import markup
 from voicekiln_ui.shell import Picker, Shell
 from voicekiln_ui.tabs.dataset.editor import Selection
