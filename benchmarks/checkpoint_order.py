@@ -18,9 +18,8 @@ from voicekiln.files import discard, write_json
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import STATE, WEIGHTS, Checkpoint, checkpoint_at, checksum, list_checkpoints, weights_of
-from voicekiln.runs.records import Run, list_runs
+from voicekiln.runs.records import Run, list_runs, recommended_name
 from voicekiln.scoring.assessing import score_run
-from voicekiln.scoring.records import recommended_name
 from voicekiln.scoring.tables import headline, method_note, score_rows
 
 

@@ -17,7 +17,7 @@ from voicekiln.exporting.finishing import finish_run
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs
-from voicekiln.scoring.sentences import SPARE_SENTENCES
+from voicekiln.runs.test_sentences import SPARE_SENTENCES
 from voicekiln.scoring.tables import headline, method_note, score_rows
 from voicekiln.speaking.client import Speaker
 from voicekiln.speaking.voices import default_voice

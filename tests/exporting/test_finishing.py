@@ -11,9 +11,9 @@ from voicekiln.errors import InputError
 from voicekiln.exporting.card import STATEMENT, record_permission
 from voicekiln.exporting.finishing import export_job, finish_run
 from voicekiln.exporting.packing import pack
-from voicekiln.exporting.records import CARD, export_folder, get_export
 from voicekiln.files import read_json
 from voicekiln.progress import SILENT
+from voicekiln.runs.exports import CARD, export_folder, get_export
 from voicekiln.runs.records import get_run
 
 EARLY = {"stage": "a", "pitch_hz": 200, "validation": 1}

@@ -6,7 +6,7 @@ import soundfile
 from tests.scoring.making import Notes
 from tests.support.training import train_here
 from voicekiln.contract.recipe import Delivery
-from voicekiln.exporting.records import get_export
+from voicekiln.runs.exports import get_export
 from voicekiln.speaking.saying import say_to_file
 from voicekiln.speaking.voices import find_voice
 
@@ -15,7 +15,7 @@ from voicekiln.speaking.voices import find_voice
 def test_a_run_is_scored_exported_and_speaks(
     recipe, stocked_project, tiny_settings, with_likeness, speaker, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("voicekiln.scoring.sentences.MOST_SENTENCES", 3)
+    monkeypatch.setattr("voicekiln.runs.test_sentences.MOST_SENTENCES", 3)
     run = train_here(stocked_project, recipe, tiny_settings(recipe) | {"steps": 1, "score": True}, notes := Notes())
     assert not any("cannot speak" in warning for warning in notes.warnings)
     assert get_export(run).voice == run.scores["recommended"]["checkpoint"]

@@ -13,9 +13,9 @@ from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.catalog import ENGLISH_BASES
 from voicekiln.recipes.piper.voice import OnnxVoice
+from voicekiln.runs.test_sentences import SPARE_SENTENCES
 from voicekiln.scoring.assessing import as_heard
 from voicekiln.scoring.intelligibility import Listener
-from voicekiln.scoring.sentences import SPARE_SENTENCES
 
 pytestmark = pytest.mark.slow
 TEXTS = SPARE_SENTENCES["en"][:3]

@@ -12,8 +12,8 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.exporting.finishing import finish_run
-from voicekiln.exporting.records import get_export
 from voicekiln.progress import SILENT
+from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.blind import QUESTIONS, start_test
 from voicekiln.scoring.naturalness import Rater

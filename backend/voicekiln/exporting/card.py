@@ -8,9 +8,9 @@ from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 from voicekiln.contract.registry import get_recipe
-from voicekiln.exporting.records import CARD, Export, export_folder, get_export
 from voicekiln.files import replacing
 from voicekiln.project.project import Project
+from voicekiln.runs.exports import CARD, Export, export_folder, get_export
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.scoring.records import INPUT
 from voicekiln.scoring.tables import measures_of, method_note, score_cells, score_headers

@@ -8,17 +8,16 @@ from typing import Any
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.card import card_text
-from voicekiln.exporting.packing import archive_path
 from voicekiln.exporting.proving import prove
-from voicekiln.exporting.records import CARD, Export, export_folder, save_export
 from voicekiln.files import replacing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import pick, weights_of
-from voicekiln.runs.records import Run, get_run
+from voicekiln.runs.exports import CARD, Export, archive_path, export_folder, save_export
+from voicekiln.runs.records import Run, get_run, recommended_name
 from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.assessing import score_run
-from voicekiln.scoring.records import recommended_name, save_scores, scorecards
+from voicekiln.scoring.records import save_scores, scorecards
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.voices import NamedVoice, at_checkpoint, find_voice, part_label, trained_voices
 

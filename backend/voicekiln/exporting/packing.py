@@ -4,13 +4,9 @@ import zipfile
 from pathlib import Path
 
 from voicekiln.errors import InputError
-from voicekiln.exporting.records import export_folder
 from voicekiln.files import replacing
+from voicekiln.runs.exports import archive_path, export_folder
 from voicekiln.runs.records import Run
-
-
-def archive_path(run: Run) -> Path:
-    return run.project.path(f"exports/{run.id}.zip")
 
 
 def exported_files(run: Run) -> dict[str, Path]:

@@ -134,3 +134,7 @@ def _run(project: Project, row: dict[str, Any]) -> Run:
     if recipe := all_recipes().get(row["recipe"]):  # `requested` stays as stored, to show which settings it predates
         columns["settings"] = legacy_values(recipe.settings) | columns["settings"]
     return Run(project, **columns)
+
+
+def recommended_name(run: Run) -> str | None:
+    return run.scores.get("recommended", {}).get("checkpoint")

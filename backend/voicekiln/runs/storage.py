@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from voicekiln.errors import InputError
-from voicekiln.exporting.packing import archive_path
-from voicekiln.exporting.records import export_folder, get_export
 from voicekiln.files import discard, size_bytes
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import active_jobs
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints, pick
+from voicekiln.runs.exports import archive_path, export_folder, get_export
 from voicekiln.runs.records import Run, list_runs
 
 

@@ -25,11 +25,11 @@ from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.storage import check_idle
+from voicekiln.runs.test_sentences import Sentence, anchor_clips, unseen_sentences
 from voicekiln.scoring.distance import mel_distance_db, si_sdr_db
 from voicekiln.scoring.measures import MEASURES, Scorecard
 from voicekiln.scoring.recommending import cleaning_concerns, concerns, pitch_concerns, recommend
 from voicekiln.scoring.records import INPUT, REAL, save_scores
-from voicekiln.scoring.sentences import Sentence, anchor_clips, unseen_sentences
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.recordings import trial_input
 from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices

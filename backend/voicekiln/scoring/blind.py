@@ -16,8 +16,8 @@ from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
+from voicekiln.runs.test_sentences import real_recording, unseen_sentences
 from voicekiln.scoring.comparing import source_of
-from voicekiln.scoring.sentences import real_recording, unseen_sentences
 from voicekiln.speaking.client import SPEECH_FOLDER, Speaker
 from voicekiln.speaking.voices import NamedVoice, find_voice, label_of
 from voicekiln.wording import count

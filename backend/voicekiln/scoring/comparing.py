@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from voicekiln.exporting.records import get_export
+from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import Run
 from voicekiln.scoring.measures import MEASURES, Scorecard, verdict
 from voicekiln.scoring.records import scorecards

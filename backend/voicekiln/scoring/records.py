@@ -25,7 +25,3 @@ def scorecards(run: Run) -> dict[str, Scorecard]:
     """The real recordings, the base, and the checkpoints in the order of training."""
     rows = run.project.query("SELECT voice, scorecard FROM measurements WHERE run = ? ORDER BY rowid", run.id)
     return {row["voice"]: Scorecard(**json.loads(row["scorecard"])) for row in rows}
-
-
-def recommended_name(run: Run) -> str | None:
-    return run.scores.get("recommended", {}).get("checkpoint")

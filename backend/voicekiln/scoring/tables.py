@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from voicekiln.contract.registry import get_recipe
-from voicekiln.runs.records import Run
+from voicekiln.runs.records import Run, recommended_name
 from voicekiln.scoring.measures import MEASURES, Measure
-from voicekiln.scoring.records import INPUT, REAL, recommended_name, scorecards
+from voicekiln.scoring.records import INPUT, REAL, scorecards
 from voicekiln.speaking.voices import part_label, trained_voices
 from voicekiln.wording import count
 

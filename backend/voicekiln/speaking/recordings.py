@@ -10,7 +10,7 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
 from voicekiln.runs.records import Run
-from voicekiln.scoring.sentences import Sentence, real_recording
+from voicekiln.runs.test_sentences import Sentence, real_recording
 from voicekiln.wording import duration
 
 SHORTEST_S = 0.5

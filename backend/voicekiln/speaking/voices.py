@@ -15,13 +15,12 @@ from voicekiln.contract.recipe import Recipe, Voice, Weights
 from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.contract.uses import Use
 from voicekiln.errors import InputError
-from voicekiln.exporting.records import get_export
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, find_checkpoint, list_checkpoints, weights_of
-from voicekiln.runs.records import Run, get_run, list_runs
-from voicekiln.scoring.records import recommended_name
+from voicekiln.runs.exports import get_export
+from voicekiln.runs.records import Run, get_run, list_runs, recommended_name
 
 
 @dataclass(frozen=True)

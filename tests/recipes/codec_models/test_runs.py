@@ -18,7 +18,6 @@ from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
 from voicekiln.errors import InputError
-from voicekiln.exporting.records import get_export
 from voicekiln.progress import SILENT
 from voicekiln.recipes.codec_models import choosing
 from voicekiln.recipes.codec_models.export import KIT, read_export
@@ -28,6 +27,7 @@ from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES
 from voicekiln.recipes.valle.layouts import row, stacked
 from voicekiln.recipes.valle.network import Valle
 from voicekiln.recipes.valle.settings import ValleSettings
+from voicekiln.runs.exports import get_export
 from voicekiln.runs.history import curve, samples
 from voicekiln.runs.planning import propose
 from voicekiln.runs.storage import delete_run

@@ -14,7 +14,6 @@ from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editing import undo
 from voicekiln.dataset.preparing import prepare
 from voicekiln.errors import InputError
-from voicekiln.exporting.records import CARD, export_folder, get_export
 from voicekiln.progress import SILENT
 from voicekiln.project.library import Library
 from voicekiln.recipes.enhancer import features
@@ -22,6 +21,7 @@ from voicekiln.recipes.enhancer.network import SIGMA, Condition, Network
 from voicekiln.recipes.enhancer.noises import RATE, mixed
 from voicekiln.recipes.enhancer.settings import SHAPES
 from voicekiln.recipes.enhancer.voice import Enhancer
+from voicekiln.runs.exports import CARD, export_folder, get_export
 from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.scoring.naturalness import Rater
 from voicekiln.scoring.tables import headline, method_note

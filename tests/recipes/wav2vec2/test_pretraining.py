@@ -9,10 +9,10 @@ from tests.support.recordings import hum
 from tests.support.training import Listener, assert_same_weights, last_weights, train_here
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
-from voicekiln.exporting.records import CARD, export_folder, get_export
 from voicekiln.progress import SILENT
 from voicekiln.recipes.wav2vec2 import network, objective
 from voicekiln.recipes.wav2vec2.settings import SHAPES, Wav2Vec2Settings
+from voicekiln.runs.exports import CARD, export_folder, get_export
 from voicekiln.runs.history import curve, metric_names
 from voicekiln.runs.planning import propose
 from voicekiln.scoring.assessing import score_run

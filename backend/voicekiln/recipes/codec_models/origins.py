@@ -13,12 +13,12 @@ from voicekiln.contract.recipe import Context
 from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.sounds import recordings_of
 from voicekiln.errors import InputError
-from voicekiln.exporting.records import export_folder
 from voicekiln.files import fingerprint, replacing
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.codec_models.export import CONFIG, KIT, Saved, Settings, copy_weights, read_export, weights_in
 from voicekiln.recipes.codec_models.kit import Kit, fit_kit
 from voicekiln.runs.checkpoints import find_checkpoint, weights_of
+from voicekiln.runs.exports import export_folder
 from voicekiln.runs.records import Run, get_run
 from voicekiln.tokenizers.fitted import RATE
 

@@ -8,8 +8,8 @@ import gradio as gr
 from voicekiln.contract.recipe import Delivery
 from voicekiln.runs.history import curve
 from voicekiln.runs.records import Run
+from voicekiln.runs.test_sentences import unseen_sentences
 from voicekiln.scoring.comparing import caveats, compare_scores, differing_settings
-from voicekiln.scoring.sentences import unseen_sentences
 from voicekiln.speaking.recordings import read_recording
 from voicekiln.speaking.voices import NamedVoice, find_voice, list_voices
 from voicekiln_ui import markup, plots

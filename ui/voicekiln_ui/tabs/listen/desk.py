@@ -18,8 +18,7 @@ from voicekiln.contract.recipe import Recipe
 from voicekiln.contract.registry import all_recipes
 from voicekiln.contract.uses import Use
 from voicekiln.project.project import Project
-from voicekiln.runs.records import list_runs
-from voicekiln.scoring.records import recommended_name
+from voicekiln.runs.records import list_runs, recommended_name
 from voicekiln.speaking.client import Speaker
 from voicekiln.speaking.recordings import LONGEST_PROMPT_S
 from voicekiln.speaking.voices import NamedVoice, default_voice, find_voice, list_voices

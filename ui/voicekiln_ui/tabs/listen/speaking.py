@@ -7,7 +7,7 @@ import gradio as gr
 from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
-from voicekiln.scoring.sentences import real_recording, unseen_sentences
+from voicekiln.runs.test_sentences import real_recording, unseen_sentences
 from voicekiln.speaking.client import SPEEDS, VARIATIONS, as_mp3, read_seed
 from voicekiln.speaking.pronunciations import as_lines, save_pronunciations, saved_pronunciations
 from voicekiln.speaking.recordings import read_prompt

@@ -7,10 +7,10 @@ import gradio as gr
 from voicekiln.contract.recipe import Recipe
 from voicekiln.exporting.card import STATEMENT, permission, record_permission, usage
 from voicekiln.exporting.packing import pack
-from voicekiln.exporting.records import get_export
 from voicekiln.exporting.uploading import upload_export
 from voicekiln.files import size_bytes
 from voicekiln.jobs.launch import submit
+from voicekiln.runs.exports import get_export
 from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.comparing import source_of
 from voicekiln.speaking.voices import NamedVoice, part_label

@@ -51,3 +51,7 @@ def save_export(run: Run, export: Export) -> None:
     with run.project.transaction() as db:
         db.execute("INSERT OR REPLACE INTO exports VALUES (?, ?, ?, ?, ?)", row)
         db.execute("UPDATE runs SET exports = ? WHERE id = ?", [json.dumps(listed), run.id])
+
+
+def archive_path(run: Run) -> Path:
+    return run.project.path(f"exports/{run.id}.zip")
