@@ -22,8 +22,8 @@ from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
 from voicekiln.devices import choose_device
 from voicekiln.errors import InputError
+from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT, Progress
-from voicekiln.project.library import Library
 from voicekiln.recipes.bark.generation import Generator
 from voicekiln.recipes.bark.layouts import CODEBOOK_SIZE, SEMANTIC_VOCABULARY
 from voicekiln.recipes.bark.recipe import BarkRecipe

@@ -24,7 +24,7 @@ import psutil
 
 from tests.support.training import APP
 from voicekiln.jobs.queue import active_jobs
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 from voicekiln.runs.history import curve
 from voicekiln.runs.records import Run, get_run
 

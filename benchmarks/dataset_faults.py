@@ -19,8 +19,8 @@ from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.exporting import metadata_line
 from voicekiln.dataset.preparing import inspect, prepare
 from voicekiln.dataset.work import check
+from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
-from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 
 EACH = 10

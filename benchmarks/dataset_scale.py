@@ -23,7 +23,7 @@ from voicekiln.dataset.editing import set_text
 from voicekiln.dataset.exporting import metadata_line
 from voicekiln.dataset.health import verdict
 from voicekiln.dataset.preparing import inspect, prepare
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 
 CLIPS_PER_HOUR = 1200
 

@@ -20,7 +20,7 @@ from voicekiln.dataset.preparing import prepare
 from voicekiln.dataset.scripts import match_script
 from voicekiln.dataset.words import plain_words
 from voicekiln.hub import fetch_model
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 
 RATE = 16000
 LETTER_S = 0.02

@@ -25,8 +25,8 @@ from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
 from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
+from voicekiln.library.projects import Library
 from voicekiln.progress import Progress
-from voicekiln.project.library import Library
 from voicekiln.runs.planning import propose
 from voicekiln.runs.records import get_run
 from voicekiln.workflows.train import train_run

@@ -16,7 +16,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from tests.browser.driving import Server, start_chromium
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 from voicekiln.project.project import Project
 from voicekiln.runs.history import add_metrics
 from voicekiln.runs.records import Run, add_run

@@ -25,8 +25,8 @@ from voicekiln.contract.task import Moment
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.preparing import prepare
 from voicekiln.jobs.launch import submit, wait
+from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
-from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln.runs.planning import propose, start_run
 from voicekiln.runs.records import Run, get_run

@@ -18,7 +18,7 @@ from tests.support.recordings import write_recordings
 from tests.support.training import assert_same_weights, eventually, outcome_of, saved_steps, start_app, write_spec
 from voicekiln.files import PARTIAL_PREFIX
 from voicekiln.jobs.queue import active_jobs
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.history import curve
 from voicekiln.runs.records import Run, list_runs

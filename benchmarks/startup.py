@@ -16,7 +16,7 @@ from urllib.request import ProxyHandler, build_opener
 from playwright.sync_api import sync_playwright
 
 from tests.browser.driving import APP, Server, start_chromium
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 
 
 def main() -> None:

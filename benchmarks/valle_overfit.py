@@ -17,8 +17,8 @@ import numpy as np
 from benchmarks.learning import COMMON, imported, trained
 from voicekiln.audio.decode import read_audio
 from voicekiln.contract.recipe import Delivery
+from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
-from voicekiln.project.library import Library
 from voicekiln.runs.planning import propose
 from voicekiln.scoring.assessing import as_heard
 from voicekiln.scoring.intelligibility import Listener

@@ -9,8 +9,8 @@ from hypothesis import settings
 
 from tests.support.recordings import write_recordings
 from voicekiln.dataset.choices import ImportChoices
+from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
-from voicekiln.project.library import Library
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models gain nothing, and workers would fight for the cores
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

@@ -12,9 +12,9 @@ from voicekiln.dataset import preparing
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import follow, wait
 from voicekiln.jobs.queue import job_notes, request_stop
+from voicekiln.library import archive
+from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
-from voicekiln.project import archive
-from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln.runs.records import get_run
 from voicekiln.speaking.saying import convert_to_file, say_to_file

@@ -9,7 +9,7 @@ from tests.dataset.making import bring, write
 from tests.support.training import Listener, run_app, train_here, write_spec
 from voicekiln.errors import InputError
 from voicekiln.jobs.queue import log_tail
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 from voicekiln_ui.access import offer
 
 

@@ -14,7 +14,7 @@ from voicekiln.dataset.exporting import metadata_line
 from voicekiln.dataset.layouts.cells import split_cells
 from voicekiln.dataset.words import tidy_text
 from voicekiln.errors import InputError
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 
 NAMES = [f"take_{letter}" for letter in "abcdef"]
 sentences = st.text("abcé ,;|\"'.=", min_size=1, max_size=30).map(lambda text: tidy_text(f"{text} word."))

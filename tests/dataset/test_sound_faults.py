@@ -8,7 +8,7 @@ from tests.dataset.making import RATE, bring, look, reasons, rows, spoken, texts
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import rms
 from voicekiln.errors import InputError
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 from voicekiln.runs.planning import propose
 
 

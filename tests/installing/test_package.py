@@ -17,7 +17,7 @@ import pytest
 from tests.browser.driving import Server
 from tests.support.recordings import write_recordings
 from tests.support.training import eventually, run_app, write_spec
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import list_runs
 

@@ -10,8 +10,8 @@ from tests.support.training import Listener, assert_same_weights, go_on, new_run
 from voicekiln.dataset.clips import included_clips, revision
 from voicekiln.errors import InputError, Stopped
 from voicekiln.jobs.queue import active_jobs, add_job
-from voicekiln.project.archive import pack, pack_for_download, unpack
-from voicekiln.project.library import Library
+from voicekiln.library.archive import pack, pack_for_download, unpack
+from voicekiln.library.projects import Library
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import get_run
 

@@ -6,7 +6,7 @@ import torch
 
 from tests.support.training import Listener, assert_same_weights, go_on, last_weights, new_run, saved_steps, stop_after
 from voicekiln.errors import InputError
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 from voicekiln.runs.checkpoints import OPTIMIZER, STATE, WEIGHTS, pick
 from voicekiln.runs.history import curve
 from voicekiln.runs.planning import clips_changed_since

@@ -10,8 +10,8 @@ import gradio as gr
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import latest_job
+from voicekiln.library.archive import unpack
 from voicekiln.progress import Progress
-from voicekiln.project.archive import unpack
 from voicekiln.project.project import Project
 from voicekiln_ui import markup
 from voicekiln_ui.shell import QUIETLY, Shell, hidden_text

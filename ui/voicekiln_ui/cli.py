@@ -74,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _perform(options: argparse.Namespace) -> Outcome:
-    from voicekiln.project.library import Library
+    from voicekiln.library.projects import Library
 
     action = next((name for name in ACTIONS if getattr(options, name) is not None), None)
     _check_combination(options, action)

@@ -13,7 +13,7 @@ from voicekiln.contract.uses import CLEANS, RESPEAKS, Use
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import follow
 from voicekiln.jobs.queue import Job, add_job, job_notes, log_path, request_stop
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 from voicekiln.project.project import Project
 from voicekiln.runs.records import get_run
 from voicekiln.training.launcher import launched_rank, under_launcher

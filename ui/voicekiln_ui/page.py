@@ -9,7 +9,7 @@ from jinja2.ext import Extension
 from starlette.routing import Route
 
 from voicekiln import doctor
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 from voicekiln_ui import projects
 from voicekiln_ui.access import Access
 from voicekiln_ui.shell import QUIETLY, Shell

@@ -15,8 +15,8 @@ from starlette.responses import JSONResponse, Response
 
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
+from voicekiln.library.projects import Library
 from voicekiln.project.glance import glance
-from voicekiln.project.library import Library
 from voicekiln_ui import markup
 
 log = logging.getLogger("voicekiln")

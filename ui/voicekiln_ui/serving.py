@@ -18,8 +18,8 @@ from starlette.routing import Route
 
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, remove
+from voicekiln.library.projects import Library
 from voicekiln.locations import cache_folder
-from voicekiln.project.library import Library
 from voicekiln_ui.access import Access
 from voicekiln_ui.guard import Guard, is_loopback
 from voicekiln_ui.page import appearance, build_page

@@ -17,7 +17,7 @@ import gradio as gr
 from voicekiln.errors import InputError
 from voicekiln.jobs.disk import DISK_FULL, is_disk_full
 from voicekiln.jobs.queue import job_notes, latest_job, request_stop
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 from voicekiln.project.project import Project
 from voicekiln_ui import markup
 from voicekiln_ui.access import Access, offer

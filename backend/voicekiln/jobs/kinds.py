@@ -1,17 +1,32 @@
 """What a worker can be asked to do. Each kind names a function `f(project, progress, **arguments) -> dict`."""
 
-from voicekiln.dataset.jobs import KINDS as DATASET_KINDS
-from voicekiln.runs.jobs import KINDS as RUN_KINDS
-from voicekiln.scoring.jobs import KINDS as LISTENING_KINDS
-from voicekiln.tokenizers.jobs import KINDS as TOKEN_KINDS
-
 # Within a project the jobs of one lane take turns, while lanes run side by side: clips can be edited during a run.
 LANES = {
-    "dataset": DATASET_KINDS,
-    "tokens": TOKEN_KINDS,
-    "training": RUN_KINDS,
-    "listening": LISTENING_KINDS,
-    "archive": {"pack": "voicekiln.project.archive:pack_for_download"},
+    "dataset": {
+        "import": "voicekiln.dataset.work:add_recordings",
+        "practice": "voicekiln.workflows.practice:add_practice_clips",
+        "transcribe": "voicekiln.dataset.work:transcribe",
+        "check": "voicekiln.dataset.work:check",
+        "clean": "voicekiln.workflows.clean:clean_clips",
+        "try-cleaning": "voicekiln.workflows.clean:try_cleaning",
+        "export-dataset": "voicekiln.dataset.exporting:export_dataset",
+    },
+    "tokens": {
+        "tokenize": "voicekiln.workflows.tokenize:tokenize_clips",
+        "preview": "voicekiln.workflows.tokenize:preview_clip",
+        "action": "voicekiln.workflows.tokenize:run_action",
+    },
+    "training": {
+        "estimate": "voicekiln.workflows.estimate:estimate_run",
+        "train": "voicekiln.workflows.train:train_run",
+        "pipeline": "voicekiln.workflows.commands:train_from_spec",
+        "prepare_spec": "voicekiln.workflows.commands:prepare_from_spec",
+    },
+    "listening": {
+        "score": "voicekiln.scoring.assessing:score_job",
+        "export": "voicekiln.exporting.finishing:export_job",
+    },
+    "archive": {"pack": "voicekiln.library.archive:pack_for_download"},
 }
 
 

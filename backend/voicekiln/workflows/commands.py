@@ -10,8 +10,8 @@ from voicekiln.exporting.card import record_permission
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import active_jobs
+from voicekiln.library.projects import Library
 from voicekiln.progress import Progress
-from voicekiln.project.library import Library
 from voicekiln.project.project import Project
 from voicekiln.runs.planning import Proposal, propose
 from voicekiln.runs.records import Run, list_runs

@@ -5,7 +5,7 @@ from contextlib import suppress
 from voicekiln.contract.registry import all_recipes
 from voicekiln.contract.uses import CLEANS
 from voicekiln.errors import InputError
-from voicekiln.project.library import Library
+from voicekiln.library.projects import Library
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs
 from voicekiln.speaking.voices import NamedVoice, voices_of

@@ -11,7 +11,7 @@ from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.settings import BUDGET_UNITS, path_settings
 from voicekiln.dataset.choices import ImportChoices
 from voicekiln.errors import InputError, suggestion
-from voicekiln.project.library import check_language, check_name
+from voicekiln.library.projects import check_language, check_name
 from voicekiln.validation import checked
 
 LARGEST_BYTES = 1_000_000

@@ -14,8 +14,8 @@ from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editing import undo
 from voicekiln.dataset.preparing import prepare
 from voicekiln.errors import InputError
+from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
-from voicekiln.project.library import Library
 from voicekiln.recipes.enhancer import features
 from voicekiln.recipes.enhancer.network import SIGMA, Condition, Network
 from voicekiln.recipes.enhancer.noises import RATE, mixed

@@ -9,12 +9,12 @@ from voicekiln.audio.decode import read_audio
 from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.dataset.clips import Clip, included_clips, revision
 from voicekiln.errors import InputError
+from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
 from voicekiln.runs.planning import propose
 from voicekiln.tokenizers.cache import Preview
-from voicekiln.tokenizers.jobs import KINDS
 from voicekiln.wording import count, duration
 from voicekiln.workflows.tokenize import Summary, last_summary, stored_preview
 from voicekiln_ui import markup, plots
@@ -37,7 +37,7 @@ def build(shell: Shell) -> None:
     chooser.add_forms(_is_a_choice_of_tokenizer)
     with gr.Accordion("Models and tokenizer settings", open=False):
         chooser.add_forms(_is_a_detail)
-    shell.follow(KINDS)
+    shell.follow(LANES["tokens"])
     shell.live(_skipped)
     _examining(shell, chooser)
     chooser.connect()

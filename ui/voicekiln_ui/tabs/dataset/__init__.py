@@ -1,7 +1,7 @@
 """The Dataset tab: bring recordings in, see how good they are, and mend them."""
 
 from voicekiln.dataset.health import totals
-from voicekiln.dataset.jobs import KINDS
+from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
@@ -13,14 +13,14 @@ def build(shell: Shell) -> None:
     shell.guide(_guide)
     whisper = adding.build(shell)
     recording.build(shell)
-    shell.follow(KINDS)
+    shell.follow(LANES["dataset"])
     checking.build(shell, whisper)
     tools.build(shell, editor.build(shell))
     shell.link("Go to Tokenize", "tokenize")
 
 
 def _guide(project: Project) -> tuple[str, str]:
-    total, job = totals(project), latest_job(project, KINDS)
+    total, job = totals(project), latest_job(project, LANES["dataset"])
     done = (
         f"{count(total.clips, 'clip')}, {duration(total.seconds)} in all." if total.clips else "There are no clips yet."
     )

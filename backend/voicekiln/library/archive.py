@@ -22,8 +22,8 @@ from voicekiln import wording
 from voicekiln.errors import InputError
 from voicekiln.files import PARTIAL_PREFIX, remove, replacing
 from voicekiln.jobs.queue import ACTIVE
+from voicekiln.library.projects import LONGEST_NAME, Library
 from voicekiln.progress import SILENT, Progress
-from voicekiln.project.library import LONGEST_NAME, Library
 from voicekiln.project.migrations import migrations
 from voicekiln.project.project import DATABASE, Project
 
