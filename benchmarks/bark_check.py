@@ -18,8 +18,8 @@ from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import SCORING_RATE, Audio
 from voicekiln.contract.recipe import Delivery
-from voicekiln.dataset.choices import ImportChoices
-from voicekiln.dataset.preparing import prepare
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.devices import choose_device
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library

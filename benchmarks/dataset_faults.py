@@ -15,13 +15,13 @@ import numpy as np
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.levels import amplify, rms
-from voicekiln.dataset.choices import ImportChoices
-from voicekiln.dataset.exporting import metadata_line
-from voicekiln.dataset.preparing import inspect, prepare
-from voicekiln.dataset.work import check
+from voicekiln.dataset.editor.ljspeech_export import metadata_line
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import inspect, prepare
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
+from voicekiln.workflows.dataset import check
 
 EACH = 10
 FLAG_FOR = {"swapped": "text", "stranger": "voice", "clipped": "clipping", "noisy": "noise"}

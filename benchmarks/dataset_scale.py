@@ -17,12 +17,12 @@ import soundfile
 
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import amplify
-from voicekiln.dataset.browsing import page_of_clips
-from voicekiln.dataset.choices import ImportChoices
-from voicekiln.dataset.editing import set_text
-from voicekiln.dataset.exporting import metadata_line
-from voicekiln.dataset.health import verdict
-from voicekiln.dataset.preparing import inspect, prepare
+from voicekiln.dataset.checks.health import verdict
+from voicekiln.dataset.editor.edits import set_text
+from voicekiln.dataset.editor.ljspeech_export import metadata_line
+from voicekiln.dataset.editor.table import page_of_clips
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import inspect, prepare
 from voicekiln.library.projects import Library
 
 CLIPS_PER_HOUR = 1200

@@ -15,10 +15,10 @@ from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor
 
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.levels import frame_levels_db, speech_level_db
-from voicekiln.dataset.choices import ImportChoices
-from voicekiln.dataset.preparing import prepare
-from voicekiln.dataset.scripts import match_script
-from voicekiln.dataset.words import plain_words
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import prepare
+from voicekiln.dataset.text import plain_words
+from voicekiln.dataset.transcripts.script_alignment import match_script
 from voicekiln.hub import fetch_model
 from voicekiln.library.projects import Library
 

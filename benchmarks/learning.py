@@ -21,8 +21,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it also runs as a 
 
 from benchmarks import learned
 from voicekiln.contract.registry import all_recipes, get_recipe
-from voicekiln.dataset.choices import ImportChoices
-from voicekiln.dataset.preparing import prepare
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library

@@ -22,8 +22,8 @@ from playwright.sync_api import sync_playwright
 from tests.browser.driving import Server
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.task import Moment
-from voicekiln.dataset.choices import ImportChoices
-from voicekiln.dataset.preparing import prepare
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.jobs.launch import submit, wait
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT

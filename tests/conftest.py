@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.recordings import write_recordings
-from voicekiln.dataset.choices import ImportChoices
+from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 
@@ -51,7 +51,7 @@ def recordings(tmp_path):
 
 @pytest.fixture
 def stocked_project(project, recordings):
-    from voicekiln.dataset.preparing import prepare
+    from voicekiln.dataset.ingest.prepare import prepare
 
     prepare(project, [(recordings, ImportChoices())], SILENT)
     return project

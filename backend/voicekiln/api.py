@@ -8,7 +8,7 @@ from typing import Any
 
 from voicekiln import doctor
 from voicekiln.contract.uses import CLEANS, RESPEAKS
-from voicekiln.dataset import preparing
+from voicekiln.dataset.ingest.prepare import inspect as inspect_source
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import follow, wait
 from voicekiln.jobs.queue import job_notes, request_stop
@@ -50,7 +50,7 @@ def prepare(
 
 def inspect(path: Location) -> Report:
     """What importing this file, folder or zip would do."""
-    return preparing.inspect(_path(path))
+    return inspect_source(_path(path))
 
 
 def status(name: str, *, projects: Location = PROJECTS) -> Report:

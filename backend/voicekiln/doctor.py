@@ -19,7 +19,7 @@ import psutil
 from voicekiln import hub, wording
 from voicekiln.contract.recipe import Recipe
 from voicekiln.contract.registry import all_recipes
-from voicekiln.dataset.choices import DEFAULT_WHISPER
+from voicekiln.dataset.import_options import DEFAULT_WHISPER
 from voicekiln.locations import cache_folder
 
 PACKAGES = ("voicekiln", "torch", "accelerate", "transformers", "gradio", "piper-tts", "onnxruntime", "bitsandbytes")

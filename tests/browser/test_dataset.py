@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.browser.driving import PATIENCE_S, choose, press, shown, start_chromium, unfold
 from tests.dataset.making import RATE, bring, rows, talk, write, zipped
 from voicekiln.dataset.clips import included_clips
-from voicekiln.dataset.prompts import english_prompts
+from voicekiln.dataset.editor.prompts import english_prompts
 
 MARKUP = "<img src=x onerror=alert(1)> ${x} {{y}}"
 

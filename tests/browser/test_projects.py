@@ -10,9 +10,9 @@ from tests.browser.driving import choose, field, open_tab, press, shown, unfold
 from tests.support.recordings import RATE, hum
 from tests.support.training import eventually, train_here
 from voicekiln.audio.encode import write_audio
-from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.clips import included_clips
-from voicekiln.dataset.preparing import prepare
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.progress import SILENT
 from voicekiln.workflows.tokenize import tokenize_clips
 

@@ -10,8 +10,8 @@ import numpy as np
 import soundfile
 from scipy.signal import fftconvolve, lfilter
 
-from voicekiln.dataset.choices import ImportChoices
-from voicekiln.dataset.preparing import inspect, prepare
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import inspect, prepare
 from voicekiln.progress import Progress
 
 RATE = 16000

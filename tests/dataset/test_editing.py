@@ -4,12 +4,12 @@ import soundfile
 
 from tests.dataset.making import RATE, bring, flags, rows, spoken, talk, write
 from voicekiln.audio.levels import frame_levels_db, rms, speech_level_db
-from voicekiln.dataset import editing
-from voicekiln.dataset.browsing import page_of_clips
+from voicekiln.dataset.clip_audio import load_sound
 from voicekiln.dataset.clips import included_clips
-from voicekiln.dataset.prompts import english_prompts, unread_prompts, use_prompts
-from voicekiln.dataset.recording import keep_take, take_warnings
-from voicekiln.dataset.sounds import load_sound
+from voicekiln.dataset.editor import edits
+from voicekiln.dataset.editor.microphone import keep_take, take_warnings
+from voicekiln.dataset.editor.prompts import english_prompts, unread_prompts, use_prompts
+from voicekiln.dataset.editor.table import page_of_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.tokenizers.cache import Tokenizer, tokenize
@@ -30,11 +30,11 @@ def sound(project, index):
 
 def test_every_edit_is_undone_in_turn(project, ids):
     edits = [
-        lambda: editing.set_text(project, ids[1], "  New\ntext. "),
-        lambda: editing.split_clip(project, ids[0]),
-        lambda: editing.merge_with_next(project, rows(project)[1]["id"]),
+        lambda: edits.set_text(project, ids[1], "  New\ntext. "),
+        lambda: edits.split_clip(project, ids[0]),
+        lambda: edits.merge_with_next(project, rows(project)[1]["id"]),
         lambda: clean_clips(project, SILENT, ["trim", "loudness"]),
-        lambda: editing.set_included(project, [ids[2]], False),
+        lambda: edits.set_included(project, [ids[2]], False),
     ]
     states = []
     for edit in edits:
@@ -43,38 +43,38 @@ def test_every_edit_is_undone_in_turn(project, ids):
         assert included_clips(project) != states[-1]
     assert [clip.text for clip in included_clips(project)] == ["First of all,", "we had a long talk. New text."]
     while states:
-        editing.undo(project)
+        edits.undo(project)
         assert included_clips(project) == states.pop()
     with pytest.raises(InputError, match="nothing to undo"):
-        editing.undo(project)
+        edits.undo(project)
 
 
 def test_a_split_falls_in_the_pause_and_loses_no_sample(project, ids):
     whole = sound(project, 0)
-    editing.split_clip(project, ids[0])
+    edits.split_clip(project, ids[0])
     assert 2.6 < rows(project)[0]["seconds"] < 3.2
     assert np.array_equal(np.concatenate([sound(project, 0), sound(project, 1)]), whole)
     assert "text" in flags(project)["aa"]  # the text was divided by a guess, and says so
 
 
 def test_a_bar_in_the_text_says_where_it_divides(project, ids):
-    editing.set_text(project, ids[0], "First of all, we | had a long talk.")
-    editing.split_clip(project, ids[0], 2.9)
+    edits.set_text(project, ids[0], "First of all, we | had a long talk.")
+    edits.split_clip(project, ids[0], 2.9)
     assert [row["text"] for row in rows(project)[:2]] == ["First of all, we", "had a long talk."]
 
 
 def test_impossible_edits_are_refused_and_change_nothing(project, ids):
     before = rows(project)
     for edit, message in [
-        (lambda: editing.split_clip(project, ids[0], 0.3), "Each part needs"),
-        (lambda: editing.split_clip(project, ids[2]), "no pause"),
-        (lambda: editing.merge_clips(project, [ids[0], ids[2]]), "at most"),
-        (lambda: editing.merge_with_next(project, ids[2]), "last clip"),
-        (lambda: editing.set_included(project, [ids[0], 999], False), "no longer"),
+        (lambda: edits.split_clip(project, ids[0], 0.3), "Each part needs"),
+        (lambda: edits.split_clip(project, ids[2]), "no pause"),
+        (lambda: edits.merge_clips(project, [ids[0], ids[2]]), "at most"),
+        (lambda: edits.merge_with_next(project, ids[2]), "last clip"),
+        (lambda: edits.set_included(project, [ids[0], 999], False), "no longer"),
     ]:
         with pytest.raises(InputError, match=message):
             edit()
-    assert (rows(project), editing.last_edit(project)) == (before, None)
+    assert (rows(project), edits.last_edit(project)) == (before, None)
 
 
 def test_a_changed_clip_is_tokenized_again_and_no_other(project, ids):
@@ -88,18 +88,18 @@ def test_a_changed_clip_is_tokenized_again_and_no_other(project, ids):
         return tokenize(project, Lengths(), included_clips(project), SILENT).newly_encoded
 
     assert encoded() == 3
-    editing.set_text(project, ids[1], "Other words.")
+    edits.set_text(project, ids[1], "Other words.")
     assert encoded() == 1
     clean_clips(project, SILENT, ["trim"], [ids[2]])
     assert encoded() == 1
-    editing.undo(project)
+    edits.undo(project)
     assert encoded() == 0
 
 
 def test_the_table_is_searched_literally_and_paged(project, ids, monkeypatch):
     for search, found in [("üBER", ["b"]), ("%", ["b"]), ("_", []), ("' OR 1 --", []), ("", ["a", "b", "c"])]:
         assert [clip.name for clip in page_of_clips(project, "all", search).clips] == found
-    monkeypatch.setattr("voicekiln.dataset.browsing.PAGE_SIZE", 2)
+    monkeypatch.setattr("voicekiln.dataset.editor.table.PAGE_SIZE", 2)
     last = page_of_clips(project, number=9)
     assert ([clip.name for clip in last.clips], last.number, last.pages, last.total) == (["c"], 2, 2, 3)
 

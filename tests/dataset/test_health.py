@@ -3,11 +3,12 @@ import pytest
 
 from tests.dataset.making import RATE, bring, flags, rows, spoken, talk, write
 from voicekiln.audio.decode import resample
-from voicekiln.dataset import editing, health, voices
-from voicekiln.dataset.browsing import page_of_clips
-from voicekiln.dataset.coverage import phoneme_coverage
-from voicekiln.dataset.prompts import english_prompts
-from voicekiln.dataset.words import agreement
+from voicekiln.dataset.checks import health, speaker_clusters
+from voicekiln.dataset.checks.phoneme_coverage import phoneme_coverage
+from voicekiln.dataset.editor import edits
+from voicekiln.dataset.editor.prompts import english_prompts
+from voicekiln.dataset.editor.table import page_of_clips
+from voicekiln.dataset.text import agreement
 from voicekiln.progress import SILENT
 
 TEXT = "A sentence of ordinary length."
@@ -45,7 +46,7 @@ def test_each_fault_gets_its_own_flag_and_clean_clips_get_none(tmp_path, project
     assert worst_first.index("wordy") < worst_first.index("copy") < worst_first.index("faint")
     assert health.health(project).lengths[2] == 15
 
-    editing.set_included(project, [rows(project)[3]["id"]], False)
+    edits.set_included(project, [rows(project)[3]["id"]], False)
     assert "copy" not in flags(project)  # or the user would throw out both
 
 
@@ -62,7 +63,7 @@ def test_the_verdict_follows_the_amount_of_clean_speech(tmp_path, project, monke
     assert health.verdict(project).text.startswith("Too little for a good likeness: 22 s")
     monkeypatch.setattr(health, "LEAST_MINUTES", 0.35)
     assert health.verdict(project).enough
-    editing.set_text(project, rows(project)[0]["id"], TEXT * 4)
+    edits.set_text(project, rows(project)[0]["id"], TEXT * 4)
     assert not health.verdict(project).enough
 
 
@@ -70,7 +71,7 @@ def test_coverage_names_the_missing_sounds_and_our_prompts_hold_them_all(tmp_pat
     stock(tmp_path, project, {})
     assert 'ɔɪ as in "boy"' in phoneme_coverage(project).rare
     for index, row in enumerate(rows(project)):
-        editing.set_text(project, row["id"], " ".join(english_prompts()[index::9]))
+        edits.set_text(project, row["id"], " ".join(english_prompts()[index::9]))
     assert (phoneme_coverage(project).covered, phoneme_coverage(project).rare) == (40, [])
 
 
@@ -96,11 +97,11 @@ def test_an_interview_falls_into_its_voices_and_one_can_be_kept(tmp_path, projec
     random = np.random.default_rng(0)
     host, guest, caller = random.normal(0, 1.3, (3, 200))
     vectors = np.array([host] * 5 + [guest] * 12 + [caller]) + random.normal(0, 1, (18, 200))
-    monkeypatch.setattr(voices, "_vectors", lambda *_: vectors)
+    monkeypatch.setattr(speaker_clusters, "_vectors", lambda *_: vectors)
     stock(tmp_path, project, {f"more{seed}.wav": spoken(2.5, seed) for seed in range(9, 18)})
-    assert voices.group_voices(project, SILENT) == 3
+    assert speaker_clusters.group_voices(project, SILENT) == 3
     assert [row["voice"] for row in rows(project)] == [2] * 5 + [1] * 12 + [3]
-    assert editing.keep_voice(project, 2) == 13
-    assert editing.keep_voice(project, 1) == 5
+    assert edits.keep_voice(project, 2) == 13
+    assert edits.keep_voice(project, 1) == 5
     assert [row["voice"] for row in rows(project) if row["state"] == "included"] == [1] * 12
-    assert len(set(voices.cluster(vectors[5:17]))) == 1
+    assert len(set(speaker_clusters.cluster(vectors[5:17]))) == 1

@@ -3,14 +3,14 @@ import shutil
 import pytest
 
 from tests.dataset.making import bring, look, reasons, rows, talk, texts, write, zipped
-from voicekiln.dataset import editing
 from voicekiln.dataset.clips import included_clips, revision
-from voicekiln.dataset.exporting import export_dataset
-from voicekiln.dataset.importing import rejections
+from voicekiln.dataset.editor import edits
+from voicekiln.dataset.editor.ljspeech_export import export_dataset
+from voicekiln.dataset.ingest.store import rejections
 from voicekiln.dataset.split import hold_out
-from voicekiln.dataset.work import add_recordings
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT, Progress
+from voicekiln.workflows.dataset import add_recordings
 
 
 @pytest.fixture
@@ -36,8 +36,8 @@ def test_importing_twice_adds_nothing_even_from_another_place(tmp_path, project,
 def test_clips_follow_their_source_and_edits_survive(project, data):
     bring(project, data)
     a, b, _ = (row["id"] for row in rows(project))
-    editing.set_text(project, a, "Mine.")
-    editing.set_included(project, [b], False)
+    edits.set_text(project, a, "Mine.")
+    edits.set_included(project, [b], False)
     write(data, {"metadata.csv": "a|Changed.\nb|Two.\nc|Changed too."})
     assert "excluded" in reasons(bring(project, data))["metadata.csv:2"]
     assert said(project) == ["Mine.", "Changed too."]

@@ -5,10 +5,11 @@ import zipfile
 import pytest
 
 from tests.dataset.making import look, reasons, rows, texts, write, zipped
-from voicekiln.dataset import uploads, zips
-from voicekiln.dataset.work import add_recordings
+from voicekiln.dataset import zips
+from voicekiln.dataset.ingest import uploads
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
+from voicekiln.workflows.dataset import add_recordings
 
 
 @pytest.fixture

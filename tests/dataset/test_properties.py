@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.dataset.making import RATE, bring, look, spoken, talk, texts, write
-from voicekiln.dataset.exporting import metadata_line
+from voicekiln.dataset.editor.ljspeech_export import metadata_line
 from voicekiln.dataset.layouts.cells import split_cells
-from voicekiln.dataset.words import tidy_text
+from voicekiln.dataset.text import tidy_text
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 

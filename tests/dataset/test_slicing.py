@@ -6,7 +6,7 @@ import soundfile
 
 from tests.dataset.making import RATE, bring, look, reasons, rows, talk, write
 from voicekiln.audio.decode import read_audio
-from voicekiln.dataset.scripts import match_script
+from voicekiln.dataset.transcripts.script_alignment import match_script
 
 LENGTHS = [3, 0.9, 5, 2.5, 7, 1.2, 4]
 

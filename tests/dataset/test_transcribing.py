@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from tests.dataset.making import RATE, Notes, bring, flags, reasons, rows, spoken, talk, write
-from voicekiln.dataset import editing, transcribing
-from voicekiln.dataset.crosscheck import cross_check, share_out
-from voicekiln.dataset.flags import refresh_flags
-from voicekiln.dataset.transcription import Heard, Transcriber
+from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.dataset.checks.text_check import cross_check, share_out
+from voicekiln.dataset.editor import edits
+from voicekiln.dataset.transcripts import transcribe
+from voicekiln.dataset.transcripts.whisper import Heard, Transcriber
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT
 
@@ -76,7 +77,7 @@ def ears(monkeypatch):
         def before_batch(self):
             pass
 
-    monkeypatch.setattr(transcribing.Listener, "load", lambda _: stand_in)
+    monkeypatch.setattr(transcribe.Listener, "load", lambda _: stand_in)
     return (stand_in := Ears())
 
 
@@ -84,7 +85,7 @@ def test_transcribing_resumes_and_never_overwrites_an_edit(tmp_path, project, ea
     data = write(tmp_path / "data", {f"{seed}.wav": seed for seed in range(11)})
 
     def interfere():
-        editing.set_text(project, rows(project)[0]["id"], "Typed meanwhile.")
+        edits.set_text(project, rows(project)[0]["id"], "Typed meanwhile.")
         if ears.heard:
             raise Stopped
 
@@ -106,7 +107,7 @@ def test_hallucinations_are_flagged_and_wordless_clips_explained(tmp_path, proje
     result = bring(project, write(tmp_path / "data", {f"{seed}.wav": seed for seed in range(4)}), transcribe=True)
     assert [set(clip["flags"]) for clip in result["clips"]] == [set(), {"hallucination"}, {"hallucination"}]
     assert "no words" in reasons(result)["3.wav"]
-    editing.set_text(project, rows(project)[3]["id"], "Hm.")
+    edits.set_text(project, rows(project)[3]["id"], "Hm.")
     assert rows(project)[3]["state"] == "included"
 
 
@@ -136,7 +137,7 @@ def test_only_clips_that_a_joint_hearing_leaves_in_doubt_are_heard_alone(tmp_pat
         cross_check(project, SILENT)
     refresh_flags(project)
     assert (ears.heard, flags(project)) == (2, {"1": {"text"}})
-    editing.set_text(project, rows(project)[1]["id"], "Cows do not fly.")
+    edits.set_text(project, rows(project)[1]["id"], "Cows do not fly.")
     assert flags(project) == {}
 
 
@@ -146,8 +147,8 @@ def test_words_between_two_texts_count_against_both():
 
 @pytest.mark.slow
 def test_real_whisper_hears_a_sliced_recording_of_the_practice_voice(tmp_path, library, project):
-    from voicekiln.dataset.sounds import load_sound
-    from voicekiln.dataset.words import agreement
+    from voicekiln.dataset.clip_audio import load_sound
+    from voicekiln.dataset.text import agreement
     from voicekiln.workflows.practice import add_practice_clips
 
     progress = Notes()

@@ -3,13 +3,13 @@
 import pytest
 
 from tests.dataset.making import write
-from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.clips import included_clips
-from voicekiln.dataset.preparing import inspect
-from voicekiln.dataset.work import add_recordings
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import inspect
 from voicekiln.progress import Progress
 from voicekiln.runs.planning import propose
 from voicekiln.workflows.commands import prepare_from_spec
+from voicekiln.workflows.dataset import add_recordings
 
 SOUNDS = {f"{name}.wav": seed for seed, name in enumerate("abc")}
 

@@ -56,12 +56,12 @@ def status(library: Library, options: Namespace) -> Outcome:
 
 
 def inspect(library: Library, options: Namespace) -> Outcome:
-    from voicekiln.dataset import preparing
-    from voicekiln.dataset.choices import ImportChoices
+    from voicekiln.dataset.import_options import ImportChoices
+    from voicekiln.dataset.ingest.prepare import inspect, nothing_usable
 
-    found = preparing.inspect(options.inspect.expanduser().absolute(), ImportChoices())
+    found = inspect(options.inspect.expanduser().absolute(), ImportChoices())
     if not found["clips"]:
-        return Outcome(INPUT_AT_FAULT, found, error=str(preparing.nothing_usable(found["rejected"])))
+        return Outcome(INPUT_AT_FAULT, found, error=str(nothing_usable(found["rejected"])))
     return Outcome(DONE, found, "\n".join([_describe_clips(found), *found.get("notes", [])]))
 
 

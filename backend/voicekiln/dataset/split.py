@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from voicekiln.dataset.clips import Clip
-from voicekiln.dataset.words import plain_words
+from voicekiln.dataset.text import plain_words
 
 VALIDATION_SHARE = 0.05
 MAX_VALIDATION_CLIPS = 64

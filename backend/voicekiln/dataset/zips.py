@@ -10,8 +10,8 @@ import zlib
 from contextlib import suppress
 
 from voicekiln import wording
+from voicekiln.dataset.files import File, Rejection, Tree, is_clutter
 from voicekiln.dataset.limits import MAX_UNPACKED_BYTES, MAX_ZIP_ENTRIES
-from voicekiln.dataset.tree import File, Rejection, Tree, is_clutter
 from voicekiln.errors import InputError
 
 _UTF8_NAME = 0x800

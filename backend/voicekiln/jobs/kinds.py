@@ -3,13 +3,13 @@
 # Within a project the jobs of one lane take turns, while lanes run side by side: clips can be edited during a run.
 LANES = {
     "dataset": {
-        "import": "voicekiln.dataset.work:add_recordings",
+        "import": "voicekiln.workflows.dataset:add_recordings",
         "practice": "voicekiln.workflows.practice:add_practice_clips",
-        "transcribe": "voicekiln.dataset.work:transcribe",
-        "check": "voicekiln.dataset.work:check",
+        "transcribe": "voicekiln.workflows.dataset:transcribe",
+        "check": "voicekiln.workflows.dataset:check",
         "clean": "voicekiln.workflows.clean:clean_clips",
         "try-cleaning": "voicekiln.workflows.clean:try_cleaning",
-        "export-dataset": "voicekiln.dataset.exporting:export_dataset",
+        "export-dataset": "voicekiln.dataset.editor.ljspeech_export:export_dataset",
     },
     "tokens": {
         "tokenize": "voicekiln.workflows.tokenize:tokenize_clips",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.clips import Clip
-from voicekiln.dataset.words import plain_words
+from voicekiln.dataset.text import plain_words
 from voicekiln.runs.records import Run
 
 MOST_SENTENCES = 9

@@ -17,7 +17,7 @@ from voicekiln.audio.types import SCORING_RATE, Audio
 from voicekiln.contract.recipe import Delivery, Voice
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.uses import Use
-from voicekiln.dataset.sounds import typical_recordings
+from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint
 from voicekiln.memory import release_memory

@@ -9,8 +9,8 @@ import numpy as np
 from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 
 from voicekiln.audio.types import SCORING_RATE
-from voicekiln.dataset.transcription import Transcriber
-from voicekiln.dataset.words import plain_words
+from voicekiln.dataset.text import plain_words
+from voicekiln.dataset.transcripts.whisper import Transcriber
 from voicekiln.files import read_json
 from voicekiln.hub import fetch_model
 from voicekiln.progress import Progress

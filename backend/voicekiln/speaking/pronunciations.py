@@ -2,7 +2,7 @@
 
 import re
 
-from voicekiln.dataset.words import tidy_text
+from voicekiln.dataset.text import tidy_text
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from voicekiln.dataset.words import tidy_text
+from voicekiln.dataset.text import tidy_text
 from voicekiln.errors import InputError
 from voicekiln.speaking.english import write_out
 from voicekiln.speaking.pronunciations import respell

@@ -10,9 +10,9 @@ from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Delivery
 from voicekiln.dataset.cleaning import LABELS, STEPS, Step, check_steps
+from voicekiln.dataset.clip_audio import load_sound, record_sounds, store_sound
 from voicekiln.dataset.clips import lasting_extras
-from voicekiln.dataset.editing import editing, get_row
-from voicekiln.dataset.sounds import load_sound, record_sounds, store_sound
+from voicekiln.dataset.editor.edits import editing, get_row
 from voicekiln.files import fingerprint, remove
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project

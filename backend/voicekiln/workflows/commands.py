@@ -40,7 +40,7 @@ def submit_preparation(library: Library, spec: Spec) -> tuple[Project, int]:
 
 
 def prepare_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) -> dict[str, Any]:
-    from voicekiln.dataset.preparing import prepare
+    from voicekiln.dataset.ingest.prepare import prepare
     from voicekiln.workflows.practice import add_practice_clips
 
     wanted = Spec.model_validate(spec)

@@ -8,11 +8,11 @@ import numpy as np
 
 from voicekiln import wording
 from voicekiln.audio.encode import write_audio
-from voicekiln.dataset.flags import refresh_flags
-from voicekiln.dataset.importing import import_entries
+from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.dataset.editor.prompts import english_prompts
+from voicekiln.dataset.files import File
+from voicekiln.dataset.ingest.store import import_entries
 from voicekiln.dataset.layouts.entries import Entry
-from voicekiln.dataset.prompts import english_prompts
-from voicekiln.dataset.tree import File
 from voicekiln.errors import InputError
 from voicekiln.files import read_json
 from voicekiln.progress import SILENT, Progress

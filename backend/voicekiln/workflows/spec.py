@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.settings import BUDGET_UNITS, path_settings
-from voicekiln.dataset.choices import ImportChoices
+from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.errors import InputError, suggestion
 from voicekiln.library.projects import check_language, check_name
 from voicekiln.validation import checked

@@ -15,9 +15,9 @@ from tests.recipes.bark.tiny import save_bark
 from tests.support.training import Listener, run_app, train_here, write_spec
 from voicekiln.audio.encode import write_audio
 from voicekiln.contract.recipe import Context
-from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.clips import included_clips
-from voicekiln.dataset.preparing import prepare
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.progress import SILENT
 from voicekiln.recipes.bark.settings import STAGES
 from voicekiln.recipes.bark.token_files import arrays_of, read_prompt

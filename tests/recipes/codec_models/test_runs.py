@@ -15,8 +15,8 @@ from tests.support.recordings import RATE, hum
 from tests.support.training import Listener, assert_same_weights, train_here
 from voicekiln.audio.types import Audio
 from voicekiln.contract.registry import get_recipe
-from voicekiln.dataset.choices import ImportChoices
-from voicekiln.dataset.preparing import prepare
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.codec_models import choosing

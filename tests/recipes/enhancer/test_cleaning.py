@@ -9,10 +9,10 @@ from tests.support.training import Listener, train_here
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Delivery
-from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.clips import included_clips
-from voicekiln.dataset.editing import undo
-from voicekiln.dataset.preparing import prepare
+from voicekiln.dataset.editor.edits import undo
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT

@@ -9,7 +9,7 @@ from tests.support.recordings import RATE, hum
 from tests.support.training import train_here
 from voicekiln.audio.pitch import median_pitch_hz, pitch_track_hz
 from voicekiln.contract.task import Moment
-from voicekiln.dataset.sounds import typical_recordings
+from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.pitch import HIGHEST_SHIFT, SEMITONE, PitchSense, calmest, revised_gap, shift_for
 from voicekiln.recipes.piper.task import PRIOR_BIAS

@@ -12,10 +12,10 @@ from tests.support.recordings import RATE, SENTENCES, hum
 from tests.support.training import last_weights, new_run, train_here
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Delivery
-from voicekiln.dataset.choices import ImportChoices
 from voicekiln.dataset.clips import included_clips
-from voicekiln.dataset.exporting import export_dataset
-from voicekiln.dataset.preparing import prepare
+from voicekiln.dataset.editor.ljspeech_export import export_dataset
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.codec_models.network import ABSENT, padded

@@ -8,14 +8,14 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from voicekiln.dataset.files import File
+from voicekiln.dataset.layouts.audio_lookup import has_audio_suffix
 from voicekiln.dataset.layouts.cells import Row, glue_punctuation, rows_of, split_cells, undo_spreadsheet, unquote
 from voicekiln.dataset.layouts.columns import are_alike, guess_roles
-from voicekiln.dataset.layouts.context import Context
 from voicekiln.dataset.layouts.entries import BadFile, Reading, TableView
-from voicekiln.dataset.layouts.finding import has_audio_suffix
 from voicekiln.dataset.layouts.headers import Roles, layout_of, roles_named, values_of
+from voicekiln.dataset.layouts.reader import Context
 from voicekiln.dataset.limits import MAX_LINE_CHARACTERS
-from voicekiln.dataset.tree import File
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".psv", ".tab")
 LONG_LINE = f"the line is over the limit of {MAX_LINE_CHARACTERS:,} characters: give each clip a line of its own"

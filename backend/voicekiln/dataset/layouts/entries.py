@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field
 
-from voicekiln.dataset.tree import File, Rejection
+from voicekiln.dataset.files import File, Rejection
 
 
 @dataclass(frozen=True)

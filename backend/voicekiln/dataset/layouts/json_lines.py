@@ -4,13 +4,13 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from voicekiln.dataset.layouts.context import Context
+from voicekiln.dataset.files import File
+from voicekiln.dataset.layouts.audio_lookup import has_audio_suffix
 from voicekiln.dataset.layouts.delimited import LONG_LINE
 from voicekiln.dataset.layouts.entries import Reading
-from voicekiln.dataset.layouts.finding import has_audio_suffix
 from voicekiln.dataset.layouts.headers import layout_of, record_values
+from voicekiln.dataset.layouts.reader import Context
 from voicekiln.dataset.limits import MAX_LINE_CHARACTERS
-from voicekiln.dataset.tree import File
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 

@@ -5,11 +5,11 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from voicekiln import wording
-from voicekiln.dataset.layouts.context import Context
+from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.entries import BadFile, Reading
 from voicekiln.dataset.layouts.headers import record_values
+from voicekiln.dataset.layouts.reader import Context
 from voicekiln.dataset.limits import MAX_UNPACKED_BYTES, MAX_ZIP_ENTRIES
-from voicekiln.dataset.tree import File
 
 SUFFIXES = (".parquet",)
 

@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from voicekiln.dataset.layouts.context import Context, split_of
+from voicekiln.dataset.files import File
+from voicekiln.dataset.layouts.audio_lookup import comparable
 from voicekiln.dataset.layouts.entries import Entry
-from voicekiln.dataset.layouts.finding import comparable
-from voicekiln.dataset.tree import File
-from voicekiln.dataset.words import tidy_text
+from voicekiln.dataset.layouts.reader import Context, split_of
+from voicekiln.dataset.text import tidy_text
 
 _ENDINGS = (".normalized.txt", ".txt", ".lab", ".original.txt")  # best first
 _MICROPHONE = re.compile(r"_mic\d$")

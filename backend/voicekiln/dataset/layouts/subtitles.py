@@ -4,11 +4,11 @@ import html
 import re
 from collections.abc import Iterator
 
-from voicekiln.dataset.layouts.context import Context
+from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.entries import BadFile, BadRow, Entry, Reading, parse_seconds
+from voicekiln.dataset.layouts.reader import Context
 from voicekiln.dataset.limits import MAX_LINE_CHARACTERS
-from voicekiln.dataset.tree import File
-from voicekiln.dataset.words import plain_words, tidy_text
+from voicekiln.dataset.text import plain_words, tidy_text
 
 SUFFIXES = (".srt", ".vtt")
 _TIMES = re.compile(r"\s*(\S{1,20}?)\s*(?:--?|[–—])>\s*(\S*)")

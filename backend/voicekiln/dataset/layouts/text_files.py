@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 
 from voicekiln import wording
+from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.entries import BadFile
 from voicekiln.dataset.limits import MAX_TEXT_FILE_BYTES
-from voicekiln.dataset.tree import File
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",

@@ -11,7 +11,7 @@ from typing import Any
 
 from voicekiln.contract.recipe import Context
 from voicekiln.contract.registry import get_recipe
-from voicekiln.dataset.sounds import recordings_of
+from voicekiln.dataset.clip_audio import recordings_of
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, replacing
 from voicekiln.hub import fetch_model

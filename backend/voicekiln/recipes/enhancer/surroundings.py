@@ -10,7 +10,8 @@ from safetensors.numpy import load_file, save_file
 
 from voicekiln.audio.decode import UnreadableAudio, read_blocks, resample
 from voicekiln.contract.recipe import Context
-from voicekiln.dataset.tree import File, list_tree
+from voicekiln.dataset.file_tree import list_tree
+from voicekiln.dataset.files import File
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, replacing
 from voicekiln.progress import Progress

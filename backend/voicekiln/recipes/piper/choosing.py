@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.contract.recipe import Context, Delivery
-from voicekiln.dataset.sounds import typical_recordings
+from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json, write_json
 from voicekiln.locations import cache_folder

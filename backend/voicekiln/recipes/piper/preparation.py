@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from voicekiln.audio.pitch import UNKNOWN_PITCH_HZ, pitch_track_hz
-from voicekiln.dataset.prompts import english_prompts
+from voicekiln.dataset.editor.prompts import english_prompts
 from voicekiln.files import fingerprint, replacing
 from voicekiln.locations import cache_folder
 from voicekiln.progress import SILENT, Progress

@@ -15,7 +15,7 @@ from voicekiln.audio.levels import amplify
 from voicekiln.audio.pitch import pitch_track_hz
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, Group, Losses, Moment, Task
-from voicekiln.dataset.sounds import typical
+from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.layers import real_positions
 from voicekiln.recipes.piper.alignment import Alignment
 from voicekiln.recipes.piper.base import Base

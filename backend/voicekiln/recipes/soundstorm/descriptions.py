@@ -11,7 +11,7 @@ from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.audio.spectra import log_mel
 from voicekiln.audio.types import Audio
 from voicekiln.dataset.clips import Clip
-from voicekiln.dataset.words import plain_words
+from voicekiln.dataset.text import plain_words
 from voicekiln.errors import InputError
 
 # For the lowest, middle and highest third of the training clips, by each measure.

@@ -1,6 +1,6 @@
 """The Dataset tab: bring recordings in, see how good they are, and mend them."""
 
-from voicekiln.dataset.health import totals
+from voicekiln.dataset.checks.health import totals
 from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project

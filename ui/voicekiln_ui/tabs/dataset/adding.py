@@ -7,8 +7,8 @@ from typing import Any, get_args
 import gradio as gr
 
 from voicekiln.contract.registry import get_recipe
-from voicekiln.dataset.choices import DEFAULT_WHISPER, WHISPER_SIZES, Column, ImportChoices
-from voicekiln.dataset.previewing import SHOWN, Preview, preview
+from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_SIZES, Column, ImportChoices
+from voicekiln.dataset.ingest.preview import SHOWN, Preview, preview
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
 from voicekiln.project.project import Project

@@ -5,12 +5,12 @@ from typing import Any
 
 import gradio as gr
 
+from voicekiln.dataset.checks.flags import KINDS
+from voicekiln.dataset.checks.health import Health, health, totals, verdict, voice_groups
+from voicekiln.dataset.checks.phoneme_coverage import phoneme_coverage
 from voicekiln.dataset.clips import revision
-from voicekiln.dataset.coverage import phoneme_coverage
-from voicekiln.dataset.editing import keep_voice
-from voicekiln.dataset.flags import KINDS
-from voicekiln.dataset.health import Health, health, totals, verdict, voice_groups
-from voicekiln.dataset.importing import rejections
+from voicekiln.dataset.editor.edits import keep_voice
+from voicekiln.dataset.ingest.store import rejections
 from voicekiln.jobs.launch import submit
 from voicekiln.project.project import Project
 from voicekiln.wording import count, duration

@@ -9,10 +9,10 @@ from urllib.parse import quote
 
 import gradio as gr
 
-from voicekiln.dataset import editing
-from voicekiln.dataset.browsing import Listed, matching_ids, page_of_clips, views
+from voicekiln.dataset.checks.health import totals, voice_groups
 from voicekiln.dataset.clips import revision
-from voicekiln.dataset.health import totals, voice_groups
+from voicekiln.dataset.editor import edits
+from voicekiln.dataset.editor.table import Listed, matching_ids, page_of_clips, views
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.wording import count
@@ -53,7 +53,7 @@ def build(shell: Shell) -> Selection:
         return (
             gr.update(visible=bool(total.clips or total.excluded)),
             json.dumps(asdict(page) | {"clips": clips}),
-            gr.update(interactive=bool(editing.last_edit(project))),
+            gr.update(interactive=bool(edits.last_edit(project))),
         )
 
     def draw_views(project: Project, view_name: str) -> Any:
@@ -64,7 +64,7 @@ def build(shell: Shell) -> Selection:
     def bulk(included: bool) -> Any:
         def change(project: Project, view_name: str, wanted: str | None) -> None:
             ids = matching_ids(project, view_name or "all", wanted or "")
-            editing.set_included(project, ids, included)
+            edits.set_included(project, ids, included)
             shell.tell(f"{'Included' if included else 'Excluded'} {count(len(ids), 'clip')}. Undo takes it back.")
 
         return change
@@ -76,7 +76,7 @@ def build(shell: Shell) -> Selection:
     gr.on(changes, None, None, page_number, js="() => '1'")
     in_order: dict[str, Any] = {"trigger_mode": "multiple", "concurrency_limit": 1, "concurrency_id": "clip-edits"}
     shell.on(table.input, _carry_out, [], [page_number], event_data=gr.EventData, **in_order)
-    shell.on(undo.click, lambda project: shell.tell(f"Undid {editing.undo(project)}."), **in_order)
+    shell.on(undo.click, lambda project: shell.tell(f"Undid {edits.undo(project)}."), **in_order)
     shell.on(exclude.click, bulk(False), listing, **in_order)
     shell.on(include.click, bulk(True), listing, **in_order)
     return Selection(view.chosen, search)
@@ -94,11 +94,11 @@ def _carry_out(project: Project, command: Any) -> Any:
         return str(int(command.value))
     clip_id = int(command.clip)
     if command.action == "text":
-        editing.set_text(project, clip_id, str(command.value))
+        edits.set_text(project, clip_id, str(command.value))
     elif command.action == "use":
-        editing.set_included(project, [clip_id], bool(command.value))
+        edits.set_included(project, [clip_id], bool(command.value))
     elif command.action == "split":
-        editing.split_clip(project, clip_id, float(command.value) if command.value else None)
+        edits.split_clip(project, clip_id, float(command.value) if command.value else None)
     elif command.action == "merge":
-        editing.merge_with_next(project, clip_id)
+        edits.merge_with_next(project, clip_id)
     return gr.skip()

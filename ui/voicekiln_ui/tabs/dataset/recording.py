@@ -5,8 +5,8 @@ from typing import Any
 
 import gradio as gr
 
-from voicekiln.dataset.prompts import prompts, unread_prompts, use_prompts
-from voicekiln.dataset.recording import keep_take, take_warnings
+from voicekiln.dataset.editor.microphone import keep_take, take_warnings
+from voicekiln.dataset.editor.prompts import prompts, unread_prompts, use_prompts
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.wording import count

@@ -6,8 +6,8 @@ from typing import Any
 
 import gradio as gr
 
-from voicekiln.dataset.browsing import matching_ids
 from voicekiln.dataset.cleaning import LABELS, check_steps
+from voicekiln.dataset.editor.table import matching_ids
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import latest_job

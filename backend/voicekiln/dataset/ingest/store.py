@@ -12,10 +12,10 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from voicekiln.dataset.intake import Take, by_file, examine, side_by_side
+from voicekiln.dataset.clip_audio import Sound, record_sounds, store_sound
+from voicekiln.dataset.files import File, Rejection
+from voicekiln.dataset.ingest.segment import Take, by_file, examine, side_by_side
 from voicekiln.dataset.layouts.entries import Entry
-from voicekiln.dataset.sounds import Sound, record_sounds, store_sound
-from voicekiln.dataset.tree import File, Rejection
 from voicekiln.files import file_digest, fingerprint, replacing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project

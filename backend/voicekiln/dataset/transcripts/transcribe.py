@@ -7,10 +7,10 @@ from itertools import groupby
 from typing import Any
 
 from voicekiln import wording
-from voicekiln.dataset.choices import DEFAULT_WHISPER
-from voicekiln.dataset.scripts import match_script
-from voicekiln.dataset.sounds import load_sound
-from voicekiln.dataset.transcription import BATCH_SIZE, Heard, Transcriber, model_name, whisper_language
+from voicekiln.dataset.clip_audio import load_sound
+from voicekiln.dataset.import_options import DEFAULT_WHISPER
+from voicekiln.dataset.transcripts.script_alignment import match_script
+from voicekiln.dataset.transcripts.whisper import BATCH_SIZE, Heard, Transcriber, model_name, whisper_language
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 

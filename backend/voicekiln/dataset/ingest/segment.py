@@ -14,11 +14,11 @@ from voicekiln import wording
 from voicekiln.audio.activity import Activity, scan
 from voicekiln.audio.decode import UnreadableAudio, read_blocks, stated_seconds
 from voicekiln.audio.levels import FRAME_S, frame_levels_db, speech_level_db
-from voicekiln.dataset.cues import merge_cues
+from voicekiln.dataset.files import File, Rejection
+from voicekiln.dataset.ingest.cues import merge_cues
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.limits import MAX_CLIP_S, MIN_CLIP_S
 from voicekiln.dataset.slicing import slice_at_pauses
-from voicekiln.dataset.tree import File, Rejection
 from voicekiln.progress import Progress
 
 SILENT_BELOW_DB = -70

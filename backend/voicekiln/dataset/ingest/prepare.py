@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln import wording
-from voicekiln.dataset.choices import ImportChoices
-from voicekiln.dataset.flags import refresh_flags
-from voicekiln.dataset.health import verdict
-from voicekiln.dataset.importing import Imported, import_entries, record_rejections, rejections, withdraw_all_but
-from voicekiln.dataset.intake import Span, Take, by_file, examine, side_by_side
+from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.dataset.checks.health import verdict
+from voicekiln.dataset.file_tree import list_tree, printable
+from voicekiln.dataset.files import Rejection
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.segment import Span, Take, by_file, examine, side_by_side
+from voicekiln.dataset.ingest.store import Imported, import_entries, record_rejections, rejections, withdraw_all_but
+from voicekiln.dataset.layouts.detect import Survey, survey
 from voicekiln.dataset.layouts.entries import Entry
-from voicekiln.dataset.layouts.survey import Survey, survey
-from voicekiln.dataset.transcribing import transcribe_clips
-from voicekiln.dataset.transcription import model_name
-from voicekiln.dataset.tree import Rejection, list_tree, printable
+from voicekiln.dataset.transcripts.transcribe import transcribe_clips
+from voicekiln.dataset.transcripts.whisper import model_name
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project

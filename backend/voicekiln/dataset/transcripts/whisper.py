@@ -10,9 +10,9 @@ import numpy as np
 from voicekiln import hub
 from voicekiln.audio.decode import resample
 from voicekiln.audio.levels import amplify, frame_levels_db
-from voicekiln.dataset.choices import DEFAULT_WHISPER, WHISPER_SIZES
+from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_SIZES
 from voicekiln.dataset.slicing import quietest
-from voicekiln.dataset.words import tidy_text
+from voicekiln.dataset.text import tidy_text
 from voicekiln.errors import InputError, Stopped, suggestion
 from voicekiln.progress import SILENT, Progress
 

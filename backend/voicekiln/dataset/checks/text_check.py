@@ -11,10 +11,10 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from voicekiln.audio.levels import scale_to_rms, trim_silence
-from voicekiln.dataset.sounds import load_sound
-from voicekiln.dataset.transcribing import Listener
-from voicekiln.dataset.transcription import BATCH_SIZE, RATE, Heard
-from voicekiln.dataset.words import agreement, plain_word, written_words
+from voicekiln.dataset.clip_audio import load_sound
+from voicekiln.dataset.text import agreement, plain_word, written_words
+from voicekiln.dataset.transcripts.transcribe import Listener
+from voicekiln.dataset.transcripts.whisper import BATCH_SIZE, RATE, Heard
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 

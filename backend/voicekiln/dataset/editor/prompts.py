@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.entries import BadFile
 from voicekiln.dataset.layouts.text_files import read_text
-from voicekiln.dataset.tree import File
-from voicekiln.dataset.words import letters, tidy_text
+from voicekiln.dataset.text import letters, tidy_text
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 

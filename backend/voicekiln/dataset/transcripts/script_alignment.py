@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz
 
-from voicekiln.dataset.words import plain_word, written_words
+from voicekiln.dataset.text import plain_word, written_words
 
 MATCHES_FROM = 80  # percent of letters; below it, the reader said something else
 _SLACK_WORDS = 4

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from voicekiln.dataset.measures import OUTLINE_POINTS, Measures
-from voicekiln.dataset.words import agreement, letters
+from voicekiln.dataset.signal_stats import OUTLINE_POINTS, Measures
+from voicekiln.dataset.text import agreement, letters
 from voicekiln.project.project import Project
 
 KINDS = {

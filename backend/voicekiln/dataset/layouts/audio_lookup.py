@@ -8,8 +8,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from voicekiln.audio.decode import AUDIO_SUFFIXES
+from voicekiln.dataset.file_tree import printable
+from voicekiln.dataset.files import File, Tree
 from voicekiln.dataset.layouts.entries import BadRow
-from voicekiln.dataset.tree import File, Tree, printable
 
 _USUAL_FOLDERS = ("", "wavs", "wav", "clips", "audio")
 _BEST_FORMATS = (".wav", ".flac")

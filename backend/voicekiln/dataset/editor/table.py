@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from voicekiln.dataset.flags import KINDS
+from voicekiln.dataset.checks.flags import KINDS
 from voicekiln.project.project import Project
 
 PAGE_SIZE = 20

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from voicekiln.audio.levels import trim_silence
-from voicekiln.dataset.sounds import load_sound
+from voicekiln.dataset.clip_audio import load_sound
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 

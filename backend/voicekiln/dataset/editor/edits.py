@@ -12,14 +12,14 @@ from sqlite_utils import Database
 from voicekiln import wording
 from voicekiln.audio.activity import runs
 from voicekiln.audio.levels import FRAME_S, frame_length, frame_levels_db
+from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.dataset.clip_audio import Sound, load_sound, record_sounds, store_sound
 from voicekiln.dataset.clips import lasting_extras
-from voicekiln.dataset.flags import refresh_flags
-from voicekiln.dataset.importing import insert_clip
+from voicekiln.dataset.ingest.store import insert_clip
 from voicekiln.dataset.limits import MAX_CLIP_S, MAX_LINE_CHARACTERS, MIN_CLIP_S
 from voicekiln.dataset.slicing import quiet_frames, quietest
-from voicekiln.dataset.sounds import Sound, load_sound, record_sounds, store_sound
-from voicekiln.dataset.transcribing import NO_WORDS
-from voicekiln.dataset.words import tidy_text, written_words
+from voicekiln.dataset.text import tidy_text, written_words
+from voicekiln.dataset.transcripts.transcribe import NO_WORDS
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 

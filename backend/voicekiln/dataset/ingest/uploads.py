@@ -1,7 +1,9 @@
 """Uploaded files, gathered into one folder so that a list finds its recordings and can reach nothing else."""
 
 import shutil
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from voicekiln import wording
@@ -28,3 +30,13 @@ def gather(files: Sequence[Path], folder: Path) -> Path:
         except OSError:  # another disk
             shutil.copyfile(file, target)
     return folder
+
+
+@contextmanager
+def offered(path: str | None, uploads: Sequence[str]) -> Iterator[Path]:
+    """One path for what the user gave in the page."""
+    if path:
+        yield Path(path)
+        return
+    with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
+        yield gather([Path(file) for file in uploads], Path(scratch, "upload"))

@@ -17,7 +17,7 @@ from voicekiln.audio.levels import amplify
 from voicekiln.audio.types import Audio
 from voicekiln.dataset.clips import Clip
 from voicekiln.dataset.limits import MAX_RATE_HZ
-from voicekiln.dataset.measures import Measures, measure
+from voicekiln.dataset.signal_stats import Measures, measure
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from voicekiln import wording
-from voicekiln.dataset.choices import ImportChoices
+from voicekiln.dataset.files import File, Rejection, Tree
+from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.layouts import audacity, delimited, json_lines, parquet, sidecars, subtitles
-from voicekiln.dataset.layouts.context import Context
+from voicekiln.dataset.layouts.audio_lookup import Finder, comparable
 from voicekiln.dataset.layouts.entries import BadFile, Entry, Reading, TableView
-from voicekiln.dataset.layouts.finding import Finder, comparable
-from voicekiln.dataset.tree import File, Rejection, Tree
+from voicekiln.dataset.layouts.reader import Context
 from voicekiln.errors import InputError, suggestion
 
 _LIST_READERS: dict[str, Callable[[File, Context], Reading | None]] = {

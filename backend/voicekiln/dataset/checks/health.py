@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from voicekiln import wording
-from voicekiln.dataset.flags import KINDS
+from voicekiln.dataset.checks.flags import KINDS
 from voicekiln.dataset.limits import MAX_CLIP_S
 from voicekiln.project.project import Project
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from voicekiln.dataset.choices import ImportChoices
+from voicekiln.dataset.files import File, Tree
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.layouts.audio_lookup import Finder
 from voicekiln.dataset.layouts.entries import BadRow, Entry, Reading, parse_seconds, split_named
-from voicekiln.dataset.layouts.finding import Finder
 from voicekiln.dataset.layouts.text_files import Text, read_text
-from voicekiln.dataset.tree import File, Tree
-from voicekiln.dataset.words import tidy_text
+from voicekiln.dataset.text import tidy_text
 
 Values = Mapping[str, str]  # by the roles of `choices.Column`
 

@@ -1,35 +1,22 @@
 """Jobs that put the dataset's steps together. Their arguments are JSON values."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from voicekiln import wording
-from voicekiln.dataset.choices import ImportChoices
-from voicekiln.dataset.flags import refresh_flags
-from voicekiln.dataset.importing import record_rejections
-from voicekiln.dataset.preparing import bring_in, note_losses, nothing_usable
-from voicekiln.dataset.transcribing import transcribe_clips
-from voicekiln.dataset.uploads import gather
+from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.prepare import bring_in, note_losses, nothing_usable
+from voicekiln.dataset.ingest.store import record_rejections
+from voicekiln.dataset.ingest.uploads import offered
+from voicekiln.dataset.transcripts.transcribe import transcribe_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.validation import checked
 
 Result = dict[str, Any]
-
-
-@contextmanager
-def offered(path: str | None, uploads: Sequence[str]) -> Iterator[Path]:
-    """One path for what the user gave in the page."""
-    if path:
-        yield Path(path)
-        return
-    with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
-        yield gather([Path(file) for file in uploads], Path(scratch, "upload"))
 
 
 def add_recordings(
@@ -78,8 +65,8 @@ def transcribe(
 
 def check(project: Project, progress: Progress, size: str | None = None, language: str | None = None) -> Result:
     """The checks that need a model: who speaks, and whether the given text is what is said."""
-    from voicekiln.dataset.crosscheck import cross_check
-    from voicekiln.dataset.voices import group_voices
+    from voicekiln.dataset.checks.speaker_clusters import group_voices
+    from voicekiln.dataset.checks.text_check import cross_check
 
     try:
         if voices := group_voices(project, progress):

@@ -7,15 +7,15 @@ import numpy as np
 
 from voicekiln.audio.decode import read_audio, stated_seconds
 from voicekiln.audio.encode import write_audio
+from voicekiln.dataset.checks.flags import refresh_flags, sound_flags
 from voicekiln.dataset.cleaning import trim
-from voicekiln.dataset.flags import refresh_flags, sound_flags
-from voicekiln.dataset.importing import import_entries
-from voicekiln.dataset.intake import unfit
+from voicekiln.dataset.files import File
+from voicekiln.dataset.ingest.segment import unfit
+from voicekiln.dataset.ingest.store import import_entries
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.limits import MAX_CLIP_S
-from voicekiln.dataset.measures import measure
-from voicekiln.dataset.tree import File
-from voicekiln.dataset.words import tidy_text
+from voicekiln.dataset.signal_stats import measure
+from voicekiln.dataset.text import tidy_text
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
