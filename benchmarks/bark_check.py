@@ -25,12 +25,12 @@ from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.bark.generation import Generator
-from voicekiln.recipes.bark.layouts import CODEBOOK_SIZE, SEMANTIC_VOCABULARY
 from voicekiln.recipes.bark.recipe import BarkRecipe
+from voicekiln.recipes.bark.sequences import CODEBOOK_SIZE, SEMANTIC_VOCABULARY
 from voicekiln.recipes.bark.settings import STAGES, BarkSpeech
 from voicekiln.recipes.bark.tokens import speech_of
 from voicekiln.runs.history import curve
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.intelligibility import Listener
 from voicekiln.tokenizers.cache import tokenize

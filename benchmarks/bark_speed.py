@@ -30,12 +30,12 @@ from voicekiln.dataset.clips import Clip
 from voicekiln.memory import release_memory
 from voicekiln.pretrained.loading import quietly
 from voicekiln.project.project import Project
-from voicekiln.recipes.bark import layouts
+from voicekiln.recipes.bark import sequences
 from voicekiln.recipes.bark.base import Base
+from voicekiln.recipes.bark.peft_setup import lora_config
 from voicekiln.recipes.bark.settings import PRESETS, STAGES, BarkSettings
 from voicekiln.recipes.bark.task import TASKS
 from voicekiln.recipes.bark.tokens import speech_of
-from voicekiln.recipes.bark.tuning import lora_config
 from voicekiln.tokenizers.cache import Example
 
 SMALL = {"num_layers": 12, "num_heads": 12, "hidden_size": 768}
@@ -56,8 +56,8 @@ def random_batches(folder, count, batch_size, seconds):
     """Clips of like length together, as `bucket_by_length` has them."""
     draw, examples = np.random.default_rng(0), []
     for index, length in enumerate(np.linspace(*seconds, count * batch_size)):
-        semantic = draw.integers(layouts.SEMANTIC_VOCABULARY, size=round(length * layouts.SEMANTIC_HZ))
-        codes = draw.integers(layouts.CODEBOOK_SIZE, size=(layouts.CODEBOOKS, layouts.frames_for(len(semantic))))
+        semantic = draw.integers(sequences.SEMANTIC_VOCABULARY, size=round(length * sequences.SEMANTIC_HZ))
+        codes = draw.integers(sequences.CODEBOOK_SIZE, size=(sequences.CODEBOOKS, sequences.frames_for(len(semantic))))
         path = folder / f"{index}.safetensors"
         save_file({"text": draw.integers(100_000, size=20), "semantic": semantic, "codes": codes}, path)
         examples.append(Example(Clip(index, f"{index}.wav", f"Clip {index}.", length), path))
@@ -84,10 +84,10 @@ def notebooks(context, stage, batches):
 
     def row(speech):
         if stage == "fine":
-            return layouts.padded(speech.codes.T, 1024, 1024), speech.codes.shape[1]
+            return sequences.padded(speech.codes.T, 1024, 1024), speech.codes.shape[1]
         prefix, tokens = (513, speech.semantic) if stage == "semantic" else (257, speech.coarse())
         tokens = tokens[: 1024 - prefix]
-        return layouts.padded(np.concatenate([np.zeros(prefix), tokens]), 1024, 10_000), len(tokens)
+        return sequences.padded(np.concatenate([np.zeros(prefix), tokens]), 1024, 10_000), len(tokens)
 
     def loss(examples):
         rows, real = zip(*(row(speech_of(example.tokens())) for example in examples), strict=True)
@@ -175,7 +175,7 @@ def presets(folder, options):
     for label, values in PRESETS.items():
         settings = BarkSettings(**values | {"base": str(folder / "bark")})
         context = Context(Project(folder), settings, "en", [], folder, device="cuda")
-        batches = random_batches(folder, 2, settings.batch_size, (15, layouts.MAX_CLIP_SECONDS))
+        batches = random_batches(folder, 2, settings.batch_size, (15, sequences.MAX_CLIP_SECONDS))
         peaks = [apart("cuda", preset_peak, context, stage, batches) for stage in options.stages]
         print(f"| {label} | {', '.join(f'{peak / 1e9:.1f}' for peak in peaks)} |", flush=True)
 

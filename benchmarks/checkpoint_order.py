@@ -19,7 +19,7 @@ from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import STATE, WEIGHTS, Checkpoint, checkpoint_at, checksum, list_checkpoints, weights_of
 from voicekiln.runs.records import Run, list_runs, recommended_name
-from voicekiln.scoring.assessing import score_run
+from voicekiln.scoring.evaluate import score_run
 from voicekiln.scoring.tables import headline, method_note, score_rows
 
 

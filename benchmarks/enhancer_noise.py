@@ -23,11 +23,11 @@ from voicekiln.contract.uses import CLEANS
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.recipes.enhancer.noises import looped, mixed
-from voicekiln.scoring.assessing import as_heard
 from voicekiln.scoring.distance import si_sdr_db
+from voicekiln.scoring.dnsmos import Rater
+from voicekiln.scoring.evaluate import as_heard
 from voicekiln.scoring.intelligibility import Listener
 from voicekiln.scoring.measures import interval
-from voicekiln.scoring.naturalness import Rater
 from voicekiln.speaking.voices import default_voice
 
 SNR_DB, LEAST_GAIN_DB, UNCHANGED_DB = 5, 3, 20

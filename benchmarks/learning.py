@@ -27,7 +27,7 @@ from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 from voicekiln.progress import Progress
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.runs.records import get_run
 from voicekiln.workflows.train import train_run
 

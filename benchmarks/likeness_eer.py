@@ -7,7 +7,7 @@ import numpy as np
 
 from voicekiln.audio.decode import AUDIO_SUFFIXES, read_audio
 from voicekiln.pretrained.speaker_encoder import centre, load_speaker_encoder
-from voicekiln.scoring.assessing import as_heard
+from voicekiln.scoring.evaluate import as_heard
 
 
 def equal_error_rate(same: np.ndarray, different: np.ndarray) -> float:

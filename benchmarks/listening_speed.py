@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from voicekiln.contract.recipe import Delivery
-from voicekiln.exporting.finishing import finish_run
+from voicekiln.exporting.export import finish_run
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs

@@ -28,7 +28,7 @@ from voicekiln.jobs.launch import submit, wait
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
-from voicekiln.runs.planning import propose, start_run
+from voicekiln.runs.proposal import propose, start_run
 from voicekiln.runs.records import Run, get_run
 from voicekiln.training.batching import Batching
 from voicekiln.training.engine import Engine

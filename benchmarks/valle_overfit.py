@@ -19,8 +19,8 @@ from voicekiln.audio.decode import read_audio
 from voicekiln.contract.recipe import Delivery
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
-from voicekiln.runs.planning import propose
-from voicekiln.scoring.assessing import as_heard
+from voicekiln.runs.proposal import propose
+from voicekiln.scoring.evaluate import as_heard
 from voicekiln.scoring.intelligibility import Listener
 from voicekiln.speaking.voices import NamedVoice
 

@@ -17,7 +17,7 @@ from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.runs.records import get_run
-from voicekiln.speaking.saying import convert_to_file, say_to_file
+from voicekiln.speaking.synthesize import convert_to_file, say_to_file
 from voicekiln.workflows import commands
 from voicekiln.workflows.spec import Spec, checked_spec, read_spec
 

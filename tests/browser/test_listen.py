@@ -11,7 +11,7 @@ from tests.exporting.mock_hub import TOKEN, mock_hub
 from tests.scoring.humming import BASE_HZ, SPEAKER_HZ, pitch_of
 from tests.scoring.making import LEARNING, humming, make_run, tiny_wav2vec2, with_likeness  # noqa: F401
 from voicekiln.exporting.card import STATEMENT
-from voicekiln.exporting.finishing import finish_run
+from voicekiln.exporting.export import finish_run
 from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import list_runs

@@ -11,7 +11,7 @@ from tests.browser.driving import choose, field, open_tab, press, saved, shown, 
 from tests.support.training import eventually
 from voicekiln.contract.registry import get_recipe
 from voicekiln.runs.checkpoints import list_checkpoints
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.runs.records import get_run, list_runs
 from voicekiln.workflows.spec import read_spec
 from voicekiln_ui.forms import FIELD_WIDTH_PX, fields_of

@@ -18,7 +18,7 @@ from tests.support.training import (
 )
 from voicekiln.files import PARTIAL_PREFIX
 from voicekiln.runs.checkpoints import list_checkpoints
-from voicekiln.runs.planning import start_run, stop_run
+from voicekiln.runs.proposal import start_run, stop_run
 from voicekiln.runs.records import list_runs
 
 pytestmark = pytest.mark.slow

@@ -9,7 +9,7 @@ from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import rms
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 
 
 def test_depth_channels_and_rate_leave_level_and_length_alone(tmp_path, project):

@@ -7,7 +7,7 @@ from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import inspect
 from voicekiln.progress import Progress
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.workflows.commands import prepare_from_spec
 from voicekiln.workflows.dataset import add_recordings
 

@@ -9,8 +9,8 @@ from tests.scoring.humming import HummingRecipe
 from tests.scoring.making import LEARNING, Notes, make_run
 from voicekiln.errors import InputError
 from voicekiln.exporting.card import STATEMENT, record_permission
-from voicekiln.exporting.finishing import export_job, finish_run
-from voicekiln.exporting.packing import pack
+from voicekiln.exporting.export import export_job, finish_run
+from voicekiln.exporting.zip import pack
 from voicekiln.files import read_json
 from voicekiln.progress import SILENT
 from voicekiln.runs.exports import CARD, export_folder, get_export
@@ -41,7 +41,7 @@ def test_no_scorer_is_even_imported_when_scoring_is_off(project):
     make_run(project)
     script = """
 import pathlib, sys
-from voicekiln.exporting.finishing import *
+from voicekiln.exporting.export import *
 finish_run(get_run(Project.at(pathlib.Path(sys.argv[1])), "run-001"), Progress(), "cpu")
 sys.exit(bool({"torch", "transformers", "onnxruntime"} & set(sys.modules)))
 """

@@ -7,7 +7,7 @@ from tests.scoring.making import Notes
 from tests.support.training import train_here
 from voicekiln.contract.recipe import Delivery
 from voicekiln.runs.exports import get_export
-from voicekiln.speaking.saying import say_to_file
+from voicekiln.speaking.synthesize import say_to_file
 from voicekiln.speaking.voices import find_voice
 
 

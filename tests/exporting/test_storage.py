@@ -2,7 +2,7 @@ import pytest
 
 from tests.scoring.making import make_run
 from voicekiln.errors import InputError
-from voicekiln.exporting.finishing import finish_run
+from voicekiln.exporting.export import finish_run
 from voicekiln.jobs.queue import add_job
 from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints

@@ -8,8 +8,8 @@ from tests.released import internals, surface
 from tests.support import toy
 from tests.support.training import assert_same_weights, go_on, new_run, stop_after, train_here
 from voicekiln.contract.settings import legacy_values, setting
-from voicekiln.runs.planning import propose
-from voicekiln.runs.repeating import save_project_json
+from voicekiln.runs.project_json import save_project_json
+from voicekiln.runs.proposal import propose
 from voicekiln.validation import checked
 
 RELEASED = surface.released()

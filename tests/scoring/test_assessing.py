@@ -6,15 +6,15 @@ import pytest
 from tests.scoring.humming import BASE_HZ, SPEAKER_HZ
 from tests.scoring.making import LEARNING, TEXTS, Notes, make_run
 from voicekiln.errors import Stopped
-from voicekiln.exporting.finishing import finish_run
+from voicekiln.exporting.export import finish_run
 from voicekiln.progress import SILENT, Progress
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import get_run
 from voicekiln.runs.test_sentences import MOST_SENTENCES, real_recording, unseen_sentences
-from voicekiln.scoring.assessing import score_run
-from voicekiln.scoring.comparing import caveats, compare_scores, differing_settings
-from voicekiln.scoring.naturalness import Rater
+from voicekiln.scoring.compare import caveats, compare_scores, differing_settings
+from voicekiln.scoring.dnsmos import Rater
+from voicekiln.scoring.evaluate import score_run
 from voicekiln.scoring.tables import headline, score_rows
 from voicekiln.speaking.voices import find_voice
 

@@ -7,7 +7,7 @@ from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import frame_levels_db, speech_level_db
 from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
-from voicekiln.exporting.finishing import finish_run
+from voicekiln.exporting.export import finish_run
 from voicekiln.progress import SILENT
 from voicekiln.scoring import blind
 from voicekiln.speaking.voices import find_voice

@@ -7,14 +7,14 @@ from tests.scoring.making import Notes, make_run
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
-from voicekiln.exporting.proving import judge_speech
+from voicekiln.exporting.verify import judge_speech
 from voicekiln.pretrained.speaker_encoder import centre, load_speaker_encoder
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.catalog import ENGLISH_BASES
 from voicekiln.recipes.piper.voice import OnnxVoice
 from voicekiln.runs.test_sentences import SPARE_SENTENCES
-from voicekiln.scoring.assessing import as_heard
+from voicekiln.scoring.evaluate import as_heard
 from voicekiln.scoring.intelligibility import Listener
 
 pytestmark = pytest.mark.slow

@@ -7,10 +7,10 @@ from tests.scoring.humming import RATE, hum
 from tests.scoring.making import TEXTS, Notes, save_speech_model
 from voicekiln.errors import InputError
 from voicekiln.pretrained.speaker_encoder import load_speaker_encoder
-from voicekiln.scoring.assessing import as_heard
 from voicekiln.scoring.distance import mel_distance_db
+from voicekiln.scoring.dnsmos import Rater
+from voicekiln.scoring.evaluate import as_heard
 from voicekiln.scoring.intelligibility import Listener, normaliser, sentence_error_rates
-from voicekiln.scoring.naturalness import Rater
 
 
 def test_the_verification_model_comes_first_and_gives_its_x_vector(tmp_path, monkeypatch, with_likeness):

@@ -11,12 +11,12 @@ from voicekiln.audio.decode import read_audio
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
-from voicekiln.exporting.finishing import finish_run
+from voicekiln.exporting.export import finish_run
 from voicekiln.progress import SILENT
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.blind import QUESTIONS, start_test
-from voicekiln.scoring.naturalness import Rater
+from voicekiln.scoring.dnsmos import Rater
 from voicekiln.scoring.tables import method_note
 from voicekiln.speaking.recordings import read_prompt, read_recording
 from voicekiln.speaking.voices import default_voice, find_voice

@@ -11,11 +11,11 @@ from tests.scoring.making import Notes, make_run
 from voicekiln.audio.decode import read_audio
 from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
-from voicekiln.exporting.finishing import export_voice, finish_run
+from voicekiln.exporting.export import export_voice, finish_run
 from voicekiln.progress import SILENT
 from voicekiln.speaking.client import as_mp3, read_seed
 from voicekiln.speaking.pronunciations import save_pronunciations
-from voicekiln.speaking.saying import say_to_file
+from voicekiln.speaking.synthesize import say_to_file
 from voicekiln.speaking.timeline import moments, sound_at
 from voicekiln.speaking.voices import default_voice, find_voice, list_voices
 

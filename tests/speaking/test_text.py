@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from voicekiln.errors import InputError
-from voicekiln.speaking.english import write_out
+from voicekiln.speaking.normalize_en import write_out
 from voicekiln.speaking.pronunciations import as_lines, parse, respell
 from voicekiln.speaking.text import MOST_CHARACTERS, PASSAGE_CHARACTERS, divide, passages, script_warning
 

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from voicekiln.errors import Stopped
 from voicekiln.progress import Progress
 from voicekiln.runs.checkpoints import list_checkpoints, weights_of
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.runs.records import get_run
 from voicekiln.training.loop import Loop
 from voicekiln.workflows.train import train_run

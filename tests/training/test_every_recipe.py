@@ -8,7 +8,7 @@ from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.contract.task import Moment
 from voicekiln.progress import SILENT
 from voicekiln.runs.history import curve
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import Material
 

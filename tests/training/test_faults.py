@@ -9,9 +9,9 @@ from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 from voicekiln.runs.checkpoints import OPTIMIZER, STATE, WEIGHTS, pick
 from voicekiln.runs.history import curve
-from voicekiln.runs.planning import clips_changed_since
+from voicekiln.runs.proposal import clips_changed_since
 from voicekiln.runs.records import get_run
-from voicekiln.training import rehearsal
+from voicekiln.training import dry_run
 
 SETTINGS = {"steps": 8, "save_every": 2, "dropout": 0.3}
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
@@ -70,7 +70,7 @@ def test_no_memory_for_one_clip_gives_advice(train_toy):
 
 
 def test_the_batch_is_lowered_before_the_system_would_kill_the_worker(train_toy, monkeypatch):
-    monkeypatch.setattr(rehearsal, "free_system_memory", lambda: 200_000)
+    monkeypatch.setattr(dry_run, "free_system_memory", lambda: 200_000)
     heard = Listener()
     assert train_toy(heard, steps=1, batch_size=8).plan["main"]["pass_size"] in (1, 2, 4)
     assert heard.heard("Memory is short")

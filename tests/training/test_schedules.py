@@ -6,8 +6,8 @@ from voicekiln.contract.settings import TrainingSettings
 from voicekiln.dataset.clips import Clip
 from voicekiln.runs.checkpoints import Position
 from voicekiln.training.batching import Batching
+from voicekiln.training.cadence import due
 from voicekiln.training.schedules import learning_rate, peak_rate, stage_budget
-from voicekiln.training.timetable import due
 
 
 def rates(steps=110, **values):

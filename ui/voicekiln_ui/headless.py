@@ -27,7 +27,7 @@ PRINTED_SCORES = ("si_sdr", "likeness", "wer", "quality")
 
 def train(library: Library, options: Namespace) -> Outcome:
     if launched_rank():
-        from voicekiln.training.follower import follow as follow_the_leader
+        from voicekiln.training.rank_worker import follow as follow_the_leader
 
         follow_the_leader()
         return Outcome(DONE, None)
@@ -66,7 +66,7 @@ def inspect(library: Library, options: Namespace) -> Outcome:
 
 
 def say(library: Library, options: Namespace) -> Outcome:
-    from voicekiln.speaking.saying import say_to_file
+    from voicekiln.speaking.synthesize import say_to_file
 
     with TerminalProgress() as progress:
         project = library.open(options.project)
@@ -89,7 +89,7 @@ def doctor(library: Library, options: Namespace) -> Outcome:
 
 
 def _convert(library: Library, options: Namespace, use: Use, recording: Path) -> Outcome:
-    from voicekiln.speaking.saying import convert_to_file
+    from voicekiln.speaking.synthesize import convert_to_file
 
     with TerminalProgress() as progress:
         project, out = library.open(options.project), options.out.expanduser()
@@ -111,9 +111,9 @@ def _wrote(made: dict[str, Any]) -> Outcome:
 def _train_here(library: Library, spec: Spec) -> tuple[Project, int]:
     """The launcher has made the processes, and this one, their leader, is the worker."""
     from voicekiln.jobs.worker import log_to, run_job
-    from voicekiln.training import team
+    from voicekiln.training import distributed
 
-    with team.joined_if_launched():
+    with distributed.joined_if_launched():
         project = commands.project_for(library, spec)
         job_id, is_new = add_job(project, "pipeline", {"spec": spec.model_dump(mode="json")})
         if is_new:

@@ -12,7 +12,7 @@ from voicekiln import doctor
 from voicekiln.library.projects import Library
 from voicekiln_ui import projects
 from voicekiln_ui.access import Access
-from voicekiln_ui.shell import QUIETLY, Shell
+from voicekiln_ui.context import QUIETLY, Shell
 from voicekiln_ui.tabs import dataset, listen, tokenize, train
 
 TABS = {"dataset": dataset, "tokenize": tokenize, "train": train, "listen": listen}

@@ -10,7 +10,7 @@ from gradio.components.plot import PlotData
 from voicekiln.audio.spectra import HOP_S, log_mel
 from voicekiln.runs.history import curve, metric_names
 from voicekiln.runs.records import Run
-from voicekiln_ui.shell import hidden_text
+from voicekiln_ui.context import hidden_text
 
 Figure = dict[str, Any]
 

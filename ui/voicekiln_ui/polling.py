@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.library.projects import Library
-from voicekiln.project.glance import glance
+from voicekiln.project.read_cache import glance
 from voicekiln_ui import markup
 
 log = logging.getLogger("voicekiln")

@@ -6,8 +6,8 @@ import gradio as gr
 
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
-from voicekiln_ui import carrying, markup
-from voicekiln_ui.shell import QUIETLY, Shell
+from voicekiln_ui import markup, transfer
+from voicekiln_ui.context import QUIETLY, Shell
 
 LANGUAGES = {
     "English": "en", "English (British)": "en_GB", "Arabic": "ar", "Catalan": "ca", "Chinese": "zh", "Czech": "cs",
@@ -30,9 +30,9 @@ def build(shell: Shell, page: gr.Blocks) -> Any:
     notice = gr.HTML(visible=False)
     with gr.Accordion("Projects: new, open, download, rename, delete", open=False) as panel:
         _creating(shell)
-        carrying.add_opening(shell)
+        transfer.add_opening(shell)
         with gr.Column(visible=False) as existing:
-            carrying.add_download(shell)
+            transfer.add_download(shell)
             _renaming_and_deleting(shell)
 
     def greet(request: gr.Request) -> tuple[Any, ...]:

@@ -23,8 +23,8 @@ LANES = {
         "prepare_spec": "voicekiln.workflows.commands:prepare_from_spec",
     },
     "listening": {
-        "score": "voicekiln.scoring.assessing:score_job",
-        "export": "voicekiln.exporting.finishing:export_job",
+        "score": "voicekiln.scoring.evaluate:score_job",
+        "export": "voicekiln.exporting.export:export_job",
     },
     "archive": {"pack": "voicekiln.library.archive:pack_for_download"},
 }

@@ -1,4 +1,4 @@
-"""A run's checkpoints as folders on disk, read without torch. `training/saving.py` writes them."""
+"""A run's checkpoints as folders on disk, read without torch. `training/checkpoint_io.py` writes them."""
 
 import re
 import zlib

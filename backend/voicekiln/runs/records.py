@@ -15,8 +15,8 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import fingerprint, read_json, write_json
 from voicekiln.jobs.queue import Job, Note, get_job
 from voicekiln.progress import SILENT, Progress
-from voicekiln.project.glance import once_a_glance
 from voicekiln.project.project import Project
+from voicekiln.project.read_cache import once_a_glance
 from voicekiln.tokenizers.cache import clip_key
 from voicekiln.validation import checked
 

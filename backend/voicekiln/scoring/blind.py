@@ -17,7 +17,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
 from voicekiln.runs.test_sentences import real_recording, unseen_sentences
-from voicekiln.scoring.comparing import source_of
+from voicekiln.scoring.compare import source_of
 from voicekiln.speaking.client import SPEECH_FOLDER, Speaker
 from voicekiln.speaking.voices import NamedVoice, find_voice, label_of
 from voicekiln.wording import count

@@ -21,7 +21,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json
 from voicekiln.project.project import Project
 from voicekiln.speaking.pronunciations import saved_pronunciations
-from voicekiln.speaking.saying import checked_options, known_scripts
+from voicekiln.speaking.synthesize import checked_options, known_scripts
 from voicekiln.speaking.text import passages, script_warning
 from voicekiln.speaking.voices import NamedVoice
 
@@ -118,7 +118,7 @@ class Speaker:
     def _exchange(self, project: Project, request: dict[str, Any]) -> dict[str, Any]:
         if not self._process or self._process.poll() is not None:
             self._end()
-            command = [sys.executable, "-P", "-m", "voicekiln.speaking.speaker"]
+            command = [sys.executable, "-P", "-m", "voicekiln.speaking.server"]
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         assert self._process.stdin and self._process.stdout
         with suppress(OSError):

@@ -5,7 +5,7 @@ import unicodedata
 
 from voicekiln.dataset.text import tidy_text
 from voicekiln.errors import InputError
-from voicekiln.speaking.english import write_out
+from voicekiln.speaking.normalize_en import write_out
 from voicekiln.speaking.pronunciations import respell
 
 MOST_CHARACTERS = 20_000  # about 20 minutes of speech

@@ -16,7 +16,7 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.utils import GradScalerKwargs, send_to_device
 from safetensors.torch import load_file
-from torch import Tensor, distributed
+from torch import Tensor
 from torch.optim import Optimizer
 
 from voicekiln.contract.task import Batch, Losses, Moment
@@ -25,7 +25,7 @@ from voicekiln.errors import InputError
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.tokenizers.cache import Example
-from voicekiln.training import team
+from voicekiln.training import distributed
 from voicekiln.training.batching import generator, in_groups
 from voicekiln.training.optimizers import build_optimizer, parameters_of, restore_state, set_rate, state_tensors
 from voicekiln.training.precision import choose_precision
@@ -73,15 +73,15 @@ class Engine:
 
     def together(self, method: str, *arguments: Any) -> Any:
         """Call a method here and in every other process of the team."""
-        team.tell(method, *arguments)
+        distributed.tell(method, *arguments)
         return getattr(self, method)(*arguments)
 
     def begin(self, weights: Path | None, optimizer_state: Path | None, scaler_state: dict[str, Any] | None) -> None:
         if weights:
             self.load_weights(weights)
-        if team.size() > 1:
+        if distributed.size() > 1:
             for tensor in self.task.learned_tensors().values():
-                distributed.broadcast(tensor.data, src=0)
+                torch.distributed.broadcast(tensor.data, src=0)
         self._distribute()
         if optimizer_state:
             self._restore_optimizers(load_file(optimizer_state))
@@ -114,14 +114,14 @@ class Engine:
     def update(self, indexes: Sequence[int], moment: Moment, rate: float, pass_size: int) -> Outcome:
         """One step of every optimizer on these training examples, as if they were a single batch."""
         self.task.train()
-        share = list(enumerate(indexes))[team.rank() :: team.size()]
+        share = list(enumerate(indexes))[distributed.rank() :: distributed.size()]
         passes = self.passes(share, moment, pass_size)
-        total = sum(team.gather(sum(self.task.weight(batch) for _, batch in passes)))
+        total = sum(distributed.gather(sum(self.task.weight(batch) for _, batch in passes)))
         while (sums := self._gradients_if_they_fit(passes, moment, total)) is None and pass_size > 1:
             pass_size = math.ceil(min(pass_size, len(share)) / 2)
             release_memory()
             passes = self.passes(share, moment, pass_size)
-        reports = team.gather((sums, pass_size))
+        reports = distributed.gather((sums, pass_size))
         if any(sums is None for sums, _ in reports):
             raise InputError(NO_MEMORY)
         metrics = {name: sum(sums.get(name, 0) for sums, _ in reports) for name in reports[0][0]}
@@ -227,6 +227,6 @@ def _sum_over_team(parameters: Sequence[Tensor]) -> None:
         if parameter.grad is None:  # unused in this process's share, but perhaps not in another's
             parameter.grad = torch.zeros_like(parameter)
         gradients.append(parameter.grad)
-    if team.size() > 1:
-        for pending in [distributed.all_reduce(gradient, async_op=True) for gradient in gradients]:
+    if distributed.size() > 1:
+        for pending in [torch.distributed.all_reduce(gradient, async_op=True) for gradient in gradients]:
             pending.wait()

@@ -14,16 +14,16 @@ from voicekiln.progress import Progress
 from voicekiln.runs.checkpoints import Checkpoint, Position, checkpoint_at, prune
 from voicekiln.runs.history import forget_after, take_requests
 from voicekiln.runs.records import Run, get_run
-from voicekiln.training import team
+from voicekiln.training import distributed
 from voicekiln.training.batching import Batching
+from voicekiln.training.cadence import Due, due, forecast, saving_seconds
+from voicekiln.training.checkpoint_io import restore, save_checkpoint
+from voicekiln.training.deepspeed_engine import engine_for
+from voicekiln.training.dry_run import check_disk, rehearse
 from voicekiln.training.engine import Outcome
 from voicekiln.training.monitor import Monitor
-from voicekiln.training.rehearsal import check_disk, rehearse
-from voicekiln.training.saving import restore, save_checkpoint
 from voicekiln.training.schedules import learning_rate, peak_rate, stage_budget
 from voicekiln.training.stage import Stage
-from voicekiln.training.timetable import Due, due, forecast, saving_seconds
-from voicekiln.training.zero import engine_for
 
 MOST_BAD_STEPS = 20
 MOST_SAMPLING_SHARE = 0.1
@@ -51,8 +51,8 @@ class Loop:
         self.run, self.stage, self.standing, self.progress = run, stage, standing, progress
         self.settings = stage.settings
         self.engine = engine_for(stage, progress)  # first here, so that the others find the base ready
-        team.tell("build", stage)
-        self.batching = Batching([example.clip for example in stage.training], self.settings, team.size())
+        distributed.tell("build", stage)
+        self.batching = Batching([example.clip for example in stage.training], self.settings, distributed.size())
         self.budget = stage_budget(
             self.settings, self.batching.steps_per_epoch, standing.earlier_seconds, standing.stages - standing.index
         )
@@ -143,7 +143,7 @@ class Loop:
 
     def _update(self) -> None:
         position, moment = self.position, self._moment
-        peak = peak_rate(self.settings, team.size()) if position.peak_rate is None else position.peak_rate
+        peak = peak_rate(self.settings, distributed.size()) if position.peak_rate is None else position.peak_rate
         rate = learning_rate(self.settings, peak, moment.step, moment.fraction)
         indexes = self.batching.at(moment.step)
         began = time.perf_counter()

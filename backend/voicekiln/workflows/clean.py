@@ -16,7 +16,7 @@ from voicekiln.dataset.editor.edits import editing, get_row
 from voicekiln.files import fingerprint, remove
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.speaking.saying import convert, load
+from voicekiln.speaking.synthesize import convert, load
 from voicekiln.workflows.enhancers import find_enhancer
 
 

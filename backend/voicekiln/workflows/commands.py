@@ -13,7 +13,7 @@ from voicekiln.jobs.queue import active_jobs
 from voicekiln.library.projects import Library
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.planning import Proposal, propose
+from voicekiln.runs.proposal import Proposal, propose
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.workflows.spec import Spec
 

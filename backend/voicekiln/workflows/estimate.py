@@ -11,15 +11,15 @@ from voicekiln.devices import device_label
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.training.batching import Batching
+from voicekiln.training.cadence import Forecast, forecast
+from voicekiln.training.dry_run import check_disk, rehearse
 from voicekiln.training.engine import Engine
 from voicekiln.training.monitor import measure, speak
-from voicekiln.training.rehearsal import check_disk, rehearse
 from voicekiln.training.schedules import stage_budget
 from voicekiln.training.stage import Stage
 from voicekiln.training.stage_data import Material
-from voicekiln.training.timetable import Forecast, forecast
 from voicekiln.workflows.train import holding_device
 
 

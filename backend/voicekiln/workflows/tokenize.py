@@ -13,7 +13,7 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import read_json, write_json
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.planning import Proposal, propose
+from voicekiln.runs.proposal import Proposal, propose
 from voicekiln.runs.records import data_fingerprint
 from voicekiln.tokenizers.cache import Example, Tokenizer, clip_key, tokenize
 from voicekiln.validation import checked

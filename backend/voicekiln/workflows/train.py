@@ -14,19 +14,19 @@ from voicekiln.devices import (
     device_names,
     fit_threads_to_container,
 )
-from voicekiln.exporting.finishing import finish_run
+from voicekiln.exporting.export import finish_run
 from voicekiln.files import remove_partials
 from voicekiln.jobs.liveness import taking_turn
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.branching import starting_weights, take_over_checkpoints
 from voicekiln.runs.checkpoints import Position, pick
 from voicekiln.runs.history import take_requests
+from voicekiln.runs.parent_runs import starting_weights, take_over_checkpoints
 from voicekiln.runs.records import Run, get_run
-from voicekiln.training import team
+from voicekiln.training import distributed
+from voicekiln.training.checkpoint_io import last_whole_checkpoint
 from voicekiln.training.loop import Loop, Standing
-from voicekiln.training.saving import last_whole_checkpoint
 from voicekiln.training.stage_data import Material
 from voicekiln.training.trackers import check_trackers
 
@@ -37,7 +37,7 @@ def train_run(project: Project, progress: Progress, run_id: str) -> dict[str, An
         settings = run.typed_settings()
         with holding_device(settings, progress) as device:
             if not run.trained:
-                with team.assembled(settings.processes, even_alone=bool(settings.zero_stage)):
+                with distributed.assembled(settings.processes, even_alone=bool(settings.zero_stage)):
                     _train_stages(run, progress, device)
                 release_memory()
             finish_run(get_run(project, run_id), progress, device)

@@ -11,8 +11,8 @@ from voicekiln.audio.encode import write_audio
 from voicekiln.contract.task import Moment
 from voicekiln.dataset.clips import Clip
 from voicekiln.progress import SILENT
-from voicekiln.recipes.bark.layouts import Speech, frames_for
 from voicekiln.recipes.bark.recipe import BarkRecipe
+from voicekiln.recipes.bark.sequences import Speech, frames_for
 from voicekiln.recipes.bark.token_files import arrays_of
 from voicekiln.tokenizers.cache import tokenize
 

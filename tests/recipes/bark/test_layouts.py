@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from tests.recipes.bark.making import BARK, START, examples_of, random_speech
-from voicekiln.recipes.bark import layouts
+from voicekiln.recipes.bark import sequences
 from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.generation import Generator
-from voicekiln.recipes.bark.layouts import NO_SPEECH, UNSCORED, Speech
+from voicekiln.recipes.bark.sequences import NO_SPEECH, UNSCORED, Speech
 from voicekiln.recipes.bark.settings import BarkSpeech
 from voicekiln.recipes.bark.tokens import speech_of
 
@@ -58,8 +58,8 @@ def test_every_coarse_window_is_the_one_that_generation_builds(context, prompt, 
     monkeypatch.setattr("transformers.generation.utils.GenerationMixin.generate", dictated)
     assert np.array_equal(Generator(BarkSpeech(), 768, prompt).coarse(model, speech.semantic), speech.codes[:2])
 
-    for done, window in zip(layouts.coarse_windows(speech), windows, strict=True):
-        row = layouts.coarse_row(speech, prompt or NO_SPEECH, done)
+    for done, window in zip(sequences.coarse_windows(speech), windows, strict=True):
+        row = sequences.coarse_row(speech, prompt or NO_SPEECH, done)
         upcoming = speech.coarse()[done : done + 60]
         assert np.array_equal(row.inputs[: len(window)], window)
         assert np.array_equal(row.targets[len(window) - 1 :][: len(upcoming)], upcoming)
@@ -82,9 +82,9 @@ def test_every_fine_row_is_the_one_that_generation_builds(context, prompt, token
     speech = Speech(given.semantic, Generator(BarkSpeech(fine_temperature=0), 768, prompt).fine(model, given.codes[:2]))
     guesses = np.tile(np.arange(8), (1024, 1))
 
-    assert len(calls) == 6 * len(layouts.fine_windows(speech, prompt or NO_SPEECH))
+    assert len(calls) == 6 * len(sequences.fine_windows(speech, prompt or NO_SPEECH))
     for index, (codebook, inputs) in enumerate(calls):
-        row = layouts.fine_row(speech, prompt or NO_SPEECH, index // 6, codebook, guesses)
+        row = sequences.fine_row(speech, prompt or NO_SPEECH, index // 6, codebook, guesses)
         scored = row.targets != UNSCORED
         if index >= 6:  # a later window still holds the last one's answers, which training must not show
             inputs[scored, codebook] = 1024
@@ -94,9 +94,9 @@ def test_every_fine_row_is_the_one_that_generation_builds(context, prompt, token
 
 
 def test_the_longest_clip_fits_the_models_positions():
-    speech = random_speech(layouts.MAX_SEMANTIC)
-    assert len(layouts.semantic_row(np.arange(256), speech).inputs) == 1024
-    rows = [layouts.coarse_row(speech, speech, done) for done in layouts.coarse_windows(speech)]
+    speech = random_speech(sequences.MAX_SEMANTIC)
+    assert len(sequences.semantic_row(np.arange(256), speech).inputs) == 1024
+    rows = [sequences.coarse_row(speech, speech, done) for done in sequences.coarse_windows(speech)]
     assert max(len(row.inputs) for row in rows) == 946
 
 

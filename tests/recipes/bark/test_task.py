@@ -63,7 +63,7 @@ def test_fused_attention_and_adapters_give_the_libraries_own_gradients(context, 
 
     fused = found()
     for name in ("fuse_adapters", "fuse_attention"):
-        monkeypatch.setattr(f"voicekiln.recipes.bark.tuning.{name}", lambda model: model)
+        monkeypatch.setattr(f"voicekiln.recipes.bark.peft_setup.{name}", lambda model: model)
     torch.testing.assert_close(fused, found(), atol=1e-6, rtol=1e-3)
 
 

@@ -8,7 +8,7 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Delivery
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.task import Moment
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.training.stage_data import Material
 
 BRIEF = {"steps": 2, "sample_every": 0, "validate_every": 100, "save_every": 100, "training_subset": 0}

@@ -19,17 +19,17 @@ from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
-from voicekiln.recipes.codec_models import choosing
+from voicekiln.recipes.codec_models import defaults
 from voicekiln.recipes.codec_models.export import KIT, read_export
 from voicekiln.recipes.soundstorm.network import SoundStorm
 from voicekiln.recipes.soundstorm.settings import SoundStormSettings
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES
-from voicekiln.recipes.valle.layouts import row, stacked
 from voicekiln.recipes.valle.network import Valle
+from voicekiln.recipes.valle.sequences import row, stacked
 from voicekiln.recipes.valle.settings import ValleSettings
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.history import curve, samples
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.runs.storage import delete_run
 from voicekiln.speaking.voices import NamedVoice, find_voice
 
@@ -132,9 +132,9 @@ def test_without_encodec_the_fitted_codec_is_announced_or_advised(stocked_projec
         return get_recipe("valle").choose(propose(stocked_project, "valle", values).context(notes)).codec
 
     notes = Listener()
-    monkeypatch.setattr(choosing, "fetch_model", lambda name, progress: None)
+    monkeypatch.setattr(defaults, "fetch_model", lambda name, progress: None)
     assert chosen() == "encodec" and not notes.heard("fidelity")
-    monkeypatch.setattr(choosing, "fetch_model", offline)
+    monkeypatch.setattr(defaults, "fetch_model", offline)
     assert chosen() == "fitted" and notes.heard("lower fidelity")
     with pytest.raises(InputError, match='Set codec to "fitted"'):
         chosen(codec="encodec")

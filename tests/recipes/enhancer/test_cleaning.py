@@ -23,7 +23,7 @@ from voicekiln.recipes.enhancer.settings import SHAPES
 from voicekiln.recipes.enhancer.voice import Enhancer
 from voicekiln.runs.exports import CARD, export_folder, get_export
 from voicekiln.scoring.distance import si_sdr_db
-from voicekiln.scoring.naturalness import Rater
+from voicekiln.scoring.dnsmos import Rater
 from voicekiln.scoring.tables import headline, method_note
 from voicekiln.speaking.voices import NamedVoice, trained_voices
 from voicekiln.workflows.clean import clean_clips, try_cleaning

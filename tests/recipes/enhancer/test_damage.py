@@ -12,11 +12,11 @@ from voicekiln.audio.levels import rms
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
+from voicekiln.recipes.enhancer.augment import Damage
 from voicekiln.recipes.enhancer.codecs import CODECS, available_codecs, through_codec
-from voicekiln.recipes.enhancer.damage import Damage
+from voicekiln.recipes.enhancer.noise_bank import read_sounds
 from voicekiln.recipes.enhancer.noises import RATE, background
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
-from voicekiln.recipes.enhancer.surroundings import read_sounds
 from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.workflows.tokenize import last_summary, stored_preview, tokenize_clips
 

@@ -23,7 +23,7 @@ from voicekiln.recipes.piper.recipe import PiperRecipe
 from voicekiln.recipes.piper.spectral import distances
 from voicekiln.recipes.piper.task import PRIOR_BIAS, _duration_loss
 from voicekiln.recipes.piper.wavenet import to_phonemes_side
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import Material

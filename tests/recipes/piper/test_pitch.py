@@ -13,7 +13,7 @@ from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.pitch import HIGHEST_SHIFT, SEMITONE, PitchSense, calmest, revised_gap, shift_for
 from voicekiln.recipes.piper.task import PRIOR_BIAS
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.training.stage_data import Material
 
 CLIPS_HZ = 175  # about where the stocked project's clips hum

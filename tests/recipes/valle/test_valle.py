@@ -11,10 +11,10 @@ from voicekiln.contract.recipe import Delivery
 from voicekiln.errors import InputError
 from voicekiln.recipes.codec_models.network import ABSENT
 from voicekiln.recipes.valle import generation
-from voicekiln.recipes.valle.layouts import PROMPT, RESPONSE, SEPARATOR, row, stacked
+from voicekiln.recipes.valle.sequences import PROMPT, RESPONSE, SEPARATOR, row, stacked
 from voicekiln.recipes.valle.text import Reader
 from voicekiln.recipes.valle.voice import CUT_OFF
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.speaking.client import Speaker
 from voicekiln.speaking.voices import NamedVoice
 

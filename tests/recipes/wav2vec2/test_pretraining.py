@@ -14,8 +14,8 @@ from voicekiln.recipes.wav2vec2 import network, objective
 from voicekiln.recipes.wav2vec2.settings import SHAPES, Wav2Vec2Settings
 from voicekiln.runs.exports import CARD, export_folder, get_export
 from voicekiln.runs.history import curve, metric_names
-from voicekiln.runs.planning import propose
-from voicekiln.scoring.assessing import score_run
+from voicekiln.runs.proposal import propose
+from voicekiln.scoring.evaluate import score_run
 from voicekiln.workflows.tokenize import tokenize_clips
 
 SOUNDS = [hum(seconds, 120 * seconds, rate=network.RATE) for seconds in (1.0, 1.7)]

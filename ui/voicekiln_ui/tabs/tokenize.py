@@ -13,14 +13,14 @@ from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
-from voicekiln.runs.planning import propose
+from voicekiln.runs.proposal import propose
 from voicekiln.tokenizers.cache import Preview
 from voicekiln.wording import count, duration
 from voicekiln.workflows.tokenize import Summary, last_summary, stored_preview
 from voicekiln_ui import markup, plots
-from voicekiln_ui.choosing import RecipeChooser, chosen_recipe
+from voicekiln_ui.context import Picker, Shell
 from voicekiln_ui.forms import Field
-from voicekiln_ui.shell import Picker, Shell
+from voicekiln_ui.recipe_form import RecipeChooser, chosen_recipe
 
 MOST_ROWS = 200
 MOST_CHOICES = 2000

@@ -18,7 +18,7 @@ from voicekiln.files import read_json
 from voicekiln.hub import fetch_model
 from voicekiln.pretrained.loading import load_whole
 from voicekiln.progress import SILENT, Progress
-from voicekiln.recipes.bark.layouts import COARSE_INFER, FINE_HIDDEN, MAX_SEMANTIC, POSITIONS, SEMANTIC_INFER
+from voicekiln.recipes.bark.sequences import COARSE_INFER, FINE_HIDDEN, MAX_SEMANTIC, POSITIONS, SEMANTIC_INFER
 from voicekiln.recipes.bark.settings import SMALL, BarkSettings
 from voicekiln.recipes.bark.sources import is_transformers_folder, suno_files
 from voicekiln.recipes.bark.suno import read_stage

@@ -7,7 +7,7 @@ import numpy as np
 
 from voicekiln.contract.recipe import Context
 from voicekiln.files import read_json
-from voicekiln.recipes.bark.layouts import POSITIONS, PREFIX, SEMANTIC_HZ
+from voicekiln.recipes.bark.sequences import POSITIONS, PREFIX, SEMANTIC_HZ
 from voicekiln.recipes.bark.settings import LARGE, BarkSettings
 from voicekiln.recipes.bark.sources import is_transformers_folder, suno_files
 from voicekiln.wording import duration

@@ -16,15 +16,15 @@ from voicekiln.files import write_json
 from voicekiln.pretrained.loading import load_whole, quietly
 from voicekiln.recipes.bark.base import MODELS, Base
 from voicekiln.recipes.bark.generation import generation_settings
-from voicekiln.recipes.bark.layouts import CODEBOOK_SIZE, Speech
+from voicekiln.recipes.bark.peft_setup import embeddings_and_heads, lora_config, read_weights, tuned_stage
 from voicekiln.recipes.bark.prompts import run_prompt
+from voicekiln.recipes.bark.sequences import CODEBOOK_SIZE, Speech
 from voicekiln.recipes.bark.serp_dataset import write_dataset
 from voicekiln.recipes.bark.settings import STAGES, BarkSettings, BarkSpeech
 from voicekiln.recipes.bark.sources import SERP_WEIGHTS, SUNO_NAMES
 from voicekiln.recipes.bark.suno import suno_arguments, suno_state
 from voicekiln.recipes.bark.token_files import PROMPT_SUFFIX, arrays_of, read_prompt, write_prompt
 from voicekiln.recipes.bark.tokens import load_vocabulary
-from voicekiln.recipes.bark.tuning import embeddings_and_heads, lora_config, read_weights, tuned_stage
 from voicekiln.recipes.bark.voice import BarkVoice, for_speaking, voice_of
 from voicekiln.tokenizers.encodec import SAMPLE_RATE, Codec
 

@@ -11,7 +11,7 @@ from transformers.models.bark.generation_configuration_bark import (
 )
 
 from voicekiln.pretrained.loading import quietly
-from voicekiln.recipes.bark.layouts import (
+from voicekiln.recipes.bark.sequences import (
     COARSE_CODEBOOKS,
     COARSE_OFFSET,
     COARSE_PAD,

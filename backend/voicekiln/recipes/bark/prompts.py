@@ -10,7 +10,7 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
-from voicekiln.recipes.bark.layouts import MAX_CLIP_SECONDS, Speech
+from voicekiln.recipes.bark.sequences import MAX_CLIP_SECONDS, Speech
 from voicekiln.recipes.bark.settings import NO_PROMPT, BarkSettings
 from voicekiln.recipes.bark.token_files import read_prompt, write_prompt
 from voicekiln.recipes.bark.tokens import BarkTokenizer, speech_of

@@ -12,15 +12,15 @@ from torch.utils.checkpoint import checkpoint
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.contract.task import Batch, Losses, Moment, Task
-from voicekiln.recipes.bark import layouts
+from voicekiln.recipes.bark import sequences
 from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.generation import Generator
-from voicekiln.recipes.bark.layouts import COARSE_CODEBOOKS, CODEBOOK_SIZE, CODEBOOKS, PREFIX, UNSCORED, Row, Speech
+from voicekiln.recipes.bark.peft_setup import learned_tensors, trainable_stage, tuned_stage
 from voicekiln.recipes.bark.prompts import run_prompt
 from voicekiln.recipes.bark.sentences import sentences
+from voicekiln.recipes.bark.sequences import COARSE_CODEBOOKS, CODEBOOK_SIZE, CODEBOOKS, PREFIX, UNSCORED, Row, Speech
 from voicekiln.recipes.bark.settings import BarkSettings, BarkSpeech
 from voicekiln.recipes.bark.tokens import load_vocabulary, speech_of, word_pieces
-from voicekiln.recipes.bark.tuning import learned_tensors, trainable_stage, tuned_stage
 from voicekiln.recipes.bark.voice import for_speaking
 from voicekiln.tokenizers.cache import Example
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
@@ -76,7 +76,7 @@ class BarkTask(Task):
         if said:
             pieces = word_pieces(load_vocabulary(str(self.context.settings.text_tokenizer)), said[0])
         semantic = real.semantic[: self.base.token_limit]
-        coarse = real.codes[:COARSE_CODEBOOKS, : layouts.frames_for(len(semantic))]
+        coarse = real.codes[:COARSE_CODEBOOKS, : sequences.frames_for(len(semantic))]
         if said or self.stage == "semantic":
             semantic = self._through("semantic", generator.semantic, pieces)
         if said or self.stage != "fine":
@@ -91,7 +91,7 @@ class BarkTask(Task):
             other = clips[draw.integers(len(clips))]
             if other.clip.audio != example.clip.audio and other.clip.text != example.clip.text:
                 return speech_of(other.tokens())
-        return layouts.NO_SPEECH
+        return sequences.NO_SPEECH
 
     def _through(self, stage: str, generate: Callable[[Any, np.ndarray], np.ndarray], tokens: np.ndarray) -> np.ndarray:
         """Another stage is held only while it speaks, so that a sample needs little more memory than training."""
@@ -111,8 +111,8 @@ class SemanticTask(BarkTask):
 
     def collate(self, examples: Sequence[Example], draws: Draws, moment: Moment) -> Batch:
         tokens = [example.tokens() for example in examples]
-        batch = _stacked([layouts.semantic_row(each["text"], speech_of(each)) for each in tokens])
-        histories = [layouts.semantic_history(self.prompt_for(*pair)) for pair in zip(examples, draws, strict=True)]
+        batch = _stacked([sequences.semantic_row(each["text"], speech_of(each)) for each in tokens])
+        histories = [sequences.semantic_history(self.prompt_for(*pair)) for pair in zip(examples, draws, strict=True)]
         return batch | {"history": torch.from_numpy(np.stack(histories))}
 
     def embed(self, batch: Batch) -> torch.Tensor:
@@ -132,17 +132,17 @@ class CoarseTask(BarkTask):
         rows = []
         for example, draw in zip(examples, draws, strict=True):
             speech, prompt = speech_of(example.tokens()), self.prompt_for(example, draw)
-            every = (layouts.coarse_row(speech, prompt, done) for done in layouts.coarse_windows(speech))
+            every = (sequences.coarse_row(speech, prompt, done) for done in sequences.coarse_windows(speech))
             windows = list({window.inputs.tobytes(): window for window in every}.values())  # the first are one row
             # A window that is mostly prompt costs as much as any other and teaches less, so it is drawn less often.
             scored = np.array([np.count_nonzero(window.targets != UNSCORED) for window in windows])
             rows.append(windows[draw.choice(len(windows), p=scored / scored.sum())])
         batch = _stacked(rows)
-        return batch | {"targets": batch["targets"] - layouts.COARSE_OFFSET}
+        return batch | {"targets": batch["targets"] - sequences.COARSE_OFFSET}
 
     def logits(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
         """As in generation, a step chooses only within the codebook whose turn it is."""
-        logits = linear(_scored(hidden, batch), self.model.lm_head.weight[layouts.COARSE_OFFSET :])
+        logits = linear(_scored(hidden, batch), self.model.lm_head.weight[sequences.COARSE_OFFSET :])
         in_second = torch.arange(logits.shape[1], device=logits.device) >= CODEBOOK_SIZE
         return logits.masked_fill(in_second != (batch["targets"] >= CODEBOOK_SIZE)[:, None], -torch.inf)
 
@@ -155,11 +155,11 @@ class FineTask(BarkTask):
         for example, draw in zip(examples, draws, strict=True):
             speech, prompt = speech_of(example.tokens()), self.prompt_for(example, draw)
             codebooks.append(int(draw.integers(COARSE_CODEBOOKS, CODEBOOKS)))
-            window = int(draw.choice(layouts.fine_windows(speech, prompt)))
+            window = int(draw.choice(sequences.fine_windows(speech, prompt)))
             # A model's guesses for padding range from one code throughout to noise.
             palette = draw.integers(CODEBOOK_SIZE, size=(2 ** draw.integers(11), CODEBOOKS))
-            guesses = palette[draw.integers(len(palette), size=layouts.POSITIONS)]
-            rows.append(layouts.fine_row(speech, prompt, window, codebooks[-1], guesses))
+            guesses = palette[draw.integers(len(palette), size=sequences.POSITIONS)]
+            rows.append(sequences.fine_row(speech, prompt, window, codebooks[-1], guesses))
         return _stacked(rows) | {"codebook": torch.tensor(codebooks)}
 
     def embed(self, batch: Batch) -> torch.Tensor:
@@ -180,8 +180,8 @@ TASKS: dict[str, type[BarkTask]] = {task.stage: task for task in (SemanticTask, 
 def _stacked(rows: Sequence[Row]) -> Batch:
     """Padded to the longest row. The causal models need no mask for that, and the fine model's rows are equal."""
     length = max(len(row.inputs) for row in rows)
-    inputs = np.stack([layouts.padded(row.inputs, length, 0) for row in rows])
-    targets = np.concatenate([layouts.padded(row.targets, length, UNSCORED) for row in rows])
+    inputs = np.stack([sequences.padded(row.inputs, length, 0) for row in rows])
+    targets = np.concatenate([sequences.padded(row.targets, length, UNSCORED) for row in rows])
     scored = np.flatnonzero(targets != UNSCORED)
     arrays = {"inputs": inputs, "scored": scored, "targets": targets[scored]}
     return {name: torch.from_numpy(array) for name, array in arrays.items()}

@@ -8,7 +8,7 @@ import numpy as np
 
 from voicekiln.errors import InputError
 from voicekiln.files import replacing
-from voicekiln.recipes.bark.layouts import (
+from voicekiln.recipes.bark.sequences import (
     COARSE_CODEBOOKS,
     CODEBOOK_SIZE,
     CODEBOOKS,

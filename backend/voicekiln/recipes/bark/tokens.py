@@ -16,7 +16,7 @@ from voicekiln.files import fingerprint
 from voicekiln.hub import fetch_file
 from voicekiln.memory import release_memory
 from voicekiln.progress import SILENT, Progress
-from voicekiln.recipes.bark.layouts import MAX_CLIP_SECONDS, MAX_SEMANTIC, PREFIX, Speech
+from voicekiln.recipes.bark.sequences import MAX_CLIP_SECONDS, MAX_SEMANTIC, PREFIX, Speech
 from voicekiln.recipes.bark.settings import BarkSettings
 from voicekiln.recipes.bark.sources import has_vocabulary, identity
 from voicekiln.recipes.bark.token_files import read_speech

@@ -12,14 +12,14 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context, Delivery, Voice, Weights
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.base import Base
-from voicekiln.recipes.bark.fusing import fuse_attention
+from voicekiln.recipes.bark.fused_lora import fuse_attention
 from voicekiln.recipes.bark.generation import Generator
-from voicekiln.recipes.bark.layouts import Speech
+from voicekiln.recipes.bark.peft_setup import tuned_stage
 from voicekiln.recipes.bark.prompts import cloned_prompt
 from voicekiln.recipes.bark.sentences import sentences
+from voicekiln.recipes.bark.sequences import Speech
 from voicekiln.recipes.bark.settings import NO_PROMPT, STAGES, BarkSettings, BarkSpeech
 from voicekiln.recipes.bark.tokens import load_vocabulary, word_pieces
-from voicekiln.recipes.bark.tuning import tuned_stage
 from voicekiln.tokenizers.encodec import SAMPLE_RATE, Codec
 from voicekiln.validation import checked
 

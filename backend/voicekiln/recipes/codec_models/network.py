@@ -13,8 +13,8 @@ from torch.nn.functional import cross_entropy, embedding_bag
 from torch.utils.checkpoint import checkpoint
 
 from voicekiln.errors import InputError
-from voicekiln.recipes.codec_models.kit import Kit
 from voicekiln.recipes.codec_models.settings import CodecSettings
+from voicekiln.recipes.codec_models.tokenizer_bundle import Kit
 
 ABSENT = -1  # in place of a code that is not shown, or of a target that is not scored
 OTHER_TOKENS = (

@@ -32,12 +32,12 @@ class CodecRecipe(Recipe[Settings]):
         """Of the context, only its device and progress may be used."""
 
     def choose(self, context: Context[Settings]) -> Settings:
-        from voicekiln.recipes.codec_models.choosing import choose
+        from voicekiln.recipes.codec_models.defaults import choose
 
         return choose(self.name, context)
 
     def start(self, context: Context[Settings]) -> Saved[Settings]:
-        from voicekiln.recipes.codec_models.origins import starting_point
+        from voicekiln.recipes.codec_models.initialization import starting_point
 
         return starting_point(self.name, context)
 
@@ -58,7 +58,7 @@ class CodecRecipe(Recipe[Settings]):
 
     def _saved(self, context: Context[Settings], weights: Weights) -> Saved[Settings]:
         """The stages do not depend on each other, so a checkpoint of one is heard with the best of all the others."""
-        from voicekiln.recipes.codec_models.origins import run_of
+        from voicekiln.recipes.codec_models.initialization import run_of
         from voicekiln.runs.checkpoints import weights_of
 
         start, run = self.start(context), run_of(context)

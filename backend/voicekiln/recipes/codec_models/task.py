@@ -14,8 +14,8 @@ from voicekiln.contract.task import Batch, Task, Trial
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import ABSENT, CodecNetwork
 from voicekiln.recipes.codec_models.tokens import kit_of
-from voicekiln.scoring.assessing import as_heard
 from voicekiln.scoring.distance import mel_distance_db
+from voicekiln.scoring.evaluate import as_heard
 from voicekiln.tokenizers.cache import Example, Tokens
 
 PROMPT_CLIPS = 3

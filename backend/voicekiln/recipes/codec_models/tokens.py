@@ -10,7 +10,7 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.recipes.codec_models.export import Saved
-from voicekiln.recipes.codec_models.kit import Kit
+from voicekiln.recipes.codec_models.tokenizer_bundle import Kit
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable, opening
 
 SHORTEST_S = 0.25

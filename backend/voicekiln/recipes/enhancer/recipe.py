@@ -66,7 +66,7 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
 
     def choose(self, context: Context[EnhancerSettings]) -> EnhancerSettings:
         from voicekiln.recipes.enhancer.export import read_config
-        from voicekiln.recipes.enhancer.surroundings import check_folders
+        from voicekiln.recipes.enhancer.noise_bank import check_folders
 
         check_folders(context)
         _warn_of_noisy_clips(context)

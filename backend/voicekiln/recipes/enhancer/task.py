@@ -8,12 +8,12 @@ import torch
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context, Delivery
 from voicekiln.contract.task import Batch, Losses, Moment, Task
-from voicekiln.recipes.enhancer.damage import Damage
+from voicekiln.recipes.enhancer.augment import Damage
 from voicekiln.recipes.enhancer.features import BANDS, HOP, in_nats, mel_of, window_length
 from voicekiln.recipes.enhancer.network import SIGMA, Condition, Network
+from voicekiln.recipes.enhancer.noise_bank import FOLDERS, kept_sounds
 from voicekiln.recipes.enhancer.noises import RATE, Draw, gain, looped, with_test_noise
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
-from voicekiln.recipes.enhancer.surroundings import FOLDERS, kept_sounds
 from voicekiln.recipes.enhancer.tokens import crowd
 from voicekiln.recipes.enhancer.voice import LEVEL_DB, Enhancer
 from voicekiln.recipes.waveforms import Waveforms

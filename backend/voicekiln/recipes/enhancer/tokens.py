@@ -10,10 +10,10 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint
-from voicekiln.recipes.enhancer.damage import Damage
+from voicekiln.recipes.enhancer.augment import Damage
+from voicekiln.recipes.enhancer.noise_bank import FOLDERS, read_sounds, stamp
 from voicekiln.recipes.enhancer.noises import RATE
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
-from voicekiln.recipes.enhancer.surroundings import FOLDERS, read_sounds, stamp
 from voicekiln.recipes.waveforms import Waveforms, measured
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens
 

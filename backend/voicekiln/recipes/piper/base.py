@@ -66,8 +66,8 @@ class Base:
             return self.source
         path = cache_folder() / "piper" / f"{fingerprint('voice', self.digest)}.onnx"
         if not path.exists():
-            from voicekiln.recipes.piper.converting import write_onnx
             from voicekiln.recipes.piper.network import check_parity, read_network
+            from voicekiln.recipes.piper.to_single_speaker_onnx import write_onnx
 
             network = read_network(layers := self.layers(), self.source)
             if self.speaker is not None:

@@ -41,7 +41,7 @@ class PiperRecipe(Recipe[PiperSettings]):
 
     def choose(self, context: Context[PiperSettings]) -> PiperSettings:
         from voicekiln.recipes.piper.base import Base
-        from voicekiln.recipes.piper.choosing import choose_base, choose_discriminators, choose_speaker
+        from voicekiln.recipes.piper.select_base import choose_base, choose_discriminators, choose_speaker
 
         name, speaker = context.settings.base or choose_base(context), context.settings.base_speaker
         base = Base.open(name, context.progress)
@@ -80,7 +80,7 @@ class PiperRecipe(Recipe[PiperSettings]):
         return PiperTokenizer(context.project, _base(context).for_language(context.language))
 
     def task(self, context: Context[PiperSettings], stage: str, examples: Sequence["Example"]) -> "Task":
-        from voicekiln.recipes.piper.preparation import prepare
+        from voicekiln.recipes.piper.fit_posterior import prepare
         from voicekiln.recipes.piper.task import PiperTask
 
         base, settings = _base(context), context.settings

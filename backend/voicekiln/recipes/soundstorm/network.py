@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn.functional import glu, silu
 
 from voicekiln.progress import Progress
-from voicekiln.recipes.codec_models.kit import Kit
 from voicekiln.recipes.codec_models.network import ABSENT, CodecNetwork, CodeTable, Heads
+from voicekiln.recipes.codec_models.tokenizer_bundle import Kit
 from voicekiln.recipes.layers import Attention, FeedForward
 from voicekiln.recipes.sizes import Shape
 from voicekiln.recipes.soundstorm.settings import SHAPES, STYLE_SHAPES, SoundStormSettings

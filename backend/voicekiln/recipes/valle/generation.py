@@ -6,8 +6,8 @@ from torch import Tensor
 
 from voicekiln.recipes.codec_models.network import ABSENT, drawn
 from voicekiln.recipes.layers import Cache
-from voicekiln.recipes.valle.layouts import RESPONSE, Row, row, stacked
 from voicekiln.recipes.valle.network import Valle
+from voicekiln.recipes.valle.sequences import RESPONSE, Row, row, stacked
 
 SLOWEST_S_PER_SYMBOL = 0.25  # speech takes under a third of this
 MARGIN_S = 2

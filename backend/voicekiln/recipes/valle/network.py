@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
 from voicekiln.contract.task import Batch
-from voicekiln.recipes.codec_models.kit import Kit
 from voicekiln.recipes.codec_models.network import CodecNetwork, CodeTable, Heads
+from voicekiln.recipes.codec_models.tokenizer_bundle import Kit
 from voicekiln.recipes.layers import Block, Cache, real_positions, sinusoids
-from voicekiln.recipes.valle.layouts import RESPONSE
+from voicekiln.recipes.valle.sequences import RESPONSE
 from voicekiln.recipes.valle.settings import SHAPES, ValleSettings
 
 

@@ -11,8 +11,8 @@ from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import for_speaking, scored
 from voicekiln.recipes.codec_models.task import CodecTask
 from voicekiln.recipes.valle.generation import all_levels, first_level, most_frames
-from voicekiln.recipes.valle.layouts import row, stacked
 from voicekiln.recipes.valle.network import Valle
+from voicekiln.recipes.valle.sequences import row, stacked
 from voicekiln.recipes.valle.settings import ValleSettings, ValleSpeech
 from voicekiln.recipes.valle.text import Reader
 from voicekiln.tokenizers.cache import Example

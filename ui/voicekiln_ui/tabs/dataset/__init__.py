@@ -5,7 +5,7 @@ from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
-from voicekiln_ui.shell import Shell
+from voicekiln_ui.context import Shell
 from voicekiln_ui.tabs.dataset import adding, checking, editor, recording, tools
 
 

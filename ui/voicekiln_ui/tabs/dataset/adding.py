@@ -15,8 +15,8 @@ from voicekiln.project.project import Project
 from voicekiln.validation import checked
 from voicekiln.workflows.practice import check_room
 from voicekiln_ui import markup
-from voicekiln_ui.choosing import chosen_recipe
-from voicekiln_ui.shell import Picker, Shell
+from voicekiln_ui.context import Picker, Shell
+from voicekiln_ui.recipe_form import chosen_recipe
 
 SEPARATORS = [("Automatic", ""), ("Pipe |", "|"), ("Comma ,", ","), ("Semicolon ;", ";"), ("Tab", "tab")]
 MOST_SPEAKERS = 500

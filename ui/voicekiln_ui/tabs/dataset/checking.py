@@ -15,7 +15,7 @@ from voicekiln.jobs.launch import submit
 from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
 from voicekiln_ui import markup
-from voicekiln_ui.shell import Picker, Shell
+from voicekiln_ui.context import Picker, Shell
 from voicekiln_ui.tabs.dataset.adding import WhisperFields, needs_text
 
 MOST_ROWS = 500

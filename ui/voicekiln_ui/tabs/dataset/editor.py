@@ -16,7 +16,7 @@ from voicekiln.dataset.editor.table import Listed, matching_ids, page_of_clips, 
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.wording import count
-from voicekiln_ui.shell import Picker, Shell, hidden_text
+from voicekiln_ui.context import Picker, Shell, hidden_text
 
 SCRIPT = Path(__file__).with_name("editor.js")
 

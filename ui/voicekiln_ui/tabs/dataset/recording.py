@@ -11,7 +11,7 @@ from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.wording import count
 from voicekiln_ui import markup
-from voicekiln_ui.shell import Shell
+from voicekiln_ui.context import Shell
 
 
 def build(shell: Shell) -> None:

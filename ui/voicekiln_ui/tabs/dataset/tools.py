@@ -14,7 +14,7 @@ from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
 from voicekiln.workflows.enhancers import enhancers_for, enhancers_in, find_enhancer
 from voicekiln_ui import markup
-from voicekiln_ui.shell import Picker, Shell
+from voicekiln_ui.context import Picker, Shell
 from voicekiln_ui.tabs.dataset.editor import Selection
 
 ADVICE = (

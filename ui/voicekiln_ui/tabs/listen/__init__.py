@@ -6,9 +6,9 @@ from voicekiln.contract.registry import get_recipe
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs
 from voicekiln.speaking.voices import list_voices
-from voicekiln_ui.shell import Shell
-from voicekiln_ui.tabs.listen import blind, comparing, converting, scores, scrubbing, speaking, storage, taking
-from voicekiln_ui.tabs.listen.desk import Desk
+from voicekiln_ui.context import Shell
+from voicekiln_ui.tabs.listen import blind, comparing, converting, export, scores, scrubbing, speaking, storage
+from voicekiln_ui.tabs.listen.context import Desk
 
 
 def build(shell: Shell) -> None:
@@ -27,7 +27,7 @@ def build(shell: Shell) -> None:
             speaking.build(desk)
         with gr.Column(elem_classes=desk.only(lambda recipe: not recipe.use.takes_text)):
             converting.build(desk)
-        taking.build(desk)
+        export.build(desk)
         for title, section, shown in [
             ("Scores of every checkpoint", scores.build, for_sound),
             ("Through training", scrubbing.build, for_sound),

@@ -18,9 +18,9 @@ from voicekiln.scoring.blind import (
 )
 from voicekiln.speaking.voices import NamedVoice, find_voice
 from voicekiln_ui import markup
-from voicekiln_ui.shell import hidden_text
+from voicekiln_ui.context import hidden_text
 from voicekiln_ui.tabs.listen.comparing import rival_picker
-from voicekiln_ui.tabs.listen.desk import Desk, player
+from voicekiln_ui.tabs.listen.context import Desk, player
 
 INTRODUCTION = (
     f"Hear {ROUNDS} pairs at the same loudness, without knowing which voice is which. They are named at the end."

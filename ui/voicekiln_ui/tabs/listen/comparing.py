@@ -9,12 +9,12 @@ from voicekiln.contract.recipe import Delivery
 from voicekiln.runs.history import curve
 from voicekiln.runs.records import Run
 from voicekiln.runs.test_sentences import unseen_sentences
-from voicekiln.scoring.comparing import caveats, compare_scores, differing_settings
+from voicekiln.scoring.compare import caveats, compare_scores, differing_settings
 from voicekiln.speaking.recordings import read_recording
 from voicekiln.speaking.voices import NamedVoice, find_voice, list_voices
 from voicekiln_ui import markup, plots
-from voicekiln_ui.shell import Picker
-from voicekiln_ui.tabs.listen.desk import Desk, choices, player, spectrogram
+from voicekiln_ui.context import Picker
+from voicekiln_ui.tabs.listen.context import Desk, choices, player, spectrogram
 
 COLOURS = ("#f97316", "#3b82f6")
 

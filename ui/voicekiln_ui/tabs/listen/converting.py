@@ -10,7 +10,7 @@ from voicekiln.speaking.voices import NamedVoice
 from voicekiln.wording import duration
 from voicekiln_ui import markup, plots
 from voicekiln_ui.access import uploaded
-from voicekiln_ui.tabs.listen.desk import (
+from voicekiln_ui.tabs.listen.context import (
     SPECTROGRAM_HEIGHT_PX,
     Desk,
     RecipeForms,

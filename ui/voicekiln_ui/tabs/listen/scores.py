@@ -9,7 +9,7 @@ from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.tables import headline, measures_of, method_note, score_headers, score_rows
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln_ui import markup
-from voicekiln_ui.tabs.listen.desk import Desk
+from voicekiln_ui.tabs.listen.context import Desk
 
 
 def recommendation(desk: Desk) -> None:

@@ -6,7 +6,7 @@ import gradio as gr
 
 from voicekiln.speaking.timeline import moments, sound_at
 from voicekiln.speaking.voices import NamedVoice
-from voicekiln_ui.tabs.listen.desk import Desk, player, spectrogram
+from voicekiln_ui.tabs.listen.context import Desk, player, spectrogram
 
 
 def build(desk: Desk, panel: gr.Accordion) -> None:

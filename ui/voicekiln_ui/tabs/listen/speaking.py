@@ -16,8 +16,8 @@ from voicekiln.speaking.voices import NamedVoice
 from voicekiln.wording import count
 from voicekiln_ui import markup
 from voicekiln_ui.access import uploaded
-from voicekiln_ui.shell import hidden_text
-from voicekiln_ui.tabs.listen.desk import Desk, RecipeForms, player, prompt_field, saving, speech_fields
+from voicekiln_ui.context import hidden_text
+from voicekiln_ui.tabs.listen.context import Desk, RecipeForms, player, prompt_field, saving, speech_fields
 
 
 def build(desk: Desk) -> None:

@@ -14,8 +14,8 @@ from voicekiln.runs.storage import delete_checkpoints, delete_run, disk_use, pro
 from voicekiln.speaking.voices import NamedVoice, label_of
 from voicekiln.wording import count, size
 from voicekiln_ui import markup
-from voicekiln_ui.shell import hidden_text
-from voicekiln_ui.tabs.listen.desk import Desk
+from voicekiln_ui.context import hidden_text
+from voicekiln_ui.tabs.listen.context import Desk
 
 
 def build(desk: Desk, panel: gr.Accordion) -> None:

@@ -2,8 +2,8 @@
 
 import gradio as gr
 
-from voicekiln_ui.shell import Picker, Shell
-from voicekiln_ui.tabs.train import describing, starting, steering, watching
+from voicekiln_ui.context import Picker, Shell
+from voicekiln_ui.tabs.train import describing, run_controls, starting, watching
 
 
 def build(shell: Shell) -> None:
@@ -13,8 +13,8 @@ def build(shell: Shell) -> None:
     with gr.Column(visible=False) as section:
         view = watching.RunView(shell, picker)
         view.add_status(section)
-        steering.add_buttons(view)
+        run_controls.add_buttons(view)
         view.add_curves()
         view.add_samples()
-        steering.add_building_on(view, chooser)
+        run_controls.add_building_on(view, chooser)
         view.add_details()

@@ -4,7 +4,7 @@ from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.clips import included_clips
 from voicekiln.jobs.queue import ACTIVE, latest_job
 from voicekiln.project.project import Project
-from voicekiln.runs.planning import clips_changed_since
+from voicekiln.runs.proposal import clips_changed_since
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.wording import count, duration
 from voicekiln_ui import markup

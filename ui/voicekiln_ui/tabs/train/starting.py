@@ -9,11 +9,11 @@ from voicekiln.dataset.clips import revision
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import job_notes, latest_job
 from voicekiln.project.project import Project
-from voicekiln.runs.planning import propose, start_run
+from voicekiln.runs.proposal import propose, start_run
 from voicekiln.runs.records import Run, list_runs
 from voicekiln_ui import markup
-from voicekiln_ui.choosing import RecipeChooser, chosen_recipe, draft
-from voicekiln_ui.shell import Picker, Shell
+from voicekiln_ui.context import Picker, Shell
+from voicekiln_ui.recipe_form import RecipeChooser, chosen_recipe, draft
 from voicekiln_ui.tabs.train.describing import in_focus
 
 

@@ -12,7 +12,7 @@ from voicekiln.project.project import Project
 from voicekiln.runs.history import samples
 from voicekiln.runs.records import Run, list_runs
 from voicekiln_ui import markup, plots
-from voicekiln_ui.shell import Picker, Shell
+from voicekiln_ui.context import Picker, Shell
 from voicekiln_ui.tabs.train import describing
 
 REDRAW_EVERY_S = 6  # drawing takes processor time from training

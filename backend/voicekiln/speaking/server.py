@@ -1,4 +1,4 @@
-"""The process that keeps voices loaded: `python -m voicekiln.speaking.speaker`.
+"""The process that keeps voices loaded: `python -m voicekiln.speaking.server`.
 
 It reads one JSON request a line, answers with lines of progress and a last line with "done" or "error", and ends
 when its input closes, so it cannot outlive the page.
@@ -22,7 +22,7 @@ from voicekiln.files import write_json
 from voicekiln.jobs.disk import DISK_FULL, is_disk_full
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.speaking.saying import convert, load, say
+from voicekiln.speaking.synthesize import convert, load, say
 from voicekiln.speaking.voices import NamedVoice, find_voice
 
 MOST_VOICES = 4

@@ -23,8 +23,8 @@ from voicekiln.speaking.client import Speaker
 from voicekiln.speaking.recordings import LONGEST_PROMPT_S
 from voicekiln.speaking.voices import NamedVoice, default_voice, find_voice, list_voices
 from voicekiln_ui import markup, plots
+from voicekiln_ui.context import Picker, Shell, hidden_text
 from voicekiln_ui.forms import Field, Form, fields_of
-from voicekiln_ui.shell import Picker, Shell, hidden_text
 
 SPECTROGRAM_HEIGHT_PX = 230
 SPECTROGRAM_S = 30  # of a long recording, only the opening is drawn

@@ -7,7 +7,7 @@ from voicekiln.contract.recipe import Context
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.codec_models.export import Settings
-from voicekiln.recipes.codec_models.origins import earlier_model, has_started
+from voicekiln.recipes.codec_models.initialization import earlier_model, has_started
 from voicekiln.recipes.codec_models.settings import ENCODEC, USUAL_RATES, CodecSettings
 
 ENOUGH_SECONDS = 5 * 3600

@@ -28,8 +28,8 @@ from voicekiln.runs.storage import check_idle
 from voicekiln.runs.test_sentences import Sentence, anchor_clips, unseen_sentences
 from voicekiln.scoring.distance import mel_distance_db, si_sdr_db
 from voicekiln.scoring.measures import MEASURES, Scorecard
-from voicekiln.scoring.recommending import cleaning_concerns, concerns, pitch_concerns, recommend
 from voicekiln.scoring.records import INPUT, REAL, save_scores
+from voicekiln.scoring.select_checkpoint import cleaning_concerns, concerns, pitch_concerns, recommend
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.recordings import trial_input
 from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
@@ -217,7 +217,7 @@ def _intelligibility(hearing: Hearing) -> str:
 
 
 def _naturalness(hearing: Hearing) -> str:
-    from voicekiln.scoring.naturalness import Rater
+    from voicekiln.scoring.dnsmos import Rater
 
     rater = Rater()
     for name, clips in hearing.progress.each("Scoring: naturalness", hearing.speech.items()):

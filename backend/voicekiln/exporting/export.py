@@ -8,7 +8,7 @@ from typing import Any
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.card import card_text
-from voicekiln.exporting.proving import prove
+from voicekiln.exporting.verify import prove
 from voicekiln.files import replacing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
@@ -16,7 +16,7 @@ from voicekiln.runs.checkpoints import pick, weights_of
 from voicekiln.runs.exports import CARD, Export, archive_path, export_folder, save_export
 from voicekiln.runs.records import Run, get_run, recommended_name
 from voicekiln.runs.storage import check_idle
-from voicekiln.scoring.assessing import score_run
+from voicekiln.scoring.evaluate import score_run
 from voicekiln.scoring.records import save_scores, scorecards
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.voices import NamedVoice, at_checkpoint, find_voice, part_label, trained_voices

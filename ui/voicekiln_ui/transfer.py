@@ -14,7 +14,7 @@ from voicekiln.library.archive import unpack
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln_ui import markup
-from voicekiln_ui.shell import QUIETLY, Shell, hidden_text
+from voicekiln_ui.context import QUIETLY, Shell, hidden_text
 
 
 class Latest(Progress):

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from voicekiln.contract.settings import TrainingSettings
-from voicekiln.training.rehearsal import Rehearsal
+from voicekiln.training.dry_run import Rehearsal
 from voicekiln.training.schedules import Budget
 
 VALIDATIONS = 10

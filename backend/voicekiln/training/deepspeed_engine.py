@@ -14,7 +14,7 @@ from voicekiln.contract.task import Moment
 from voicekiln.devices import choose_device
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
-from voicekiln.training import team
+from voicekiln.training import distributed
 from voicekiln.training.engine import Engine, Outcome, under, weighted
 from voicekiln.training.optimizers import restore_state, set_rate, state_tensors
 from voicekiln.training.stage import Stage
@@ -42,13 +42,13 @@ class ZeroEngine(Engine):
 
     @property
     def optimizer_layout(self) -> str:
-        return f"zero over {team.size()}"
+        return f"zero over {distributed.size()}"
 
     def update(self, indexes: Sequence[int], moment: Moment, rate: float, pass_size: int) -> Outcome:
         self.task.train()
-        passes = self.passes(list(enumerate(indexes))[team.rank() :: team.size()], moment, pass_size)
+        passes = self.passes(list(enumerate(indexes))[distributed.rank() :: distributed.size()], moment, pass_size)
         weights = [self.task.weight(batch) for _, batch in passes]
-        everyone = team.gather(weights)
+        everyone = distributed.gather(weights)
         total, rounds = sum(map(sum, everyone)), max(map(len, everyone))
         if len(passes) < rounds:  # every process must make as many passes, so the short ones add weightless ones
             passes += self.passes([(0, indexes[0])], moment, 1) * (rounds - len(passes))
@@ -57,9 +57,9 @@ class ZeroEngine(Engine):
             self.seed(moment.step, place)
             self._zero.set_gradient_accumulation_boundary(turn == rounds - 1)
             losses, part = self.losses(batch, moment), weights[turn] / total if turn < len(weights) else 0.0
-            self._zero.backward(losses.objective * part * team.size())  # it averages over the team
+            self._zero.backward(losses.objective * part * distributed.size())  # it averages over the team
             sums.update(weighted(losses, part))
-        reports = team.gather(dict(sums))
+        reports = distributed.gather(dict(sums))
         set_rate(self._inner, rate)
         self._zero.step()  # which skips an update whose gradients are not finite
         applied = not self._zero.optimizer.overflow
@@ -70,7 +70,7 @@ class ZeroEngine(Engine):
         return Outcome(metrics, dict.fromkeys(self.optimizers, norm), applied, pass_size)
 
     def optimizer_tensors(self) -> dict[str, Tensor]:
-        shards = team.gather({name: tensor.cpu() for name, tensor in state_tensors(self._inner).items()})
+        shards = distributed.gather({name: tensor.cpu() for name, tensor in state_tensors(self._inner).items()})
         return {f"{rank}/{name}": tensor for rank, shard in enumerate(shards) for name, tensor in shard.items()}
 
     def _placement(self) -> dict[str, Any]:
@@ -89,4 +89,4 @@ class ZeroEngine(Engine):
 
     @torch.no_grad()
     def _restore_optimizers(self, tensors: Mapping[str, Tensor]) -> None:
-        restore_state(self._inner, dict(under(f"{team.rank()}/", tensors)))
+        restore_state(self._inner, dict(under(f"{distributed.rank()}/", tensors)))

@@ -12,8 +12,8 @@ from voicekiln.progress import Progress
 from voicekiln.runs.exports import Proof
 from voicekiln.runs.records import Run
 from voicekiln.runs.test_sentences import Sentence, unseen_sentences
-from voicekiln.scoring.assessing import as_heard, attempt, nearness_db
-from voicekiln.scoring.recommending import LEAST_GAIN_DB
+from voicekiln.scoring.evaluate import as_heard, attempt, nearness_db
+from voicekiln.scoring.select_checkpoint import LEAST_GAIN_DB
 from voicekiln.speaking.recordings import trial_input
 
 POOR_TRANSCRIPT = 0.4  # of the words; one sentence is too few for a finer judgement

@@ -7,7 +7,7 @@ import re
 
 from voicekiln.errors import InputError
 from voicekiln.exporting.card import permission, refresh_card
-from voicekiln.exporting.packing import exported_files
+from voicekiln.exporting.zip import exported_files
 from voicekiln.runs.records import Run
 
 TOKEN_ADVICE = "Make one with write access at huggingface.co/settings/tokens."

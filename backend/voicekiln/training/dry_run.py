@@ -21,7 +21,7 @@ from voicekiln.errors import InputError
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.training import team
+from voicekiln.training import distributed
 from voicekiln.training.batching import Batching
 from voicekiln.training.engine import NO_MEMORY, Engine
 from voicekiln.training.optimizers import parameters_of
@@ -82,7 +82,7 @@ def _fitting_pass_size(engine: Engine, reserved_bytes: int) -> int:
 
 def _calculated_pass_size(engine: Engine, longest: int, reserved_bytes: int) -> int:
     """The system kills a process that takes too much of its memory, with no error to catch."""
-    affordable = (free_system_memory() / team.size() - reserved_bytes) / MEMORY_MARGIN
+    affordable = (free_system_memory() / distributed.size() - reserved_bytes) / MEMORY_MARGIN
     each, size = _activation_bytes(engine, longest), engine.settings.batch_size
     while size > 1 and min(size, len(engine.stage.training)) * each > affordable:
         size = math.ceil(size / 2)
@@ -107,7 +107,7 @@ def _step_seconds(engine: Engine, batching: Batching, pass_size: int, progress: 
     examples = engine.stage.training
     lengths = {
         tuple(share): sum(examples[index].clip.seconds for index in share)
-        for share in (batching.at(step)[:: team.size()] for step in range(batching.steps_per_epoch))
+        for share in (batching.at(step)[:: distributed.size()] for step in range(batching.steps_per_epoch))
     }
     mean = statistics.fmean(lengths.values())
     usual = list(min(lengths, key=lambda share: abs(lengths[share] - mean)))

@@ -6,18 +6,18 @@ import gradio as gr
 
 from voicekiln.contract.recipe import Recipe
 from voicekiln.exporting.card import STATEMENT, permission, record_permission, usage
-from voicekiln.exporting.packing import pack
-from voicekiln.exporting.uploading import upload_export
+from voicekiln.exporting.hub_upload import upload_export
+from voicekiln.exporting.zip import pack
 from voicekiln.files import size_bytes
 from voicekiln.jobs.launch import submit
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.storage import check_idle
-from voicekiln.scoring.comparing import source_of
+from voicekiln.scoring.compare import source_of
 from voicekiln.speaking.voices import NamedVoice, part_label
 from voicekiln.wording import size
 from voicekiln_ui import markup
 from voicekiln_ui.forms import Field, fields_of
-from voicekiln_ui.tabs.listen.desk import Desk, RecipeForms, saving
+from voicekiln_ui.tabs.listen.context import Desk, RecipeForms, saving
 
 
 def build(desk: Desk) -> None:

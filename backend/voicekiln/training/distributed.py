@@ -83,7 +83,7 @@ def assembled(processes: int, *, even_alone: bool = False) -> Iterator[None]:
         os.environ.update(shared | {"RANK": "0", "LOCAL_RANK": "0"})
         torch.set_num_threads(int(shared["OMP_NUM_THREADS"]))
         for number in map(str, range(1, processes)):
-            command = [sys.executable, "-P", "-m", "voicekiln.training.follower"]
+            command = [sys.executable, "-P", "-m", "voicekiln.training.rank_worker"]
             follower = subprocess.Popen(command, env=os.environ | {"RANK": number, "LOCAL_RANK": number})
             cleanup.callback(follower.wait)
             cleanup.callback(follower.kill)

@@ -16,7 +16,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, replacing
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.codec_models.export import CONFIG, KIT, Saved, Settings, copy_weights, read_export, weights_in
-from voicekiln.recipes.codec_models.kit import Kit, fit_kit
+from voicekiln.recipes.codec_models.tokenizer_bundle import Kit, fit_kit
 from voicekiln.runs.checkpoints import find_checkpoint, weights_of
 from voicekiln.runs.exports import export_folder
 from voicekiln.runs.records import Run, get_run

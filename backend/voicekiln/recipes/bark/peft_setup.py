@@ -13,8 +13,8 @@ from transformers import BitsAndBytesConfig
 
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.base import Base
-from voicekiln.recipes.bark.fusing import fuse_adapters, fuse_attention
-from voicekiln.recipes.bark.layouts import CODEBOOKS
+from voicekiln.recipes.bark.fused_lora import fuse_adapters, fuse_attention
+from voicekiln.recipes.bark.sequences import CODEBOOKS
 from voicekiln.recipes.bark.settings import BarkSettings
 
 FINE_HEADS = [f"lm_heads.{index}" for index in range(CODEBOOKS - 1)]

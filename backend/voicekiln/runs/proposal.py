@@ -17,8 +17,8 @@ from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import request_stop
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.branching import continued_checkpoints
 from voicekiln.runs.checkpoints import find_checkpoint
+from voicekiln.runs.parent_runs import continued_checkpoints
 from voicekiln.runs.records import Run, add_run, data_fingerprint, get_run, list_runs
 from voicekiln.validation import checked
 

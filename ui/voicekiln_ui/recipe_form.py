@@ -10,8 +10,8 @@ from voicekiln.contract.settings import BUDGET_UNITS, DEFAULT_MINUTES
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln_ui import markup
+from voicekiln_ui.context import QUIETLY, Shell, explained, hidden_text
 from voicekiln_ui.forms import Field, Form, fields_of
-from voicekiln_ui.shell import QUIETLY, Shell, explained, hidden_text
 
 
 def chosen_recipe(project: Project) -> str:

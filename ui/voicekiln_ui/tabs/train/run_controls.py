@@ -8,12 +8,12 @@ from voicekiln.errors import InputError
 from voicekiln.jobs.queue import ACTIVE
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.history import RequestKind, ask
-from voicekiln.runs.planning import resume_run, start_run, stop_run
+from voicekiln.runs.project_json import save_project_json
+from voicekiln.runs.proposal import resume_run, start_run, stop_run
 from voicekiln.runs.records import Run
-from voicekiln.runs.repeating import save_project_json
 from voicekiln_ui import markup
-from voicekiln_ui.choosing import Budget, RecipeChooser
-from voicekiln_ui.shell import Picker
+from voicekiln_ui.context import Picker
+from voicekiln_ui.recipe_form import Budget, RecipeChooser
 from voicekiln_ui.tabs.train.starting import announce
 from voicekiln_ui.tabs.train.watching import RunView
 

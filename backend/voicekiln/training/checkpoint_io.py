@@ -12,7 +12,7 @@ from voicekiln.files import remove, replacing, write_json
 from voicekiln.progress import Progress
 from voicekiln.runs.checkpoints import OPTIMIZER, STATE, WEIGHTS, Checkpoint, Position, checksum, list_checkpoints
 from voicekiln.runs.records import Run
-from voicekiln.training import team
+from voicekiln.training import distributed
 from voicekiln.training.engine import Engine
 
 
@@ -28,7 +28,7 @@ def save_checkpoint(engine: Engine, checkpoint: Checkpoint, position: Position, 
             "position": asdict(position),
             "validation": validation,
             "optimizer_layout": engine.optimizer_layout,
-            "processes": team.size(),
+            "processes": distributed.size(),
             "scaler": scaler.state_dict() if scaler else None,
             "checksums": {name: checksum(partial / name) for name in contents},
         }
@@ -60,9 +60,9 @@ def restore(engine: Engine, checkpoint: Checkpoint | None, start: Path | None, p
         engine.together("begin", start, None, None)
         return
     state = checkpoint.state()
-    if state["processes"] != team.size():
+    if state["processes"] != distributed.size():
         progress.note(
-            f"The number of processes was {state['processes']} and is now {team.size()}, "
+            f"The number of processes was {state['processes']} and is now {distributed.size()}, "
             "which changes how many clips make up an update.",
             warning=True,
         )
