@@ -25,7 +25,7 @@ from torch.nn.functional import cross_entropy
 from transformers import BarkConfig, BarkModel
 
 from voicekiln.contract.recipe import Context
-from voicekiln.contract.task import Moment
+from voicekiln.contract.task import StepInfo
 from voicekiln.dataset.clips import Clip
 from voicekiln.memory import release_memory
 from voicekiln.pretrained.loading import quietly
@@ -68,9 +68,9 @@ def ours(context, stage, batches):
     task = TASKS[stage](context, [example for batch in batches for example in batch]).to(context.device).train()
 
     def loss(examples):
-        batch = task.collate(examples, [np.random.default_rng(each.clip.id) for each in examples], Moment(0, 0))
+        batch = task.collate(examples, [np.random.default_rng(each.clip.id) for each in examples], StepInfo(0, 0))
         batch = {name: tensor.to(context.device) for name, tensor in batch.items()}
-        return task(batch, Moment(0, 0)).objective, task.weight(batch)
+        return task(batch, StepInfo(0, 0)).objective, task.loss_denominator(batch)
 
     return task, loss
 

@@ -24,10 +24,10 @@ from voicekiln.scoring.tables import headline, method_note, score_rows
 
 
 def add_damaged(run: Run, after: Checkpoint, noise: float) -> Checkpoint:
-    damaged, draws = checkpoint_at(run, after.stage, after.step + 1), np.random.default_rng(0)
+    damaged, rngs = checkpoint_at(run, after.stage, after.step + 1), np.random.default_rng(0)
     damaged.folder.mkdir()
     tensors = load_file(after.weights)
-    noisy = {name: np.asarray(t + draws.normal(0, noise * t.std(), t.shape), t.dtype) for name, t in tensors.items()}
+    noisy = {name: np.asarray(t + rngs.normal(0, noise * t.std(), t.shape), t.dtype) for name, t in tensors.items()}
     save_file(noisy, damaged.weights)
     write_json(damaged.folder / STATE, after.state() | {"checksums": {WEIGHTS: checksum(damaged.weights)}})
     return damaged

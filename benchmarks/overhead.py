@@ -21,7 +21,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.browser.driving import Server
 from voicekiln.contract.registry import get_recipe
-from voicekiln.contract.task import Moment
+from voicekiln.contract.task import StepInfo
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.jobs.launch import submit, wait
@@ -32,7 +32,7 @@ from voicekiln.runs.proposal import propose, start_run
 from voicekiln.runs.records import Run, get_run
 from voicekiln.training.batching import Batching
 from voicekiln.training.engine import Engine
-from voicekiln.training.stage_data import Material
+from voicekiln.training.stage_data import TokenizedSplits
 
 SETTLING_STEPS = 5
 TURN_S = 20
@@ -42,20 +42,22 @@ ENDLESS = 1_000_000
 def bare_loop(project: Project, values: dict) -> Callable[[range], float]:
     """A function that makes these steps and returns their seconds."""
     recipe, proposal = get_recipe("piper"), propose(project, "piper", values)
-    stage = Material.tokenized(recipe, recipe.settled(proposal.context()), proposal.snapshot).stage("main", {})
+    stage = TokenizedSplits.tokenized(
+        recipe, recipe.with_resolved_settings(proposal.context()), proposal.snapshot
+    ).stage("main", {})
     engine = Engine(stage, SILENT)
     batching = Batching([example.clip for example in stage.training], stage.settings, processes=1)
 
     def make(steps: range) -> float:
         began = time.perf_counter()
         for step in steps:
-            examples, moment = batching.at(step), Moment(step, 0.0)
+            examples, step_info = batching.at(step), StepInfo(step, 0.0)
             engine.task.zero_grad()
-            ((_, batch),) = engine.passes(list(enumerate(examples)), moment, len(examples))
-            engine.task(batch, moment).objective.backward()
+            ((_, batch),) = engine.micro_batches(list(enumerate(examples)), step_info, len(examples))
+            engine.task(batch, step_info).objective.backward()
             for optimizer in engine.optimizers.values():
                 optimizer.step()
-            engine.task.after_update(moment)
+            engine.task.after_update(step_info)
         return time.perf_counter() - began
 
     return make

@@ -28,7 +28,7 @@ from voicekiln.recipes.piper.to_single_speaker_onnx import write_onnx
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.runs.records import Run
 from voicekiln.training.batching import Batching
-from voicekiln.training.stage_data import Material
+from voicekiln.training.stage_data import TokenizedSplits
 
 SEGMENT_FRAMES, MEL_WEIGHT = 32, 45
 MEDIUM = (192, 192, 768, 2, 6, 3, 0.1, "2", (3, 5, 7), ((1, 2), (2, 6), (3, 12)), (8, 8, 4), 256, (16, 16, 8))
@@ -86,7 +86,7 @@ def train_like(run: Run, voice: Path) -> tuple[int, float]:
     search = sys.modules["piper.train.vits.monotonic_align"] = types.ModuleType("monotonic_align")
     search.maximum_path = maximum_path
     recipe, context = get_recipe("piper"), run.context()
-    examples = Material.tokenized(recipe, context, run.snapshot()).training
+    examples = TokenizedSplits.tokenized(recipe, context, run.snapshot()).training
     gain = recipe.task(context, "main", examples).posterior.level.item() / STORED_RMS
     base = Base.open(run.settings["base"]).for_language(run.language)
     torch.manual_seed(0)

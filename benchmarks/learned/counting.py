@@ -7,18 +7,18 @@ from torch.nn.functional import cross_entropy
 from voicekiln.contract.registry import get_recipe
 from voicekiln.recipes.codec_models.network import ABSENT
 from voicekiln.runs.checkpoints import pick
-from voicekiln.training.stage_data import Material
+from voicekiln.training.stage_data import TokenizedSplits
 
 SMALL_CODEC = {"codec": "fitted", "codec_levels": 4, "codec_codes": 128}
 SMOOTHINGS = 2.0 ** np.arange(-1, 12)
 
 
 def material_of(run):
-    return Material.tokenized(get_recipe(run.recipe), run.context(), run.snapshot())
+    return TokenizedSplits.tokenized(get_recipe(run.recipe), run.context(), run.snapshot())
 
 
-def best_task(run, material, stage):
-    task = material.recipe.task(material.context, stage, material.training)
+def best_task(run, splits, stage):
+    task = splits.recipe.task(splits.context, stage, splits.training)
     task.network.loaded(pick(run, stage, "best").weights)
     return task.eval()
 
@@ -28,14 +28,14 @@ def nats(logits, targets):
         return cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=ABSENT).item()
 
 
-def counted(material, pairs):
+def counted(splits, pairs):
     """The held-out cross-entropy of the unigram, and of a table of each code given one token.
 
     `pairs(tokens)` is (those tokens, the codes). The table gets whichever smoothing suits the held-out clips best.
     """
     (given, codes), (held_given, held_codes) = (
         np.concatenate([pairs(example.tokens()) for example in examples], axis=1)
-        for examples in (material.training, material.validation)
+        for examples in (splits.training, splits.validation)
     )
     counts = np.zeros((max(given.max(), held_given.max()) + 1, max(codes.max(), held_codes.max()) + 1))
     np.add.at(counts, (given, codes), 1)

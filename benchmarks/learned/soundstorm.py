@@ -18,23 +18,23 @@ STYLE_DRAWS = 64
 
 @torch.no_grad()
 def figures(run):
-    material = material_of(run)
-    task = best_task(run, material, "main")
-    clips = [example.tokens() for example in material.validation]
+    splits = material_of(run)
+    task = best_task(run, splits, "main")
+    clips = [example.tokens() for example in splits.validation]
     decoder = Decoder(task.network, task.window, rounds=16, temperature=1.0, draw=np.random.default_rng(0))
     styles = torch.cat([decoder.style(prompt=clip) for clip in clips])
-    yield from _codes(material, task, clips, styles)
+    yield from _codes(splits, task, clips, styles)
 
     def frames(examples):
         return np.concatenate([log_mel_frames(read_audio(run.project.path(e.clip.audio))) for e in examples])
 
-    real, mean = frames(material.validation), frames(material.training[::4]).mean(axis=0)
+    real, mean = frames(splits.validation), frames(splits.training[::4]).mean(axis=0)
     made = np.concatenate([task.kit.codec.log_mel(decoder.codes(c["semantic"], decoder.style())) for c in clips])
     yield Figure("generated log-mel L1", np.abs(made - real).mean(), "mean frame", np.abs(mean - real).mean())
     yield from _style(task, clips, styles)
 
 
-def _codes(material, task, clips, styles):
+def _codes(splits, task, clips, styles):
     network = task.network
 
     def loss(level, sources=clips, styles=0 * styles):
@@ -50,11 +50,11 @@ def _codes(material, task, clips, styles):
         return nats(network(shown, semantic, torch.stack([row[2] for row in rows]), levels), codes[..., level])
 
     first, others = loss(0), clips[1:] + clips[:1]
-    unigram, table = counted(material, lambda clip: [clip["semantic"][:, 0], clip["codes"][:, 0]])
+    unigram, table = counted(splits, lambda clip: [clip["semantic"][:, 0], clip["codes"][:, 0]])
     yield Figure("level 1", first, "unigram", unigram, margin=0.5)
     yield Figure("level 1", first, "table given the semantic token", table)
     yield Figure("level 1", first, "with another clip's semantic tokens", loss(0, others), margin=0.5)
-    yield Figure("level 2", loss(1), "unigram", counted(material, lambda clip: clip["codes"].T[:2])[0], margin=0.15)
+    yield Figure("level 2", loss(1), "unigram", counted(splits, lambda clip: clip["codes"].T[:2])[0], margin=0.15)
     yield Figure(
         "level 1 with its style", loss(0, styles=styles), "another's", loss(0, styles=styles.roll(1, 0)), 0.005
     )

@@ -11,10 +11,10 @@ SETTINGS = SMALL_CODEC | {"steps": 400, "prompt_seconds": 1}
 
 
 def figures(run):
-    material = material_of(run)
-    ar, nar = (best_task(run, material, stage) for stage in ("ar", "nar"))
-    stop, held_out = ar.network.table.special, [example.tokens() for example in material.validation]
-    prompts = [ar.prompt_for(example, np.random.default_rng(n)) for n, example in enumerate(material.validation)]
+    splits = material_of(run)
+    ar, nar = (best_task(run, splits, stage) for stage in ("ar", "nar"))
+    stop, held_out = ar.network.table.special, [example.tokens() for example in splits.validation]
+    prompts = [ar.prompt_for(example, np.random.default_rng(n)) for n, example in enumerate(splits.validation)]
 
     @torch.no_grad()
     def predicted(task, level, texts=held_out, codes=lambda codes: codes):
@@ -23,8 +23,8 @@ def figures(run):
         return task.network(batch), batch["targets"]
 
     first, second = nats(*predicted(ar, 0)), nats(*predicted(nar, 1))
-    _, bigram = counted(material, lambda clip: [np.r_[stop, clip["codes"][:, 0]], np.r_[clip["codes"][:, 0], stop]])
-    unigram, table = counted(material, lambda clip: clip["codes"].T[:2])
+    _, bigram = counted(splits, lambda clip: [np.r_[stop, clip["codes"][:, 0]], np.r_[clip["codes"][:, 0], stop]])
+    unigram, table = counted(splits, lambda clip: clip["codes"].T[:2])
     yield Figure("AR", first, "bigram", bigram)
     yield Figure("NAR level 2", second, "unigram", unigram, margin=0.15)
     yield Figure("NAR level 2", second, "table given level 1", table)

@@ -21,8 +21,8 @@ class LaterSettings(toy.ToySettings):
 
 
 class ScaledLoss(toy.NextLetter):
-    def forward(self, batch, moment):
-        return toy.Losses(super().forward(batch, moment).objective * self.settings.loss_scale)
+    def forward(self, batch, step_info):
+        return toy.Losses(super().forward(batch, step_info).objective * self.settings.loss_scale)
 
 
 class LaterRecipe(toy.ToyRecipe):

@@ -76,7 +76,7 @@ class HummingRecipe(Recipe):
     def stages(self, settings):
         return settings.stages
 
-    def choose(self, context):
+    def resolve_settings(self, context):
         return context.settings
 
     def tokenizer(self, context):

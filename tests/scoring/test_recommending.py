@@ -58,8 +58,8 @@ def test_pairing_sees_a_gap_that_separate_intervals_would_hide():
 
 
 def test_the_interval_covers_the_truth_19_times_in_20():
-    draws = np.random.default_rng(0).normal(size=(2000, 5))
-    covered = [abs(mean) < margin for mean, margin in (interval(list(row), [1] * 5) for row in draws)]
+    rngs = np.random.default_rng(0).normal(size=(2000, 5))
+    covered = [abs(mean) < margin for mean, margin in (interval(list(row), [1] * 5) for row in rngs)]
     assert np.mean(covered) == pytest.approx(0.95, abs=0.015)
     assert interval([0.5], [1]) == (0.5, None)
 

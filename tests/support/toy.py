@@ -44,24 +44,24 @@ class NextLetter(Task):
         layers = [torch.nn.Embedding(256, width), torch.nn.Dropout(settings.dropout), torch.nn.Linear(width, 256)]
         self.model = torch.nn.Sequential(*layers)
 
-    def collate(self, examples, draws, moment):
-        rows = [torch.from_numpy(e.tokens()["letters"][d.integers(3) :]) for e, d in zip(examples, draws, strict=True)]
+    def collate(self, examples, rngs, step_info):
+        rows = [torch.from_numpy(e.tokens()["letters"][d.integers(3) :]) for e, d in zip(examples, rngs, strict=True)]
         return {"letters": pad_sequence(rows, batch_first=True)}
 
-    def weight(self, batch):
+    def loss_denominator(self, batch):
         return int(batch["letters"][:, 1:].count_nonzero())
 
-    def forward(self, batch, moment):
+    def forward(self, batch, step_info):
         letters = batch["letters"]
         if self.training and len(letters) > self.settings.fits:
             torch.empty(2**55, device=letters.device)
         if not self.training and "validation" in self.settings.broken:
             raise IndexError("no such letter")
         loss = torch.nn.functional.cross_entropy(self.model(letters[:, :-1]).mT, letters[:, 1:], ignore_index=0)
-        return Losses(loss / 0 if self.training and moment.step in self.settings.nan_steps else loss)
+        return Losses(loss / 0 if self.training and step_info.step in self.settings.nan_steps else loss)
 
-    def after_update(self, moment):
-        HOOKS.get("update", lambda *_: None)(self, moment)
+    def after_update(self, step_info):
+        HOOKS.get("update", lambda *_: None)(self, step_info)
 
     def sample(self, example, text):
         if "sample" in self.settings.broken:
@@ -81,7 +81,7 @@ class ToyRecipe(Recipe):
     def stages(self, settings):
         return settings.stages
 
-    def choose(self, context):
+    def resolve_settings(self, context):
         return context.settings
 
     def tokenizer(self, context):

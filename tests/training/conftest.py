@@ -12,7 +12,7 @@ from voicekiln.training import loop
 def toy_recipe(monkeypatch):
     monkeypatch.setitem(all_recipes(), "toy", toy.ToyRecipe())
     monkeypatch.setattr(loop, "READ_REQUESTS_EVERY_S", 0)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=":")  # for a team's other processes
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=":")  # for the other ranks
 
 
 @pytest.fixture

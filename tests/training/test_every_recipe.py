@@ -5,12 +5,12 @@ import torch
 
 from tests.support.training import assert_same_weights, go_on, new_run, stop_after, train_here
 from voicekiln.contract.registry import all_recipes, get_recipe
-from voicekiln.contract.task import Moment
+from voicekiln.contract.task import StepInfo
 from voicekiln.progress import SILENT
 from voicekiln.runs.history import curve
 from voicekiln.runs.proposal import propose
 from voicekiln.training.engine import Engine
-from voicekiln.training.stage_data import Material
+from voicekiln.training.stage_data import TokenizedSplits
 
 pytestmark = pytest.mark.parametrize("recipe", list(all_recipes()))
 QUIET = {"sample_every": 0, "validate_every": 100, "save_every": 100, "training_subset": 0}
@@ -35,15 +35,15 @@ def test_stopped_and_resumed_equals_uninterrupted(stocked_project, tiny_settings
 
 def test_accumulation_equals_one_large_batch(stocked_project, tiny_settings, recipe):
     proposal = propose(stocked_project, recipe, tiny_settings(recipe))
-    material = Material.tokenized(get_recipe(recipe), proposal.context(), proposal.snapshot)
+    splits = TokenizedSplits.tokenized(get_recipe(recipe), proposal.context(), proposal.snapshot)
     for name in get_recipe(recipe).stages(proposal.settings):
-        engine = Engine(material.stage(name, {}), SILENT)
+        engine = Engine(splits.stage(name, {}), SILENT)
         for module in engine.task.modules():
             if isinstance(module, torch.nn.Dropout):
                 module.p = 0.0
         results = []
-        for pass_size in (5, 2):
-            outcome = engine.update([0, 3, 5, 8, 10], Moment(0, 0), rate=0.0, pass_size=pass_size)
+        for micro_batch_size in (5, 2):
+            outcome = engine.update([0, 3, 5, 8, 10], StepInfo(0, 0), lr=0.0, micro_batch_size=micro_batch_size)
             gradient = torch.cat([each.grad.flatten() for each in engine.task.parameters() if each.requires_grad])
             results.append((outcome.metrics, gradient))
         (large_metrics, large), (small_metrics, small) = results

@@ -78,14 +78,14 @@ def test_the_batch_is_lowered_before_the_system_would_kill_the_worker(train_toy,
 
 def test_a_loss_that_is_not_finite_skips_the_step(train_toy, after_update):
     applied = []
-    after_update(lambda _, moment: applied.append(moment.step))
+    after_update(lambda _, step_info: applied.append(step_info.step))
     run = train_toy(steps=6, nan_steps=[0, 2, 5])
     assert applied == [1, 3, 4]
     assert run.finished and all(tensor.isfinite().all() for tensor in last_weights(run).values())
 
 
 def test_twenty_bad_steps_stop_the_run_and_reach_no_checkpoint(stocked_project, after_update):
-    after_update(lambda task, moment: moment.step == 4 and task.model[2].weight.data.fill_(3e38))
+    after_update(lambda task, step_info: step_info.step == 4 and task.model[2].weight.data.fill_(3e38))
     run = new_run(stocked_project, "toy", {"steps": 100, "save_every": 2})
     with pytest.raises(InputError, match="lower learning_rate"):
         go_on(run)

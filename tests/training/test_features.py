@@ -126,7 +126,7 @@ def test_requests_while_it_runs(stocked_project, after_update):
     job, _ = add_job(stocked_project, "train", {})
     run.attach(job)
     requests = {1: ["save"], 3: ["sample"], 4: ["evaluate"], 6: ["learning_rate", 0.002]}
-    after_update(lambda _, moment: moment.step in requests and ask(run, *requests[moment.step]))
+    after_update(lambda _, step_info: step_info.step in requests and ask(run, *requests[step_info.step]))
     with named_lock(*lock_name(stocked_project, job)):
         run = go_on(run)
     assert saved_steps(run) == [2, 7, 10]

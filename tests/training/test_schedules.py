@@ -4,7 +4,7 @@ import pytest
 
 from voicekiln.contract.settings import TrainingSettings
 from voicekiln.dataset.clips import Clip
-from voicekiln.runs.checkpoints import Position
+from voicekiln.runs.checkpoints import TrainerState
 from voicekiln.training.batching import Batching
 from voicekiln.training.cadence import due
 from voicekiln.training.schedules import learning_rate, peak_rate, stage_budget
@@ -50,7 +50,7 @@ def test_the_rate_scales(scaling, expected):
 
 def test_minutes_are_shared_among_the_stages_that_are_left():
     budget = stage_budget(TrainingSettings(minutes=10), 50, seconds_used=180, stages_left=2)
-    assert budget.fraction(Position(seconds=100, closing_seconds=10)) == pytest.approx(0.5)
+    assert budget.fraction(TrainerState(seconds=100, closing_seconds=10)) == pytest.approx(0.5)
     assert stage_budget(TrainingSettings(epochs=3), 50, 0, 2).steps == 150
 
 

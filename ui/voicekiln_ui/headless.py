@@ -27,9 +27,9 @@ PRINTED_SCORES = ("si_sdr", "likeness", "wer", "quality")
 
 def train(library: Library, options: Namespace) -> Outcome:
     if launched_rank():
-        from voicekiln.training.rank_worker import follow as follow_the_leader
+        from voicekiln.training.rank_worker import serve_commands
 
-        follow_the_leader()
+        serve_commands()
         return Outcome(DONE, None)
     spec = read_spec(options.train)
     with _stop_signals() as signals:
@@ -113,7 +113,7 @@ def _train_here(library: Library, spec: Spec) -> tuple[Project, int]:
     from voicekiln.jobs.worker import log_to, run_job
     from voicekiln.training import distributed
 
-    with distributed.joined_if_launched():
+    with distributed.initialized_if_launched():
         project = commands.project_for(library, spec)
         job_id, is_new = add_job(project, "pipeline", {"spec": spec.model_dump(mode="json")})
         if is_new:

@@ -108,11 +108,11 @@ class Recipe(ABC, Generic[Settings]):
         return recording
 
     @abstractmethod
-    def choose(self, context: Context[Settings]) -> Settings:
-        """The settings with every choice left to us, such as the base, made. A second call changes nothing."""
+    def resolve_settings(self, context: Context[Settings]) -> Settings:
+        """Resolve the automatic settings, such as the base. Idempotent."""
 
-    def settled(self, context: Context[Settings]) -> Context[Settings]:
-        return replace(context, settings=self.choose(context))
+    def with_resolved_settings(self, context: Context[Settings]) -> Context[Settings]:
+        return replace(context, settings=self.resolve_settings(context))
 
     @abstractmethod
     def tokenizer(self, context: Context[Settings]) -> "Tokenizer":

@@ -49,7 +49,7 @@ class TrainingSettings(BaseModel):
     steps: int | None = setting(None, "Budget", "Updates of the weights in each stage, instead of minutes.", ge=1)
     epochs: int | None = setting(None, "Budget", "Passes over the clips in each stage, instead of minutes.", ge=1)
     patience: int | None = setting(
-        None, "Budget", "End a stage early after this many validations in a row without improvement.", ge=1
+        None, "Budget", "Early stopping: end a stage after this many validations with no improvement.", ge=1
     )
 
     base: str | None = setting(
@@ -70,17 +70,19 @@ class TrainingSettings(BaseModel):
     seed: int = setting(0, "Starting point", "Fixes the held-out clips, their order and all noise.", ge=0, lt=2**32)
 
     batch_size: int = setting(
-        8, "Batches", "Clips in one pass on each device. Lowered for you if memory is short.", ge=1
+        8, "Batches", "Clips in one micro-batch on each device. Lowered for you if memory is short.", ge=1
     )
-    accumulation: int = setting(1, "Batches", "Passes whose gradients make up one update.", ge=1)
-    bucket_by_length: bool = setting(True, "Batches", "Put clips of like length together, which saves padding.")
+    accumulation: int = setting(1, "Batches", "Gradient accumulation: micro-batches in one update.", ge=1)
+    bucket_by_length: bool = setting(
+        True, "Batches", "Length bucketing: batch clips of like length, which saves padding."
+    )
     balance_speakers: bool = setting(False, "Batches", "Draw every speaker equally often.")
     min_clip_seconds: float = setting(0.0, "Batches", "Leave out clips shorter than this.", ge=0)
     max_clip_seconds: float | None = setting(None, "Batches", "Leave out clips longer than this.", gt=0)
 
     learning_rate: float = setting(1e-4, "Learning rate", "The peak learning rate.", ge=0)
     schedule: Schedule = setting("cosine", "Learning rate", "How the rate falls over the budget, after warm-up.")
-    warmup_steps: int = setting(20, "Learning rate", "Steps of rising rate; at most a fifth of the budget.", ge=0)
+    warmup_steps: int = setting(20, "Learning rate", "Steps of linear warm-up; at most a fifth of the budget.", ge=0)
     warmup_start: float = setting(0.0, "Learning rate", "The rate that warm-up starts from.", ge=0)
     final_rate_share: float = setting(0.05, "Learning rate", "The share of the peak left at the end.", ge=0, le=1)
     restarts: int = setting(2, "Learning rate", "Cycles of cosine_with_restarts.", ge=1)
@@ -92,19 +94,21 @@ class TrainingSettings(BaseModel):
     optimizer: Literal["adamw", "adamw_8bit"] = setting(
         "adamw", "Optimizer", "adamw_8bit keeps its state in a quarter of the memory."
     )
-    beta1: float = setting(0.9, "Optimizer", "AdamW's memory of gradients.", ge=0, lt=1)
-    beta2: float = setting(0.99, "Optimizer", "AdamW's memory of squared gradients.", ge=0, lt=1)
-    epsilon: float = setting(1e-8, "Optimizer", "Keeps AdamW from dividing by zero.", gt=0)
-    weight_decay: float = setting(0.01, "Optimizer", "Pulls weights towards zero.", ge=0)
-    decay_1d: bool = setting(False, "Optimizer", "Also decay biases and normalisation gains.")
-    clip_norm: float = setting(1.0, "Optimizer", "The largest gradient norm of each optimizer; 0 for no limit.", ge=0)
+    beta1: float = setting(0.9, "Optimizer", "AdamW's first-moment decay.", ge=0, lt=1)
+    beta2: float = setting(0.99, "Optimizer", "AdamW's second-moment decay.", ge=0, lt=1)
+    epsilon: float = setting(1e-8, "Optimizer", "Added to AdamW's denominator.", gt=0)
+    weight_decay: float = setting(0.01, "Optimizer", "AdamW's decoupled weight decay.", ge=0)
+    decay_1d: bool = setting(False, "Optimizer", "Apply weight decay to biases and normalisation gains.")
+    clip_norm: float = setting(
+        1.0, "Optimizer", "Gradient clipping: the largest norm for each optimizer; 0 for none.", ge=0
+    )
 
     device: Literal["auto", "cpu", "cuda", "mps"] = setting("auto", "Hardware", "auto takes a GPU if there is one.")
     processes: int = setting(1, "Hardware", "How many GPUs to train on, one process each.", ge=1, le=64)
     precision: Precision = setting("auto", "Hardware", "auto is bf16 on a GPU that has it, and otherwise fp32.")
     tf32: bool = setting(True, "Hardware", "Let NVIDIA GPUs multiply fp32 faster, with fewer digits.")
     zero_stage: Literal[0, 1, 2] = setting(
-        0, "Hardware", "DeepSpeed ZeRO: 1 shares out the optimizer's state among GPUs, 2 the gradients too."
+        0, "Hardware", "DeepSpeed ZeRO: 1 shards the optimizer's state across GPUs, 2 the gradients too."
     )
 
     save_every: int | None = setting(

@@ -13,14 +13,14 @@ Batch = dict[str, torch.Tensor]
 
 
 @dataclass(frozen=True)
-class Group:
+class ParamGroup:
     parameters: list[torch.nn.Parameter]
-    rate_scale: float = 1.0  # times the run's learning rate
+    lr_scale: float = 1.0  # times the run's learning rate
 
 
 @dataclass(frozen=True)
-class Moment:
-    """Where training stands, for whatever a recipe anneals."""
+class StepInfo:
+    """The current step, for a recipe's own schedules."""
 
     step: int
     fraction: float  # of this stage's budget
@@ -28,7 +28,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class Losses:
-    """Means over the batch, per unit of `Task.weight`.
+    """Means over the batch, per unit of `Task.loss_denominator`.
 
     One backward pass of `objective` serves every optimizer, so each term must reach only the parameters that it is
     meant to train: a GAN freezes its discriminator for the generator's term and detaches the audio for the other.
@@ -39,8 +39,8 @@ class Losses:
 
 
 @dataclass(frozen=True)
-class Trial:
-    """What a model made when it was really used: sounds by their labels, and figures for the curves."""
+class GenerationEval:
+    """The result of free-running generation: audio by label, and metrics for the curves."""
 
     sounds: dict[str, Audio] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
@@ -49,31 +49,31 @@ class Trial:
 class Task(torch.nn.Module):
     """One stage's modules and loss. The loop moves it to the device, and sets `train()` or `eval()`.
 
-    The loop seeds torch before building a task and before every pass, which makes a resume exact. A task must
+    The loop seeds torch before building a task and before every micro-batch, which makes a resume exact. A task must
     therefore keep all of its state in `learned_tensors`.
     """
 
-    def optimizers(self) -> dict[str, list[Group]]:
+    def optimizers(self) -> dict[str, list[ParamGroup]]:
         """The parameters of each optimizer, by its name. Gradients are clipped for each separately."""
-        return {"model": [Group([parameter for parameter in self.parameters() if parameter.requires_grad])]}
+        return {"model": [ParamGroup([parameter for parameter in self.parameters() if parameter.requires_grad])]}
 
-    def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
+    def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         """Pad examples into a batch of CPU tensors.
 
-        Take each example's crops, masks and noise from its own generator in `draws`, so that they do not depend on
+        Take each example's crops, masks and noise from its own generator in `rngs`, so that they do not depend on
         how an update is divided. Validation passes the same generators every time.
         """
         raise NotImplementedError
 
-    def weight(self, batch: Batch) -> float:
+    def loss_denominator(self, batch: Batch) -> float:
         """How many tokens, frames or clips the batch's losses are means over."""
         raise NotImplementedError
 
-    def forward(self, batch: Batch, moment: Moment) -> Losses:
+    def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         raise NotImplementedError
 
-    def after_update(self, moment: Moment) -> None:
-        """Called after each update of the weights, for such things as their moving average."""
+    def after_update(self, step_info: StepInfo) -> None:
+        """Called after each update of the weights, for such things as their EMA."""
 
     def concerns(self, measured: Mapping[str, float]) -> list[str]:
         """Warnings for the user after a validation, whose figures have names such as "validation/loss"."""
@@ -83,9 +83,9 @@ class Task(torch.nn.Module):
         """Audio to hear, by label, from a held-out example or, if given and the recipe can, from `text`."""
         return {}
 
-    def trial(self, examples: Sequence[Example]) -> Trial:
+    def evaluate_generation(self, examples: Sequence[Example]) -> GenerationEval:
         """Called with each sample, on the held-out examples and then on a few that are trained on."""
-        return Trial()
+        return GenerationEval()
 
     def learned_tensors(self) -> dict[str, torch.Tensor]:
         """What a checkpoint keeps, as the live tensors: loading copies into them. The frozen base is left out."""

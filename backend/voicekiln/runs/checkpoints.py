@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,22 +16,31 @@ from voicekiln.runs.records import Run, get_run
 WEIGHTS = "weights.safetensors"
 OPTIMIZER = "optimizer.safetensors"
 STATE = "state.json"
+_STORED_KEYS = {"micro_batch_size": "pass_size"}  # fields that state.json holds under another name
 
 
 @dataclass
-class Position:
+class TrainerState:
     """All that a checkpoint must remember besides tensors."""
 
     step: int = 0
     seconds: float = 0.0  # of this stage, with its validations, samples and saves
     closing_seconds: float = 0.0  # kept back from a budget in minutes for the last validation, sample and save
-    pass_size: int = 0  # clips in one forward pass: batch_size, unless memory is short
+    micro_batch_size: int = 0  # batch_size, unless memory is short
     peak_rate: float | None = None  # as changed while the run was going
     bad_steps: int = 0  # in a row, with a loss or gradient that is not finite
     skipped_steps: int = 0
     best_loss: float | None = None
     stale_validations: int = 0
     done: bool = False
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "TrainerState":
+        names = {key: name for name, key in _STORED_KEYS.items()}
+        return cls(**{names.get(key, key): value for key, value in stored.items()})
+
+    def to_json(self) -> dict[str, Any]:
+        return {_STORED_KEYS.get(name, name): value for name, value in asdict(self).items()}
 
 
 @dataclass(frozen=True)
@@ -51,8 +61,8 @@ class Checkpoint:
     def state(self) -> dict[str, Any]:
         return read_json(self.folder / STATE)
 
-    def position(self) -> Position:
-        return Position(**self.state()["position"])
+    def trainer_state(self) -> TrainerState:
+        return TrainerState.from_json(self.state()["position"])
 
     @property
     def validation(self) -> float | None:

@@ -150,14 +150,14 @@ def _check_budget_is_left(parent: Run, settings: TrainingSettings) -> None:
     if len(checkpoints) < len(get_recipe(parent.recipe).stages(settings)):
         return
     steps = min(checkpoint.step for checkpoint in checkpoints)
-    positions = [checkpoint.position() for checkpoint in checkpoints]
+    states = [checkpoint.trainer_state() for checkpoint in checkpoints]
     used = {
         "steps": steps,
-        "minutes": sum(position.seconds for position in positions) / 60,
+        "minutes": sum(state.seconds for state in states) / 60,
         "epochs": steps // math.ceil(len(parent.snapshot()["train"]) / clips_per_update(settings, settings.processes)),
     }
     unit = next(unit for unit in BUDGET_UNITS if getattr(settings, unit) is not None)
-    if all(position.done for position in positions) and settings.patience == parent.settings["patience"]:
+    if all(state.done for state in states) and settings.patience == parent.settings["patience"]:
         used[unit] = max(used[unit], parent.settings[unit] or 0)
     if getattr(settings, unit) <= used[unit]:
         raise InputError(

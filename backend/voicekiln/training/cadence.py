@@ -1,10 +1,10 @@
 """When a stage validates, samples and saves, and how long and how much disk that comes to."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from voicekiln.contract.settings import TrainingSettings
-from voicekiln.training.dry_run import Rehearsal
+from voicekiln.training.dry_run import DryRun
 from voicekiln.training.schedules import Budget
 
 VALIDATIONS = 10
@@ -39,31 +39,35 @@ class Forecast:
     seconds: float
     disk_bytes: int
     memory_bytes: int
-    pass_size: int
+    micro_batch_size: int
+
+    def to_json(self) -> dict[str, float]:
+        """As the `plan` column holds it."""
+        return {"pass_size" if name == "micro_batch_size" else name: value for name, value in asdict(self).items()}
 
 
-def saving_seconds(rehearsal: Rehearsal) -> float:
-    return rehearsal.checkpoint_bytes / ASSUMED_WRITE_BYTES_PER_S
+def saving_seconds(measured: DryRun) -> float:
+    return measured.checkpoint_bytes / ASSUMED_WRITE_BYTES_PER_S
 
 
 def forecast(
-    settings: TrainingSettings, budget: Budget, rehearsal: Rehearsal, validation_s: float = 0, sample_s: float = 0
+    settings: TrainingSettings, budget: Budget, measured: DryRun, validation_s: float = 0, sample_s: float = 0
 ) -> Forecast:
-    steps = budget.steps or math.ceil(max(budget.seconds or 0, 1e-9) / rehearsal.step_seconds)
+    steps = budget.steps or math.ceil(max(budget.seconds or 0, 1e-9) / measured.step_seconds)
 
     def times(every: int | None, usual: int) -> int:
         return min(steps, usual) if every is None else every and math.ceil(steps / every)
 
-    saves = times(settings.save_every, max(SAVES, int(steps * rehearsal.step_seconds / MOST_UNSAVED_S)))
+    saves = times(settings.save_every, max(SAVES, int(steps * measured.step_seconds / MOST_UNSAVED_S)))
     validations = 1 + max(saves, times(settings.validate_every, VALIDATIONS))
     samples = 0 if settings.sample_every == 0 else 1 + times(settings.sample_every, saves)
-    pauses = saves * saving_seconds(rehearsal) + validations * validation_s + samples * sample_s
+    pauses = saves * saving_seconds(measured) + validations * validation_s + samples * sample_s
     if budget.seconds is None:
-        seconds = steps * rehearsal.step_seconds + pauses
+        seconds = steps * measured.step_seconds + pauses
     else:
-        seconds = max(budget.seconds, rehearsal.step_seconds)
-        steps = max(1, round((seconds - pauses) / rehearsal.step_seconds))
+        seconds = max(budget.seconds, measured.step_seconds)
+        steps = max(1, round((seconds - pauses) / measured.step_seconds))
     # Beside the last few lie the best, and a new one before an old one goes.
     milestones = saves.bit_length() if settings.keep_milestones else 0
-    disk_bytes = min(saves, settings.keep_last + 2 + milestones) * rehearsal.checkpoint_bytes
-    return Forecast(steps, seconds, disk_bytes, rehearsal.memory_bytes, rehearsal.pass_size)
+    disk_bytes = min(saves, settings.keep_last + 2 + milestones) * measured.checkpoint_bytes
+    return Forecast(steps, seconds, disk_bytes, measured.memory_bytes, measured.micro_batch_size)

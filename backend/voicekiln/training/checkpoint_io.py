@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 
 from safetensors.torch import save_file
@@ -10,25 +9,27 @@ from torch import Tensor
 
 from voicekiln.files import remove, replacing, write_json
 from voicekiln.progress import Progress
-from voicekiln.runs.checkpoints import OPTIMIZER, STATE, WEIGHTS, Checkpoint, Position, checksum, list_checkpoints
+from voicekiln.runs.checkpoints import OPTIMIZER, STATE, WEIGHTS, Checkpoint, TrainerState, checksum, list_checkpoints
 from voicekiln.runs.records import Run
 from voicekiln.training import distributed
 from voicekiln.training.engine import Engine
 
 
-def save_checkpoint(engine: Engine, checkpoint: Checkpoint, position: Position, validation: float | None) -> None:
+def save_checkpoint(
+    engine: Engine, checkpoint: Checkpoint, trainer_state: TrainerState, validation: float | None
+) -> None:
     """The folder appears whole or not at all."""
-    contents = {WEIGHTS: engine.task.learned_tensors(), OPTIMIZER: engine.together("optimizer_tensors")}
+    contents = {WEIGHTS: engine.task.learned_tensors(), OPTIMIZER: engine.call_on_all_ranks("optimizer_tensors")}
     scaler = engine.accelerator.scaler
     with replacing(checkpoint.folder) as partial:
         partial.mkdir()
         for name, tensors in contents.items():
             save_file(_on_their_own(tensors), partial / name)
         state = {
-            "position": asdict(position),
+            "position": trainer_state.to_json(),
             "validation": validation,
             "optimizer_layout": engine.optimizer_layout,
-            "processes": distributed.size(),
+            "processes": distributed.world_size(),
             "scaler": scaler.state_dict() if scaler else None,
             "checksums": {name: checksum(partial / name) for name in contents},
         }
@@ -55,21 +56,23 @@ def last_whole_checkpoint(run: Run, stage: str, progress: Progress) -> Checkpoin
 
 
 def restore(engine: Engine, checkpoint: Checkpoint | None, start: Path | None, progress: Progress) -> None:
-    """Put the team's engines at the checkpoint, or else at the beginning with the weights of `start`, if any."""
+    """Put every rank's engine at the checkpoint, or else at the beginning with the weights of `start`, if any."""
     if checkpoint is None:
-        engine.together("begin", start, None, None)
+        engine.call_on_all_ranks("begin", start, None, None)
         return
     state = checkpoint.state()
-    if state["processes"] != distributed.size():
+    if state["processes"] != distributed.world_size():
         progress.note(
-            f"The number of processes was {state['processes']} and is now {distributed.size()}, "
+            f"The number of processes was {state['processes']} and is now {distributed.world_size()}, "
             "which changes how many clips make up an update.",
             warning=True,
         )
     fits = state["optimizer_layout"] == engine.optimizer_layout
     if not fits:
         progress.note("The checkpoint was saved by another kind of optimizer, so that starts afresh.", warning=True)
-    engine.together("begin", checkpoint.weights, checkpoint.folder / OPTIMIZER if fits else None, state["scaler"])
+    engine.call_on_all_ranks(
+        "begin", checkpoint.weights, checkpoint.folder / OPTIMIZER if fits else None, state["scaler"]
+    )
 
 
 def _on_their_own(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

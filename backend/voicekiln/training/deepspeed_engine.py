@@ -1,4 +1,4 @@
-"""DeepSpeed ZeRO: the same updates, with the optimizer's state shared out among the team."""
+"""DeepSpeed ZeRO: the same updates, with the optimizer's state sharded across the ranks."""
 
 import importlib.util
 import math
@@ -10,13 +10,13 @@ import torch
 from accelerate import DeepSpeedPlugin
 from torch import Tensor
 
-from voicekiln.contract.task import Moment
+from voicekiln.contract.task import StepInfo
 from voicekiln.devices import choose_device
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
 from voicekiln.training import distributed
 from voicekiln.training.engine import Engine, Outcome, under, weighted
-from voicekiln.training.optimizers import restore_state, set_rate, state_tensors
+from voicekiln.training.optimizers import restore_state, set_lr, state_tensors
 from voicekiln.training.stage import Stage
 
 
@@ -25,7 +25,7 @@ def engine_for(stage: Stage, progress: Progress) -> Engine:
 
 
 class ZeroEngine(Engine):
-    """DeepSpeed talks to the team in every backward pass, so here a lack of memory cannot be mended in mid-run."""
+    """DeepSpeed communicates in every backward pass, so here a lack of memory cannot be mended in mid-run."""
 
     def __init__(self, stage: Stage, progress: Progress) -> None:
         if importlib.util.find_spec("deepspeed") is None:
@@ -42,35 +42,39 @@ class ZeroEngine(Engine):
 
     @property
     def optimizer_layout(self) -> str:
-        return f"zero over {distributed.size()}"
+        return f"zero over {distributed.world_size()}"
 
-    def update(self, indexes: Sequence[int], moment: Moment, rate: float, pass_size: int) -> Outcome:
+    def update(self, indexes: Sequence[int], step_info: StepInfo, lr: float, micro_batch_size: int) -> Outcome:
         self.task.train()
-        passes = self.passes(list(enumerate(indexes))[distributed.rank() :: distributed.size()], moment, pass_size)
-        weights = [self.task.weight(batch) for _, batch in passes]
-        everyone = distributed.gather(weights)
+        micro_batches = self.micro_batches(
+            list(enumerate(indexes))[distributed.rank() :: distributed.world_size()], step_info, micro_batch_size
+        )
+        weights = [self.task.loss_denominator(batch) for _, batch in micro_batches]
+        everyone = distributed.all_gather(weights)
         total, rounds = sum(map(sum, everyone)), max(map(len, everyone))
-        if len(passes) < rounds:  # every process must make as many passes, so the short ones add weightless ones
-            passes += self.passes([(0, indexes[0])], moment, 1) * (rounds - len(passes))
+        if (
+            len(micro_batches) < rounds
+        ):  # every process must make as many backward passes, so short ranks pad with weight 0
+            micro_batches += self.micro_batches([(0, indexes[0])], step_info, 1) * (rounds - len(micro_batches))
         sums: Counter[str] = Counter()
-        for turn, (place, batch) in enumerate(passes):
-            self.seed(moment.step, place)
+        for turn, (place, batch) in enumerate(micro_batches):
+            self.seed(step_info.step, place)
             self._zero.set_gradient_accumulation_boundary(turn == rounds - 1)
-            losses, part = self.losses(batch, moment), weights[turn] / total if turn < len(weights) else 0.0
-            self._zero.backward(losses.objective * part * distributed.size())  # it averages over the team
+            losses, part = self.losses(batch, step_info), weights[turn] / total if turn < len(weights) else 0.0
+            self._zero.backward(losses.objective * part * distributed.world_size())  # it averages over the ranks
             sums.update(weighted(losses, part))
-        reports = distributed.gather(dict(sums))
-        set_rate(self._inner, rate)
+        reports = distributed.all_gather(dict(sums))
+        set_lr(self._inner, lr)
         self._zero.step()  # which skips an update whose gradients are not finite
         applied = not self._zero.optimizer.overflow
         if applied:
-            self.task.after_update(moment)
+            self.task.after_update(step_info)
         norm = float(self._zero.get_global_grad_norm() or 0) if applied else math.nan
         metrics = {name: sum(report[name] for report in reports) for name in sums}
-        return Outcome(metrics, dict.fromkeys(self.optimizers, norm), applied, pass_size)
+        return Outcome(metrics, dict.fromkeys(self.optimizers, norm), applied, micro_batch_size)
 
     def optimizer_tensors(self) -> dict[str, Tensor]:
-        shards = distributed.gather({name: tensor.cpu() for name, tensor in state_tensors(self._inner).items()})
+        shards = distributed.all_gather({name: tensor.cpu() for name, tensor in state_tensors(self._inner).items()})
         return {f"{rank}/{name}": tensor for rank, shard in enumerate(shards) for name, tensor in shard.items()}
 
     def _placement(self) -> dict[str, Any]:

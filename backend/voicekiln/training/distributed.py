@@ -1,4 +1,4 @@
-"""Training in several processes. Rank 0 leads: it alone decides and writes, and tells the others each step."""
+"""Data-parallel training. Rank 0 alone decides and writes, and broadcasts each command to the other ranks."""
 
 import os
 import socket
@@ -14,11 +14,11 @@ from torch import distributed
 
 from voicekiln.training.launcher import launched_rank
 
-PATIENCE = timedelta(days=7)  # the others wait while the leader imports, transcribes and scores
-JOINING = timedelta(minutes=10)
+COLLECTIVE_TIMEOUT = timedelta(days=7)  # the other ranks wait while rank 0 imports, transcribes and scores
+INIT_TIMEOUT = timedelta(minutes=10)
 
 
-def size() -> int:
+def world_size() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
@@ -26,50 +26,50 @@ def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
-def tell(*order: Any) -> None:
-    if size() > 1:
-        distributed.broadcast_object_list([order], src=0)
+def broadcast_command(*command: Any) -> None:
+    if world_size() > 1:
+        distributed.broadcast_object_list([command], src=0)
 
 
-def listen() -> tuple[Any, ...]:
+def receive_command() -> tuple[Any, ...]:
     received: list[Any] = [None]
     distributed.broadcast_object_list(received, src=0)
     return received[0]
 
 
-def gather(value: Any) -> list[Any]:
+def all_gather(value: Any) -> list[Any]:
     """Every rank's value, on every rank."""
-    values = [value] * size()
-    if size() > 1:
+    values = [value] * world_size()
+    if world_size() > 1:
         distributed.all_gather_object(values, value)
     return values
 
 
 @contextmanager
-def joined() -> Iterator[None]:
-    """Meet the processes that the environment names. When the leader leaves, the others are dismissed."""
+def initialized() -> Iterator[None]:
+    """Initialize the process group that the environment names. On exit, rank 0 dismisses the other ranks."""
     on_gpus = torch.cuda.is_available() and distributed.is_nccl_available()
     if on_gpus:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-    # Orders go by gloo even between GPUs, since it notices at once when a process has died.
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo", timeout=JOINING)
-    distributed.distributed_c10d._set_pg_timeout(PATIENCE)
+    # Commands go by gloo even between GPUs, since it notices at once when a process has died.
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo", timeout=INIT_TIMEOUT)
+    distributed.distributed_c10d._set_pg_timeout(COLLECTIVE_TIMEOUT)
     try:
         yield
     finally:
-        with suppress(RuntimeError):  # the team may have lost a member
+        with suppress(RuntimeError):  # a rank may have died
             if rank() == 0:
-                tell("dismiss")
+                broadcast_command("dismiss")
         distributed.destroy_process_group()
 
 
-def joined_if_launched() -> AbstractContextManager[None]:
-    return nullcontext() if launched_rank() is None else joined()
+def initialized_if_launched() -> AbstractContextManager[None]:
+    return nullcontext() if launched_rank() is None else initialized()
 
 
 @contextmanager
-def assembled(processes: int, *, even_alone: bool = False) -> Iterator[None]:
-    """Lead this many processes on this machine, unless a launcher has made the team already."""
+def process_group(processes: int, *, even_alone: bool = False) -> Iterator[None]:
+    """Start this many ranks on this machine, as rank 0, unless a launcher has started them already."""
     if launched_rank() is not None or (processes == 1 and not even_alone):
         yield
         return
@@ -84,10 +84,10 @@ def assembled(processes: int, *, even_alone: bool = False) -> Iterator[None]:
         torch.set_num_threads(int(shared["OMP_NUM_THREADS"]))
         for number in map(str, range(1, processes)):
             command = [sys.executable, "-P", "-m", "voicekiln.training.rank_worker"]
-            follower = subprocess.Popen(command, env=os.environ | {"RANK": number, "LOCAL_RANK": number})
-            cleanup.callback(follower.wait)
-            cleanup.callback(follower.kill)
-        with joined():
+            worker = subprocess.Popen(command, env=os.environ | {"RANK": number, "LOCAL_RANK": number})
+            cleanup.callback(worker.wait)
+            cleanup.callback(worker.kill)
+        with initialized():
             yield
 
 

@@ -1,4 +1,4 @@
-"""Trying a few real steps before a stage, without changing its weights: what fits, and what it will take."""
+"""A dry run of a few steps that leaves the weights alone: the micro-batch size that fits, and its time and memory."""
 
 import math
 import shutil
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from voicekiln import wording
-from voicekiln.contract.task import Moment
+from voicekiln.contract.task import StepInfo
 from voicekiln.devices import (
     finish_queued_work,
     free_system_memory,
@@ -30,26 +30,26 @@ ACTIVITY = "Trying a few steps"
 TIMED_STEPS = 5
 TIME_LIMIT_S = 6
 MEMORY_MARGIN = 2  # times the activations that autograd keeps, for their gradients and the allocator's waste
-_START = Moment(0, 0.0)
+_START = StepInfo(0, 0.0)
 
 
 @dataclass(frozen=True)
-class Rehearsal:
-    pass_size: int
+class DryRun:
+    micro_batch_size: int
     step_seconds: float
     memory_bytes: int
     checkpoint_bytes: int
 
 
-def rehearse(engine: Engine, batching: Batching, progress: Progress) -> Rehearsal:
+def dry_run(engine: Engine, batching: Batching, progress: Progress) -> DryRun:
     progress.update(ACTIVITY)
     engine.task.train()
     optimized = sum(each.nbytes for optimizer in engine.optimizers.values() for each in parameters_of(optimizer))
     optimizer_bytes = optimized * 2 // (1 if engine.settings.optimizer == "adamw" else 4)
-    pass_size = _fitting_pass_size(engine, reserved_bytes=optimized + optimizer_bytes)
-    step_seconds = _step_seconds(engine, batching, pass_size, progress)
+    micro_batch_size = _fitting_micro_batch_size(engine, reserved_bytes=optimized + optimizer_bytes)
+    step_seconds = _step_seconds(engine, batching, micro_batch_size, progress)
     weight_bytes = sum(tensor.nbytes for tensor in engine.task.learned_tensors().values())
-    return Rehearsal(pass_size, step_seconds, memory_in_use(engine.device), weight_bytes + optimizer_bytes)
+    return DryRun(micro_batch_size, step_seconds, memory_in_use(engine.device), weight_bytes + optimizer_bytes)
 
 
 def check_disk(project: Project, needed_bytes: int) -> None:
@@ -61,14 +61,14 @@ def check_disk(project: Project, needed_bytes: int) -> None:
         )
 
 
-def _fitting_pass_size(engine: Engine, reserved_bytes: int) -> int:
+def _fitting_micro_batch_size(engine: Engine, reserved_bytes: int) -> int:
     examples = engine.stage.training
     longest = sorted(range(len(examples)), key=lambda index: -examples[index].clip.seconds)
     size = engine.settings.batch_size
     while True:
         try:
             if engine.device.type == "cpu":
-                return _calculated_pass_size(engine, longest[0], reserved_bytes)
+                return _calculated_micro_batch_size(engine, longest[0], reserved_bytes)
             _gradients(engine, longest[:size], size)
             return size
         except (RuntimeError, MemoryError) as error:
@@ -80,9 +80,9 @@ def _fitting_pass_size(engine: Engine, reserved_bytes: int) -> int:
         release_memory()
 
 
-def _calculated_pass_size(engine: Engine, longest: int, reserved_bytes: int) -> int:
+def _calculated_micro_batch_size(engine: Engine, longest: int, reserved_bytes: int) -> int:
     """The system kills a process that takes too much of its memory, with no error to catch."""
-    affordable = (free_system_memory() / distributed.size() - reserved_bytes) / MEMORY_MARGIN
+    affordable = (free_system_memory() / distributed.world_size() - reserved_bytes) / MEMORY_MARGIN
     each, size = _activation_bytes(engine, longest), engine.settings.batch_size
     while size > 1 and min(size, len(engine.stage.training)) * each > affordable:
         size = math.ceil(size / 2)
@@ -102,12 +102,12 @@ def _activation_bytes(engine: Engine, index: int) -> int:
     return sum(size for place, size in kept.items() if place not in weights)
 
 
-def _step_seconds(engine: Engine, batching: Batching, pass_size: int, progress: Progress) -> float:
+def _step_seconds(engine: Engine, batching: Batching, micro_batch_size: int, progress: Progress) -> float:
     """Of this process's share of an update of the usual length."""
     examples = engine.stage.training
     lengths = {
         tuple(share): sum(examples[index].clip.seconds for index in share)
-        for share in (batching.at(step)[:: distributed.size()] for step in range(batching.steps_per_epoch))
+        for share in (batching.at(step)[:: distributed.world_size()] for step in range(batching.steps_per_epoch))
     }
     mean = statistics.fmean(lengths.values())
     usual = list(min(lengths, key=lambda share: abs(lengths[share] - mean)))
@@ -118,7 +118,7 @@ def _step_seconds(engine: Engine, batching: Batching, pass_size: int, progress: 
         progress.update(ACTIVITY, len(times), TIMED_STEPS)
         began = time.perf_counter()
         try:
-            _gradients(engine, usual, pass_size)
+            _gradients(engine, usual, micro_batch_size)
             engine.task.zero_grad(set_to_none=False)  # 0 times a gradient that is not finite would not be 0
             for optimizer in optimizers:
                 optimizer.step()
@@ -131,7 +131,7 @@ def _step_seconds(engine: Engine, batching: Batching, pass_size: int, progress: 
     return statistics.median(times[1:] or times)
 
 
-def _gradients(engine: Engine, indexes: list[int], pass_size: int) -> None:
+def _gradients(engine: Engine, indexes: list[int], micro_batch_size: int) -> None:
     engine.task.zero_grad()
-    passes = engine.passes(list(enumerate(indexes)), _START, pass_size)
-    engine.gradients(passes, _START, sum(engine.task.weight(batch) for _, batch in passes))
+    micro_batches = engine.micro_batches(list(enumerate(indexes)), _START, micro_batch_size)
+    engine.gradients(micro_batches, _START, sum(engine.task.loss_denominator(batch) for _, batch in micro_batches))

@@ -1,6 +1,6 @@
 """A task on its device with its optimizers: one update, one evaluation, and its state.
 
-Gradients are summed over the team once for each update, rather than by DistributedDataParallel in the backward pass.
+Gradients are all-reduced once for each update, rather than by DistributedDataParallel in the backward pass.
 That lets each process split its share as its own memory allows, without leaving the others waiting.
 """
 
@@ -19,7 +19,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.optim import Optimizer
 
-from voicekiln.contract.task import Batch, Losses, Moment
+from voicekiln.contract.task import Batch, Losses, StepInfo
 from voicekiln.devices import is_out_of_memory
 from voicekiln.errors import InputError
 from voicekiln.memory import release_memory
@@ -27,7 +27,7 @@ from voicekiln.progress import Progress
 from voicekiln.tokenizers.cache import Example
 from voicekiln.training import distributed
 from voicekiln.training.batching import generator, in_groups
-from voicekiln.training.optimizers import build_optimizer, parameters_of, restore_state, set_rate, state_tensors
+from voicekiln.training.optimizers import build_optimizer, parameters_of, restore_state, set_lr, state_tensors
 from voicekiln.training.precision import choose_precision
 from voicekiln.training.stage import Stage
 
@@ -42,7 +42,7 @@ class Outcome:
     metrics: dict[str, float]
     gradient_norms: dict[str, float]  # by optimizer, before clipping
     applied: bool  # false if something was not finite, and the weights were left alone
-    pass_size: int
+    micro_batch_size: int
 
 
 class Engine:
@@ -71,15 +71,15 @@ class Engine:
     def seed(self, *purpose: int | str) -> None:
         torch.manual_seed(generator(self.settings.seed, self.stage.name, *purpose).integers(2**62))
 
-    def together(self, method: str, *arguments: Any) -> Any:
-        """Call a method here and in every other process of the team."""
-        distributed.tell(method, *arguments)
+    def call_on_all_ranks(self, method: str, *arguments: Any) -> Any:
+        """Call a method here and on every other rank."""
+        distributed.broadcast_command(method, *arguments)
         return getattr(self, method)(*arguments)
 
     def begin(self, weights: Path | None, optimizer_state: Path | None, scaler_state: dict[str, Any] | None) -> None:
         if weights:
             self.load_weights(weights)
-        if distributed.size() > 1:
+        if distributed.world_size() > 1:
             for tensor in self.task.learned_tensors().values():
                 torch.distributed.broadcast(tensor.data, src=0)
         self._distribute()
@@ -111,81 +111,85 @@ class Engine:
         """Saved optimizer state fits only an engine with the same layout."""
         return self.settings.optimizer
 
-    def update(self, indexes: Sequence[int], moment: Moment, rate: float, pass_size: int) -> Outcome:
+    def update(self, indexes: Sequence[int], step_info: StepInfo, lr: float, micro_batch_size: int) -> Outcome:
         """One step of every optimizer on these training examples, as if they were a single batch."""
         self.task.train()
-        share = list(enumerate(indexes))[distributed.rank() :: distributed.size()]
-        passes = self.passes(share, moment, pass_size)
-        total = sum(distributed.gather(sum(self.task.weight(batch) for _, batch in passes)))
-        while (sums := self._gradients_if_they_fit(passes, moment, total)) is None and pass_size > 1:
-            pass_size = math.ceil(min(pass_size, len(share)) / 2)
+        share = list(enumerate(indexes))[distributed.rank() :: distributed.world_size()]
+        micro_batches = self.micro_batches(share, step_info, micro_batch_size)
+        total = sum(distributed.all_gather(sum(self.task.loss_denominator(batch) for _, batch in micro_batches)))
+        while (sums := self._gradients_if_they_fit(micro_batches, step_info, total)) is None and micro_batch_size > 1:
+            micro_batch_size = math.ceil(min(micro_batch_size, len(share)) / 2)
             release_memory()
-            passes = self.passes(share, moment, pass_size)
-        reports = distributed.gather((sums, pass_size))
+            micro_batches = self.micro_batches(share, step_info, micro_batch_size)
+        reports = distributed.all_gather((sums, micro_batch_size))
         if any(sums is None for sums, _ in reports):
             raise InputError(NO_MEMORY)
         metrics = {name: sum(sums.get(name, 0) for sums, _ in reports) for name in reports[0][0]}
-        norms, applied = self._step(rate, all(map(math.isfinite, metrics.values())))
+        norms, applied = self._step(lr, all(map(math.isfinite, metrics.values())))
         if applied:
-            self.task.after_update(moment)
+            self.task.after_update(step_info)
         return Outcome(metrics, norms, applied, min(size for _, size in reports))
 
-    def passes(self, share: Sequence[tuple[int, int]], moment: Moment, pass_size: int) -> list[tuple[int, Batch]]:
+    def micro_batches(
+        self, share: Sequence[tuple[int, int]], step_info: StepInfo, micro_batch_size: int
+    ) -> list[tuple[int, Batch]]:
         """`share` pairs each example's place in the update with its index. A batch is known by its first place."""
-        passes = []
-        for group in in_groups(share, pass_size):
-            draws = [generator(self.settings.seed, self.stage.name, moment.step, place) for place, _ in group]
-            self.seed(moment.step, group[0][0])
+        micro_batches = []
+        for group in in_groups(share, micro_batch_size):
+            rngs = [generator(self.settings.seed, self.stage.name, step_info.step, place) for place, _ in group]
+            self.seed(step_info.step, group[0][0])
             examples = [self.stage.training[index] for _, index in group]
-            passes.append((group[0][0], self.task.collate(examples, draws, moment)))
-        return passes
+            micro_batches.append((group[0][0], self.task.collate(examples, rngs, step_info)))
+        return micro_batches
 
-    def gradients(self, passes: Sequence[tuple[int, Batch]], moment: Moment, total: float) -> dict[str, float]:
-        """Add these passes' part of the update's gradient, and return their part of its metrics."""
+    def gradients(
+        self, micro_batches: Sequence[tuple[int, Batch]], step_info: StepInfo, total: float
+    ) -> dict[str, float]:
+        """Add these micro-batches' part of the update's gradient, and return their part of its metrics."""
         sums: Counter[str] = Counter()
-        for place, batch in passes:
-            self.seed(moment.step, place)
-            losses, part = self.losses(batch, moment), self.task.weight(batch) / total
+        for place, batch in micro_batches:
+            self.seed(step_info.step, place)
+            losses, part = self.losses(batch, step_info), self.task.loss_denominator(batch) / total
             objective = losses.objective * part
             (self.accelerator.scaler.scale(objective) if self.accelerator.scaler else objective).backward()
             sums.update(weighted(losses, part))
         return dict(sums)
 
-    def losses(self, batch: Batch, moment: Moment) -> Losses:
+    def losses(self, batch: Batch, step_info: StepInfo) -> Losses:
         with self.accelerator.autocast():
-            return self.task(send_to_device(batch, self.device), moment)
+            return self.task(send_to_device(batch, self.device), step_info)
 
-    def evaluate(self, examples: Sequence[Example], moment: Moment, pass_size: int) -> dict[str, float]:
+    def evaluate(self, examples: Sequence[Example], step_info: StepInfo, micro_batch_size: int) -> dict[str, float]:
         """With the same crops, masks and noise every time."""
         self.task.eval()
         sums: Counter[str] = Counter()
         total = 0.0
-        for group in in_groups(sorted(enumerate(examples), key=lambda pair: pair[1].clip.seconds), pass_size):
+        for group in in_groups(sorted(enumerate(examples), key=lambda pair: pair[1].clip.seconds), micro_batch_size):
             self.seed("validation", group[0][0])
-            draws = [generator(self.settings.seed, "validation", place) for place, _ in group]
+            rngs = [generator(self.settings.seed, "validation", place) for place, _ in group]
             with torch.no_grad():
-                batch = self.task.collate([example for _, example in group], draws, moment)
-                weight = self.task.weight(batch)
-                sums.update(weighted(self.losses(batch, moment), weight))
+                batch = self.task.collate([example for _, example in group], rngs, step_info)
+                weight = self.task.loss_denominator(batch)
+                sums.update(weighted(self.losses(batch, step_info), weight))
             total += weight
         return {name: value / total for name, value in sums.items()}
 
     def _gradients_if_they_fit(
-        self, passes: Sequence[tuple[int, Batch]], moment: Moment, total: float
+        self, micro_batches: Sequence[tuple[int, Batch]], step_info: StepInfo, total: float
     ) -> dict[str, float] | None:
         self.task.zero_grad()
         try:
-            return self.gradients(passes, moment, total)
+            return self.gradients(micro_batches, step_info, total)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
             return None
 
-    def _step(self, rate: float, losses_finite: bool) -> tuple[dict[str, float], bool]:
+    def _step(self, lr: float, losses_finite: bool) -> tuple[dict[str, float], bool]:
         scaler, norms = self.accelerator.scaler, {}
         for name, optimizer in self.optimizers.items():
             parameters = parameters_of(optimizer)
-            _sum_over_team(parameters)
+            _all_reduce_gradients(parameters)
             if scaler:
                 scaler.unscale_(optimizer)
             norm = torch.nn.utils.get_total_norm([each.grad for each in parameters if each.grad is not None])
@@ -194,7 +198,7 @@ class Engine:
             norms[name] = norm.item()
         applied = losses_finite and all(map(math.isfinite, norms.values()))
         for optimizer in self.optimizers.values() if applied else []:
-            set_rate(optimizer, rate)
+            set_lr(optimizer, lr)
             optimizer.step()
         if scaler:
             scaler.update()
@@ -221,12 +225,12 @@ def weighted(losses: Losses, weight: float) -> dict[str, float]:
     return {name: value * weight for name, value in zip(metrics, values, strict=True)}
 
 
-def _sum_over_team(parameters: Sequence[Tensor]) -> None:
+def _all_reduce_gradients(parameters: Sequence[Tensor]) -> None:
     gradients = []
     for parameter in parameters:
         if parameter.grad is None:  # unused in this process's share, but perhaps not in another's
             parameter.grad = torch.zeros_like(parameter)
         gradients.append(parameter.grad)
-    if distributed.size() > 1:
+    if distributed.world_size() > 1:
         for pending in [torch.distributed.all_reduce(gradient, async_op=True) for gradient in gradients]:
             pending.wait()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import torch
 
 from voicekiln.audio.encode import write_audio
-from voicekiln.contract.task import Moment, Trial
+from voicekiln.contract.task import GenerationEval, StepInfo
 from voicekiln.errors import Stopped
 from voicekiln.files import fingerprint
 from voicekiln.jobs.disk import is_disk_full
@@ -35,16 +35,16 @@ def measured_parts(engine: Engine) -> dict[str, Sequence[Example]]:
     return {part: clips for part, clips in (("validation", engine.stage.validation), ("subset", subset)) if clips}
 
 
-def measure(engine: Engine, moment: Moment, pass_size: int) -> dict[str, float]:
+def measure(engine: Engine, step_info: StepInfo, micro_batch_size: int) -> dict[str, float]:
     return {
         f"{part}/{name}": value
         for part, examples in measured_parts(engine).items()
-        for name, value in engine.evaluate(examples, moment, pass_size).items()
+        for name, value in engine.evaluate(examples, step_info, micro_batch_size).items()
     }
 
 
 @torch.no_grad()
-def speak(engine: Engine) -> Trial:
+def speak(engine: Engine) -> GenerationEval:
     """The same sentence with the same noise every time, so that only the weights differ."""
     examples = engine.stage.validation or engine.stage.training
     engine.task.eval()
@@ -52,10 +52,10 @@ def speak(engine: Engine) -> Trial:
     sounds = engine.task.sample(min(examples, key=lambda each: abs(each.clip.seconds - 4)), engine.settings.sample_text)
     metrics: dict[str, float] = {}
     for part, clips in measured_parts(engine).items():
-        trial = engine.task.trial(clips)
+        trial = engine.task.evaluate_generation(clips)
         sounds |= {f"{PART_LABELS[part]}, {label}": audio for label, audio in trial.sounds.items()}
         metrics |= {f"{part}/{name}": value for name, value in trial.metrics.items()}
-    return Trial(sounds, metrics)
+    return GenerationEval(sounds, metrics)
 
 
 def turning_step(held_out: Mapping[int, float], trained_on: Mapping[int, float]) -> int | None:
@@ -102,20 +102,20 @@ class Monitor:
         add_metrics(self._run, self._rows, **run_columns)
         self._rows, self._written_at = [], time.monotonic()
 
-    def validate(self, moment: Moment, pass_size: int) -> float | None:
+    def validate(self, step_info: StepInfo, micro_batch_size: int) -> float | None:
         """The held-out loss, if there are such clips and it could be measured."""
         values: dict[str, float] = {}
         with self._surviving("Validation"):
-            values = measure(self._engine, moment, pass_size)
+            values = measure(self._engine, step_info, micro_batch_size)
             for concern in self._engine.task.concerns(values):
                 self._progress.note(concern, warning=True)
-        self.record(moment.step, values)
+        self.record(step_info.step, values)
         self.write()
         if self._trackers and self._engine.settings.histograms:
             with self._surviving("Writing to the trackers"):
-                self._trackers.log_histograms(moment.step, self._engine.task)
+                self._trackers.log_histograms(step_info.step, self._engine.task)
         if "validation/loss" in values:
-            log.info("%s step %d: validation loss %.4g", self._stage, moment.step, values["validation/loss"])
+            log.info("%s step %d: validation loss %.4g", self._stage, step_info.step, values["validation/loss"])
         return values.get("validation/loss")
 
     def sample(self, step: int) -> None:

@@ -8,20 +8,20 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from voicekiln.contract.settings import TrainingSettings
-from voicekiln.contract.task import Group
+from voicekiln.contract.task import ParamGroup
 from voicekiln.errors import InputError
 
 _NUMBER = ":number"  # marks state that an optimizer keeps as a Python number
 
 
-def build_optimizer(groups: Sequence[Group], settings: TrainingSettings, device: torch.device) -> Optimizer:
+def build_optimizer(groups: Sequence[ParamGroup], settings: TrainingSettings, device: torch.device) -> Optimizer:
     described = []
     for group in groups:
         for decays in (True, False):
             members = [each for each in group.parameters if (each.ndim > 1 or settings.decay_1d) == decays]
             if members:
                 decay = settings.weight_decay if decays else 0.0
-                described.append({"params": members, "weight_decay": decay, "rate_scale": group.rate_scale})
+                described.append({"params": members, "weight_decay": decay, "lr_scale": group.lr_scale})
     options: dict[str, Any] = {"lr": 0.0, "betas": (settings.beta1, settings.beta2), "eps": settings.epsilon}
     if settings.optimizer == "adamw":
         return torch.optim.AdamW(described, fused=True, **options)
@@ -36,9 +36,9 @@ def parameters_of(optimizer: Optimizer) -> list[Tensor]:
     return [parameter for group in optimizer.param_groups for parameter in group["params"]]
 
 
-def set_rate(optimizer: Optimizer, rate: float) -> None:
+def set_lr(optimizer: Optimizer, lr: float) -> None:
     for group in optimizer.param_groups:
-        group["lr"] = rate * group["rate_scale"]
+        group["lr"] = lr * group["lr_scale"]
 
 
 def state_tensors(optimizer: Optimizer) -> dict[str, Tensor]:

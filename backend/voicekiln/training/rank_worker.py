@@ -1,4 +1,4 @@
-"""Every process of a team but its leader: `python -m voicekiln.training.rank_worker`."""
+"""The main loop of every rank but 0: `python -m voicekiln.training.rank_worker`."""
 
 import signal
 from typing import Any
@@ -9,13 +9,13 @@ from voicekiln.training import distributed
 from voicekiln.training.deepspeed_engine import engine_for
 
 
-def follow() -> None:
+def serve_commands() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.SIG_IGN)  # the leader gets them too, and needs the team in order to save
-    with distributed.joined():
+        signal.signal(stop, signal.SIG_IGN)  # rank 0 gets them too, and needs every rank in order to save
+    with distributed.initialized():
         engine: Any = None
-        while (order := distributed.listen())[0] != "dismiss":
-            name, *arguments = order
+        while (command := distributed.receive_command())[0] != "dismiss":
+            name, *arguments = command
             if name == "build":
                 engine = None
                 release_memory()
@@ -25,4 +25,4 @@ def follow() -> None:
 
 
 if __name__ == "__main__":
-    follow()
+    serve_commands()

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from voicekiln.contract.settings import TrainingSettings, clips_per_update
-from voicekiln.runs.checkpoints import Position
+from voicekiln.runs.checkpoints import TrainerState
 
 LONGEST_WARMUP = 0.2  # of the budget
 
@@ -14,11 +14,11 @@ class Budget:
     steps: int | None
     seconds: float | None
 
-    def fraction(self, position: Position) -> float:
+    def fraction(self, state: TrainerState) -> float:
         if self.steps is not None:
-            return min(1.0, position.step / self.steps)
+            return min(1.0, state.step / self.steps)
         assert self.seconds is not None
-        return min(1.0, position.seconds / max(self.seconds - position.closing_seconds, self.seconds / 2, 1e-9))
+        return min(1.0, state.seconds / max(self.seconds - state.closing_seconds, self.seconds / 2, 1e-9))
 
 
 def stage_budget(settings: TrainingSettings, steps_per_epoch: int, seconds_used: float, stages_left: int) -> Budget:

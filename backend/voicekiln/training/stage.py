@@ -1,4 +1,4 @@
-"""One stage of training, described so that it can be sent to the other processes of a team."""
+"""One stage of training, described so that it can be sent to the other ranks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

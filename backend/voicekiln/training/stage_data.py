@@ -17,14 +17,16 @@ from voicekiln.training.stage import Stage
 
 
 @dataclass(frozen=True)
-class Material:
+class TokenizedSplits:
     recipe: Recipe[Any]
     context: Context[Any]
     training: Sequence[Example]
     validation: Sequence[Example]
 
     @classmethod
-    def tokenized(cls, recipe: Recipe[Any], context: Context[Any], snapshot: dict[str, list[Clip]]) -> "Material":
+    def tokenized(
+        cls, recipe: Recipe[Any], context: Context[Any], snapshot: dict[str, list[Clip]]
+    ) -> "TokenizedSplits":
         progress, held_out = context.progress, set(snapshot["validation"])
         clips = snapshot["train"] + snapshot["validation"]
         tokens = tokenize(context.project, recipe.tokenizer(context), clips, progress)

@@ -112,7 +112,7 @@ def _decided(proposal: Proposal, progress: Progress) -> Context[Any]:
     from voicekiln.devices import choose_device  # imports torch, and the page imports this module
 
     context = proposal.context(progress, choose_device(proposal.settings.device))
-    return get_recipe(proposal.recipe).settled(context)
+    return get_recipe(proposal.recipe).with_resolved_settings(context)
 
 
 def _why_unwanted(clip: Clip, context: Context[Any]) -> str:

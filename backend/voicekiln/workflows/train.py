@@ -20,14 +20,14 @@ from voicekiln.jobs.liveness import taking_turn
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.checkpoints import Position, pick
+from voicekiln.runs.checkpoints import TrainerState, pick
 from voicekiln.runs.history import take_requests
 from voicekiln.runs.parent_runs import starting_weights, take_over_checkpoints
 from voicekiln.runs.records import Run, get_run
 from voicekiln.training import distributed
 from voicekiln.training.checkpoint_io import last_whole_checkpoint
-from voicekiln.training.loop import Loop, Standing
-from voicekiln.training.stage_data import Material
+from voicekiln.training.loop import Loop, StageOffset
+from voicekiln.training.stage_data import TokenizedSplits
 from voicekiln.training.trackers import check_trackers
 
 
@@ -37,7 +37,7 @@ def train_run(project: Project, progress: Progress, run_id: str) -> dict[str, An
         settings = run.typed_settings()
         with holding_device(settings, progress) as device:
             if not run.trained:
-                with distributed.assembled(settings.processes, even_alone=bool(settings.zero_stage)):
+                with distributed.process_group(settings.processes, even_alone=bool(settings.zero_stage)):
                     _train_stages(run, progress, device)
                 release_memory()
             finish_run(get_run(project, run_id), progress, device)
@@ -61,30 +61,28 @@ def _train_stages(run: Run, progress: Progress, device: str) -> None:
     remove_partials(run.folder)
     take_requests(run)  # any still there were meant for a worker that is gone
     recipe = get_recipe(run.recipe)
-    context = recipe.settled(run.context(progress, device))
+    context = recipe.with_resolved_settings(run.context(progress, device))
     run = run.update(settings=context.settings.model_dump(mode="json"))
     take_over_checkpoints(run)
-    material = Material.tokenized(recipe, context, run.snapshot())
+    splits = TokenizedSplits.tokenized(recipe, context, run.snapshot())
 
     names = run.stages()
     checkpoints = {name: last_whole_checkpoint(run, name, progress) for name in names}
     resumed_from = sum(checkpoint.step for checkpoint in checkpoints.values() if checkpoint)
-    run = run.update(
-        resumed_from=resumed_from, steps=resumed_from, clips=len([*material.training, *material.validation])
-    )
+    run = run.update(resumed_from=resumed_from, steps=resumed_from, clips=len([*splits.training, *splits.validation]))
     if resumed_from:
         progress.note(f"Going on from step {resumed_from:,}.")
 
     steps, seconds = 0, 0.0
     for index, name in enumerate(names):
         checkpoint = checkpoints[name]
-        position = checkpoint.position() if checkpoint else Position()
-        if not position.done:
+        state = checkpoint.trainer_state() if checkpoint else TrainerState()
+        if not state.done:
             earlier = {stage: best.weights for stage in names[:index] if (best := pick(run, stage, "best"))}
             start = None if checkpoint else starting_weights(run, name)
-            standing = Standing(index, len(names), steps, seconds)
-            position = Loop(run, material.stage(name, earlier), standing, progress).train(checkpoint, start)
+            offset = StageOffset(index, len(names), steps, seconds)
+            state = Loop(run, splits.stage(name, earlier), offset, progress).train(checkpoint, start)
             release_memory()
-        steps, seconds = steps + position.step, seconds + position.seconds
+        steps, seconds = steps + state.step, seconds + state.seconds
     run.update(trained=True, steps=steps, fraction=1.0, seconds_used=seconds, seconds_left=None)
     progress.note(f"Trained for {wording.count(steps, 'step')} in {wording.duration(seconds)}.")

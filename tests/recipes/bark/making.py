@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import save_file
 
 from voicekiln.audio.encode import write_audio
-from voicekiln.contract.task import Moment
+from voicekiln.contract.task import StepInfo
 from voicekiln.dataset.clips import Clip
 from voicekiln.progress import SILENT
 from voicekiln.recipes.bark.recipe import BarkRecipe
@@ -17,7 +17,7 @@ from voicekiln.recipes.bark.token_files import arrays_of
 from voicekiln.tokenizers.cache import tokenize
 
 BARK = BarkRecipe()
-START = Moment(0, 0.0)
+START = StepInfo(0, 0.0)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 

@@ -73,7 +73,7 @@ def test_one_serp_stage_is_filled_out_trains_and_speaks(context, tmp_path):
     save_as_serp(Base(context.settings).stage("coarse"), tmp_path / "coarse_output")
     listener = Listener()
     context = changed(context, base=str(tmp_path / "coarse_output"), fill_from=whole, method="qlora")
-    BARK.choose(replace(context, progress=listener))
+    BARK.resolve_settings(replace(context, progress=listener))
     assert "no semantic or fine model" in listener.notes[0]
     assert task_and_batch(context, "coarse")[0].model.is_loaded_in_4bit
     assert BARK.voice(context, {}).speak("Hello.", Delivery()).samples.any()
@@ -143,12 +143,12 @@ def test_a_faulty_base_gets_a_message(context, tmp_path, fault, message):
 def test_choosing_names_every_model_and_warns_about_the_cpu(context):
     listener = Listener()
     context = replace(context, settings=BARK.settings(), language="de-AT", progress=listener)
-    chosen = BARK.choose(context)
+    chosen = BARK.resolve_settings(context)
     assert chosen.base == "suno/bark-small" and "german" in chosen.quantizer
-    assert BARK.choose(replace(context, settings=chosen, device="cuda")) == chosen
+    assert BARK.resolve_settings(replace(context, settings=chosen, device="cuda")) == chosen
     assert len(listener.notes) == 1 and "Piper" in listener.notes[0]
 
-    BARK.choose(replace(context, language="fi", device="cuda"))
+    BARK.resolve_settings(replace(context, language="fi", device="cuda"))
     assert len(listener.notes) == 2 and "English one is used" in listener.notes[1]
 
 

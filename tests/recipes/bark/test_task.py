@@ -26,7 +26,7 @@ def test_padding_changes_no_loss(context, stage):
     for index, example in enumerate(examples_of(context)):
         alone = task.collate([example], [np.random.default_rng(index)], START)
         total += task(alone, START).objective.item() * task.weight(alone)
-    assert task(batch, START).objective.item() == pytest.approx(total / task.weight(batch), rel=1e-6)
+    assert task(batch, START).objective.item() == pytest.approx(total / task.loss_denominator(batch), rel=1e-6)
 
 
 @pytest.mark.parametrize("stage", ["coarse", "fine"])

@@ -84,10 +84,10 @@ def test_a_run_keeps_its_own_copy_of_a_given_prompt(context, tmp_path):
     context = changed(context, prompt=str(write_prompt(tmp_path / "given" / "voice.npz", speech)))
     BARK.task(context, "fine", [])
     shutil.rmtree(tmp_path / "given")
-    BARK.choose(context)
+    BARK.resolve_settings(context)
     assert np.array_equal(BARK.voice(context, {}).prompt.codes, speech.codes)
     with pytest.raises(InputError, match="voice.npz does not exist"):
-        BARK.choose(replace(context, folder=tmp_path / "another run"))
+        BARK.resolve_settings(replace(context, folder=tmp_path / "another run"))
 
 
 def test_the_best_prompt_is_the_main_speakers_finished_sentence():

@@ -7,9 +7,9 @@ from tests.support.recordings import RATE, hum
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Delivery
 from voicekiln.contract.registry import get_recipe
-from voicekiln.contract.task import Moment
+from voicekiln.contract.task import StepInfo
 from voicekiln.runs.proposal import propose
-from voicekiln.training.stage_data import Material
+from voicekiln.training.stage_data import TokenizedSplits
 
 BRIEF = {"steps": 2, "sample_every": 0, "validate_every": 100, "save_every": 100, "training_subset": 0}
 QUICKLY = {"valle": {"longest_seconds": 1}, "soundstorm": {"rounds": 2}}
@@ -21,13 +21,13 @@ def task_of(project, recipe, settings, stage="main", changed=lambda clip: clip):
     proposal, recipe = propose(project, recipe, settings), get_recipe(recipe)
     snapshot = {part: [changed(clip) for clip in clips] for part, clips in proposal.snapshot.items()}
     context = replace(proposal, snapshot=snapshot).context()
-    material = Material.tokenized(recipe, context, snapshot)
+    splits = TokenizedSplits.tokenized(recipe, context, snapshot)
     torch.manual_seed(0)
-    return recipe.task(context, stage, material.training).eval(), material.training
+    return recipe.task(context, stage, splits.training).eval(), splits.training
 
 
 def batch_of(task, examples):
-    return task.collate(examples, [np.random.default_rng(each.clip.id) for each in examples], Moment(0, 0))
+    return task.collate(examples, [np.random.default_rng(each.clip.id) for each in examples], StepInfo(0, 0))
 
 
 def heard(recipe, voice, prompt=None, **options):

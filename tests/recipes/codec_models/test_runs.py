@@ -84,7 +84,9 @@ def test_a_run_from_an_earlier_one_keeps_its_tokenizer_and_other_stage(stocked_p
     assert notes.heard("no AR model") and notes.heard("expect babble")
     for against in ({"codec": "encodec"}, {"codec_codes": 32}, {"size": "small"}, {"text_units": "characters"}):
         with pytest.raises(InputError, match="fit no other tokenizer or size"):
-            get_recipe("valle").choose(propose(stocked_project, "valle", {"start_from": first.id} | against).context())
+            get_recipe("valle").resolve_settings(
+                propose(stocked_project, "valle", {"start_from": first.id} | against).context()
+            )
 
     notes, before = Listener(), stocked_project.path(first.exports[0]).with_name("model-nar.safetensors").read_bytes()
     second = train_here(stocked_project, "valle", values | {"start_from": first.id, "stages": ["ar"], "seed": 3}, notes)
@@ -129,7 +131,7 @@ def test_without_encodec_the_fitted_codec_is_announced_or_advised(stocked_projec
         raise InputError("no network")
 
     def chosen(**values):
-        return get_recipe("valle").choose(propose(stocked_project, "valle", values).context(notes)).codec
+        return get_recipe("valle").resolve_settings(propose(stocked_project, "valle", values).context(notes)).codec
 
     notes = Listener()
     monkeypatch.setattr(defaults, "fetch_model", lambda name, progress: None)

@@ -53,7 +53,7 @@ def test_a_checkpoint_speaks_and_hears_as_its_own_model_does(
         base = save_checkpoint(tmp_path / "epoch=9-step=90.ckpt", model, settings)
     if age == "new":
         (tmp_path / "config.json").write_text(json.dumps(make_config(quality, speakers=3)))
-    context = RECIPE.settled(context_for(stocked_project, {"base": base, "base_speaker": speaker}))
+    context = RECIPE.with_resolved_settings(context_for(stocked_project, {"base": base, "base_speaker": speaker}))
     assert bool(context.progress.heard("has no config.json beside it")) == (age == "old")
 
     sid = None if speaker is None else torch.tensor([speaker])
@@ -115,4 +115,4 @@ def test_a_base_with_several_speakers_starts_from_the_nearest(stocked_project, t
     expected = voice.synthesize(IDS, Delivery(variation=0), chosen)
     np.testing.assert_allclose(exported.synthesize(IDS, Delivery(variation=0)), expected, atol=1e-4)
     with pytest.raises(InputError, match="has the speakers 0 to 2"):
-        RECIPE.choose(context_for(stocked_project, {"base": str(path), "base_speaker": 3}))
+        RECIPE.resolve_settings(context_for(stocked_project, {"base": str(path), "base_speaker": 3}))

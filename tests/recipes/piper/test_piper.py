@@ -11,7 +11,7 @@ from piper import PiperVoice, SynthesisConfig
 from tests.recipes.piper.tiny import make_model, make_voice
 from tests.support.training import Listener, last_weights, train_here
 from voicekiln.contract.recipe import Delivery
-from voicekiln.contract.task import Moment
+from voicekiln.contract.task import StepInfo
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
@@ -26,7 +26,7 @@ from voicekiln.recipes.piper.wavenet import to_phonemes_side
 from voicekiln.runs.proposal import propose
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.training.engine import Engine
-from voicekiln.training.stage_data import Material
+from voicekiln.training.stage_data import TokenizedSplits
 
 RECIPE = PiperRecipe()
 QUICK = {"steps": 2, "sample_every": 0, "save_every": 9, "validate_every": 9}
@@ -88,8 +88,8 @@ def test_long_clips_train_on_a_window_the_same_in_any_batch(stocked_project, tin
     monkeypatch.setattr("voicekiln.recipes.piper.task.WHOLE_FRAMES", 110)  # the clips have 94 to 142
     monkeypatch.setattr("voicekiln.recipes.piper.task.WINDOW_FRAMES", 60)
     proposal = propose(stocked_project, "piper", tiny_settings() | {"text_encoder": text_encoder})
-    engine = Engine(Material.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
-    together, apart = (engine.evaluate(engine.stage.training, Moment(0, 0), size) for size in (11, 1))
+    engine = Engine(TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
+    together, apart = (engine.evaluate(engine.stage.training, StepInfo(0, 0), size) for size in (11, 1))
     assert together == pytest.approx(apart, rel=1e-4)
 
 
@@ -160,9 +160,11 @@ def test_the_alignment_is_the_best_of_all(frames, ids):
 
 @pytest.mark.slow
 def test_the_base_is_chosen_by_pitch_and_is_never_the_practice_voice(stocked_project):
-    assert RECIPE.choose(context_for(stocked_project, {})).base == "en_US-ljspeech-medium"  # the clips hum at 175 Hz
+    assert (
+        RECIPE.resolve_settings(context_for(stocked_project, {})).base == "en_US-ljspeech-medium"
+    )  # the clips hum at 175 Hz
     stocked_project.remember("practice_voice", "en_US-ljspeech-medium")
-    assert RECIPE.choose(context_for(stocked_project, {})).base == "en_US-john-medium"
+    assert RECIPE.resolve_settings(context_for(stocked_project, {})).base == "en_US-john-medium"
 
 
 def test_candidates_are_three_medium_single_speaker_voices_of_the_region(monkeypatch):
@@ -184,7 +186,7 @@ def test_a_base_of_another_language_reads_the_projects_and_says_so(
     monkeypatch.setattr(catalog, "_published_if_reachable", lambda _: {})
     stocked_project.remember("language", "de")
     context = context_for(stocked_project, tiny_settings())
-    chosen = RECIPE.choose(context)
+    chosen = RECIPE.resolve_settings(context)
     assert (chosen.text_encoder, chosen.flow_share) == ("trained", 0.8)
     assert context.progress.heard('does not speak the language "de"')
     model, _ = RECIPE.export(context, {}, tmp_path)
@@ -192,7 +194,7 @@ def test_a_base_of_another_language_reads_the_projects_and_says_so(
     assert PiperVoice.load(model).phonemize("ich")[0][-2:] == ["c", "\u0327"]  # ç, which English lacks
     stocked_project.remember("language", "zz")
     with pytest.raises(InputError, match='cannot pronounce the language "zz"'):
-        RECIPE.choose(context_for(stocked_project, tiny_settings()))
+        RECIPE.resolve_settings(context_for(stocked_project, tiny_settings()))
 
 
 def test_clips_that_cannot_be_used_are_explained(stocked_project, tiny_settings):

@@ -8,13 +8,13 @@ from tests.recipes.piper.test_piper import QUICK, RECIPE, spoken_by_stock_piper
 from tests.support.recordings import RATE, hum
 from tests.support.training import train_here
 from voicekiln.audio.pitch import median_pitch_hz, pitch_track_hz
-from voicekiln.contract.task import Moment
+from voicekiln.contract.task import StepInfo
 from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.pitch import HIGHEST_SHIFT, SEMITONE, PitchSense, calmest, revised_gap, shift_for
 from voicekiln.recipes.piper.task import PRIOR_BIAS
 from voicekiln.runs.proposal import propose
-from voicekiln.training.stage_data import Material
+from voicekiln.training.stage_data import TokenizedSplits
 
 CLIPS_HZ = 175  # about where the stocked project's clips hum
 
@@ -80,7 +80,7 @@ def test_a_voice_within_a_semitone_of_the_recordings_is_left_alone():
 )
 def test_only_the_voices_prior_is_moved_towards_the_recordings(stocked_project, tiny_settings, own_hz, changes, shift):
     proposal = propose(stocked_project, "piper", tiny_settings() | changes)
-    task = Material.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}).make_task(SILENT)
+    task = TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}).make_task(SILENT)
     task.sense.direction.fill_(1)
     before = task.network.get_parameter(PRIOR_BIAS).detach().clone()
 
@@ -89,7 +89,7 @@ def test_only_the_voices_prior_is_moved_towards_the_recordings(stocked_project, 
 
     task._speak = lambda _: hum(1, own_hz * moved()[0].mean().exp().item()) if own_hz else np.zeros(RATE, np.float32)
     for step in range(100):
-        task.after_update(Moment(step, 0))
+        task.after_update(StepInfo(step, 0))
     mean, log_deviation = moved()
     assert mean.tolist() == pytest.approx([shift] * len(mean), abs=0.06)  # the pitch of a hum is read to 4%
     assert not log_deviation.any() and torch.equal(task.network.get_parameter(PRIOR_BIAS), before)

@@ -32,8 +32,8 @@ def save_base(folder, kind):
 
 
 def batch_of(model, sounds, first_seed=0, multiple=1):
-    draws = [np.random.default_rng(first_seed + place) for place in range(len(sounds))]
-    return objective.make_batch(model, sounds, draws, multiple)
+    rngs = [np.random.default_rng(first_seed + place) for place in range(len(sounds))]
+    return objective.make_batch(model, sounds, rngs, multiple)
 
 
 @pytest.fixture(params=["layer norm", "group norm"])
@@ -130,11 +130,11 @@ def test_what_is_chosen_and_what_is_refused(stocked_project, tmp_path, monkeypat
         raise InputError("Could not download it.")
 
     recipe, proposal = get_recipe("wav2vec2"), propose(stocked_project, "wav2vec2", {})
-    chosen = recipe.choose(proposal.context(notes := Listener()))
+    chosen = recipe.resolve_settings(proposal.context(notes := Listener()))
     assert (chosen.size, chosen.base, chosen.negatives) == ("tiny", None, 20) and notes.heard("Without a GPU")
     for fetch, base in [(lambda *_: None, "facebook/wav2vec2-base"), (refuse, "facebook/wav2vec2-base-960h")]:
         monkeypatch.setattr("voicekiln.recipes.wav2vec2.recipe.fetch_model", fetch)
-        assert recipe.choose(proposal.context(device="cuda")).base == base
+        assert recipe.resolve_settings(proposal.context(device="cuda")).base == base
     with pytest.raises(InputError, match="base and size"):
         propose(stocked_project, "wav2vec2", {"base": "x/y", "size": "tiny"})
     with pytest.raises(InputError, match="not a wav2vec 2.0 model"):

@@ -44,7 +44,7 @@ CREATE TABLE runs (
     fraction REAL NOT NULL DEFAULT 0,
     seconds_used REAL NOT NULL DEFAULT 0,
     seconds_left REAL,
-    plan TEXT NOT NULL DEFAULT '{}',  -- JSON: per stage, what the rehearsal measured
+    plan TEXT NOT NULL DEFAULT '{}',  -- JSON: per stage, what the dry run measured
     scores TEXT NOT NULL DEFAULT '{}',  -- JSON
     exports TEXT NOT NULL DEFAULT '[]'  -- JSON: paths within the project
 );

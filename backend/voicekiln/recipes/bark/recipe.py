@@ -75,7 +75,7 @@ class BarkRecipe(Recipe[BarkSettings]):
     def stages(self, settings: BarkSettings) -> list[str]:
         return list(settings.stages)
 
-    def choose(self, context: Context[BarkSettings]) -> BarkSettings:
+    def resolve_settings(self, context: Context[BarkSettings]) -> BarkSettings:
         named = _named(context)
         settings, note = named.settings, context.progress.note
         files = sources.suno_files(str(settings.base))

@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
-from voicekiln.contract.task import Batch, Losses, Moment, Task
+from voicekiln.contract.task import Batch, Losses, StepInfo, Task
 from voicekiln.recipes.bark import sequences
 from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.generation import Generator
@@ -50,10 +50,10 @@ class BarkTask(Task):
         """(scored positions, choices), from the last layer's output at every position."""
         raise NotImplementedError
 
-    def weight(self, batch: Batch) -> float:
+    def loss_denominator(self, batch: Batch) -> float:
         return len(batch["targets"])
 
-    def forward(self, batch: Batch, moment: Moment) -> Losses:
+    def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         model = self.model
         recompute = self.context.settings.gradient_checkpointing and self.training
         with self._autocast():
@@ -109,10 +109,10 @@ class BarkTask(Task):
 class SemanticTask(BarkTask):
     stage = "semantic"
 
-    def collate(self, examples: Sequence[Example], draws: Draws, moment: Moment) -> Batch:
+    def collate(self, examples: Sequence[Example], rngs: Draws, step_info: StepInfo) -> Batch:
         tokens = [example.tokens() for example in examples]
         batch = _stacked([sequences.semantic_row(each["text"], speech_of(each)) for each in tokens])
-        histories = [sequences.semantic_history(self.prompt_for(*pair)) for pair in zip(examples, draws, strict=True)]
+        histories = [sequences.semantic_history(self.prompt_for(*pair)) for pair in zip(examples, rngs, strict=True)]
         return batch | {"history": torch.from_numpy(np.stack(histories))}
 
     def embed(self, batch: Batch) -> torch.Tensor:
@@ -128,9 +128,9 @@ class SemanticTask(BarkTask):
 class CoarseTask(BarkTask):
     stage = "coarse"
 
-    def collate(self, examples: Sequence[Example], draws: Draws, moment: Moment) -> Batch:
+    def collate(self, examples: Sequence[Example], rngs: Draws, step_info: StepInfo) -> Batch:
         rows = []
-        for example, draw in zip(examples, draws, strict=True):
+        for example, draw in zip(examples, rngs, strict=True):
             speech, prompt = speech_of(example.tokens()), self.prompt_for(example, draw)
             every = (sequences.coarse_row(speech, prompt, done) for done in sequences.coarse_windows(speech))
             windows = list({window.inputs.tobytes(): window for window in every}.values())  # the first are one row
@@ -150,9 +150,9 @@ class CoarseTask(BarkTask):
 class FineTask(BarkTask):
     stage = "fine"
 
-    def collate(self, examples: Sequence[Example], draws: Draws, moment: Moment) -> Batch:
+    def collate(self, examples: Sequence[Example], rngs: Draws, step_info: StepInfo) -> Batch:
         rows, codebooks = [], []
-        for example, draw in zip(examples, draws, strict=True):
+        for example, draw in zip(examples, rngs, strict=True):
             speech, prompt = speech_of(example.tokens()), self.prompt_for(example, draw)
             codebooks.append(int(draw.integers(COARSE_CODEBOOKS, CODEBOOKS)))
             window = int(draw.choice(sequences.fine_windows(speech, prompt)))

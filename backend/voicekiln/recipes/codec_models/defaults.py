@@ -13,7 +13,7 @@ from voicekiln.recipes.codec_models.settings import ENCODEC, USUAL_RATES, CodecS
 ENOUGH_SECONDS = 5 * 3600
 
 
-def choose(recipe: str, context: Context[Settings]) -> Settings:
+def resolve_defaults(recipe: str, context: Context[Settings]) -> Settings:
     if has_started(context):
         return context.settings
     if earlier := earlier_model(recipe, context):

@@ -31,10 +31,10 @@ class CodecRecipe(Recipe[Settings]):
     def voice_of(self, saved: Saved[Settings], context: Context[Settings]) -> Voice:
         """Of the context, only its device and progress may be used."""
 
-    def choose(self, context: Context[Settings]) -> Settings:
-        from voicekiln.recipes.codec_models.defaults import choose
+    def resolve_settings(self, context: Context[Settings]) -> Settings:
+        from voicekiln.recipes.codec_models.defaults import resolve_defaults
 
-        return choose(self.name, context)
+        return resolve_defaults(self.name, context)
 
     def start(self, context: Context[Settings]) -> Saved[Settings]:
         from voicekiln.recipes.codec_models.initialization import starting_point

@@ -10,7 +10,7 @@ import torch
 
 from voicekiln.audio.decode import read_audio
 from voicekiln.contract.recipe import Context
-from voicekiln.contract.task import Batch, Task, Trial
+from voicekiln.contract.task import Batch, GenerationEval, Task
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import ABSENT, CodecNetwork
 from voicekiln.recipes.codec_models.tokens import kit_of
@@ -31,17 +31,17 @@ class CodecTask(Task):
         for example in examples:
             self._by_speaker[example.clip.speaker].append(example)
 
-    def generate(self, example: Example, draw: np.random.Generator) -> Trial:
+    def generate(self, example: Example, draw: np.random.Generator) -> GenerationEval:
         """Make this clip as a voice would. The first of the sounds is "generated"."""
         raise NotImplementedError
 
-    def weight(self, batch: Batch) -> float:
+    def loss_denominator(self, batch: Batch) -> float:
         return int((batch["targets"] != ABSENT).sum())
 
     def learned_tensors(self) -> dict[str, torch.Tensor]:
         return dict(self.network.state_dict(keep_vars=True))
 
-    def trial(self, examples: Sequence[Example]) -> Trial:
+    def evaluate_generation(self, examples: Sequence[Example]) -> GenerationEval:
         """All are measured, and the first is kept to be heard."""
         typical = sorted(examples, key=lambda example: abs(example.clip.seconds - 3))
         trials = []
@@ -50,10 +50,12 @@ class CodecTask(Task):
                 made = self.generate(example, np.random.default_rng(place))
                 reference = read_audio(self.context.project.path(example.clip.audio))
                 distance = mel_distance_db(as_heard(*made.sounds["generated"]), as_heard(*reference))
-                trials.append(Trial(made.sounds | {"reference": reference}, made.metrics | {"mel_distance": distance}))
+                trials.append(
+                    GenerationEval(made.sounds | {"reference": reference}, made.metrics | {"mel_distance": distance})
+                )
         finally:
             self.kit.release()
-        return Trial(
+        return GenerationEval(
             trials[0].sounds, {name: fmean(each.metrics[name] for each in trials) for name in trials[0].metrics}
         )
 

@@ -64,7 +64,7 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
 
         return with_test_noise(recording, number)
 
-    def choose(self, context: Context[EnhancerSettings]) -> EnhancerSettings:
+    def resolve_settings(self, context: Context[EnhancerSettings]) -> EnhancerSettings:
         from voicekiln.recipes.enhancer.export import read_config
         from voicekiln.recipes.enhancer.noise_bank import check_folders
 

@@ -7,7 +7,7 @@ import torch
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context, Delivery
-from voicekiln.contract.task import Batch, Losses, Moment, Task
+from voicekiln.contract.task import Batch, Losses, StepInfo, Task
 from voicekiln.recipes.enhancer.augment import Damage
 from voicekiln.recipes.enhancer.features import BANDS, HOP, in_nats, mel_of, window_length
 from voicekiln.recipes.enhancer.network import SIGMA, Condition, Network
@@ -36,15 +36,15 @@ class EnhancerTask(Task):
         voices = crowd(self.waveforms, [example.clip for example in examples])
         self.damage = Damage(self.settings, voices, *(kept_sounds(context, name) for name in FOLDERS))
 
-    def collate(self, examples: Sequence[Example], draws: Sequence[Draw], moment: Moment) -> Batch:
+    def collate(self, examples: Sequence[Example], rngs: Sequence[Draw], step_info: StepInfo) -> Batch:
         crops = range(1 if self.training else VALIDATION_CROPS)
-        rows = [self._drawn(example, draw) for example, draw in zip(examples, draws, strict=True) for _ in crops]
+        rows = [self._drawn(example, draw) for example, draw in zip(examples, rngs, strict=True) for _ in crops]
         return {name: torch.from_numpy(np.array([row[name] for row in rows], np.float32)) for name in rows[0]}
 
-    def weight(self, batch: Batch) -> float:
+    def loss_denominator(self, batch: Batch) -> float:
         return len(batch["time"])
 
-    def forward(self, batch: Batch, moment: Moment) -> Losses:
+    def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         clean, noise, time = mel_of(batch["clean"]), batch["noise"], batch["time"][:, None, None]
         condition = Condition.of(mel_of(batch["damaged"])).shown(batch["kept"])
         state = (1 - (1 - SIGMA) * time) * noise + time * clean

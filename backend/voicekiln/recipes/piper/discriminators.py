@@ -58,7 +58,7 @@ class Discriminators(nn.Module):
         super().__init__()
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # Piper uses the older weight norm
             self.critics = _OurCritics(*SHAPES[kind]) if kind in SHAPES else MultiPeriodDiscriminator()
-        self.rate_scale = 10 / 3 if kind in SHAPES else 1 / 3
+        self.lr_scale = 10 / 3 if kind in SHAPES else 1 / 3
         self.inherited = False
         if kind not in SHAPES and checkpoint and (state := checkpoint.state_of("model_d.")):
             try:

@@ -39,7 +39,7 @@ class PiperRecipe(Recipe[PiperSettings]):
     presets = PRESETS
     usage = USAGE
 
-    def choose(self, context: Context[PiperSettings]) -> PiperSettings:
+    def resolve_settings(self, context: Context[PiperSettings]) -> PiperSettings:
         from voicekiln.recipes.piper.base import Base
         from voicekiln.recipes.piper.select_base import choose_base, choose_discriminators, choose_speaker
 
@@ -120,7 +120,7 @@ class PiperRecipe(Recipe[PiperSettings]):
 def _base(context: Context[PiperSettings]) -> "Base":
     from voicekiln.recipes.piper.base import Base
 
-    assert context.settings.base, "`choose` comes first"
+    assert context.settings.base, "`resolve_settings` comes first"
     base = Base.open(context.settings.base, context.progress).as_speaker(context.settings.base_speaker)
     # A checkpoint holds only what was tuned, so on any other file it would be another voice.
     if (record := _base_record(context)) and record.exists() and read_json(record)["sha256"] != base.digest:

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from voicekiln.audio.levels import amplify
 from voicekiln.audio.pitch import pitch_track_hz
 from voicekiln.audio.types import Audio
-from voicekiln.contract.task import Batch, Group, Losses, Moment, Task
+from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
 from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.layers import real_positions
 from voicekiln.recipes.piper.alignment import Alignment
@@ -82,19 +82,21 @@ class PiperTask(Task):
         self.discriminators = None if kind == "none" else Discriminators(kind, base.checkpoint)
         self._encoded_text = lru_cache(maxsize=2000)(self._encode_text)
 
-    def optimizers(self) -> dict[str, list[Group]]:
+    def optimizers(self) -> dict[str, list[ParamGroup]]:
         network, decoder = self.network, self.network.dec
         late = [*decoder.ups[1:], *decoder.resblocks[decoder.num_kernels :], decoder.conv_post]
         parts = {"posterior": [self.posterior], "flow": [network.flow], "durations": [network.dp]}
         parts |= {"early decoder": _early_layers(decoder), "late decoder": late}
-        groups = {"voice": [Group(list(nn.ModuleList(parts[name]).parameters()), RATES[name]) for name in RATES]}
+        groups = {"voice": [ParamGroup(list(nn.ModuleList(parts[name]).parameters()), RATES[name]) for name in RATES]}
         if self.tunes_text:
             groups["voice"] += [
-                Group(list(network.enc_p.emb.parameters()), TEXT_RATES["symbols"]),
-                Group([*network.enc_p.encoder.parameters(), *network.enc_p.proj.parameters()], TEXT_RATES["layers"]),
+                ParamGroup(list(network.enc_p.emb.parameters()), TEXT_RATES["symbols"]),
+                ParamGroup(
+                    [*network.enc_p.encoder.parameters(), *network.enc_p.proj.parameters()], TEXT_RATES["layers"]
+                ),
             ]
         if critics := self.discriminators:
-            groups["discriminators"] = [Group(list(critics.parameters()), critics.rate_scale)]
+            groups["discriminators"] = [ParamGroup(list(critics.parameters()), critics.lr_scale)]
         return groups
 
     def learned_tensors(self) -> dict[str, Tensor]:
@@ -104,29 +106,31 @@ class PiperTask(Task):
         return super().learned_tensors() | average | prepared | {"pitch_gap": self.pitch_gap}
 
     @torch.no_grad()
-    def after_update(self, moment: Moment) -> None:
-        memory = min(self.settings.averaging, moment.step / (moment.step + 9))  # short at first, to forget the base
-        early_share = min(1.0, FULL_DRIFT_STEPS / (moment.step + 1)) ** 0.5
+    def after_update(self, step_info: StepInfo) -> None:
+        memory = min(
+            self.settings.averaging, step_info.step / (step_info.step + 9)
+        )  # short at first, to forget the base
+        early_share = min(1.0, FULL_DRIFT_STEPS / (step_info.step + 1)) ** 0.5
         shares = {"flow": self.settings.flow_share, "early decoder": early_share}
         for name, average, live in self._averaged():
             share = shares.get(self._held_back.get(name, ""))
             goal = live if share is None else self.untrained.get_parameter(name).lerp(live, share)
             average.lerp_(goal, 1 - memory)
-        if self.settings.match_pitch and (moment.step + 1) % HEARING_STEPS == 0:
-            self._correct_pitch((moment.step + 1) // HEARING_STEPS)
+        if self.settings.match_pitch and (step_info.step + 1) % HEARING_STEPS == 0:
+            self._correct_pitch((step_info.step + 1) // HEARING_STEPS)
         shift = shift_for(self.pitch_gap.item()) * self.sense.direction
         shift = functional.pad(shift, (0, self.network.latent_width))  # the prior's deviation stays
         self.voice.get_parameter(PRIOR_BIAS).copy_(self.network.get_parameter(PRIOR_BIAS) + shift)
 
-    def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
-        rows = [self._row(example, draw) for example, draw in zip(examples, draws, strict=True)]
+    def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
+        rows = [self._row(example, draw) for example, draw in zip(examples, rngs, strict=True)]
         batch = {name: pad_sequence([row[name] for row in rows], batch_first=True) for name in rows[0]}
         return batch | {name: batch[name].mT for name in ("text", "noise", "duration_noise") if name in batch}
 
-    def weight(self, batch: Batch) -> float:
+    def loss_denominator(self, batch: Batch) -> float:
         return len(batch["audio"])
 
-    def forward(self, batch: Batch, moment: Moment) -> Losses:
+    def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         frames, ids, in_window = batch["sizes"].unbind(dim=1)
         spectra, window = magnitudes(batch["audio"]), batch["window"]
         mask, text_mask = _mask(frames, spectra.shape[2]), _mask(ids, batch["ids"].shape[1])
@@ -143,7 +147,7 @@ class PiperTask(Task):
         made, real = self._segments(latent, batch)
         metrics = distances(made, real, self.base.rate, self.posterior.level)
         metrics |= self.sense(latent, batch["pitch"], window_mask)
-        contest = self._contest(made, real, moment, metrics)
+        contest = self._contest(made, real, step_info, metrics)
 
         phoneme_of_frame = alignment.paths()
         mean, log_deviation = (_take(part, phoneme_of_frame.gather(1, window)) for part in (mean, log_deviation))
@@ -230,12 +234,12 @@ class PiperTask(Task):
         real = _take(batch["audio"].unflatten(1, (-1, HOP)).mT, batch["window"].gather(1, frames)).mT
         return self.network.decode(pieces), real.reshape(len(pieces), -1)
 
-    def _contest(self, made: Tensor, real: Tensor, moment: Moment, metrics: dict[str, Tensor]) -> Tensor | float:
+    def _contest(self, made: Tensor, real: Tensor, step_info: StepInfo, metrics: dict[str, Tensor]) -> Tensor | float:
         """The discriminators' part of the objective. Its two sides are added to `metrics`."""
         if not (self.training and self.discriminators):
             return 0.0
         metrics["adversarial"], metrics["discriminators"] = self.discriminators.losses(made, real)
-        trust = 1.0 if self.discriminators.inherited else min(1.0, moment.step / NOVICE_STEPS)
+        trust = 1.0 if self.discriminators.inherited else min(1.0, step_info.step / NOVICE_STEPS)
         return trust * self.settings.adversarial_weight * metrics["adversarial"] + metrics["discriminators"]
 
 

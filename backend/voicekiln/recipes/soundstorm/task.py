@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from voicekiln.contract.recipe import Context
-from voicekiln.contract.task import Batch, Group, Losses, Moment, Trial
+from voicekiln.contract.task import Batch, GenerationEval, Losses, ParamGroup, StepInfo
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import ABSENT, padded, scored
 from voicekiln.recipes.codec_models.task import CodecTask
@@ -52,20 +52,22 @@ class SoundStormTask(CodecTask):
         self.network.style.standardise_by(features)
         self.network.loaded(start.weights.get("main"))
 
-    def optimizers(self) -> dict[str, list[Group]]:
+    def optimizers(self) -> dict[str, list[ParamGroup]]:
         style = self.network.style
         pretrained = list(style.reader.bert.parameters()) if isinstance(style.reader, Bert) else []
         fresh = [each for name, each in style.named_parameters() if not name.startswith("reader.bert.")]
         return {
-            "soundstorm": [Group([p for name, p in self.network.named_parameters() if not name.startswith("style.")])],
-            "style": [Group(fresh), Group(pretrained, BERT_RATE_SCALE)],
+            "soundstorm": [
+                ParamGroup([p for name, p in self.network.named_parameters() if not name.startswith("style.")])
+            ],
+            "style": [ParamGroup(fresh), ParamGroup(pretrained, BERT_RATE_SCALE)],
         }
 
-    def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
-        rows = [self._row(example, draw) for example, draw in zip(examples, draws, strict=True)]
+    def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
+        rows = [self._row(example, draw) for example, draw in zip(examples, rngs, strict=True)]
         return {name: padded([row[name] for row in rows]) for name in rows[0]}
 
-    def forward(self, batch: Batch, moment: Moment) -> Losses:
+    def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         module = self.network.style
         styles = module.of_clips(batch["features"], real_positions(batch["windows"][:, 0], batch["features"].shape[1]))
         shown = styles * batch["styled"][..., None]
@@ -84,12 +86,12 @@ class SoundStormTask(CodecTask):
         phrases = draw.permutation(measured_phrases(features, self.thirds))
         return example.clip.extras.get("description") or ", ".join(phrases[: draw.choice([1, 2, 3, 3])])
 
-    def generate(self, example: Example, draw: np.random.Generator) -> Trial:
+    def generate(self, example: Example, draw: np.random.Generator) -> GenerationEval:
         others, decode = self.other_clips(example, draw), self.kit.codec.decode
         prompt = self.tokens_of(others[0]) if others else None
         decoder = Decoder(self.network, self.window, USUAL.rounds, USUAL.temperature, draw)
         codes = decoder.codes(self.tokens_of(example)["semantic"], decoder.style(prompt=prompt), prompt)
-        return Trial({"generated": decode(codes)} | ({"prompt": decode(prompt["codes"])} if prompt else {}))
+        return GenerationEval({"generated": decode(codes)} | ({"prompt": decode(prompt["codes"])} if prompt else {}))
 
     def _row(self, example: Example, draw: np.random.Generator) -> dict[str, np.ndarray]:
         tokens = self.tokens_of(example)

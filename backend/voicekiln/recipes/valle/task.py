@@ -6,7 +6,7 @@ import numpy as np
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
-from voicekiln.contract.task import Batch, Losses, Moment, Trial
+from voicekiln.contract.task import Batch, GenerationEval, Losses, StepInfo
 from voicekiln.recipes.codec_models.export import Saved
 from voicekiln.recipes.codec_models.network import for_speaking, scored
 from voicekiln.recipes.codec_models.task import CodecTask
@@ -31,14 +31,14 @@ class ValleTask(CodecTask):
         self.stage = stage
         self.network = Valle(start.settings, self.kit, stage).loaded(start.weights.get(stage))
 
-    def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
+    def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         rows, table = [], self.network.table
-        for example, draw in zip(examples, draws, strict=True):
+        for example, draw in zip(examples, rngs, strict=True):
             tokens, level = self.tokens_of(example), 0 if self.stage == "ar" else int(draw.integers(1, table.levels))
             rows.append(row(tokens["text"], self.prompt_for(example, draw), tokens["codes"], level, table.special))
         return stacked(rows)
 
-    def forward(self, batch: Batch, moment: Moment) -> Losses:
+    def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         return Losses(*scored(self.network(batch), batch["targets"]))
 
     def prompt_for(self, example: Example, draw: np.random.Generator) -> np.ndarray:
@@ -49,7 +49,7 @@ class ValleTask(CodecTask):
         codes = np.concatenate([np.zeros((0, self.network.table.levels), np.int64), *clips])
         return codes[draw.integers(max(0, len(codes) - wanted) + 1) :][:wanted]
 
-    def generate(self, example: Example, draw: np.random.Generator) -> Trial:
+    def generate(self, example: Example, draw: np.random.Generator) -> GenerationEval:
         tokens, prompt = self.tokens_of(example), self.prompt_for(example, draw)
         text, real, decode = tokens["text"], tokens["codes"], self.kit.codec.decode
         sounds, metrics = {}, {}
@@ -59,7 +59,7 @@ class ValleTask(CodecTask):
         if self.stage == "nar":
             codes = all_levels(self.network, text, prompt, real[:, :1], USUAL.nar_temperature, draw)
             sounds["from the real first level" if spoken else "generated"] = decode(codes)
-        return Trial(sounds | ({"prompt": decode(prompt)} if len(prompt) else {}), metrics)
+        return GenerationEval(sounds | ({"prompt": decode(prompt)} if len(prompt) else {}), metrics)
 
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
         symbols = Reader(self.start.settings.text_units, self.start.language).symbols(text) if text else np.zeros(0)

@@ -38,10 +38,10 @@ def standardised(samples: np.ndarray) -> Tensor:
 
 
 def make_batch(
-    model: Any, sounds: Sequence[np.ndarray], draws: Sequence[np.random.Generator], multiple: int = 1
+    model: Any, sounds: Sequence[np.ndarray], rngs: Sequence[np.random.Generator], multiple: int = 1
 ) -> Batch:
     config, rows = model.config, []
-    for samples, draw in zip(sounds, draws, strict=True):
+    for samples, draw in zip(sounds, rngs, strict=True):
         frames = int(model._get_feat_extract_output_lengths(len(samples)))
         hidden = draw_mask(frames, config.mask_time_prob, config.mask_time_length, draw)
         row = {"masked": hidden, "distractors": draw_distractors(hidden, config.num_negatives, draw)}

@@ -48,7 +48,7 @@ class Wav2Vec2Recipe(Recipe[Wav2Vec2Settings]):
     models = (WHOLE_BASE,)
     usage = USAGE
 
-    def choose(self, context: Context[Wav2Vec2Settings]) -> Wav2Vec2Settings:
+    def resolve_settings(self, context: Context[Wav2Vec2Settings]) -> Wav2Vec2Settings:
         settings = context.settings
         if not settings.base and not settings.size:
             settings = settings.model_copy(update=_start(context))

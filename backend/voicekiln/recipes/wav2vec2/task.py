@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from voicekiln.contract.recipe import Context
-from voicekiln.contract.task import Batch, Group, Losses, Moment, Task
+from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
 from voicekiln.recipes.wav2vec2 import objective
 from voicekiln.recipes.wav2vec2.network import PRETRAINING_PARTS, RATE, build
 from voicekiln.recipes.wav2vec2.settings import Wav2Vec2Settings
@@ -31,27 +31,27 @@ class PretrainingTask(Task):
         if settings.base and not settings.start_from:
             context.progress.note(self._what_starts_random())
 
-    def optimizers(self) -> dict[str, list[Group]]:
+    def optimizers(self) -> dict[str, list[ParamGroup]]:
         by_rate: dict[float, list[torch.nn.Parameter]] = {}
         for name, parameter in self.model.named_parameters():
             fast = name in self.fresh if self.settings.base else name.startswith("quantizer.")
             if parameter.requires_grad:
                 by_rate.setdefault(FAST_RATE if fast else 1.0, []).append(parameter)
-        return {"model": [Group(parameters, rate) for rate, parameters in by_rate.items()]}
+        return {"model": [ParamGroup(parameters, rate) for rate, parameters in by_rate.items()]}
 
-    def collate(self, examples: Sequence[Example], draws: Sequence[np.random.Generator], moment: Moment) -> Batch:
+    def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         length = round(self.settings.crop_seconds * RATE)
-        sounds = [crop(self.waveforms(each.clip), length, draw) for each, draw in zip(examples, draws, strict=True)]
-        return objective.make_batch(self.model, sounds, draws, self.settings.pad_to_multiple)
+        sounds = [crop(self.waveforms(each.clip), length, draw) for each, draw in zip(examples, rngs, strict=True)]
+        return objective.make_batch(self.model, sounds, rngs, self.settings.pad_to_multiple)
 
-    def weight(self, batch: Batch) -> float:
+    def loss_denominator(self, batch: Batch) -> float:
         return int(batch["masked"].sum())
 
-    def forward(self, batch: Batch, moment: Moment) -> Losses:
+    def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         settings = self.settings
-        fall = (settings.last_temperature / settings.first_temperature) ** min(1.0, moment.fraction)
+        fall = (settings.last_temperature / settings.first_temperature) ** min(1.0, step_info.fraction)
         temperature = settings.first_temperature * fall
-        outcome = objective.run(self.model, batch, temperature, hold_encoder=self._holds_encoder(moment))
+        outcome = objective.run(self.model, batch, temperature, hold_encoder=self._holds_encoder(step_info))
         metrics = objective.measure(self.model.config, batch, outcome, training=self.training)
         shares = batch["masked"].sum(1) / batch["frames"]
         metrics["masked_share"] = (shares * batch["masked"].sum(1)).sum() / batch["masked"].sum()
@@ -64,8 +64,8 @@ class PretrainingTask(Task):
         warning = perplexities and objective.collapse_warning(self.model.config, perplexities[0])
         return [warning] if warning else []
 
-    def _holds_encoder(self, moment: Moment) -> bool:
-        return bool(self.fresh) and not self.settings.start_from and moment.fraction < self.settings.new_parts_first
+    def _holds_encoder(self, step_info: StepInfo) -> bool:
+        return bool(self.fresh) and not self.settings.start_from and step_info.fraction < self.settings.new_parts_first
 
     def _what_starts_random(self) -> str:
         parts = [title for start, title in PRETRAINING_PARTS.items() if any(n.startswith(start) for n in self.fresh)]
