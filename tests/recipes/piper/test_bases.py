@@ -26,8 +26,8 @@ from voicekiln.recipes.piper.voice import OnnxVoice
 IDS = [1, 0, 20, 0, 59, 0, 24, 0, 27, 0, 2]
 
 
-def save_checkpoint(path, model, settings, critics=None):
-    parts = {"model_g": model} | ({"model_d": critics} if critics else {})
+def save_checkpoint(path, model, settings, discriminators=None):
+    parts = {"model_g": model} | ({"model_d": discriminators} if discriminators else {})
     torch.save({"state_dict": torch.nn.ModuleDict(parts).state_dict(), "hyper_parameters": settings}, path)
     return str(path)
 
@@ -70,12 +70,14 @@ def test_a_checkpoint_speaks_and_hears_as_its_own_model_does(
 
 @pytest.mark.slow
 def test_a_checkpoint_trains_against_its_own_discriminators(stocked_project, tiny_settings, tmp_path):
-    critics = MultiPeriodDiscriminator()
-    settings = tiny_settings() | QUICK | {"base": save_checkpoint(tmp_path / "last.ckpt", make_model(), {}, critics)}
+    discriminators = MultiPeriodDiscriminator()
+    settings = (
+        tiny_settings() | QUICK | {"base": save_checkpoint(tmp_path / "last.ckpt", make_model(), {}, discriminators)}
+    )
     run = train_here(stocked_project, "piper", settings | {"discriminators": "auto"})
     assert run.settings["discriminators"] == "piper"
     ours = RECIPE.task(run.context(), "main", []).discriminators.critics.state_dict()
-    torch.testing.assert_close(ours, critics.state_dict())
+    torch.testing.assert_close(ours, discriminators.state_dict())
     assert np.abs(spoken_by_stock_piper(run.project.path(run.exports[0]))).max() > 0.01
 
 

@@ -16,13 +16,13 @@ from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper import catalog
-from voicekiln.recipes.piper.alignment import best_path
+from voicekiln.recipes.piper.alignment import maximum_path
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.recipe import PiperRecipe
 from voicekiln.recipes.piper.spectral import distances
 from voicekiln.recipes.piper.task import PRIOR_BIAS, _duration_loss
-from voicekiln.recipes.piper.wavenet import to_phonemes_side
+from voicekiln.recipes.piper.wavenet import flow_forward
 from voicekiln.runs.proposal import propose
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.training.engine import Engine
@@ -120,7 +120,7 @@ def test_a_pause_that_the_text_does_not_show_hardly_slows_the_words():
 def test_the_quicker_flow_gives_pipers_own_values_and_gradients(frames):
     flow, latent = make_model().flow, torch.randn(2, 8, frames, requires_grad=True)
     mask = (torch.arange(frames) < torch.tensor([frames, frames // 2])[:, None, None]).float()
-    results = [flow(latent * mask, mask), to_phonemes_side(flow, latent * mask, mask)]
+    results = [flow(latent * mask, mask), flow_forward(flow, latent * mask, mask)]
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
     gradients = [torch.autograd.grad(each.square().sum(), [latent, *flow.parameters()]) for each in results]
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
@@ -135,27 +135,27 @@ def test_a_voice_slightly_out_of_tune_is_nearer_than_a_blur_of_the_right_one():
         return 0.05 * (tones + breath * torch.randn(8192, generator=draw) * 0.7)[None]
 
     detuned, blurred = (
-        distances(made, buzz(138, 0.1), 22050, torch.tensor(0.05)) for made in (buzz(134, 0.1), buzz(138, 1))
+        distances(generated, buzz(138, 0.1), 22050, torch.tensor(0.05)) for generated in (buzz(134, 0.1), buzz(138, 1))
     )
     assert detuned["texture"] < blurred["texture"] / 2
 
 
 @pytest.mark.parametrize("kind", ["small", "large", pytest.param("piper", marks=pytest.mark.slow)])
 def test_neither_side_of_the_contest_trains_the_other(kind):
-    critics, made = Discriminators(kind), torch.randn(2, 3072, requires_grad=True)
-    decoder_loss, critics_loss = critics.losses(made, torch.randn(2, 3072))
-    critics_loss.backward()
-    assert made.grad is None
-    critics.zero_grad()
+    discriminators, generated = Discriminators(kind), torch.randn(2, 3072, requires_grad=True)
+    decoder_loss, discriminator_loss = discriminators.losses(generated, torch.randn(2, 3072))
+    discriminator_loss.backward()
+    assert generated.grad is None
+    discriminators.zero_grad()
     decoder_loss.backward()
-    assert made.grad.any() and all(parameter.grad is None for parameter in critics.parameters())
+    assert generated.grad.any() and all(parameter.grad is None for parameter in discriminators.parameters())
 
 
 @pytest.mark.parametrize(("frames", "ids"), [(9, 4), (5, 5), (6, 1)])
 def test_the_alignment_is_the_best_of_all(frames, ids):
     likelihood = np.random.default_rng(frames).normal(size=(frames, ids))
     paths = [np.searchsorted(cuts, range(frames), side="right") for cuts in combinations(range(1, frames), ids - 1)]
-    assert best_path(likelihood).tolist() == max(paths, key=lambda p: likelihood[range(frames), p].sum()).tolist()
+    assert maximum_path(likelihood).tolist() == max(paths, key=lambda p: likelihood[range(frames), p].sum()).tolist()
 
 
 @pytest.mark.slow

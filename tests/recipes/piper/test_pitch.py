@@ -11,7 +11,14 @@ from voicekiln.audio.pitch import median_pitch_hz, pitch_track_hz
 from voicekiln.contract.task import StepInfo
 from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.progress import SILENT
-from voicekiln.recipes.piper.pitch import HIGHEST_SHIFT, SEMITONE, PitchSense, calmest, revised_gap, shift_for
+from voicekiln.recipes.piper.pitch import (
+    HIGHEST_SHIFT,
+    SEMITONE,
+    LatentPitchProbe,
+    least_pitch_outliers,
+    revised_gap,
+    shift_for,
+)
 from voicekiln.recipes.piper.task import PRIOR_BIAS
 from voicekiln.runs.proposal import propose
 from voicekiln.training.stage_data import TokenizedSplits
@@ -40,28 +47,30 @@ def test_the_track_has_a_value_for_each_whole_frame(samples):
 def test_a_squeal_is_passed_over_but_not_a_pause_or_a_misread_frame():
     pitch_hz = np.repeat([300.0, 0, 130, 130], 32)
     pitch_hz[70] = 260
-    choices = [calmest(np.array(starts), 32, pitch_hz, 130) for starts in ([0, 96], [32, 96], [64, 96], [0, 16])]
+    choices = [
+        least_pitch_outliers(np.array(starts), 32, pitch_hz, 130) for starts in ([0, 96], [32, 96], [64, 96], [0, 16])
+    ]
     assert choices == [96, 32, 64, 16]
-    assert calmest(np.array([0, 96]), 32, pitch_hz, None) == 0
+    assert least_pitch_outliers(np.array([0, 96]), 32, pitch_hz, None) == 0
 
 
 def test_the_direction_of_pitch_is_found_among_the_voiced_frames():
     draw, planted = torch.Generator().manual_seed(0), torch.tensor([2.0, 0, -1, 0])
     height = torch.randn(4000, generator=draw) * 0.12
-    drawn = planted[:, None] * height + 0.2 * torch.randn(4, 4000, generator=draw) + 5
+    prior_sample = planted[:, None] * height + 0.2 * torch.randn(4, 4000, generator=draw) + 5
     pitch_hz = 120 * height.exp()
-    pitch_hz[::3], drawn[:, ::3] = 0, 40
-    sense = PitchSense(4)
-    sense.find_direction(drawn, pitch_hz * 0)
-    assert not sense.direction.any()
-    sense.find_direction(drawn, pitch_hz)
-    torch.testing.assert_close(sense.direction, planted, atol=0.12, rtol=0)
+    pitch_hz[::3], prior_sample[:, ::3] = 0, 40
+    pitch_probe = LatentPitchProbe(4)
+    pitch_probe.find_direction(prior_sample, pitch_hz * 0)
+    assert not pitch_probe.direction.any()
+    pitch_probe.find_direction(prior_sample, pitch_hz)
+    torch.testing.assert_close(pitch_probe.direction, planted, atol=0.12, rtol=0)
 
 
 def test_a_voice_within_a_semitone_of_the_recordings_is_left_alone():
     gap, shifts = 0.0, []
-    for hearings, heard_hz in enumerate([120, 116, 124, 119, 121] * 20, start=1):
-        gap = revised_gap(gap, heard_hz, 124, hearings)
+    for num_measurements, measured_hz in enumerate([120, 116, 124, 119, 121] * 20, start=1):
+        gap = revised_gap(gap, measured_hz, 124, num_measurements)
         shifts.append(shift_for(gap))
     assert gap == pytest.approx(math.log(124 / 120), abs=0.005)
     assert not any(shifts)
@@ -81,7 +90,7 @@ def test_a_voice_within_a_semitone_of_the_recordings_is_left_alone():
 def test_only_the_voices_prior_is_moved_towards_the_recordings(stocked_project, tiny_settings, own_hz, changes, shift):
     proposal = propose(stocked_project, "piper", tiny_settings() | changes)
     task = TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}).make_task(SILENT)
-    task.sense.direction.fill_(1)
+    task.pitch_probe.direction.fill_(1)
     before = task.network.get_parameter(PRIOR_BIAS).detach().clone()
 
     def moved():

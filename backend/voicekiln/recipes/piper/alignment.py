@@ -1,4 +1,4 @@
-"""Which phoneme each frame of a recording belongs to. Piper ships its own search uncompiled."""
+"""Monotonic alignment search (MAS) between latent frames and phonemes. Piper ships its own uncompiled."""
 
 import numba
 import numpy as np
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 
-class Alignment:
+class MonotonicAlignmentSearch:
     """The search runs on the CPU. A GPU can be given other work between making this and asking for its `paths`.
 
     `latent` is (batch, width, frames); the phonemes' Gaussians are (batch, width, ids); `lengths` are frames and ids.
@@ -30,12 +30,12 @@ class Alignment:
             self._copied.synchronize()
         paths = np.zeros(self._likelihood.shape[:2], np.int64)
         for row, (frames, ids) in enumerate(self._lengths.tolist()):
-            paths[row, :frames] = best_path(self._likelihood[row, :frames, :ids].double().numpy())
+            paths[row, :frames] = maximum_path(self._likelihood[row, :frames, :ids].double().numpy())
         return torch.from_numpy(paths).to(self._device, non_blocking=bool(self._copied))
 
 
 @numba.njit(cache=True)
-def best_path(likelihood: np.ndarray) -> np.ndarray:
+def maximum_path(likelihood: np.ndarray) -> np.ndarray:
     """Viterbi's search through (frames, ids), from the first id to the last."""
     frames, ids = likelihood.shape
     total = np.full((frames, ids), -np.inf)

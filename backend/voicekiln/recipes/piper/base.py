@@ -71,7 +71,7 @@ class Base:
 
             network = read_network(layers := self.layers(), self.source)
             if self.speaker is not None:
-                network.become(layers, self.speaker)
+                network.select_speaker(layers, self.speaker)
                 if not self.checkpoint:
                     check_parity(network, self.source, self.config | {"num_speakers": 2}, self.speaker)
             write_onnx(network, path)

@@ -1,4 +1,4 @@
-"""Critics that tell the decoder's sound from a recording's. From scratch, they do a short run no good."""
+"""Multi-period and spectrogram discriminators. From scratch, they do a short run no good."""
 
 import warnings
 from itertools import pairwise
@@ -17,7 +17,7 @@ FFT_SIZES = (256, 1024)
 SHAPES = {"small": ((2, 3, 5), 16), "large": ((2, 3, 5, 7, 11), 32)}  # periods, and the first layer's width
 
 
-class _Critic(nn.Module):
+class _SubDiscriminator(nn.Module):
     def __init__(self, widths: tuple[int, ...], kernel: tuple[int, int], stride: tuple[int, int]) -> None:
         super().__init__()
         padding = (kernel[0] // 2, kernel[1] // 2)
@@ -25,39 +25,43 @@ class _Critic(nn.Module):
         layers.append(nn.Conv2d(widths[-1], 1, kernel, padding=padding))
         self.layers = nn.ModuleList(weight_norm(layer) for layer in layers)
 
-    def forward(self, picture: Tensor) -> list[Tensor]:
+    def forward(self, features: Tensor) -> list[Tensor]:
         outputs = []
-        picture = picture[:, None].contiguous(memory_format=torch.channels_last)
+        features = features[:, None].contiguous(memory_format=torch.channels_last)
         for layer in self.layers[:-1]:
-            picture = functional.leaky_relu(layer(picture), 0.1)
-            outputs.append(picture)
-        return [*outputs, self.layers[-1](picture)]
+            features = functional.leaky_relu(layer(features), 0.1)
+            outputs.append(features)
+        return [*outputs, self.layers[-1](features)]
 
 
-class _OurCritics(nn.Module):
+class _PeriodAndSpectrogramDiscriminator(nn.Module):
     def __init__(self, periods: tuple[int, ...], width: int) -> None:
         super().__init__()
         self.periods = periods
         self.periodic = nn.ModuleList(
-            _Critic((width, 2 * width, 4 * width, 8 * width), (5, 1), (3, 1)) for _ in periods
+            _SubDiscriminator((width, 2 * width, 4 * width, 8 * width), (5, 1), (3, 1)) for _ in periods
         )
-        self.spectral = nn.ModuleList(_Critic((width,) * 3, (5, 3), (2, 1)) for _ in FFT_SIZES)
+        self.spectral = nn.ModuleList(_SubDiscriminator((width,) * 3, (5, 3), (2, 1)) for _ in FFT_SIZES)
 
     def forward(self, audio: Tensor) -> list[list[Tensor]]:
         folded = [audio.unfold(1, period, period) for period in self.periods]
         spectra = [(magnitudes(audio, size) + 0.01).log() for size in FFT_SIZES]
-        critics = [*self.periodic, *self.spectral]
-        return [critic(picture) for critic, picture in zip(critics, folded + spectra, strict=True)]
+        discriminators = [*self.periodic, *self.spectral]
+        return [
+            discriminator(features) for discriminator, features in zip(discriminators, folded + spectra, strict=True)
+        ]
 
 
 class Discriminators(nn.Module):
-    critics: nn.Module
+    critics: nn.Module  # checkpoints store the tensors under this name
 
     def __init__(self, kind: str, checkpoint: TrainingCheckpoint | None = None) -> None:
         """Of the kind "piper", they are the checkpoint's if it has them. All others start from scratch."""
         super().__init__()
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # Piper uses the older weight norm
-            self.critics = _OurCritics(*SHAPES[kind]) if kind in SHAPES else MultiPeriodDiscriminator()
+            self.critics = (
+                _PeriodAndSpectrogramDiscriminator(*SHAPES[kind]) if kind in SHAPES else MultiPeriodDiscriminator()
+            )
         self.lr_scale = 10 / 3 if kind in SHAPES else 1 / 3
         self.inherited = False
         if kind not in SHAPES and checkpoint and (state := checkpoint.state_of("model_d.")):
@@ -68,21 +72,23 @@ class Discriminators(nn.Module):
             self.inherited = True
 
     def forward(self, audio: Tensor) -> list[list[Tensor]]:
-        """For each critic, every layer's output, the verdict last."""
+        """For each sub-discriminator, its feature maps with the logits last."""
         if isinstance(self.critics, MultiPeriodDiscriminator):
-            return [critic(audio[:, None])[1] for critic in self.critics.discriminators]
+            return [discriminator(audio[:, None])[1] for discriminator in self.critics.discriminators]
         return self.critics(audio)
 
-    def losses(self, made: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-        """The decoder's loss and the critics' own. Neither sends a gradient to the other side."""
+    def losses(self, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        """Least-squares GAN losses: the decoder's, with feature matching, and the discriminators'.
+
+        Neither sends a gradient to the other side."""
         frozen = {name: parameter.detach() for name, parameter in self.named_parameters()}
-        on_made = torch.func.functional_call(self, frozen, (made,))
-        on_both = self(torch.cat([real, made.detach()]))
-        decoder, critics = [], []
-        for made_outputs, both_outputs in zip(on_made, on_both, strict=True):
-            real_verdict, made_verdict = both_outputs[-1].float().chunk(2)
-            critics.append((1 - real_verdict).square().mean() + made_verdict.square().mean())
-            decoder.append((1 - made_outputs[-1].float()).square().mean())
-            for output, both in zip(made_outputs, both_outputs, strict=True):
+        on_generated = torch.func.functional_call(self, frozen, (generated,))
+        on_both = self(torch.cat([real, generated.detach()]))
+        decoder, discriminators = [], []
+        for generated_outputs, both_outputs in zip(on_generated, on_both, strict=True):
+            real_logits, generated_logits = both_outputs[-1].float().chunk(2)
+            discriminators.append((1 - real_logits).square().mean() + generated_logits.square().mean())
+            decoder.append((1 - generated_outputs[-1].float()).square().mean())
+            for output, both in zip(generated_outputs, both_outputs, strict=True):
                 decoder.append(2 * functional.l1_loss(output.float(), both[: len(real)].detach().float()))
-        return torch.stack(decoder).sum(), torch.stack(critics).sum()
+        return torch.stack(decoder).sum(), torch.stack(discriminators).sum()

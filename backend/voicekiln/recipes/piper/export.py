@@ -12,15 +12,15 @@ from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.graph import Graph
 
-VOICE_PREFIX = "voice."  # of the tensors in a checkpoint that speak; the rest only train
+EMA_PREFIX = "voice."  # of the EMA's tensors in a checkpoint; the rest only train
 
 
 def tuned_model(base: Base, weights: Path | None) -> bytes:
     graph = Graph(base.path)
     if weights:
         with safe_open(weights, "np") as file:
-            names = [name for name in list(file.keys()) if name.startswith(VOICE_PREFIX)]
-            graph.replace({name.removeprefix(VOICE_PREFIX): file.get_tensor(name) for name in names})
+            names = [name for name in list(file.keys()) if name.startswith(EMA_PREFIX)]
+            graph.replace({name.removeprefix(EMA_PREFIX): file.get_tensor(name) for name in names})
     return graph.serialized()
 
 

@@ -1,6 +1,6 @@
 """Making a voice trainable, once for each base.
 
-The base speaks, so the latent behind its own speech is known. A posterior encoder and a sense of pitch are fitted to
+The base speaks, so the latent behind its own speech is known. A posterior encoder and a pitch probe are fitted to
 those pairs.
 """
 
@@ -23,7 +23,7 @@ from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
-from voicekiln.recipes.piper.pitch import PitchSense, usual_pitch_hz, within_reach
+from voicekiln.recipes.piper.pitch import LatentPitchProbe, usual_pitch_hz, within_reach
 from voicekiln.recipes.piper.posterior import FittedPosterior, Posterior, inherited_posterior
 from voicekiln.recipes.piper.spectral import BINS, magnitudes
 
@@ -32,20 +32,22 @@ LEVEL_STEPS = 30  # 16 seconds are enough to tell how loud a base is
 SPEAKERS_HZ = (95, 250)  # the usual pitches that the base is made to speak at
 CROPS, CROP_FRAMES = 12, 48
 PEAK_RATE = 2e-3
-LATENT_NOISE = 0.4  # the sense of pitch will read a posterior's draws, which are less tidy than the base's own
+LATENT_NOISE = 0.4  # the pitch probe will read posterior samples, which are noisier than the base's own
 
 
 class Speech(NamedTuple):
     """A base's sentences end to end, with frames last."""
 
     spectra: Tensor
-    drawn: Tensor  # from the prior
+    prior_sample: Tensor  # from the prior
     latents: Tensor
     pitch_hz: Tensor
     level: Tensor  # the RMS
 
 
-def prepare(base: Base, network: Network, steps: int, progress: Progress, device: str) -> tuple[Posterior, PitchSense]:
+def prepare(
+    base: Base, network: Network, steps: int, progress: Progress, device: str
+) -> tuple[Posterior, LatentPitchProbe]:
     # Apart from the run's random numbers, so that a run is the same whether or not it found the cache.
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
@@ -53,40 +55,44 @@ def prepare(base: Base, network: Network, steps: int, progress: Progress, device
         if base.checkpoint:
             level = _own_speech(base, network, min(steps, LEVEL_STEPS), SILENT, "").level
             inherited = inherited_posterior(base.checkpoint, base.speaker, level)
-        fitted, sense = FittedPosterior(network.latent_width), PitchSense(network.latent_width)
-        learned = nn.ModuleList([sense] if inherited else [sense, fitted])
+        fitted, pitch_probe = FittedPosterior(network.latent_width), LatentPitchProbe(network.latent_width)
+        learned = nn.ModuleList([pitch_probe] if inherited else [pitch_probe, fitted])
         path = cache_folder() / "piper" / f"{fingerprint('posterior', 3, base.digest, steps)}.safetensors"
         try:
             learned.load_state_dict(load_file(path))
         except (OSError, SafetensorError):
             learned.to(device)
-            speech = _speech_at_many_pitches(base, network.to(device), sense, steps, progress)
-            _fit_sense(sense, speech, steps, progress)
+            speech = _speech_at_many_pitches(base, network.to(device), pitch_probe, steps, progress)
+            _fit_pitch_probe(pitch_probe, speech, steps, progress)
             if not inherited:
                 _fit_posterior(fitted, speech, steps, progress)
             with replacing(path) as partial:
                 save_file(learned.cpu().state_dict(), partial)
             network.cpu()
-    return inherited or fitted, sense.requires_grad_(False)
+    return inherited or fitted, pitch_probe.requires_grad_(False)
 
 
 def _activity(part: int, doing: str) -> str:
     return f"Preparing the base, once only ({part} of 4): {doing}"
 
 
-def _speech_at_many_pitches(base: Base, network: Network, sense: PitchSense, steps: int, progress: Progress) -> Speech:
+def _speech_at_many_pitches(
+    base: Base, network: Network, pitch_probe: LatentPitchProbe, steps: int, progress: Progress
+) -> Speech:
     """Half is at the base's own pitch, near which most of its speakers will be. That half sets the level."""
     plain = _own_speech(base, network, steps // 2, progress, _activity(1, "hearing it speak"))
-    sense.find_direction(plain.drawn, plain.pitch_hz)
+    pitch_probe.find_direction(plain.prior_sample, plain.pitch_hz)
     own_hz = usual_pitch_hz([plain.pitch_hz.cpu().numpy()]) or UNKNOWN_PITCH_HZ
     lowest, highest = (within_reach(math.log(hz / own_hz)) for hz in SPEAKERS_HZ)
 
     def shift() -> Tensor:
-        return sense.direction[:, None] * (lowest + (highest - lowest) * torch.rand(()).item())
+        return pitch_probe.direction[:, None] * (lowest + (highest - lowest) * torch.rand(()).item())
 
     moved = _own_speech(base, network, steps // 2, progress, _activity(2, "hearing it speak high and low"), shift)
-    spectra, drawn, latents, pitch_hz = (torch.cat(pair, dim=-1) for pair in zip(plain[:4], moved[:4], strict=True))
-    return Speech(spectra, drawn, latents, pitch_hz, plain.level)
+    spectra, prior_sample, latents, pitch_hz = (
+        torch.cat(pair, dim=-1) for pair in zip(plain[:4], moved[:4], strict=True)
+    )
+    return Speech(spectra, prior_sample, latents, pitch_hz, plain.level)
 
 
 @torch.no_grad()
@@ -102,17 +108,19 @@ def _own_speech(
     sentences, powers, frames = [], [], 0
     for ids in _sentences(base):
         progress.update(activity, frames, wanted)
-        drawn = network.draw(torch.tensor(ids, device=device), 0.7 + 0.35 * torch.rand(()).item(), 0.6) + shift()
-        latent = network.to_sounds_side(drawn)
+        prior_sample = (
+            network.sample_prior(torch.tensor(ids, device=device), 0.7 + 0.35 * torch.rand(()).item(), 0.6) + shift()
+        )
+        latent = network.flow_reverse(prior_sample)
         audio = network.decode(latent)
         pitch_hz = torch.from_numpy(pitch_track_hz(audio[0].cpu().numpy(), base.rate, HOP)).to(device)
-        sentences.append((magnitudes(audio)[0], drawn[0], latent[0], pitch_hz))
+        sentences.append((magnitudes(audio)[0], prior_sample[0], latent[0], pitch_hz))
         powers.append(audio.square().mean())
         frames += latent.shape[2]
         if frames >= wanted:
             break
-    spectra, drawn, latents, pitch_hz = (torch.cat(parts, dim=-1) for parts in zip(*sentences, strict=True))
-    return Speech(spectra, drawn, latents, pitch_hz, torch.stack(powers).mean().sqrt())
+    spectra, prior_sample, latents, pitch_hz = (torch.cat(parts, dim=-1) for parts in zip(*sentences, strict=True))
+    return Speech(spectra, prior_sample, latents, pitch_hz, torch.stack(powers).mean().sqrt())
 
 
 def _sentences(base: Base) -> Iterator[list[int]]:
@@ -126,16 +134,16 @@ def _sentences(base: Base) -> Iterator[list[int]]:
             yield base.phonemizer.ids([symbols[index] for index in torch.randint(len(symbols), (40,))])
 
 
-def _fit_sense(sense: PitchSense, speech: Speech, steps: int, progress: Progress) -> None:
+def _fit_pitch_probe(pitch_probe: LatentPitchProbe, speech: Speech, steps: int, progress: Progress) -> None:
     if len(voiced := speech.pitch_hz[speech.pitch_hz > 0]):
-        sense.limits_hz.copy_(voiced.quantile(voiced.new_tensor([0.01, 0.99])))
+        pitch_probe.limits_hz.copy_(voiced.quantile(voiced.new_tensor([0.01, 0.99])))
 
     def loss(frames: Tensor, mask: Tensor) -> Tensor:
         latent = speech.latents[:, frames].transpose(0, 1)
-        errors = sense(latent + LATENT_NOISE * torch.randn_like(latent), speech.pitch_hz[frames], mask)
+        errors = pitch_probe(latent + LATENT_NOISE * torch.randn_like(latent), speech.pitch_hz[frames], mask)
         return errors["pitch"] + 0.2 * errors["voicing"]
 
-    _fit(sense, loss, speech, steps, progress, _activity(3, "finding its pitch"))
+    _fit(pitch_probe, loss, speech, steps, progress, _activity(3, "finding its pitch"))
 
 
 def _fit_posterior(posterior: FittedPosterior, speech: Speech, steps: int, progress: Progress) -> None:
@@ -144,7 +152,7 @@ def _fit_posterior(posterior: FittedPosterior, speech: Speech, steps: int, progr
     posterior.level.copy_(speech.level)
 
     def loss(frames: Tensor, mask: Tensor) -> Tensor:
-        heard = speech.spectra[:, frames].transpose(0, 1) * _microphones().to(mask.device)
+        heard = speech.spectra[:, frames].transpose(0, 1) * _random_channel_gains().to(mask.device)
         mean, log_deviation = posterior(heard.clamp(min=1e-3), mask)
         error = (speech.latents[:, frames].transpose(0, 1) - mean) * (-log_deviation).exp()
         return (log_deviation + error.square() / 2).mean()
@@ -173,7 +181,7 @@ def _fit(
         schedule.step()
 
 
-def _microphones() -> Tensor:
+def _random_channel_gains() -> Tensor:
     """A gain for each crop and bin: another level, another tone, and for some the missing top of a low rate."""
     tone = functional.interpolate(torch.randn(CROPS, 1, 8) * 0.35, BINS, mode="linear", align_corners=True).mT
     top = torch.where(torch.rand(CROPS, 1, 1) < 0.3, 0.6 + 0.35 * torch.rand(CROPS, 1, 1), 2.0)

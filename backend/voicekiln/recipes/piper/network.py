@@ -50,7 +50,7 @@ class Network(nn.Module):
                 nn.utils.remove_weight_norm(module)
         self.load_state_dict({name: torch.from_numpy(layers.tensor(name)) for name in self.state_dict()})
 
-    def become(self, layers: Layers, speaker: int) -> None:
+    def select_speaker(self, layers: Layers, speaker: int) -> None:
         biases = layers.speaker_biases(speaker)
         self.load_state_dict({name: torch.from_numpy(bias) for name, bias in biases.items()}, strict=False)
 
@@ -73,7 +73,7 @@ class Network(nn.Module):
     def decode(self, latent: Tensor) -> Tensor:
         """(batch, latent, frames) -> (batch, frames * hop)
 
-        Piper's decoder, run as channels-last pictures one row high, which a CPU convolves a quarter faster.
+        Piper's decoder, run as channels-last 2-D convolutions of height 1, which a CPU convolves a quarter faster.
         """
         decoder = self.dec
         sound = _convolve(decoder.conv_pre, latent[:, :, None].contiguous(memory_format=torch.channels_last))
@@ -85,13 +85,13 @@ class Network(nn.Module):
             sound = reduce(torch.add, (_residual(block, sound) for block in blocks)) / len(blocks)
         return _convolve(decoder.conv_post, functional.leaky_relu(sound)).float().tanh().flatten(1)
 
-    def imagine(self, ids: Tensor, noise_scale: float, duration_noise: float, length_scale: float = 1) -> Tensor:
+    def sample_latent(self, ids: Tensor, noise_scale: float, duration_noise: float, length_scale: float = 1) -> Tensor:
         """The latent of a sentence, (1, latent, frames), as the ONNX graph computes it."""
-        return self.to_sounds_side(self.draw(ids, noise_scale, duration_noise, length_scale))
+        return self.flow_reverse(self.sample_prior(ids, noise_scale, duration_noise, length_scale))
 
     @torch.no_grad()
-    def draw(self, ids: Tensor, noise_scale: float, duration_noise: float, length_scale: float = 1) -> Tensor:
-        """From the prior, on the phonemes' side of the flow."""
+    def sample_prior(self, ids: Tensor, noise_scale: float, duration_noise: float, length_scale: float = 1) -> Tensor:
+        """A sample of the prior, before the reverse flow."""
         text = self.encode_text(ids)[None]
         mask = torch.ones(1, 1, len(ids), device=ids.device)
         noise = torch.randn(1, 2, len(ids), device=ids.device) * duration_noise
@@ -100,8 +100,8 @@ class Network(nn.Module):
         return mean + torch.randn_like(mean) * log_deviation.exp() * noise_scale
 
     @torch.no_grad()
-    def to_sounds_side(self, drawn: Tensor) -> Tensor:
-        return self.flow(drawn, torch.ones_like(drawn[:, :1]), reverse=True)
+    def flow_reverse(self, prior_sample: Tensor) -> Tensor:
+        return self.flow(prior_sample, torch.ones_like(prior_sample[:, :1]), reverse=True)
 
 
 def read_network(layers: Layers, path: Path) -> Network:
@@ -122,7 +122,7 @@ def check_parity(network: Network, path: Path, config: dict[str, Any], speaker: 
     ids = voice.phonemizer.ids(list(config["phoneme_id_map"])[14:24])
     expected = torch.from_numpy(voice.synthesize(ids, Delivery(variation=0), speaker))
     length_scale = config.get("inference", {}).get("length_scale", 1)
-    spoken = network.decode(network.imagine(torch.tensor(ids), 0, 0, length_scale))[0]
+    spoken = network.decode(network.sample_latent(torch.tensor(ids), 0, 0, length_scale))[0]
     if spoken.shape != expected.shape or not torch.allclose(spoken, expected, atol=PARITY_TOLERANCE):
         raise not_a_voice(path, "it was exported in a way that Voicekiln cannot read exactly")
 

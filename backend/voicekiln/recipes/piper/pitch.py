@@ -13,13 +13,13 @@ from torch.nn import functional
 
 LOWEST_SHIFT, HIGHEST_SHIFT = -0.45, 0.7  # in log pitch, as all shifts are; the English bases follow about this far
 SEMITONE = math.log(2) / 12
-FAR = 0.38  # 6½ semitones
+OUTLIER_LOG_PITCH = 0.38  # 6½ semitones
 FEWEST_VOICED_FRAMES = 10
 LEAST_GAIN = 0.1  # of a correction: one sentence's pitch is a semitone or so from the voice's
 
 
-class PitchSense(nn.Module):
-    """Learned from a base's own speech. It reads the pitch of a latent, and knows which way the prior raises it."""
+class LatentPitchProbe(nn.Module):
+    """Fitted to a base's own speech: it predicts F0 from a latent, and holds the prior's direction of rising F0."""
 
     direction: Tensor  # added to the prior's mean, it raises the log pitch by about 1
     limits_hz: Tensor  # of what the base was heard to make
@@ -45,14 +45,16 @@ class PitchSense(nn.Module):
             "voicing": ((mistaken * real).sum(dim=1) / real.sum(dim=1)).mean(),
         }
 
-    def find_direction(self, drawn: Tensor, pitch_hz: Tensor) -> None:
-        """From draws of the prior, (width, frames): how they differ, on average, as the pitch rises."""
+    def find_direction(self, prior_sample: Tensor, pitch_hz: Tensor) -> None:
+        """From samples of the prior, (width, frames): how they differ, on average, as the pitch rises."""
         voiced = pitch_hz > 0
         if voiced.sum() >= FEWEST_VOICED_FRAMES:
             height = pitch_hz[voiced].log()
-            height = (height - height.median()).clamp(-FAR, FAR)  # further off, it is mostly an octave misread
+            height = (height - height.median()).clamp(
+                -OUTLIER_LOG_PITCH, OUTLIER_LOG_PITCH
+            )  # further off, it is mostly an octave misread
             height -= height.mean()
-            self.direction.copy_(drawn[:, voiced] @ height / height.square().sum().clamp(min=1))
+            self.direction.copy_(prior_sample[:, voiced] @ height / height.square().sum().clamp(min=1))
 
 
 def usual_pitch_hz(tracks: Iterable[np.ndarray]) -> float | None:
@@ -70,21 +72,23 @@ def shift_for(gap: float) -> float:
     return within_reach(math.copysign(max(abs(gap) - SEMITONE, 0), gap))
 
 
-def revised_gap(gap: float, heard_hz: float, wanted_hz: float, hearings: int) -> float:
-    """How far the unshifted voice is below the recordings, having been heard at `shift_for(gap)`.
+def revised_gap(gap: float, measured_hz: float, wanted_hz: float, num_measurements: int) -> float:
+    """How far the unshifted voice is below the recordings, when measured at `shift_for(gap)`.
 
-    At first it is the mean of every hearing, and later a moving one, since training moves the pitch too.
+    At first it is the mean of all measurements, and later their EMA, since training moves the pitch too.
     """
-    heard_gap = shift_for(gap) + float(np.clip(math.log(wanted_hz / heard_hz), -FAR, FAR))
-    return gap + max(1 / hearings, LEAST_GAIN) * (heard_gap - gap)
+    measured_gap = shift_for(gap) + float(
+        np.clip(math.log(wanted_hz / measured_hz), -OUTLIER_LOG_PITCH, OUTLIER_LOG_PITCH)
+    )
+    return gap + max(1 / num_measurements, LEAST_GAIN) * (measured_gap - gap)
 
 
-def calmest(starts: np.ndarray, length: int, pitch_hz: np.ndarray, usual_hz: float | None) -> int:
-    """Of these stretches, the first with the least sound far from the usual pitch.
+def least_pitch_outliers(starts: np.ndarray, length: int, pitch_hz: np.ndarray, usual_hz: float | None) -> int:
+    """Of these crops, the first with the fewest frames far from the median F0.
 
     The decoder cannot follow a squeal or a growl, and trained on one it learns to hiss everywhere.
     """
     if usual_hz is None:
         return int(starts[0])
-    far = (pitch_hz > 0) & (np.abs(np.log(pitch_hz.clip(min=1) / usual_hz)) > FAR)
+    far = (pitch_hz > 0) & (np.abs(np.log(pitch_hz.clip(min=1) / usual_hz)) > OUTLIER_LOG_PITCH)
     return int(min(starts, key=lambda start: 16 * far[start : start + length].sum() // length))  # a few are misread

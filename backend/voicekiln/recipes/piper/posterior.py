@@ -1,4 +1,4 @@
-"""The encoder from sound to the latent, which training needs and a published voice leaves out."""
+"""The posterior encoder, from spectrogram to latent, which training needs and a published voice leaves out."""
 
 import warnings
 

@@ -87,8 +87,8 @@ class PiperRecipe(Recipe[PiperSettings]):
         if (record := _base_record(context)) and not record.exists():
             write_json(record, {"sha256": base.digest})
         network = base.network()
-        posterior, sense = prepare(base, network, settings.preparation_steps, context.progress, context.device)
-        return PiperTask(base.for_language(context.language), network, posterior, sense, examples, settings)
+        posterior, pitch_probe = prepare(base, network, settings.preparation_steps, context.progress, context.device)
+        return PiperTask(base.for_language(context.language), network, posterior, pitch_probe, examples, settings)
 
     def voice(self, context: Context[PiperSettings], weights: Weights) -> Voice:
         from voicekiln.recipes.piper.export import tuned_model

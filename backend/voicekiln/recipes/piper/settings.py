@@ -20,31 +20,35 @@ class PiperSettings(TrainingSettings):
     base_speaker: int | None = setting(
         None, "Starting point", "Which speaker of a multi-speaker base, from 0. If empty, the nearest to yours.", ge=0
     )
-    segments: int = setting(1, "Piper", "Pieces of each clip that the decoder turns into sound in a step.", ge=1, le=16)
+    segments: int = setting(
+        1, "Piper", "Random segments of each clip that the decoder is trained on in a step.", ge=1, le=16
+    )
     segment_frames: int = setting(32, "Piper", "Their length; 86 frames are about a second.", ge=12, le=64)
     flow_share: float | None = setting(
         None,
         "Piper",
-        "How much of the speaker's way of talking the voice takes on. More is more alike, up to a point, and rougher. "
+        "Interpolation of the flow's weights, from the base (0) to the tuned ones (1). More is more alike but rougher. "
         f"If empty, {FLOW_SHARE}, or {FOREIGN_FLOW_SHARE} with a base of another language.",
         ge=0,
         le=1,
     )
-    match_pitch: bool = setting(True, "Piper", "Move the voice to the usual pitch of the recordings as it trains.")
+    match_pitch: bool = setting(True, "Piper", "Shift the prior's mean so that the median F0 matches the recordings'.")
     text_encoder: Literal["auto", "frozen", "trained"] = setting(
         "auto", "Piper", "Training it costs clarity, so auto does that only for a base of another language."
     )
     discriminators: Literal["auto", "none", "small", "large", "piper"] = setting(
         "auto",
         "Piper",
-        "Critics of the sound. They are slow, and no help in a short run. auto is a .ckpt base's own, or else none.",
+        "GAN discriminators: slow, and no help in a short run. auto is a .ckpt base's own, or else none.",
     )
-    adversarial_weight: float = setting(1.0, "Piper", "How much the discriminators' verdict counts.", ge=0)
+    adversarial_weight: float = setting(
+        1.0, "Piper", "The weight of the adversarial and feature-matching losses.", ge=0
+    )
     averaging: float = setting(
-        0.99, "Piper", "The voice is a moving average of the weights, with this memory; 0 for none.", ge=0, lt=1
+        0.99, "Piper", "The decay of the weights' EMA, which is what is exported; 0 for none.", ge=0, lt=1
     )
     preparation_steps: int = setting(
-        900, "Piper", "Steps spent, once for each base, teaching it to listen to recordings.", ge=1
+        900, "Piper", "Steps spent, once for each base, fitting the posterior encoder and the pitch probe.", ge=1
     )
 
 

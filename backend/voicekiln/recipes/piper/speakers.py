@@ -41,10 +41,10 @@ def _profiles(base: Base, progress: Progress) -> list[list[float]]:
     network = read_network(layers := base.layers(), base.source)
     ids, profiles = torch.tensor(base.phonemizer.ids(next(base.phonemizer.phrases(SENTENCE)))), []
     for speaker in progress.each("Hearing each of the base's speakers, once only", range(base.speakers)):
-        network.become(layers, speaker)
+        network.select_speaker(layers, speaker)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            speech = network.decode(network.imagine(ids, noise_scale=0.667, duration_noise=0))[0]
+            speech = network.decode(network.sample_latent(ids, noise_scale=0.667, duration_noise=0))[0]
         profiles.append(_profile([Audio(speech.numpy(), base.rate)]))
     write_json(path, profiles)
     return profiles

@@ -30,24 +30,24 @@ def log_mel(spectra: Tensor, rate: int) -> Tensor:
     return (_filters(rate, spectra.device) @ spectra).clamp(min=1e-5).log()
 
 
-def distances(made: Tensor, real: Tensor, rate: int, rms: Tensor) -> dict[str, Tensor]:
+def distances(generated: Tensor, real: Tensor, rate: int, rms: Tensor) -> dict[str, Tensor]:
     """Means over the segments. "mel" is the usual distance, for comparing with other trainers' curves."""
-    with torch.autocast(made.device.type, enabled=False):
-        spectra = {size: magnitudes(torch.cat([made, real]), size) for size in PATCHES}
-        ranked = [_apart(_ranked(spectra[size], size)) for size in PATCHES]
+    with torch.autocast(generated.device.type, enabled=False):
+        spectra = {size: magnitudes(torch.cat([generated, real]), size) for size in PATCHES}
+        ranked = [_l1_between_halves(_ranked(spectra[size], size)) for size in PATCHES]
         mel = log_mel(spectra[FFT_SIZE], rate)
         # Against the clips' common level: a segment's own would magnify the pauses, and a batch's would vary with it.
         level = USUAL_MEL_PER_RMS * rms
         return {
             "texture": torch.stack(ranked).mean(),
-            "peaks": _apart(((mel - level.log()) * PEAK_POWER).exp()),
-            "mel": _apart(mel.detach()),
+            "peaks": _l1_between_halves(((mel - level.log()) * PEAK_POWER).exp()),
+            "mel": _l1_between_halves(mel.detach()),
         }
 
 
-def _apart(both: Tensor) -> Tensor:
-    made, real = both.chunk(2)
-    return functional.l1_loss(made, real)
+def _l1_between_halves(both: Tensor) -> Tensor:
+    generated, real = both.chunk(2)
+    return functional.l1_loss(generated, real)
 
 
 def _ranked(spectra: Tensor, fft_size: int) -> Tensor:

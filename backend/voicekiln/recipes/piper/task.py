@@ -17,19 +17,19 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
 from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.layers import real_positions
-from voicekiln.recipes.piper.alignment import Alignment
+from voicekiln.recipes.piper.alignment import MonotonicAlignmentSearch
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.discriminators import Discriminators
-from voicekiln.recipes.piper.export import VOICE_PREFIX
+from voicekiln.recipes.piper.export import EMA_PREFIX
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
-from voicekiln.recipes.piper.pitch import PitchSense, calmest, revised_gap, shift_for, usual_pitch_hz
+from voicekiln.recipes.piper.pitch import LatentPitchProbe, least_pitch_outliers, revised_gap, shift_for, usual_pitch_hz
 from voicekiln.recipes.piper.posterior import Posterior
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.spectral import distances, magnitudes
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.voice import at_listening_level
-from voicekiln.recipes.piper.wavenet import to_phonemes_side
+from voicekiln.recipes.piper.wavenet import flow_forward
 from voicekiln.tokenizers.cache import Example
 
 WHOLE_FRAMES = 430  # of a longer clip only a window gets gradients, so that long clips do not slow the steps
@@ -41,14 +41,17 @@ RATES = {"posterior": 4.0, "flow": 0.5, "durations": 0.5, "early decoder": 0.2, 
 TEXT_RATES = {"symbols": 10.0, "layers": 0.5}  # a symbol that the base never read starts as noise
 # The early decoder drifts as a random walk does, and roughens the voice. The voice takes only this many steps' worth.
 FULL_DRIFT_STEPS = 200
-NOVICE_STEPS = 1000  # over which the verdict of discriminators that start from scratch comes to count in full
-WINDOW_TRIES, SEGMENT_TRIES = 4, 6  # random stretches, of which the calmest is trained on
-HEARING_STEPS = 10  # between the sentences by which the voice's pitch is corrected
+ADVERSARIAL_WARMUP_STEPS = 1000  # linear warm-up of the adversarial weight, for discriminators from scratch
+WINDOW_TRIES, SEGMENT_TRIES = 4, 6  # random crops; the one with the fewest pitch outliers is trained on
+PITCH_MEASUREMENT_STEPS = 10  # between the sentences by which the voice's pitch is corrected
 PRIOR_BIAS = "enc_p.proj.bias"
 
 
 class PiperTask(Task):
-    """`network` is trained. `voice` is what speaks: its moving average, held some of the way back and put in tune."""
+    """`network` is trained and `ema_network` is exported.
+
+    That is the EMA of the weights, interpolated towards the base, with a pitch shift on the prior's mean.
+    """
 
     pitch_gap: Tensor
 
@@ -57,7 +60,7 @@ class PiperTask(Task):
         base: Base,
         network: Network,
         posterior: Posterior,
-        sense: PitchSense,
+        pitch_probe: LatentPitchProbe,
         examples: Sequence[Example],
         settings: PiperSettings,
     ) -> None:
@@ -68,13 +71,13 @@ class PiperTask(Task):
         self.tunes_text = settings.text_encoder == "trained"
         network.enc_p.requires_grad_(self.tunes_text)
         shared = {} if self.tunes_text else {id(network.enc_p.encoder): network.enc_p.encoder}
-        self.voice = copy.deepcopy(network, shared).requires_grad_(False)
-        self.untrained = copy.deepcopy(self.voice, {id(self.voice.enc_p): self.voice.enc_p})
+        self.ema_network = copy.deepcopy(network, shared).requires_grad_(False)
+        self.base_network = copy.deepcopy(self.ema_network, {id(self.ema_network.enc_p): self.ema_network.enc_p})
         parts = dict.fromkeys(network.flow.parameters(), "flow")
         parts |= dict.fromkeys(nn.ModuleList(_early_layers(network.dec)).parameters(), "early decoder")
-        self._held_back = {name: parts[each] for name, each in network.named_parameters() if each in parts}
+        self._interpolated = {name: parts[each] for name, each in network.named_parameters() if each in parts}
         self.posterior = posterior
-        self.sense = sense
+        self.pitch_probe = pitch_probe
         self._typical = typical(examples)
         self._usual_hz = usual_pitch_hz(example.tokens()["pitch"] for example in self._typical)
         self.register_buffer("pitch_gap", torch.zeros(()))
@@ -95,32 +98,32 @@ class PiperTask(Task):
                     [*network.enc_p.encoder.parameters(), *network.enc_p.proj.parameters()], TEXT_RATES["layers"]
                 ),
             ]
-        if critics := self.discriminators:
-            groups["discriminators"] = [ParamGroup(list(critics.parameters()), critics.lr_scale)]
+        if discriminators := self.discriminators:
+            groups["discriminators"] = [ParamGroup(list(discriminators.parameters()), discriminators.lr_scale)]
         return groups
 
     def learned_tensors(self) -> dict[str, Tensor]:
-        average = {VOICE_PREFIX + name: tensor for name, tensor, _ in self._averaged()}
-        average[VOICE_PREFIX + PRIOR_BIAS] = self.voice.get_parameter(PRIOR_BIAS)
-        prepared = dict(self.posterior.named_buffers("posterior")) | self.sense.state_dict(prefix="sense.")
-        return super().learned_tensors() | average | prepared | {"pitch_gap": self.pitch_gap}
+        ema = {EMA_PREFIX + name: tensor for name, tensor, _ in self._ema_pairs()}
+        ema[EMA_PREFIX + PRIOR_BIAS] = self.ema_network.get_parameter(PRIOR_BIAS)
+        prepared = dict(self.posterior.named_buffers("posterior")) | self.pitch_probe.state_dict(prefix="sense.")
+        return super().learned_tensors() | ema | prepared | {"pitch_gap": self.pitch_gap}
 
     @torch.no_grad()
     def after_update(self, step_info: StepInfo) -> None:
-        memory = min(
+        ema_decay = min(
             self.settings.averaging, step_info.step / (step_info.step + 9)
-        )  # short at first, to forget the base
+        )  # EMA warm-up, to forget the base
         early_share = min(1.0, FULL_DRIFT_STEPS / (step_info.step + 1)) ** 0.5
         shares = {"flow": self.settings.flow_share, "early decoder": early_share}
-        for name, average, live in self._averaged():
-            share = shares.get(self._held_back.get(name, ""))
-            goal = live if share is None else self.untrained.get_parameter(name).lerp(live, share)
-            average.lerp_(goal, 1 - memory)
-        if self.settings.match_pitch and (step_info.step + 1) % HEARING_STEPS == 0:
-            self._correct_pitch((step_info.step + 1) // HEARING_STEPS)
-        shift = shift_for(self.pitch_gap.item()) * self.sense.direction
+        for name, ema, live in self._ema_pairs():
+            share = shares.get(self._interpolated.get(name, ""))
+            goal = live if share is None else self.base_network.get_parameter(name).lerp(live, share)
+            ema.lerp_(goal, 1 - ema_decay)
+        if self.settings.match_pitch and (step_info.step + 1) % PITCH_MEASUREMENT_STEPS == 0:
+            self._correct_pitch((step_info.step + 1) // PITCH_MEASUREMENT_STEPS)
+        shift = shift_for(self.pitch_gap.item()) * self.pitch_probe.direction
         shift = functional.pad(shift, (0, self.network.latent_width))  # the prior's deviation stays
-        self.voice.get_parameter(PRIOR_BIAS).copy_(self.network.get_parameter(PRIOR_BIAS) + shift)
+        self.ema_network.get_parameter(PRIOR_BIAS).copy_(self.network.get_parameter(PRIOR_BIAS) + shift)
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         rows = [self._row(example, draw) for example, draw in zip(examples, rngs, strict=True)]
@@ -135,30 +138,32 @@ class PiperTask(Task):
         spectra, window = magnitudes(batch["audio"]), batch["window"]
         mask, text_mask = _mask(frames, spectra.shape[2]), _mask(ids, batch["ids"].shape[1])
         window_mask = _mask(in_window, window.shape[1])
-        latent, latent_log_deviation, flowed = self._hear(
+        latent, latent_log_deviation, flowed = self._encode_posterior(
             _take(spectra, window), _take(batch["noise"], window), window_mask
         )
         text = self.network.enc_p(batch["ids"], ids)[0] if self.tunes_text else batch["text"]
         mean, log_deviation = self.network.prior(text)
         with torch.no_grad():
-            whole = flowed if spectra.shape[2] <= WHOLE_FRAMES else self._hear(spectra, batch["noise"], mask)[2]
-        alignment = Alignment(whole, mean, log_deviation, batch["sizes"][:, :2])
+            whole = (
+                flowed if spectra.shape[2] <= WHOLE_FRAMES else self._encode_posterior(spectra, batch["noise"], mask)[2]
+            )
+        alignment = MonotonicAlignmentSearch(whole, mean, log_deviation, batch["sizes"][:, :2])
 
-        made, real = self._segments(latent, batch)
-        metrics = distances(made, real, self.base.rate, self.posterior.level)
-        metrics |= self.sense(latent, batch["pitch"], window_mask)
-        contest = self._contest(made, real, step_info, metrics)
+        generated, real = self._segments(latent, batch)
+        metrics = distances(generated, real, self.base.rate, self.posterior.level)
+        metrics |= self.pitch_probe(latent, batch["pitch"], window_mask)
+        adversarial = self._adversarial_loss(generated, real, step_info, metrics)
 
         phoneme_of_frame = alignment.paths()
         mean, log_deviation = (_take(part, phoneme_of_frame.gather(1, window)) for part in (mean, log_deviation))
         divergence = log_deviation - latent_log_deviation - 0.5 + ((flowed - mean) / log_deviation.exp()).square() / 2
         metrics["kl"] = _mean_per_clip(divergence.sum(dim=1, keepdim=True), window_mask)
-        heard_frames = torch.zeros_like(text_mask).scatter_add(2, phoneme_of_frame[:, None], mask)
-        metrics["duration"] = _duration_loss(self.network, text, batch["duration_noise"], heard_frames, text_mask)
+        aligned_frames = torch.zeros_like(text_mask).scatter_add(2, phoneme_of_frame[:, None], mask)
+        metrics["duration"] = _duration_loss(self.network, text, batch["duration_noise"], aligned_frames, text_mask)
 
-        # The contest is left out: the critics keep changing, so their verdicts cannot be compared over time.
+        # Without the adversarial terms: the discriminators keep changing, so those cannot be compared over time.
         metrics["loss"] = torch.stack([weight * metrics[name] for name, weight in LOSS_WEIGHTS.items()]).sum()
-        return Losses(metrics["loss"] + contest, metrics)
+        return Losses(metrics["loss"] + adversarial, metrics)
 
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
         phonemizer = self.base.phonemizer
@@ -168,25 +173,25 @@ class PiperTask(Task):
 
     def _speak(self, ids: list[int]) -> np.ndarray:
         scales = self.base.config.get("inference", {})
-        latent = self.voice.imagine(
+        latent = self.ema_network.sample_latent(
             torch.as_tensor(ids, device=self.posterior.level.device),
             scales.get("noise_scale", 0.667),
             scales.get("noise_w", 0.8),
             scales.get("length_scale", 1),
         )
-        return self.voice.decode(latent)[0].cpu().numpy()
+        return self.ema_network.decode(latent)[0].cpu().numpy()
 
-    def _correct_pitch(self, hearings: int) -> None:
+    def _correct_pitch(self, num_measurements: int) -> None:
         if self._usual_hz is None:
             return
-        torch.manual_seed(hearings)  # or it would depend on how the update was divided
-        speech = self._speak(self._typical[hearings % len(self._typical)].tokens()["ids"].tolist())
-        if heard_hz := usual_pitch_hz([pitch_track_hz(speech, self.base.rate, HOP)]):
-            self.pitch_gap.fill_(revised_gap(self.pitch_gap.item(), heard_hz, self._usual_hz, hearings))
+        torch.manual_seed(num_measurements)  # or it would depend on how the update was divided
+        speech = self._speak(self._typical[num_measurements % len(self._typical)].tokens()["ids"].tolist())
+        if measured_hz := usual_pitch_hz([pitch_track_hz(speech, self.base.rate, HOP)]):
+            self.pitch_gap.fill_(revised_gap(self.pitch_gap.item(), measured_hz, self._usual_hz, num_measurements))
 
-    def _averaged(self) -> list[tuple[str, Tensor, Tensor]]:
-        pairs = zip(self.voice.named_parameters(), self.network.parameters(), strict=True)
-        return [(name, average, live) for (name, average), live in pairs if live.requires_grad]
+    def _ema_pairs(self) -> list[tuple[str, Tensor, Tensor]]:
+        pairs = zip(self.ema_network.named_parameters(), self.network.parameters(), strict=True)
+        return [(name, ema, live) for (name, ema), live in pairs if live.requires_grad]
 
     @torch.no_grad()
     def _encode_text(self, ids: tuple[int, ...]) -> Tensor:
@@ -204,7 +209,7 @@ class PiperTask(Task):
         window = frames if frames <= WHOLE_FRAMES else WINDOW_FRAMES
         # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
         starts = draw.integers(-window // 2, frames - window // 2, WINDOW_TRIES).clip(0, frames - window)
-        start = calmest(starts, window, pitch_hz, self._usual_hz)
+        start = least_pitch_outliers(starts, window, pitch_hz, self._usual_hz)
         pitch_hz = pitch_hz[start : start + window]
         tries = draw.integers(window - segment + 1, size=(self.settings.segments, SEGMENT_TRIES))
         arrays = {
@@ -213,18 +218,20 @@ class PiperTask(Task):
             "sizes": np.array([frames, ids, window], np.int64),
             "window": np.arange(start, start + window),
             "pitch": pitch_hz,
-            "segments": np.array([calmest(each, segment, pitch_hz, self._usual_hz) for each in tries], np.int64),
+            "segments": np.array(
+                [least_pitch_outliers(each, segment, pitch_hz, self._usual_hz) for each in tries], np.int64
+            ),
             "noise": draw.standard_normal((frames, self.network.latent_width), np.float32),
             "duration_noise": draw.standard_normal((ids, 2), np.float32) * np.float32(DURATION_NOISE),
         }
         row = {name: torch.from_numpy(array) for name, array in arrays.items()}
         return row if self.tunes_text else row | {"text": self._encoded_text(tuple(tokens["ids"].tolist()))}
 
-    def _hear(self, spectra: Tensor, noise: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """A draw of the latent, its log deviation, and the draw carried through the flow to the phonemes' side."""
+    def _encode_posterior(self, spectra: Tensor, noise: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A posterior sample z, its log deviation, and z after the flow, in the prior's space."""
         mean, log_deviation = self.posterior(spectra, mask)
         latent = (mean + noise * log_deviation.exp()) * mask
-        return latent, log_deviation, to_phonemes_side(self.network.flow, latent, mask).float()
+        return latent, log_deviation, flow_forward(self.network.flow, latent, mask).float()
 
     def _segments(self, latent: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """The decoder's sound and the recording's for the same short pieces, (batch * segments, samples) each."""
@@ -234,13 +241,15 @@ class PiperTask(Task):
         real = _take(batch["audio"].unflatten(1, (-1, HOP)).mT, batch["window"].gather(1, frames)).mT
         return self.network.decode(pieces), real.reshape(len(pieces), -1)
 
-    def _contest(self, made: Tensor, real: Tensor, step_info: StepInfo, metrics: dict[str, Tensor]) -> Tensor | float:
+    def _adversarial_loss(
+        self, generated: Tensor, real: Tensor, step_info: StepInfo, metrics: dict[str, Tensor]
+    ) -> Tensor | float:
         """The discriminators' part of the objective. Its two sides are added to `metrics`."""
         if not (self.training and self.discriminators):
             return 0.0
-        metrics["adversarial"], metrics["discriminators"] = self.discriminators.losses(made, real)
-        trust = 1.0 if self.discriminators.inherited else min(1.0, step_info.step / NOVICE_STEPS)
-        return trust * self.settings.adversarial_weight * metrics["adversarial"] + metrics["discriminators"]
+        metrics["adversarial"], metrics["discriminators"] = self.discriminators.losses(generated, real)
+        warmup_weight = 1.0 if self.discriminators.inherited else min(1.0, step_info.step / ADVERSARIAL_WARMUP_STEPS)
+        return warmup_weight * self.settings.adversarial_weight * metrics["adversarial"] + metrics["discriminators"]
 
 
 def _early_layers(decoder: Any) -> list[nn.Module]:
@@ -248,13 +257,13 @@ def _early_layers(decoder: Any) -> list[nn.Module]:
     return [decoder.conv_pre, decoder.ups[0], *decoder.resblocks[: decoder.num_kernels]]
 
 
-def _duration_loss(network: Network, text: Tensor, noise: Tensor, heard_frames: Tensor, mask: Tensor) -> Tensor:
-    """The predictor's training half is not in the file, so its predictions are regressed on the alignment."""
+def _duration_loss(network: Network, text: Tensor, noise: Tensor, aligned_frames: Tensor, mask: Tensor) -> Tensor:
+    """The predictor's training half is not in the file, so its predictions are regressed on the aligned durations."""
     # Speaking rounds each duration up, which adds half a frame on average.
     predicted = network.log_durations(text, mask, noise).exp() + 0.5
-    each = functional.smooth_l1_loss(predicted.log(), heard_frames.clamp(min=1).log(), reduction="none")
+    each = functional.smooth_l1_loss(predicted.log(), aligned_frames.clamp(min=1).log(), reduction="none")
     # A pause that the text does not show cannot be predicted, and to make up for it would slow every word.
-    explained = heard_frames.minimum(predicted.detach() + UNEXPLAINED_FRAMES)
+    explained = aligned_frames.minimum(predicted.detach() + UNEXPLAINED_FRAMES)
     total = ((predicted * mask).sum(dim=2) / explained.sum(dim=2)).log().abs()
     return _mean_per_clip(each, mask) + total.mean()
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from voicekiln.files import replacing
 
 
-class _Speaking(nn.Module):
+class _InferenceGraph(nn.Module):
     """What Piper's exporter traces: its own `infer`, over the parts that speak."""
 
     use_sdp = True
@@ -32,7 +32,7 @@ def write_onnx(network: nn.Module, path: Path, speakers: int = 1) -> None:
     example += [torch.tensor([0])] * (speakers > 1)
     with replacing(path) as partial, torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            _Speaking(network, speakers).eval(),
+            _InferenceGraph(network, speakers).eval(),
             tuple(example),
             partial,
             input_names=["input", "input_lengths", "scales", "sid"][: len(example)],

@@ -51,7 +51,7 @@ def wavenet(net: Any, rows: Tensor, mask: Tensor) -> Tensor:
     return skipped * mask
 
 
-def to_phonemes_side(flow: Any, latent: Tensor, mask: Tensor) -> Tensor:
+def flow_forward(flow: Any, latent: Tensor, mask: Tensor) -> Tensor:
     """The flow's forward direction, on (batch, width, frames)."""
     rows, row_mask = as_rows(latent), as_rows(mask)
     for coupling in flow.flows[::2]:
