@@ -17,7 +17,7 @@ from statistics import fmean
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import SCORING_RATE, Audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.devices import choose_device
@@ -32,7 +32,7 @@ from voicekiln.recipes.bark.tokens import speech_of
 from voicekiln.runs.history import curve
 from voicekiln.runs.proposal import propose
 from voicekiln.runs.records import get_run
-from voicekiln.scoring.intelligibility import Listener
+from voicekiln.scoring.intelligibility import WerScorer
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
 from voicekiln.workflows.train import train_run
@@ -72,7 +72,7 @@ def recordings_of(run, context, examples):
     yield "the recordings", [read_audio(run.project.path(each.clip.audio)) for each in examples]
 
     def said_by(voice):
-        return [voice.speak(each.clip.text, Delivery(seed=0)) for each in examples]
+        return [voice.speak(each.clip.text, SynthesisOptions(seed=0)) for each in examples]
 
     base, speeches = BARK.voice(context, {}), [speech_of(each.tokens()) for each in examples]
     yield "their codes, decoded", [Audio(base.codec.decode(speech.codes), SAMPLE_RATE) for speech in speeches]
@@ -90,7 +90,7 @@ def words(run, out):
     context = run.context(SILENT, choose_device())
     clips = (run.snapshot()["validation"] + list(context.clips))[:CLIPS_HEARD]
     examples = tokenize(run.project, BARK.tokenizer(context), clips, SILENT).examples
-    whisper, rates = Listener(run.language, SILENT, context.device), []
+    whisper, rates = WerScorer(run.language, SILENT, context.device), []
     for what, sounds in recordings_of(run, context, examples):
         for index, sound in enumerate(sounds):
             write_audio(out / "heard" / f"{what} {index}.wav", *sound)

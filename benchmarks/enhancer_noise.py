@@ -18,15 +18,15 @@ import numpy as np
 
 from voicekiln.audio.decode import AUDIO_SUFFIXES, read_audio
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery
-from voicekiln.contract.uses import CLEANS
+from voicekiln.contract.model_kinds import CLEANS
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.recipes.enhancer.noises import looped, mixed
 from voicekiln.scoring.distance import si_sdr_db
-from voicekiln.scoring.dnsmos import Rater
-from voicekiln.scoring.evaluate import as_heard
-from voicekiln.scoring.intelligibility import Listener
+from voicekiln.scoring.dnsmos import Dnsmos
+from voicekiln.scoring.evaluate import normalize_for_scoring
+from voicekiln.scoring.intelligibility import WerScorer
 from voicekiln.scoring.measures import interval
 from voicekiln.speaking.voices import default_voice
 
@@ -59,18 +59,18 @@ def main():
     named = default_voice(Project.at(options.project), CLEANS)
     if named.run.settings["noise_folder"]:
         print("This run had a noise_folder: the figures hold only if these noises were not in it.")
-    enhancer, delivery = named.load(), Delivery(options=options.options)
+    enhancer, synthesis = named.load(), SynthesisOptions(options=options.options)
     noises, texts, cleans, noisy = zip(*mixtures(named.run, options.noise_folder, options.seconds), strict=True)
     methods = {
         "noisy": lambda audio: audio.samples,
         "noisereduce": lambda audio: noisereduce.reduce_noise(*audio),
-        "enhancer": lambda audio: enhancer.convert(audio, delivery).samples,
+        "enhancer": lambda audio: enhancer.convert(audio, synthesis).samples,
     }
-    listener, rater = Listener(named.run.language, SILENT, "cpu"), Rater()
+    listener, rater = WerScorer(named.run.language, SILENT, "cpu"), Dnsmos()
     ratios, errors = {}, {}
     for name, method in methods.items():
         sounds = [method(audio) for audio in noisy]
-        heard = [as_heard(sound, audio.rate) for sound, audio in zip(sounds, noisy, strict=True)]
+        heard = [normalize_for_scoring(sound, audio.rate) for sound, audio in zip(sounds, noisy, strict=True)]
         ratios[name] = np.array([si_sdr_db(*pair) for pair in zip(sounds, cleans, strict=True)])
         errors[name], words = listener.error_rates(heard, texts)
         quality = np.mean(rater.rate(heard[::RATED_EVERY]))

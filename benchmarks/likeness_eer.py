@@ -7,7 +7,7 @@ import numpy as np
 
 from voicekiln.audio.decode import AUDIO_SUFFIXES, read_audio
 from voicekiln.pretrained.speaker_encoder import centre, load_speaker_encoder
-from voicekiln.scoring.evaluate import as_heard
+from voicekiln.scoring.evaluate import normalize_for_scoring
 
 
 def equal_error_rate(same: np.ndarray, different: np.ndarray) -> float:
@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     paths = sorted(path for path in parser.parse_args().folder.glob("*/*") if path.suffix in AUDIO_SUFFIXES)
     encoder = load_speaker_encoder()
-    vectors = np.stack([encoder.embed(as_heard(*read_audio(path))) for path in paths])
+    vectors = np.stack([encoder.embed(normalize_for_scoring(*read_audio(path))) for path in paths])
     speakers = np.array([path.parent.name for path in paths])
     print(f"{len(paths)} clips of {len(set(speakers))} speakers, by {encoder.description}")
 

@@ -12,14 +12,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.exporting.export import finish_run
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs
 from voicekiln.runs.test_sentences import SPARE_SENTENCES
 from voicekiln.scoring.tables import headline, method_note, score_rows
-from voicekiln.speaking.client import Speaker
+from voicekiln.speaking.client import SynthesisClient
 from voicekiln.speaking.voices import default_voice
 
 
@@ -48,10 +48,10 @@ def time_finishing(project: Project) -> None:
 
 
 def time_speaking(project: Project) -> None:
-    speaker, voice, seconds = Speaker(), default_voice(project), []
+    speaker, voice, seconds = SynthesisClient(), default_voice(project), []
     for text in SPARE_SENTENCES["en"]:
         started = time.monotonic()
-        speaker.say(voice, text, Delivery())
+        speaker.say(voice, text, SynthesisOptions())
         seconds.append(time.monotonic() - started)
     speaker.close()
     first, *warm = seconds

@@ -16,12 +16,12 @@ import numpy as np
 
 from benchmarks.learning import COMMON, imported, trained
 from voicekiln.audio.decode import read_audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.runs.proposal import propose
-from voicekiln.scoring.evaluate import as_heard
-from voicekiln.scoring.intelligibility import Listener
+from voicekiln.scoring.evaluate import normalize_for_scoring
+from voicekiln.scoring.intelligibility import WerScorer
 from voicekiln.speaking.voices import NamedVoice
 
 MOST_ERRORS = 0.5
@@ -34,18 +34,20 @@ def check(project, clips, steps):
     training, held_out = whole.snapshot()["train"][:clips], whole.snapshot()["validation"]
     proposal = propose(project, "valle", COMMON | OVERFITTING | {"start_from": whole.id, "steps": steps})
     voice = NamedVoice(trained(replace(proposal, snapshot={"train": training, "validation": []})), "export").load()
-    whisper, codec = Listener(project.language, SILENT, "cpu"), voice.kit.codec
+    whisper, codec = WerScorer(project.language, SILENT, "cpu"), voice.bundle.codec
 
     def recording(clip):
         return read_audio(project.path(clip.audio))
 
     def errors(clips, sound):
-        rates, words = whisper.error_rates([as_heard(*sound(clip)) for clip in clips], [clip.text for clip in clips])
+        rates, words = whisper.error_rates(
+            [normalize_for_scoring(*sound(clip)) for clip in clips], [clip.text for clip in clips]
+        )
         return np.average(rates, weights=words)
 
     real, decoded = errors(held_out, recording), errors(held_out, lambda c: codec.decode(codec.encode(recording(c))))
     print(f"Words misheard in {len(held_out)} held-out clips: {real:.1%}, and {decoded:.1%} through the codec")
-    greedy = Delivery(variation=0, prompt=recording(held_out[0]))
+    greedy = SynthesisOptions(variation=0, prompt=recording(held_out[0]))
     spoken, real = errors(training, lambda clip: voice.speak(clip.text, greedy)), errors(training, recording)
     passed = spoken < MOST_ERRORS
     print(f"{'PASS' if passed else 'FAIL'} words misheard: {spoken:.1%} from VALL-E, {real:.1%} in the recordings")

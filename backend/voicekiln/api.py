@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln import doctor
-from voicekiln.contract.uses import CLEANS, RESPEAKS
+from voicekiln.contract.model_kinds import CLEANS, RESPEAKS
 from voicekiln.dataset.ingest.prepare import inspect as inspect_source
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import follow, wait
@@ -24,7 +24,7 @@ from voicekiln.workflows.spec import Spec, checked_spec, read_spec
 Location = str | os.PathLike[str]
 Report = dict[str, Any]
 Options = dict[str, Any] | None
-Listener = Callable[[str], object]
+ProgressCallback = Callable[[str], object]
 
 PROJECTS = "projects"
 
@@ -34,7 +34,7 @@ class JobFailed(RuntimeError):
 
 
 def train(
-    spec: Location | dict[str, Any], *, projects: Location = PROJECTS, progress: Listener | None = None
+    spec: Location | dict[str, Any], *, projects: Location = PROJECTS, progress: ProgressCallback | None = None
 ) -> Report:
     """Do every missing step from import to export, for a project.json or a dictionary of the same keys."""
     project, job_id = commands.submit_training(_library(projects), _spec(spec))
@@ -42,7 +42,7 @@ def train(
 
 
 def prepare(
-    spec: Location | dict[str, Any], *, projects: Location = PROJECTS, progress: Listener | None = None
+    spec: Location | dict[str, Any], *, projects: Location = PROJECTS, progress: ProgressCallback | None = None
 ) -> Report:
     """Import, slice and transcribe, and list the project's clips."""
     return _result(*commands.submit_preparation(_library(projects), _spec(spec)), progress)
@@ -127,7 +127,7 @@ def _spec(spec: Location | dict[str, Any]) -> Spec:
     return read_spec(_path(spec))
 
 
-def _result(project: Project, job_id: int, progress: Listener | None) -> Report:
+def _result(project: Project, job_id: int, progress: ProgressCallback | None) -> Report:
     seen, activity = 0, ""
     try:
         for job in follow(project, job_id):

@@ -9,7 +9,7 @@ import torch
 from benchmarks.learned import Figure
 from voicekiln.audio.levels import frame_levels_db, speech_level_db
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.recipes.enhancer.features import HOP, in_nats, mel_of
 from voicekiln.recipes.enhancer.noises import RATE, gain, mixed
 from voicekiln.recipes.enhancer.settings import Cleaning
@@ -70,6 +70,9 @@ def figures(run):
 
     before = np.mean([si_sdr_db(given, truth) for truth, given in held_out])
     after = np.mean(
-        [si_sdr_db(enhancer.convert(Audio(given, RATE), Delivery()).samples, truth) for truth, given in held_out]
+        [
+            si_sdr_db(enhancer.convert(Audio(given, RATE), SynthesisOptions()).samples, truth)
+            for truth, given in held_out
+        ]
     )
     yield Figure("SI-SDR (dB)", after, "noisy input", before, 3, higher_is_better=True)

@@ -29,7 +29,7 @@ def figures(run):
         return np.concatenate([log_mel_frames(read_audio(run.project.path(e.clip.audio))) for e in examples])
 
     real, mean = frames(splits.validation), frames(splits.training[::4]).mean(axis=0)
-    made = np.concatenate([task.kit.codec.log_mel(decoder.codes(c["semantic"], decoder.style())) for c in clips])
+    made = np.concatenate([task.bundle.codec.log_mel(decoder.codes(c["semantic"], decoder.style())) for c in clips])
     yield Figure("generated log-mel L1", np.abs(made - real).mean(), "mean frame", np.abs(mean - real).mean())
     yield from _style(task, clips, styles)
 

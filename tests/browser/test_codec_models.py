@@ -42,7 +42,7 @@ def test_both_are_tokenized_trained_heard_and_downloaded(
 ):
     for name in ("valle", "soundstorm"):
         draft = tiny_settings(name) | {"codec": None, "sample_every": 2, "training_subset": 0}
-        stocked_project.remember(f"draft:{name}:settings", draft)
+        stocked_project.set_value(f"draft:{name}:settings", draft)
     clip = recordings / "wavs" / "clip00.wav"
     server.visit(page, stocked_project.name, "tokenize")
 

@@ -15,7 +15,7 @@ from voicekiln.scoring.distance import si_sdr_db
 
 
 def train(page, project, recipe, steps, **settings):
-    project.remember(f"draft:{recipe}:settings", {"steps": str(steps), "score": False, "batch_size": "4"} | settings)
+    project.set_value(f"draft:{recipe}:settings", {"steps": str(steps), "score": False, "batch_size": "4"} | settings)
     open_tab(page, "Train")
     expect(field(page, "Train for")).to_have_value(str(steps))
     press(page, "Start training")

@@ -130,7 +130,7 @@ def test_from_an_empty_project_to_a_downloaded_voice(page, server, library, reco
 
 def test_a_killed_run_is_resumed_steered_and_built_on(page, server, stocked_project, tiny_settings):
     project = stocked_project
-    project.remember("draft:piper:settings", tiny_settings() | {"minutes": 7})
+    project.set_value("draft:piper:settings", tiny_settings() | {"minutes": 7})
     server.visit(page, project.name, "train")
     expect(field(page, "Train for")).to_have_value("7")
     start_training(page, "ten")

@@ -6,7 +6,7 @@ from tests.dataset.making import bring, look, reasons, rows, talk, texts, write,
 from voicekiln.dataset.clips import included_clips, revision
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.ljspeech_export import export_dataset
-from voicekiln.dataset.ingest.store import rejections
+from voicekiln.dataset.ingest.store import stored_rejections
 from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT, Progress
@@ -73,9 +73,9 @@ def test_text_that_comes_later_reaches_clips_that_came_alone(project, data):
 
 def test_a_mended_file_is_no_longer_listed_as_left_out(project, data):
     add_recordings(project, SILENT, path=str(write(data, {"wavs/b.flac": b""})))
-    assert [loss.source for loss in rejections(project)] == ["metadata.csv:2"]
+    assert [loss.source for loss in stored_rejections(project)] == ["metadata.csv:2"]
     add_recordings(project, SILENT, path=str(write(data, {"wavs/b.flac": 1})))
-    assert rejections(project) == []
+    assert stored_rejections(project) == []
 
 
 def test_importing_again_restores_a_deleted_file(project, data):

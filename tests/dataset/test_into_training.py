@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.dataset.making import bring, write
-from tests.support.training import Listener, run_app, train_here, write_spec
+from tests.support.training import NoteCollector, run_app, train_here, write_spec
 from voicekiln.errors import InputError
 from voicekiln.jobs.queue import log_tail
 from voicekiln.library.projects import Library
@@ -19,7 +19,7 @@ def three_clips(folder, texts):
 
 
 def test_three_clips_train_in_batches_of_sixteen_with_a_warning(tmp_path, project, tiny_settings):
-    progress = Listener()
+    progress = NoteCollector()
     bring(
         project,
         three_clips(tmp_path / "data", ["One cat.", "Two dogs.", "No fish."]),

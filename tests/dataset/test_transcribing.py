@@ -77,7 +77,7 @@ def ears(monkeypatch):
         def before_batch(self):
             pass
 
-    monkeypatch.setattr(transcribe.Listener, "load", lambda _: stand_in)
+    monkeypatch.setattr(transcribe.ClipTranscriber, "load", lambda _: stand_in)
     return (stand_in := Ears())
 
 
@@ -155,7 +155,7 @@ def test_real_whisper_hears_a_sliced_recording_of_the_practice_voice(tmp_path, l
     assert add_practice_clips(project, progress, 7)["added"] == 7
     assert add_practice_clips(project, progress, 7)["added"] == 0
     assert "synthetic" in progress.notes[0]
-    assert project.recall("practice_voice") == "en_US-john-medium"
+    assert project.get_value("practice_voice") == "en_US-john-medium"
     sounds = [np.pad(load_sound(project, row["audio"], RATE)[0], RATE // 3) for row in rows(project)]
     data = write(tmp_path / "data", {"talk.mp3": np.concatenate(sounds)})
     clips = bring(library.create("long"), data, transcribe=True, whisper="tiny")["clips"]

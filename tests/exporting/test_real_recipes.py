@@ -5,7 +5,7 @@ import soundfile
 
 from tests.scoring.making import Notes
 from tests.support.training import train_here
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.runs.exports import get_export
 from voicekiln.speaking.synthesize import say_to_file
 from voicekiln.speaking.voices import find_voice
@@ -21,5 +21,5 @@ def test_a_run_is_scored_exported_and_speaks(
     assert get_export(run).voice == run.scores["recommended"]["checkpoint"]
     assert all(run.scores[voice][key] for voice in ("base", "recommended") for key in ("likeness", "quality"))
     assert say_to_file(stocked_project, "Dr. Lee paid $5.", tmp_path / "a.wav")["seconds"] > 0
-    speech = speaker.say(find_voice(stocked_project, "run-001/base"), "Hello.", Delivery())
+    speech = speaker.say(find_voice(stocked_project, "run-001/base"), "Hello.", SynthesisOptions())
     assert soundfile.info(stocked_project.path(speech.audio)).frames

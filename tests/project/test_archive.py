@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.support.training import Listener, assert_same_weights, go_on, new_run, train_here
+from tests.support.training import NoteCollector, assert_same_weights, go_on, new_run, train_here
 from voicekiln.dataset.clips import included_clips, revision
 from voicekiln.errors import InputError, Stopped
 from voicekiln.jobs.queue import active_jobs, add_job
@@ -23,7 +23,7 @@ def elsewhere(tmp_path):
 
 @pytest.fixture
 def packed(project, tmp_path):
-    project.remember("language", "de")
+    project.set_value("language", "de")
     return pack(project, tmp_path / "download.zip")
 
 
@@ -38,7 +38,7 @@ def test_a_stopped_run_is_finished_elsewhere_with_the_same_weights(stocked_proje
     whole = train_here(stocked_project, "piper", values)
     run = new_run(stocked_project, "piper", values)
     with pytest.raises(Stopped):
-        go_on(run, Listener(lambda: bool(list_checkpoints(run))))
+        go_on(run, NoteCollector(lambda: bool(list_checkpoints(run))))
     copy = unpack(elsewhere, pack(stocked_project, tmp_path / "ada.zip"))
     assert included_clips(copy) == included_clips(stocked_project)
     shutil.rmtree(stocked_project.folder / "clips")
@@ -54,7 +54,7 @@ def test_an_existing_project_is_never_replaced(library, packed):
 
 @pytest.mark.parametrize("inside", ["", "backup/josé/", "josé\\"])
 def test_a_folder_zipped_by_hand_opens(project, elsewhere, tmp_path, inside):
-    project.remember("language", "de")
+    project.set_value("language", "de")
     with zipfile.ZipFile(tmp_path / "josé.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(f"{inside}project.db", project.path("project.db").read_bytes())
         archive.writestr("__MACOSX/josé/project.db", "a resource fork")
@@ -66,8 +66,8 @@ def test_links_and_earlier_zips_are_not_packed(project, tmp_path):
     (tmp_path / "secret.txt").write_text("secret")
     project.path("link.wav").symlink_to(tmp_path / "secret.txt")
     project.path("folder").symlink_to(tmp_path)
-    pack_for_download(project, Listener())
-    (file,) = pack_for_download(project, Listener())["files"]
+    pack_for_download(project, NoteCollector())
+    (file,) = pack_for_download(project, NoteCollector())["files"]
     assert zipfile.ZipFile(project.path(file)).namelist() == ["ada/project.db"]
 
 
@@ -83,7 +83,7 @@ def test_only_our_own_triggers_survive(stocked_project, elsewhere, tmp_path):
         db.execute('CREATE TRIGGER "x""y" AFTER INSERT ON facts BEGIN DELETE FROM clips; END')
     copy = unpack(elsewhere, pack(stocked_project, tmp_path / "a.zip"))
     before = revision(copy)
-    copy.remember("anything", 1)
+    copy.set_value("anything", 1)
     with copy.connect() as db:
         db.execute("UPDATE clips SET text = 'New'")
     assert len(included_clips(copy)) == 12

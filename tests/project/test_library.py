@@ -6,9 +6,9 @@ from voicekiln.project.project import DATABASE
 
 
 def test_create_rename_and_delete(library):
-    library.create("Ada's <voice>; DROP", "en-gb").remember("note", "kept")
+    library.create("Ada's <voice>; DROP", "en-gb").set_value("note", "kept")
     renamed = library.rename("Ada's <voice>; DROP", "ada")
-    assert (library.names(), renamed.language, renamed.recall("note")) == (["ada"], "en_GB", "kept")
+    assert (library.names(), renamed.language, renamed.get_value("note")) == (["ada"], "en_GB", "kept")
     with pytest.raises(InputError, match="already a project"):
         library.create("ada")
     with pytest.raises(InputError, match='Did you mean "ada"'):

@@ -13,9 +13,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from safetensors.numpy import load_file
 
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Recipe, Voice
+from voicekiln.contract.model_kinds import RESPEAKS
+from voicekiln.contract.recipe import InferenceModel, Recipe
 from voicekiln.contract.settings import TrainingSettings, setting
-from voicekiln.contract.uses import RESPEAKS
 from voicekiln.files import read_json, write_json
 
 RATE = 16_000
@@ -36,25 +36,25 @@ def pitch_of(samples):
     return np.abs(np.fft.rfft(samples)).argmax() * RATE / len(samples)
 
 
-class HummingVoice(Voice):
+class HummingVoice(InferenceModel):
     def __init__(self, pitch_hz=BASE_HZ, hiss=0.0):
         self.pitch_hz, self.hiss = pitch_hz, hiss
         if tally := os.environ.get("HUMMING_LOADS"):
             with Path(tally).open("a") as file:
                 file.write("load\n")
 
-    def speak(self, text, delivery):
+    def speak(self, text, synthesis):
         print("Libraries print things.")
         if text == "Crash":
             os._exit(1)
         if text == "Forever":
             time.sleep(600)
-        pitch_hz = pitch_of(delivery.prompt.samples) if delivery.prompt else self.pitch_hz
-        pitch_hz *= 2 ** delivery.options.get("octave", 0)
-        return Audio(hum(text, pitch_hz, self.hiss, delivery.speed, delivery.seed), RATE)
+        pitch_hz = pitch_of(synthesis.prompt.samples) if synthesis.prompt else self.pitch_hz
+        pitch_hz *= 2 ** synthesis.options.get("octave", 0)
+        return Audio(hum(text, pitch_hz, self.hiss, synthesis.speed, synthesis.seed), RATE)
 
-    def convert(self, recording, delivery):
-        return self.speak("word " * round(6 * len(recording.samples) / recording.rate), delivery)
+    def convert(self, recording, synthesis):
+        return self.speak("word " * round(6 * len(recording.samples) / recording.rate), synthesis)
 
 
 class HummingSettings(TrainingSettings):
@@ -103,7 +103,7 @@ class HummingRecipe(Recipe):
 
 
 class EchoingRecipe(HummingRecipe):
-    name, title, use = "echoing", "Echoing", RESPEAKS
+    name, title, kind = "echoing", "Echoing", RESPEAKS
 
 
 def _merged(weights):

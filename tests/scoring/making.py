@@ -16,7 +16,7 @@ from voicekiln.progress import Progress
 from voicekiln.runs.checkpoints import STATE, WEIGHTS, checkpoint_at, checksum
 from voicekiln.runs.history import Sample, add_metrics, add_sample
 from voicekiln.runs.records import add_run
-from voicekiln.speaking.client import Speaker
+from voicekiln.speaking.client import SynthesisClient
 
 TEXTS = [f"The {animal} went over to see what was there." for animal in "ox cat mule horse rabbit giraffe elk".split()]  # noqa: SIM905
 LEARNING = [{"pitch_hz": 330}, {"pitch_hz": SPEAKER_HZ}]
@@ -107,5 +107,5 @@ def with_likeness(tiny_wav2vec2, monkeypatch):
 
 @pytest.fixture
 def speaker():
-    yield (speaker := Speaker())
+    yield (speaker := SynthesisClient())
     speaker.close()

@@ -5,7 +5,7 @@ import pytest
 
 from tests.scoring.making import Notes, make_run
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.exporting.verify import judge_speech
 from voicekiln.pretrained.speaker_encoder import centre, load_speaker_encoder
@@ -14,8 +14,8 @@ from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.catalog import ENGLISH_BASES
 from voicekiln.recipes.piper.voice import OnnxVoice
 from voicekiln.runs.test_sentences import SPARE_SENTENCES
-from voicekiln.scoring.evaluate import as_heard
-from voicekiln.scoring.intelligibility import Listener
+from voicekiln.scoring.evaluate import normalize_for_scoring
+from voicekiln.scoring.intelligibility import WerScorer
 
 pytestmark = pytest.mark.slow
 TEXTS = SPARE_SENTENCES["en"][:3]
@@ -31,7 +31,9 @@ def speech(monkeypatch):
     except InputError as error:
         pytest.skip(str(error))
     voices = [OnnxVoice.of(base.path, base.config) for base in bases]
-    return [[as_heard(*voice.speak(text, Delivery(variation=0))) for text in TEXTS] for voice in voices]
+    return [
+        [normalize_for_scoring(*voice.speak(text, SynthesisOptions(variation=0))) for text in TEXTS] for voice in voices
+    ]
 
 
 def test_likeness_tells_the_speaker_from_another_saying_the_same(speech):
@@ -43,7 +45,7 @@ def test_likeness_tells_the_speaker_from_another_saying_the_same(speech):
 def test_whisper_finds_the_garbled_sentence_and_a_poor_export_only_warns(speech, project):
     clips = speech[0]
     backwards = np.flip(clips[1]).copy()
-    rates, words = Listener("en", SILENT, "cpu").error_rates([clips[0], backwards, clips[2]], TEXTS)
+    rates, words = WerScorer("en", SILENT, "cpu").error_rates([clips[0], backwards, clips[2]], TEXTS)
     assert words == [11, 7, 7] and rates[1] > 0.7 and max(rates[0], rates[2]) < 0.3
     run = make_run(project)
     good, poor = (

@@ -8,9 +8,9 @@ from tests.scoring.making import TEXTS, Notes, save_speech_model
 from voicekiln.errors import InputError
 from voicekiln.pretrained.speaker_encoder import load_speaker_encoder
 from voicekiln.scoring.distance import mel_distance_db
-from voicekiln.scoring.dnsmos import Rater
-from voicekiln.scoring.evaluate import as_heard
-from voicekiln.scoring.intelligibility import Listener, normaliser, sentence_error_rates
+from voicekiln.scoring.dnsmos import Dnsmos
+from voicekiln.scoring.evaluate import normalize_for_scoring
+from voicekiln.scoring.intelligibility import WerScorer, normaliser, sentence_error_rates
 
 
 def test_the_verification_model_comes_first_and_gives_its_x_vector(tmp_path, monkeypatch, with_likeness):
@@ -38,19 +38,21 @@ def test_without_either_model_there_is_a_message():
 
 def test_loudness_and_silence_do_not_reach_the_scorers():
     clip = np.pad(hum(TEXTS[0], 120), RATE)
-    assert as_heard(np.pad(clip, RATE) / 10, RATE) == pytest.approx(as_heard(clip, RATE), abs=1e-5)
+    assert normalize_for_scoring(np.pad(clip, RATE) / 10, RATE) == pytest.approx(
+        normalize_for_scoring(clip, RATE), abs=1e-5
+    )
 
 
 def test_mel_distance_forgives_timing_but_not_pitch():
     real, slow, high = (
-        as_heard(hum(TEXTS[0], hz, speed=speed), RATE) for hz, speed in [(120, 1), (120, 0.4), (200, 1)]
+        normalize_for_scoring(hum(TEXTS[0], hz, speed=speed), RATE) for hz, speed in [(120, 1), (120, 0.4), (200, 1)]
     )
     assert mel_distance_db(real, real) == 0
     assert mel_distance_db(slow, real) < mel_distance_db(high, real) / 3
 
 
-def test_noise_lowers_naturalness():
-    clean, noisy = (Rater().rate([as_heard(hum(TEXTS[0], 120, hiss), RATE)])[0] for hiss in (0, 0.3))
+def test_noise_lowers_quality():
+    clean, noisy = (Dnsmos().rate([normalize_for_scoring(hum(TEXTS[0], 120, hiss), RATE)])[0] for hiss in (0, 0.3))
     assert 1 <= noisy < clean <= 5
 
 
@@ -75,7 +77,7 @@ def test_errors_are_charged_to_their_own_sentence(heard, rates):
 
 
 def test_a_sentence_that_whisper_skips_among_others_is_heard_again_alone():
-    listener = Listener.__new__(Listener)
+    listener = WerScorer.__new__(WerScorer)
     answers = iter([["red green cyan pink"], ["black grey"]])
     listener.words_of, listener.hear = str.split, lambda _: next(answers)
     texts = ["red green", "black white", "cyan pink"]

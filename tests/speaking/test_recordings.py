@@ -9,14 +9,14 @@ from tests.scoring.making import make_run
 from tests.support.training import run_app
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.exporting.export import finish_run
 from voicekiln.progress import SILENT
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.blind import QUESTIONS, start_test
-from voicekiln.scoring.dnsmos import Rater
+from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.tables import method_note
 from voicekiln.speaking.recordings import read_prompt, read_recording
 from voicekiln.speaking.voices import default_voice, find_voice
@@ -34,12 +34,12 @@ def test_a_prompt_and_a_recording_reach_the_speaking_process(project, speaker):
     make_run(project, recipe="echoing")
     speaking, echoing = (find_voice(project, f"run-00{number}/main/step-20") for number in (1, 2))
     for prompt, hz in [(None, SPEAKER_HZ), (PROMPT, 250)]:
-        delivery = Delivery(seed=0, prompt=prompt)
-        assert heard_hz(project.path(speaker.say(speaking, "Hello there", delivery).audio)) == hz
-        before, after = speaker.convert(echoing, Audio(hum("Hello there", 500), RATE), delivery)
+        synthesis = SynthesisOptions(seed=0, prompt=prompt)
+        assert heard_hz(project.path(speaker.say(speaking, "Hello there", synthesis).audio)) == hz
+        before, after = speaker.convert(echoing, Audio(hum("Hello there", 500), RATE), synthesis)
         assert (heard_hz(project.path(before)), heard_hz(project.path(after))) == (500, hz)
     with pytest.raises(InputError, match="takes a recording"):
-        speaker.say(echoing, "Hello", Delivery())
+        speaker.say(echoing, "Hello", SynthesisOptions())
     with pytest.raises(InputError, match="takes a text"):
         read_recording(speaking.run, None)
     with pytest.raises(InputError, match="speak a text"):
@@ -62,13 +62,13 @@ def test_each_command_finds_the_run_that_can_do_it(project, tmp_path):
 
 
 def test_a_voice_that_respeaks_is_scored_and_proved_on_held_out_recordings(project, with_likeness, monkeypatch):
-    monkeypatch.setattr(Rater, "__init__", lambda _: None)
-    monkeypatch.setattr(Rater, "rate", lambda *_: [3.0])
+    monkeypatch.setattr(Dnsmos, "__init__", lambda _: None)
+    monkeypatch.setattr(Dnsmos, "rate", lambda *_: [3.0])
     finish_run(make_run(project, recipe="echoing", score=True), SILENT, "cpu")
     run = get_run(project, "run-001")
     assert run.scores["recommended"]["likeness"] > run.scores["base"]["likeness"]
     assert "re-spoke the same 3 held-out clips" in method_note(run)
-    assert "They re-spoke it" in get_export(run).proof.account()
+    assert "They re-spoke it" in get_export(run).check.describe()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import soundfile
 from tests.scoring.humming import BASE_HZ, SPEAKER_HZ, pitch_of
 from tests.scoring.making import Notes, make_run
 from voicekiln.audio.decode import read_audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.exporting.export import export_voice, finish_run
 from voicekiln.progress import SILENT
@@ -82,9 +82,9 @@ def test_voices_stay_loaded_in_another_process(project, speaker, monkeypatch, tm
     monkeypatch.setenv("HUMMING_LOADS", str(tmp_path / "loads"))
     make_run(project)
     voice, base = default_voice(project), find_voice(project, "run-001/base")
-    usual = heard(project, speaker.say(voice, "One two three", Delivery()).audio)
-    assert pitch_of(heard(project, speaker.say(base, "One", Delivery()).audio)) == near(BASE_HZ)
-    quick = speaker.say(voice, "One two three", Delivery(speed=2, options={"octave": "1"})).audio
+    usual = heard(project, speaker.say(voice, "One two three", SynthesisOptions()).audio)
+    assert pitch_of(heard(project, speaker.say(base, "One", SynthesisOptions()).audio)) == near(BASE_HZ)
+    quick = speaker.say(voice, "One two three", SynthesisOptions(speed=2, options={"octave": "1"})).audio
     assert (len(heard(project, quick)), pitch_of(heard(project, quick))) == (near(len(usual) / 2), near(2 * SPEAKER_HZ))
     assert soundfile.info(project.path(as_mp3(project, quick))).format == "MP3"
     assert speaker.pid != os.getpid()
@@ -95,7 +95,7 @@ def test_a_new_export_is_not_answered_with_the_old_one(project, speaker):
     make_run(project)
     for name, hz in [("step-10", 330), ("step-20", SPEAKER_HZ)]:
         export_voice(find_voice(project, f"run-001/main/{name}"), SILENT, "cpu")
-        speech = speaker.say(find_voice(project, "run-001/export"), "Hello", Delivery(seed=1))
+        speech = speaker.say(find_voice(project, "run-001/export"), "Hello", SynthesisOptions(seed=1))
         assert pitch_of(heard(project, speech.audio)) == near(hz)
 
 
@@ -103,25 +103,27 @@ def test_speaking_recovers_from_a_crash_and_from_stop(project, speaker):
     make_run(project)
     voice = default_voice(project)
     with pytest.raises(InputError, match="ended without warning"):
-        speaker.say(voice, "Crash", Delivery())
+        speaker.say(voice, "Crash", SynthesisOptions())
     with ThreadPoolExecutor() as pool:
-        endless = pool.submit(speaker.say, voice, "Forever", Delivery())
+        endless = pool.submit(speaker.say, voice, "Forever", SynthesisOptions())
         while (speaker.activity(project) or [""])[0] != "Speaking" and not endless.done():
             time.sleep(0.02)
         speaker.stop(project)
         with pytest.raises(InputError, match="stopped"):
             endless.result()
-    assert len(heard(project, speaker.say(voice, "Hello", Delivery()).audio))
+    assert len(heard(project, speaker.say(voice, "Hello", SynthesisOptions()).audio))
     pid = speaker.pid
     speaker.close()
     assert not psutil.pid_exists(pid)
 
 
-@pytest.mark.parametrize("delivery", [Delivery(speed=0), Delivery(variation=None), Delivery(options={"octave": 5})])
-def test_a_bad_delivery_is_refused_before_any_work(project, speaker, delivery):
+@pytest.mark.parametrize(
+    "delivery", [SynthesisOptions(speed=0), SynthesisOptions(variation=None), SynthesisOptions(options={"octave": 5})]
+)
+def test_a_bad_delivery_is_refused_before_any_work(project, speaker, synthesis):
     make_run(project)
     with pytest.raises(InputError):
-        speaker.say(default_voice(project), "Hello", delivery)
+        speaker.say(default_voice(project), "Hello", synthesis)
     assert speaker.pid is None
 
 

@@ -5,7 +5,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Recipe, Voice
+from voicekiln.contract.recipe import InferenceModel, Recipe
 from voicekiln.contract.settings import TrainingSettings
 from voicekiln.contract.task import Losses, Task
 from voicekiln.tokenizers.cache import Preview, Tokenizer
@@ -69,8 +69,8 @@ class NextLetter(Task):
         return {"beep": Beep().speak(text, None)}
 
 
-class Beep(Voice):
-    def speak(self, text, delivery):
+class Beep(InferenceModel):
+    def speak(self, text, synthesis):
         return Audio(0.3 * np.sin(np.arange(16000, dtype=np.float32) / 8), 16000)
 
 

@@ -19,7 +19,7 @@ from voicekiln.workflows.train import train_run
 APP = [sys.executable, str(Path(__file__).parents[2] / "app.py")]
 
 
-class Listener(Progress):
+class NoteCollector(Progress):
     """Keeps the notes, and asks to stop once `stop_when()` is true."""
 
     def __init__(self, stop_when=lambda: False):
@@ -38,7 +38,7 @@ def new_run(project, recipe, settings):
 
 
 def go_on(run, progress=None):
-    train_run(run.project, progress or Listener(), run.id)
+    train_run(run.project, progress or NoteCollector(), run.id)
     return get_run(run.project, run.id)
 
 
@@ -91,7 +91,7 @@ def stop_after(run, updates, monkeypatch):
     made, update = [], Loop._update
     with monkeypatch.context() as patch, pytest.raises(Stopped):
         patch.setattr(Loop, "_update", lambda self: made.append(update(self)))
-        go_on(run, Listener(stop_when=lambda: len(made) >= updates))
+        go_on(run, NoteCollector(stop_when=lambda: len(made) >= updates))
     return get_run(run.project, run.id)
 
 

@@ -4,7 +4,15 @@ from collections import namedtuple
 import pytest
 import torch
 
-from tests.support.training import Listener, assert_same_weights, go_on, last_weights, new_run, saved_steps, stop_after
+from tests.support.training import (
+    NoteCollector,
+    assert_same_weights,
+    go_on,
+    last_weights,
+    new_run,
+    saved_steps,
+    stop_after,
+)
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 from voicekiln.runs.checkpoints import OPTIMIZER, STATE, WEIGHTS, pick
@@ -34,7 +42,7 @@ def flip_a_byte(path):
 )
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(stopped, train_toy, file, damage):
     damage(pick(stopped, "main", "last").folder / file)
-    heard = Listener()
+    heard = NoteCollector()
     resumed = go_on(stopped, heard)
     assert resumed.resumed_from == 4
     assert heard.heard("step-5 is damaged, so training goes on from step 4")
@@ -59,7 +67,7 @@ def test_out_of_memory_splits_the_batch_and_learns_the_same(stocked_project, tra
     settings = {"steps": 4, "batch_size": 8, "device": device, "precision": "fp32", "tf32": False}
     short = stop_after(new_run(stocked_project, "toy", settings | {"fits": 2}), 2, monkeypatch)
     assert pick(short, "main", "last").state()["position"]["pass_size"] == 2
-    heard = Listener()
+    heard = NoteCollector()
     assert_same_weights(go_on(short, heard), train_toy(**settings), tolerance=1e-5)
     assert not heard.heard("Memory is short")  # the checkpoint remembered
 
@@ -71,7 +79,7 @@ def test_no_memory_for_one_clip_gives_advice(train_toy):
 
 def test_the_batch_is_lowered_before_the_system_would_kill_the_worker(train_toy, monkeypatch):
     monkeypatch.setattr(dry_run, "free_system_memory", lambda: 200_000)
-    heard = Listener()
+    heard = NoteCollector()
     assert train_toy(heard, steps=1, batch_size=8).plan["main"]["pass_size"] in (1, 2, 4)
     assert heard.heard("Memory is short")
 
@@ -99,7 +107,7 @@ def test_a_short_run_that_never_had_a_good_step_is_not_passed_off_as_trained(tra
 
 
 def test_a_failed_validation_or_sample_is_shown_and_training_goes_on(train_toy):
-    heard = Listener()
+    heard = NoteCollector()
     run = train_toy(heard, steps=3, broken=["validation", "sample"])
     assert run.finished and curve(run, "main", "train/loss")[0] == [1, 2, 3]
     assert heard.heard("Validation failed (IndexError: no such letter)") and heard.heard("no such sound")

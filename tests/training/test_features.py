@@ -2,7 +2,15 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.support.training import Listener, assert_same_weights, go_on, last_weights, new_run, saved_steps, stop_after
+from tests.support.training import (
+    NoteCollector,
+    assert_same_weights,
+    go_on,
+    last_weights,
+    new_run,
+    saved_steps,
+    stop_after,
+)
 from voicekiln.errors import InputError
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import add_job, lock_name
@@ -61,7 +69,7 @@ def test_a_rise_is_warned_of_unless_it_is_jitter(held_out, trained_on, turn):
 
 
 def test_the_last_few_and_the_best_are_kept_and_overfitting_is_warned_of(train_toy):
-    heard = Listener()
+    heard = NoteCollector()
     run = train_toy(heard, steps=120, learning_rate=0.05, schedule="constant", save_every=6, keep_last=2)
     steps, losses = curve(run, "main", "validation/loss")
     best = steps[losses.index(min(losses))]
@@ -175,7 +183,7 @@ def test_trackers_get_the_curves_offline(train_toy, monkeypatch, tmp_path):
     monkeypatch.setenv("WANDB_MODE", "offline")
     for folder in ("WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
         monkeypatch.setenv(folder, str(tmp_path))
-    heard = Listener()
+    heard = NoteCollector()
     run = train_toy(heard, steps=3, trackers=["tensorboard", "wandb"], histograms=True)
     wandb.teardown()
     events = EventAccumulator(str(run.folder / "tensorboard" / "main")).Reload()

@@ -69,7 +69,7 @@ def explained() -> Iterator[None]:
         raise gr.Error(escape(message), title="That did not work", duration=20, print_exception=False) from None
 
 
-class Shell:
+class PageContext:
     def __init__(self, library: Library, access: Access) -> None:
         self.library = library
         self.access = access

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln import wording
-from voicekiln.contract.uses import CLEANS, RESPEAKS, Use
+from voicekiln.contract.model_kinds import CLEANS, RESPEAKS, ModelKind
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import follow
 from voicekiln.jobs.queue import Job, add_job, job_notes, log_path, request_stop
@@ -88,12 +88,12 @@ def doctor(library: Library, options: Namespace) -> Outcome:
     return Outcome(DONE, found, as_text(found))
 
 
-def _convert(library: Library, options: Namespace, use: Use, recording: Path) -> Outcome:
+def _convert(library: Library, options: Namespace, kind: ModelKind, recording: Path) -> Outcome:
     from voicekiln.speaking.synthesize import convert_to_file
 
     with TerminalProgress() as progress:
         project, out = library.open(options.project), options.out.expanduser()
-        return _wrote(convert_to_file(project, use, recording.expanduser(), out, progress, **_manner(options)))
+        return _wrote(convert_to_file(project, kind, recording.expanduser(), out, progress, **_manner(options)))
 
 
 def _manner(options: Namespace) -> dict[str, Any]:

@@ -12,11 +12,11 @@ from voicekiln import doctor
 from voicekiln.library.projects import Library
 from voicekiln_ui import projects
 from voicekiln_ui.access import Access
-from voicekiln_ui.context import QUIETLY, Shell
+from voicekiln_ui.context import QUIETLY, PageContext
 from voicekiln_ui.tabs import dataset, listen, tokenize, train
 
 TABS = {"dataset": dataset, "tokenize": tokenize, "train": train, "listen": listen}
-REMEMBER = "(project, tab) => { if (tab) voicekiln.remember(project, tab); }"
+REMEMBER = "(project, tab) => { if (tab) voicekiln.set_value(project, tab); }"
 STATIC = Path(__file__).parent / "static"
 
 
@@ -33,44 +33,42 @@ def build_page(library: Library, access: Access) -> tuple[gr.Blocks, Route]:
     """The page, and the route that it polls."""
     templates.env.add_extension(_EarlyScript)
     with gr.Blocks(title="Voicekiln", analytics_enabled=False) as page:
-        shell = Shell(library, access)
-        greeted = projects.build(shell, page)
-        with shell.tabs.render():
+        app = PageContext(library, access)
+        greeted = projects.build(app, page)
+        with app.tabs.render():
             for name, module in TABS.items():
                 with gr.Tab(name.title(), id=name, elem_id=f"tab-{name}") as tab:
-                    shell.building = name
-                    module.build(shell)
-                tab.select(None, None, shell.current_tab, js=f"() => '{name}'")
-        shell.building = None
-        _add_doctor(shell)
-        shell.render_signals()
+                    app.building = name
+                    module.build(app)
+                tab.select(None, None, app.current_tab, js=f"() => '{name}'")
+        app.building = None
+        _add_doctor(app)
+        app.render_signals()
 
         def first_tab(name: str) -> tuple[gr.Tabs, str]:
             name = name if name in TABS else "dataset"
             return gr.Tabs(selected=name), name
 
-        outputs = [shell.tabs, shell.current_tab]
-        greeted.then(first_tab, shell.current_tab, outputs, js="() => voicekiln.firstTab", **QUIETLY)
-        shell.project_name.change(None, [shell.project_name, shell.current_tab], js=REMEMBER)
-        shell.current_tab.change(None, [shell.project_name, shell.current_tab], js=REMEMBER)
-        shell.open_project.change(None, shell.open_project, js="name => voicekiln.open(name)")
+        outputs = [app.tabs, app.current_tab]
+        greeted.then(first_tab, app.current_tab, outputs, js="() => voicekiln.firstTab", **QUIETLY)
+        app.project_name.change(None, [app.project_name, app.current_tab], js=REMEMBER)
+        app.current_tab.change(None, [app.project_name, app.current_tab], js=REMEMBER)
+        app.open_project.change(None, app.open_project, js="name => voicekiln.open(name)")
     # At every call, Gradio refreshes the progress display of each component that has ever had one, even a hidden one.
     for event in page.fns.values():
         if event.show_progress == "hidden":
             event.show_progress_on = []
     # Gradio's idle queue wakes a thousand times a second, which a run on the same cores feels.
     page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.05, 1.0
-    return page, Route("/voicekiln/poll", shell.poller.respond, methods=["POST"])
+    return page, Route("/voicekiln/poll", app.poller.respond, methods=["POST"])
 
 
-def _add_doctor(shell: Shell) -> None:
+def _add_doctor(app: PageContext) -> None:
     with gr.Accordion("This computer: will it work here?", open=False):
         button = gr.Button("Check this computer")
         found = gr.Textbox(label="What was found", lines=3, max_lines=40, interactive=False, buttons=["copy"])
     button.click(None, None, found, js="() => 'Checking. This takes some seconds.'")
-    shell.on(
-        button.click, lambda _: doctor.as_text(doctor.report(shell.library.folder)), [], [found], needs_project=False
-    )
+    app.on(button.click, lambda _: doctor.as_text(doctor.report(app.library.folder)), [], [found], needs_project=False)
 
 
 def appearance() -> dict[str, Any]:

@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.library.projects import Library
-from voicekiln.project.read_cache import glance
+from voicekiln.project.read_cache import read_cache
 from voicekiln_ui import markup
 
 log = logging.getLogger("voicekiln")
@@ -44,7 +44,7 @@ class Poller:
     library: Library
     watchers: dict[str, Watcher] = field(default_factory=dict)  # by element id
 
-    @glance()
+    @read_cache()
     def changes(self, question: Question) -> dict[str, dict[str, str]]:
         try:
             project = self.library.open(question.project)

@@ -7,7 +7,7 @@ import gradio as gr
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln_ui import markup, transfer
-from voicekiln_ui.context import QUIETLY, Shell
+from voicekiln_ui.context import QUIETLY, PageContext
 
 LANGUAGES = {
     "English": "en", "English (British)": "en_GB", "Arabic": "ar", "Catalan": "ca", "Chinese": "zh", "Czech": "cs",
@@ -22,24 +22,24 @@ TITLE = '<h1 class="vk-title">Voicekiln</h1>' + markup.paragraph(
 ANY_PROJECT = "/"  # no project has this name, so the page opens the most recent one
 
 
-def build(shell: Shell, page: gr.Blocks) -> Any:
+def build(app: PageContext, page: gr.Blocks) -> Any:
     """Returns the event after which the page knows its project."""
     with gr.Row(equal_height=True):
         gr.HTML(TITLE)
         picker = gr.Dropdown([], label="Project", interactive=True, filterable=False, visible=False)
     notice = gr.HTML(visible=False)
     with gr.Accordion("Projects: new, open, download, rename, delete", open=False) as panel:
-        _creating(shell)
-        transfer.add_opening(shell)
+        _creating(app)
+        transfer.add_opening(app)
         with gr.Column(visible=False) as existing:
-            transfer.add_download(shell)
-            _renaming_and_deleting(shell)
+            transfer.add_download(app)
+            _renaming_and_deleting(app)
 
     def greet(request: gr.Request) -> tuple[Any, ...]:
-        names = shell.library.names()
+        names = app.library.names()
         name, problem = request.query_params.get("project") or next(iter(names), ""), ""
         try:
-            name = name and shell.library.open(name).name
+            name = name and app.library.open(name).name
         except InputError as error:
             name, problem = "", str(error)
         return (
@@ -50,11 +50,11 @@ def build(shell: Shell, page: gr.Blocks) -> Any:
             gr.update(visible=bool(name)),
         )
 
-    picker.input(None, [picker, shell.project_name], js="(name, open) => name === open || voicekiln.open(name)")
-    return page.load(greet, None, [shell.project_name, picker, notice, panel, existing], **QUIETLY)
+    picker.input(None, [picker, app.project_name], js="(name, open) => name === open || voicekiln.open(name)")
+    return page.load(greet, None, [app.project_name, picker, notice, panel, existing], **QUIETLY)
 
 
-def _creating(shell: Shell) -> None:
+def _creating(app: PageContext) -> None:
     with gr.Row(elem_classes="vk-fields"):
         name = gr.Textbox(label="Name of a new project", placeholder="The speaker's first name", max_lines=1)
         language = gr.Dropdown(
@@ -63,12 +63,12 @@ def _creating(shell: Shell) -> None:
         create = gr.Button("Create", variant="primary", scale=0)
 
     def make(_: Project | None, name: str, language: str | None) -> str:
-        return shell.library.create(name, LANGUAGES.get(language or "English", language or "")).name
+        return app.library.create(name, LANGUAGES.get(language or "English", language or "")).name
 
-    shell.on([create.click, name.submit], make, [name, language], [shell.open_project], needs_project=False)
+    app.on([create.click, name.submit], make, [name, language], [app.open_project], needs_project=False)
 
 
-def _renaming_and_deleting(shell: Shell) -> None:
+def _renaming_and_deleting(app: PageContext) -> None:
     with gr.Row(elem_classes="vk-fields"):
         new_name = gr.Textbox(label="New name for this project", max_lines=1)
         rename = gr.Button("Rename", scale=0)
@@ -86,15 +86,15 @@ def _renaming_and_deleting(shell: Shell) -> None:
         )
 
     def remove(project: Project) -> str:
-        shell.library.delete(project.name)
+        app.library.delete(project.name)
         return ANY_PROJECT
 
-    shell.on(
+    app.on(
         [rename.click, new_name.submit],
-        lambda project, name: shell.library.rename(project.name, name).name,
+        lambda project, name: app.library.rename(project.name, name).name,
         [new_name],
-        [shell.open_project],
+        [app.open_project],
     )
-    shell.on(delete.click, ask, outputs=[confirmation, question])
-    shell.on(keep.click, lambda _: gr.update(visible=False), outputs=[confirmation])
-    shell.on(confirm.click, remove, outputs=[shell.open_project])
+    app.on(delete.click, ask, outputs=[confirmation, question])
+    app.on(keep.click, lambda _: gr.update(visible=False), outputs=[confirmation])
+    app.on(confirm.click, remove, outputs=[app.open_project])

@@ -10,18 +10,18 @@ from voicekiln.contract.settings import BUDGET_UNITS, DEFAULT_MINUTES
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln_ui import markup
-from voicekiln_ui.context import QUIETLY, Shell, explained, hidden_text
+from voicekiln_ui.context import QUIETLY, PageContext, explained, hidden_text
 from voicekiln_ui.forms import Field, Form, fields_of
 
 
 def chosen_recipe(project: Project) -> str:
-    name = project.recall("draft:recipe")
+    name = project.get_value("draft:recipe")
     return name if name in all_recipes() else next(iter(all_recipes()))
 
 
 def draft(project: Project, recipe_name: str) -> dict[str, Any]:
     """Unchecked, as typed."""
-    return project.recall(f"draft:{recipe_name}:settings", {})
+    return project.get_value(f"draft:{recipe_name}:settings", {})
 
 
 class Budget:
@@ -46,8 +46,8 @@ class Budget:
 class RecipeChooser:
     """Make it, call the `add_` methods where their parts belong, then `connect`."""
 
-    def __init__(self, shell: Shell) -> None:
-        self.shell, self.tab = shell, shell.building
+    def __init__(self, app: PageContext) -> None:
+        self.app, self.tab = app, app.building
         titles = [(recipe.title, name) for name, recipe in all_recipes().items()]
         self.recipe = gr.Dropdown(titles, label="Recipe", filterable=False, scale=2, interactive=True)
         self._forms: list[tuple[str | None, Form | Budget]] = []  # each with its recipe; None for all of them
@@ -87,47 +87,47 @@ class RecipeChooser:
         self._reset = gr.Button("Put every setting back to its default", size="sm")
 
     def connect(self) -> None:
-        shell, outputs = self.shell, [*self.inputs, *(column for _, column in self._panels)]
+        app, outputs = self.app, [*self.inputs, *(column for _, column in self._panels)]
 
         def when_shown(name: str) -> Any:
             with explained():
-                return self._draw(shell.library.open(name))
+                return self._draw(app.library.open(name))
 
         def switch(project: Project, recipe_name: str) -> Any:
-            project.remember("draft:recipe", recipe_name)
+            project.set_value("draft:recipe", recipe_name)
             return self._draw(project)
 
         def keep(project: Project, *raw: Any) -> None:
             self._save(project, *raw)
 
         def reset(project: Project) -> Any:
-            project.remember(f"draft:{chosen_recipe(project)}:settings", {})
+            project.set_value(f"draft:{chosen_recipe(project)}:settings", {})
             return self._draw(project)
 
         if self._reset:
-            shell.on(self._reset.click, reset, outputs=outputs)
+            app.on(self._reset.click, reset, outputs=outputs)
         shown = hidden_text()  # so that the other tabs cost no request
         script = f"(name, tab) => name && tab === '{self.tab}' ? String(Math.random()) : {{__type__: 'update'}}"
         gr.on(
-            [shell.current_tab.change, shell.project_name.change],
+            [app.current_tab.change, app.project_name.change],
             None,
-            [shell.project_name, shell.current_tab],
+            [app.project_name, app.current_tab],
             shown,
             js=script,
         )
-        shown.change(when_shown, shell.project_name, outputs, **QUIETLY)
-        shell.on(self.recipe.input, switch, [self.recipe], outputs)
+        shown.change(when_shown, app.project_name, outputs, **QUIETLY)
+        app.on(self.recipe.input, switch, [self.recipe], outputs)
         typing = [widget.input for widget in self.inputs[1:]]
-        shell.on_form(typing, keep, self.inputs)
+        app.on_form(typing, keep, self.inputs)
         for button, values in self._presets:
-            shell.on(button.click, lambda project, values=values: self._apply(project, values), outputs=outputs)
+            app.on(button.click, lambda project, values=values: self._apply(project, values), outputs=outputs)
 
     def read(self, project: Project, recipe_name: str, *raw: Any) -> dict[str, Any]:
         """The settings to ask for, from the values of `inputs`, with every path among them vetted."""
         values = self._save(project, recipe_name, *raw)
         for field in fields_of(get_recipe(recipe_name).settings):
             if field.extra("path") and (value := values.get(field.name)):
-                vet = self.shell.access.model
+                vet = self.app.access.model
                 values[field.name] = [vet(item) for item in value] if isinstance(value, list) else vet(str(value))
         if any(values.get(unit) == "" for unit in BUDGET_UNITS):
             raise InputError('"Train for" in the Train tab is empty. Type a number there, such as 10 minutes.')
@@ -141,7 +141,7 @@ class RecipeChooser:
                 values = {name: value for name, value in values.items() if name not in form.names} | form.values(typed)
         known = get_recipe(recipe_name).settings.model_fields
         values = {name: value for name, value in values.items() if name in known}
-        project.remember(f"draft:{recipe_name}:settings", values)
+        project.set_value(f"draft:{recipe_name}:settings", values)
         return values
 
     def _apply(self, project: Project, preset: dict[str, Any]) -> Any:
@@ -150,8 +150,8 @@ class RecipeChooser:
         if any(unit in preset for unit in BUDGET_UNITS):
             replaced |= set(BUDGET_UNITS)
         kept = {key: value for key, value in draft(project, name).items() if key not in replaced}
-        project.remember(f"draft:{name}:settings", kept | dict(preset))
-        self.shell.tell("Set " + ", ".join(f"{key} to {value}" for key, value in preset.items()) + ".")
+        project.set_value(f"draft:{name}:settings", kept | dict(preset))
+        self.app.tell("Set " + ", ".join(f"{key} to {value}" for key, value in preset.items()) + ".")
         return self._draw(project)
 
     def _draw(self, project: Project) -> dict[Any, Any]:

@@ -14,7 +14,7 @@ from voicekiln.library.archive import unpack
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln_ui import markup
-from voicekiln_ui.context import QUIETLY, Shell, hidden_text
+from voicekiln_ui.context import QUIETLY, PageContext, hidden_text
 
 
 class Latest(Progress):
@@ -24,7 +24,7 @@ class Latest(Progress):
         self.html = markup.bar(activity, done, total)
 
 
-def add_download(shell: Shell) -> None:
+def add_download(app: PageContext) -> None:
     def start(project: Project) -> None:
         submit(project, "pack")
 
@@ -32,12 +32,12 @@ def add_download(shell: Shell) -> None:
         job = latest_job(project, ["pack"])
         return job.result["files"] if job and job.result else []
 
-    shell.on(gr.Button("Pack this project as a zip, to download").click, start)
-    shell.follow(["pack"], "Stop packing")
-    shell.downloads("The project as it was when packed", packed)
+    app.on(gr.Button("Pack this project as a zip, to download").click, start)
+    app.follow(["pack"], "Stop packing")
+    app.downloads("The project as it was when packed", packed)
 
 
-def add_opening(shell: Shell) -> None:
+def add_opening(app: PageContext) -> None:
     """There is no project yet to hold a job, so a thread does the work."""
     with gr.Row(elem_classes="vk-fields"):
         upload = gr.UploadButton("Open a project's zip…", file_types=[".zip"], elem_id="open-zip")
@@ -49,7 +49,7 @@ def add_opening(shell: Shell) -> None:
 
     def begin(file: Path) -> tuple[str, Any]:
         key, progress = uuid.uuid4().hex, Latest()
-        openings[key] = pool.submit(unpack, shell.library, file, progress), progress
+        openings[key] = pool.submit(unpack, app.library, file, progress), progress
         return key, gr.Timer(active=True)
 
     def check(key: str) -> Any:
@@ -59,7 +59,7 @@ def add_opening(shell: Shell) -> None:
         if not future.done():
             return {view: gr.update(value=progress.html, visible=True)}
         try:
-            return ended("") | {shell.open_project: future.result().name}
+            return ended("") | {app.open_project: future.result().name}
         except InputError as error:
             return ended(markup.paragraph(str(error), "error"))
 
@@ -67,6 +67,6 @@ def add_opening(shell: Shell) -> None:
         return {view: gr.update(value=html, visible=bool(html)), timer: gr.Timer(active=False)}
 
     options: dict[str, Any] = {"outputs": [ticket, timer], "needs_project": False}
-    shell.on(upload.upload, lambda _, file: begin(Path(file)), [upload], **options)
-    shell.on([button.click, path.submit], lambda _, typed: begin(shell.server_path(typed)), [path], **options)
-    timer.tick(check, ticket, [view, timer, shell.open_project], **QUIETLY)
+    app.on(upload.upload, lambda _, file: begin(Path(file)), [upload], **options)
+    app.on([button.click, path.submit], lambda _, typed: begin(app.server_path(typed)), [path], **options)
+    timer.tick(check, ticket, [view, timer, app.open_project], **QUIETLY)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.model_kinds import SPEAKS, ModelKind
 from voicekiln.contract.settings import TrainingSettings
-from voicekiln.contract.uses import SPEAKS, Use
 from voicekiln.dataset.clips import Clip
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
@@ -23,7 +23,7 @@ Weights = Mapping[str, Path]  # stage -> a safetensors file of its learned tenso
 
 
 @dataclass(frozen=True)
-class Delivery:
+class SynthesisOptions:
     """How to say a text or a recording. A recipe ignores what it has no means for."""
 
     speed: float = 1.0
@@ -46,14 +46,14 @@ class Analysis:
     warning: str | None = None
 
 
-class Voice:
-    """A loaded model. It has the one method that its recipe's `use` calls for. Recordings come at any rate."""
+class InferenceModel:
+    """A loaded model. It has the one method that its recipe's `kind` calls for. Recordings come at any rate."""
 
-    def speak(self, text: str, delivery: Delivery) -> Audio:
+    def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
         """SPEAKS: any length of text. Raises InputError if there is nothing in it that this voice can say."""
         raise NotImplementedError
 
-    def convert(self, recording: Audio, delivery: Delivery) -> Audio:
+    def convert(self, recording: Audio, synthesis: SynthesisOptions) -> Audio:
         """RESPEAKS or CLEANS. The second keeps the recording's timing to the sample."""
         raise NotImplementedError
 
@@ -91,9 +91,11 @@ class Recipe(ABC, Generic[Settings]):
     purpose: ClassVar[str]
     needs: ClassVar[str]  # data and hardware, in plain words
     settings: type[Settings]
-    speech_options: ClassVar[Any] = None  # a pydantic type for `Delivery.options`, from which Listen makes its form
-    use: ClassVar[Use] = SPEAKS
-    takes_prompt: ClassVar[bool] = False  # whether `Delivery.prompt` is offered
+    speech_options: ClassVar[Any] = (
+        None  # a pydantic type for `SynthesisOptions.options`, from which Listen makes its form
+    )
+    kind: ClassVar[ModelKind] = SPEAKS
+    takes_prompt: ClassVar[bool] = False  # whether `SynthesisOptions.prompt` is offered
     needs_text: ClassVar[bool] = True  # if not, nothing is transcribed for it
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # a label -> settings that the Train tab can fill in
     actions: ClassVar[Mapping[str, Action]] = {}
@@ -123,7 +125,7 @@ class Recipe(ABC, Generic[Settings]):
         """The untrained task. `examples` are the training ones, for prompts and statistics."""
 
     @abstractmethod
-    def voice(self, context: Context[Settings], weights: Weights) -> Voice:
+    def voice(self, context: Context[Settings], weights: Weights) -> InferenceModel:
         """The base with these weights, ready to speak."""
 
     @abstractmethod
@@ -131,7 +133,7 @@ class Recipe(ABC, Generic[Settings]):
         """Write the voice into an empty folder and list what was written, the main file first."""
 
     @abstractmethod
-    def load_export(self, context: Context[Settings], paths: Sequence[Path]) -> Voice:
+    def load_export(self, context: Context[Settings], paths: Sequence[Path]) -> InferenceModel:
         """What `export` wrote, loaded the way that other programs would."""
 
     @abstractmethod

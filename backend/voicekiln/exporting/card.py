@@ -22,13 +22,13 @@ STATEMENT = "I am the speaker, or I have the speaker's permission to make and us
 
 def permission(project: Project) -> str | None:
     """project.json may give `true` for the usual statement, or words of its own."""
-    stated = project.recall("permission")
+    stated = project.get_value("permission")
     return STATEMENT if stated is True else str(stated or "").strip() or None
 
 
 def record_permission(project: Project, statement: str | bool) -> None:
     """Also brings the cards of earlier exports up to date."""
-    project.remember("permission", statement)
+    project.set_value("permission", statement)
     for run in list_runs(project):
         refresh_card(run)
 
@@ -49,7 +49,7 @@ def card_text(run: Run, export: Export) -> str:
     settings = {name: _without_folders(value) for name, value in run.settings.items() if value is not None}
     header = {
         "language": run.language.split("_")[0],
-        "pipeline_tag": recipe.use.hub_task,
+        "pipeline_tag": recipe.kind.hub_task,
         "tags": [run.recipe, "voicekiln"],
     }
     made_on = datetime.fromtimestamp(export.created_at, UTC).date()
@@ -58,7 +58,7 @@ def card_text(run: Run, export: Export) -> str:
         for clips in (snapshot["train"], snapshot["validation"])
     ]
     stated = permission(run.project)
-    kind = "A synthetic voice" if recipe.use.noun == "voice" else f"A speech {recipe.use.noun}"
+    kind = "A synthetic voice" if recipe.kind.noun == "voice" else f"A speech {recipe.kind.noun}"
     start = settings.get("base") or (settings.get("start_from") and f"an earlier run, {settings['start_from']}")
     sections = [
         "---\n" + "".join(f"{key}: {json.dumps(value)}\n" for key, value in header.items()) + "---",
@@ -74,7 +74,7 @@ def card_text(run: Run, export: Export) -> str:
         "## Scores",
         _scores(run, export),
         "## Check of the exported files",
-        _literal(" ".join(filter(None, [export.proof.account(), export.proof.warning]))),
+        _literal(" ".join(filter(None, [export.check.describe(), export.check.warning]))),
         "## Using it",
         usage(run, export) or "Open the project in Voicekiln to use it.",
         "## Settings",
@@ -93,7 +93,7 @@ def _scores(run: Run, export: Export) -> str:
     voices = {"Real recordings": run.scores["real"], "Base": run.scores["base"]}
     if INPUT in run.scores:
         voices["Noisy input"] = run.scores[INPUT]
-    voices[f"This {get_recipe(run.recipe).use.noun}"] = run.scores["checkpoints"][export.voice]
+    voices[f"This {get_recipe(run.recipe).kind.noun}"] = run.scores["checkpoints"][export.voice]
     rows = [[title, *score_cells(run, figures)] for title, figures in voices.items()]
     table = _table(["", *score_headers(run)], rows)
     meanings = "\n".join(f"- {measure.title}: {measure.meaning}" for measure in measures_of(run).values())

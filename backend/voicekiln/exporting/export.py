@@ -8,7 +8,7 @@ from typing import Any
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.card import card_text
-from voicekiln.exporting.verify import prove
+from voicekiln.exporting.verify import verify_export
 from voicekiln.files import replacing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
@@ -26,7 +26,7 @@ log = logging.getLogger("voicekiln")
 
 def finish_run(run: Run, progress: Progress, device: str) -> None:
     run = save_scores(get_run(run.project, run.id), {}, {})  # any from before a resume are out of date
-    if run.settings["score"] and get_recipe(run.recipe).use.measures:
+    if run.settings["score"] and get_recipe(run.recipe).kind.measures:
         try:
             run = score_run(run, progress, device)
         except Stopped:
@@ -55,22 +55,22 @@ def export_voice(voice: NamedVoice, progress: Progress, device: str) -> Export:
     if voice.part in ("base", "export"):
         raise InputError("Only a checkpoint can be exported. Choose one of the steps.")
     recipe, context, folder = get_recipe(run.recipe), run.context(progress, device), export_folder(run)
-    progress.update(f"Exporting the {recipe.use.noun}")
+    progress.update(f"Exporting the {recipe.kind.noun}")
     with replacing(folder) as partial:
         partial.mkdir()
         paths = recipe.export(context, voice.weights(), partial)
         progress.update("Checking the export: loading it and trying it")
         try:
-            proof = prove(run, recipe.load_export(context, paths), progress, device)
+            check = verify_export(run, recipe.load_export(context, paths), progress, device)
         except InputError as error:
             message = f"The export of {voice.label} does not work. {error} Export another checkpoint in the Listen tab."
             raise InputError(message) from error
         files = [project.relative(folder / path.relative_to(partial)) for path in paths]
-        export = Export(voice.name, files, proof, time.time())
+        export = Export(voice.name, files, check, time.time())
         (partial / CARD).write_text(card_text(run, export), encoding="utf-8")
     archive_path(run).unlink(missing_ok=True)
     save_export(run, export)
-    progress.note(proof.warning or proof.account(), warning=bool(proof.warning))
+    progress.note(check.warning or check.describe(), warning=bool(check.warning))
     return export
 
 

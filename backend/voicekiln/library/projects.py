@@ -60,7 +60,7 @@ class Library:
         except OSError as error:
             raise InputError(f"Cannot make {folder} ({error.strerror}). Choose another --projects folder.") from error
         project = Project.at(folder)
-        project.remember("language", language)
+        project.set_value("language", language)
         return project
 
     def rename(self, name: str, new_name: str) -> Project:

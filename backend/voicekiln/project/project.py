@@ -32,7 +32,7 @@ class Project:
 
     @property
     def language(self) -> str:
-        return self.recall("language", "en")
+        return self.get_value("language", "en")
 
     def path(self, relative: str) -> Path:
         """Where a stored path lies. Projects are swapped, so one that leads out of the folder is refused."""
@@ -55,10 +55,10 @@ class Project:
         with self.connect() as db:
             return list(db.query(sql, parameters))
 
-    def remember(self, key: str, value: Any) -> None:
+    def set_value(self, key: str, value: Any) -> None:
         with self.connect() as db:
             db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [key, json.dumps(value)])
 
-    def recall(self, key: str, default: Any = None) -> Any:
+    def get_value(self, key: str, default: Any = None) -> Any:
         rows = self.query("SELECT value FROM facts WHERE key = ?", key)
         return json.loads(rows[0]["value"]) if rows else default

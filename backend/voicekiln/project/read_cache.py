@@ -1,4 +1,4 @@
-"""A look at a project during which nothing is taken to change, so that what is asked for often is read once."""
+"""Caches reads of a project for one poll of the page."""
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ _answers: ContextVar[dict[Hashable, Any] | None] = ContextVar("answers", default
 
 
 @contextmanager
-def glance() -> Iterator[None]:
+def read_cache() -> Iterator[None]:
     """Only for reading: what the block writes, it may not see."""
     token = _answers.set({})
     try:
@@ -22,7 +22,7 @@ def glance() -> Iterator[None]:
         _answers.reset(token)
 
 
-def once_a_glance(read: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
+def cached_per_poll(read: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
     @wraps(read)
     def remembered(*arguments: Arguments.args, **options: Arguments.kwargs) -> Answer:
         if (answers := _answers.get()) is None:

@@ -10,7 +10,7 @@ CARD = "README.md"  # the name under which the Hugging Face Hub shows a model ca
 
 
 @dataclass(frozen=True)
-class Proof:
+class ExportCheck:
     """The exported files, loaded afresh, were asked to say a sentence, or were given a recording."""
 
     text: str
@@ -19,7 +19,7 @@ class Proof:
     warning: str | None = None
     outcome: str | None = None  # of a model that takes a recording
 
-    def account(self) -> str:
+    def describe(self) -> str:
         if self.outcome:
             heard = "" if self.heard is None else f' It was to say "{self.text}" Whisper heard "{self.heard}"'
             return f"The exported files were loaded afresh and given a clip. {self.outcome}{heard}"
@@ -31,7 +31,7 @@ class Proof:
 class Export:
     voice: str
     files: list[str]
-    proof: Proof
+    check: ExportCheck
     created_at: float
 
 
@@ -41,12 +41,14 @@ def export_folder(run: Run) -> Path:
 
 def get_export(run: Run) -> Export | None:
     for row in run.project.query("SELECT * FROM exports WHERE run = ?", run.id):
-        return Export(row["voice"], json.loads(row["files"]), Proof(**json.loads(row["proof"])), row["created_at"])
+        return Export(
+            row["voice"], json.loads(row["files"]), ExportCheck(**json.loads(row["proof"])), row["created_at"]
+        )
     return None
 
 
 def save_export(run: Run, export: Export) -> None:
-    row = [run.id, export.voice, json.dumps(export.files), json.dumps(asdict(export.proof)), export.created_at]
+    row = [run.id, export.voice, json.dumps(export.files), json.dumps(asdict(export.check)), export.created_at]
     listed = [*export.files, run.project.relative(export_folder(run) / CARD)]
     with run.project.transaction() as db:
         db.execute("INSERT OR REPLACE INTO exports VALUES (?, ?, ?, ?, ?)", row)

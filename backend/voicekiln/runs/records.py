@@ -16,7 +16,7 @@ from voicekiln.files import fingerprint, read_json, write_json
 from voicekiln.jobs.queue import Job, Note, get_job
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
-from voicekiln.project.read_cache import once_a_glance
+from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.tokenizers.cache import clip_key
 from voicekiln.validation import checked
 
@@ -89,7 +89,7 @@ class Run:
             db.execute("INSERT OR IGNORE INTO run_jobs VALUES (?, ?)", [self.id, job_id])
 
 
-@once_a_glance
+@cached_per_poll
 def list_runs(project: Project) -> list[Run]:
     """Newest first."""
     return [_run(project, row) for row in project.query("SELECT * FROM runs ORDER BY rowid DESC")]
@@ -123,7 +123,7 @@ def encoded_columns(columns: dict[str, Any]) -> dict[str, Any]:
     return {name: json.dumps(value) if name in JSON_COLUMNS else value for name, value in columns.items()}
 
 
-@once_a_glance
+@cached_per_poll
 def _last_job(project: Project, run_id: str) -> Job | None:
     job_id = project.query("SELECT max(job) AS id FROM run_jobs WHERE run = ?", run_id)[0]["id"]
     return None if job_id is None else get_job(project, job_id)

@@ -58,7 +58,7 @@ class Sentence:
 def unseen_sentences(run: Run) -> list[Sentence]:
     """Held-out clips first, the nearest to an ordinary sentence's length, then spare ones if text will do."""
     snapshot = run.snapshot()
-    takes_text = get_recipe(run.recipe).use.takes_text
+    takes_text = get_recipe(run.recipe).kind.takes_text
     used = {_key(clip.text) for clip in snapshot["train"]} | {""}
     held_out = [(Sentence(clip.text or "", clip.audio), clip.seconds) for clip in _typical(snapshot["validation"])]
     spare = [(Sentence(text), USUAL_SECONDS) for text in SPARE_SENTENCES.get(run.language.split("_")[0], [])]

@@ -12,13 +12,13 @@ from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.levels import frame_levels_db, speech_level_db, trim_silence
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
 from voicekiln.runs.test_sentences import real_recording, unseen_sentences
 from voicekiln.scoring.compare import source_of
-from voicekiln.speaking.client import SPEECH_FOLDER, Speaker
+from voicekiln.speaking.client import SPEECH_FOLDER, SynthesisClient
 from voicekiln.speaking.voices import NamedVoice, find_voice, label_of
 from voicekiln.wording import count
 
@@ -81,7 +81,7 @@ class BlindTest:
 def start_test(one: NamedVoice, other: NamedVoice, question: str) -> BlindTest:
     if question not in QUESTIONS:
         raise InputError("Choose a question to answer first.")
-    if not (one.use.takes_text and other.use.takes_text):
+    if not (one.kind.takes_text and other.kind.takes_text):
         raise InputError("A blind test is between two voices that speak a text. Choose two such voices.")
     if source_of(one) == source_of(other):
         raise InputError("Those two are the same voice. Choose another one to compare with.")
@@ -114,14 +114,14 @@ def open_test(project: Project) -> BlindTest | None:
     return next((test for test in blind_tests(project) if test.current), None)
 
 
-def round_audio(project: Project, speaker: Speaker, test: BlindTest, entry: Round) -> list[str]:
+def round_audio(project: Project, speaker: SynthesisClient, test: BlindTest, entry: Round) -> list[str]:
     """A and B as paths within the project, under names that give nothing away."""
     paths = [f"{SPEECH_FOLDER}/{fingerprint('blind', test.stamp, test.id, entry.number, side)}.wav" for side in "AB"]
     if not all(project.path(path).exists() for path in paths):
         voices = [find_voice(project, name) for name in (test.one, test.other)]
         if _stamp(*voices) != test.stamp:
             raise InputError("One of the voices has changed since this test began. End it and start another.")
-        takes = [speaker.say(voice, entry.text, Delivery(seed=entry.number)) for voice in voices]
+        takes = [speaker.say(voice, entry.text, SynthesisOptions(seed=entry.number)) for voice in voices]
         sounds = matched([read_audio(project.path(take.audio)) for take in takes])
         for path, sound in zip(paths, sounds[::-1] if entry.swapped else sounds, strict=True):
             write_audio(project.path(path), *sound, durable=False)

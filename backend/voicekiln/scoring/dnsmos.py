@@ -16,7 +16,7 @@ SENTENCES_A_WINDOW = 3
 CALIBRATION = (-0.06766283, 1.11546468, 0.04602535)  # Microsoft's, from the raw output to the scale of 1 to 5
 
 
-class Rater:
+class Dnsmos:
     description = "DNSMOS P.835 (overall)"
 
     def __init__(self) -> None:

@@ -14,9 +14,9 @@ import numpy as np
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import rms, scale_to_rms, trim_silence
 from voicekiln.audio.types import SCORING_RATE, Audio
-from voicekiln.contract.recipe import Delivery, Voice
+from voicekiln.contract.model_kinds import ModelKind
+from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.contract.registry import get_recipe
-from voicekiln.contract.uses import Use
 from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint
@@ -44,7 +44,7 @@ log = logging.getLogger("voicekiln")
 
 
 @dataclass
-class Hearing:
+class Evaluation:
     """What has been said and measured so far."""
 
     run: Run
@@ -57,8 +57,8 @@ class Hearing:
     warnings: list[str] = field(default_factory=list)
 
     @property
-    def use(self) -> Use:
-        return get_recipe(self.run.recipe).use
+    def kind(self) -> ModelKind:
+        return get_recipe(self.run.recipe).kind
 
     @property
     def untranscribed(self) -> bool:
@@ -72,93 +72,95 @@ def score_job(project: Project, progress: Progress, run_id: str) -> dict[str, An
 
 
 def score_run(run: Run, progress: Progress, device: str, budget_s: float = SPEAKING_BUDGET_S) -> Run:
-    hearing = Hearing(run, progress, device, unseen_sentences(run))
-    if not hearing.use.measures:
+    evaluation = Evaluation(run, progress, device, unseen_sentences(run))
+    if not evaluation.kind.measures:
         raise InputError(f"{run.id} makes no sound to score. The Train tab has its curves on held-out clips.")
-    if not hearing.sentences:
+    if not evaluation.sentences:
         raise InputError("Every sentence was trained on, so none is left to score with. Add clips and train again.")
     if not (voices := trained_voices(run)):
         raise InputError(f"{run.id} has no checkpoints to score. Train it first.")
-    _gather_speech(hearing, voices, budget_s)
-    scorers = {"likeness": _likeness, "wer": _intelligibility, "quality": _naturalness, "mel_distance": _distance}
-    for key in hearing.use.measures:
-        if key in scorers and not (key == "wer" and hearing.untranscribed):
-            _measure(hearing, key, scorers[key])
-    summary = _summary(hearing)
+    _gather_speech(evaluation, voices, budget_s)
+    scorers = {"likeness": _likeness, "wer": _intelligibility, "quality": _quality, "mel_distance": _distance}
+    for key in evaluation.kind.measures:
+        if key in scorers and not (key == "wer" and evaluation.untranscribed):
+            _measure(evaluation, key, scorers[key])
+    summary = _summary(evaluation)
     for warning in summary["warnings"]:
         progress.note(warning, warning=True)
-    return save_scores(run, summary, hearing.cards)
+    return save_scores(run, summary, evaluation.cards)
 
 
-def as_heard(samples: np.ndarray, rate: int) -> np.ndarray:
+def normalize_for_scoring(samples: np.ndarray, rate: int) -> np.ndarray:
     """At the scorers' rate, with one loudness and the same margins, so that none of these can sway a score."""
     samples = trim_silence(resample(samples[: LONGEST_S * rate], rate, SCORING_RATE), SCORING_RATE, MARGIN_S)
     return np.pad(scale_to_rms(samples, LEVEL), round(MARGIN_S * SCORING_RATE))
 
 
-def attempt(run: Run, voice: Voice, sentence: Sentence, number: int) -> Audio:
+def synthesize(run: Run, voice: InferenceModel, sentence: Sentence, number: int) -> Audio:
     """What the model makes of a test sentence: of its text, or of its recording."""
-    if get_recipe(run.recipe).use.takes_text:
-        audio = voice.speak(sentence.text, Delivery(seed=number))
+    if get_recipe(run.recipe).kind.takes_text:
+        audio = voice.speak(sentence.text, SynthesisOptions(seed=number))
     else:
-        audio = voice.convert(trial_input(run, sentence, number), Delivery(seed=number))
+        audio = voice.convert(trial_input(run, sentence, number), SynthesisOptions(seed=number))
     if not len(audio.samples) or not np.isfinite(audio.samples).all():
         raise InputError("Its sound is invalid, so its weights are damaged.")
     return audio
 
 
-def nearness_db(run: Run, sentence: Sentence, audio: Audio) -> float:
+def si_sdr_to_reference(run: Run, sentence: Sentence, audio: Audio) -> float:
     """The SI-SDR against the sentence's own recording."""
     assert sentence.recording
     return si_sdr_db(audio.samples, read_audio(run.project.path(sentence.recording), audio.rate)[0])
 
 
-def _gather_speech(hearing: Hearing, voices: list[NamedVoice], budget_s: float) -> None:
-    project = hearing.run.project
-    hearing.cards = {name: Scorecard() for name in ([REAL, INPUT] if hearing.use.restores else [REAL])}
-    sentence_s = _speak(hearing, NamedVoice(hearing.run, "base"), (0, len(voices) + 1), budget_s / (len(voices) + 1))
+def _gather_speech(evaluation: Evaluation, voices: list[NamedVoice], budget_s: float) -> None:
+    project = evaluation.run.project
+    evaluation.cards = {name: Scorecard() for name in ([REAL, INPUT] if evaluation.kind.restores else [REAL])}
+    sentence_s = _speak(
+        evaluation, NamedVoice(evaluation.run, "base"), (0, len(voices) + 1), budget_s / (len(voices) + 1)
+    )
     wanted = len(voices)
-    if sentence_s * len(hearing.sentences) * (len(voices) + 1) > budget_s * 1.5:
-        voices = voices[-max(1, int(budget_s / sentence_s / len(hearing.sentences)) - 1) :]
+    if sentence_s * len(evaluation.sentences) * (len(voices) + 1) > budget_s * 1.5:
+        voices = voices[-max(1, int(budget_s / sentence_s / len(evaluation.sentences)) - 1) :]
     if len(voices) < wanted:
-        hearing.warnings.append(
+        evaluation.warnings.append(
             f"This voice speaks slowly here, so only the last {len(voices)} of {wanted} checkpoints were scored. "
             "To score them all, press Score this run in the Listen tab."
         )
     for done, voice in enumerate(voices, 1):
-        _speak(hearing, voice, (done, len(voices) + 1))
-    recordings = [project.path(sentence.recording) for sentence in hearing.sentences if sentence.recording]
+        _speak(evaluation, voice, (done, len(voices) + 1))
+    recordings = [project.path(sentence.recording) for sentence in evaluation.sentences if sentence.recording]
     if recordings:
-        hearing.speech[REAL] = [as_heard(*read_audio(path)) for path in recordings]
-    if hearing.use.restores:
-        given = [trial_input(hearing.run, sentence, number) for number, sentence in enumerate(hearing.sentences)]
-        _keep(hearing, INPUT, given)
-        hearing.methods["si_sdr"] = "comparison with the clean recording"
+        evaluation.speech[REAL] = [normalize_for_scoring(*read_audio(path)) for path in recordings]
+    if evaluation.kind.restores:
+        given = [trial_input(evaluation.run, sentence, number) for number, sentence in enumerate(evaluation.sentences)]
+        _keep(evaluation, INPUT, given)
+        evaluation.methods["si_sdr"] = "comparison with the clean recording"
 
 
-def _keep(hearing: Hearing, name: str, sounds: list[Audio]) -> None:
-    hearing.speech[name] = [as_heard(*sound) for sound in sounds]
-    if hearing.use.restores:  # now, since trimming shifts the samples
-        pairs = zip(hearing.sentences, sounds, strict=True)
-        hearing.cards[name].values["si_sdr"] = [nearness_db(hearing.run, *pair) for pair in pairs]
+def _keep(evaluation: Evaluation, name: str, sounds: list[Audio]) -> None:
+    evaluation.speech[name] = [normalize_for_scoring(*sound) for sound in sounds]
+    if evaluation.kind.restores:  # now, since trimming shifts the samples
+        pairs = zip(evaluation.sentences, sounds, strict=True)
+        evaluation.cards[name].values["si_sdr"] = [si_sdr_to_reference(evaluation.run, *pair) for pair in pairs]
 
 
-def _speak(hearing: Hearing, named: NamedVoice, place: tuple[int, int], budget_s: float | None = None) -> float:
+def _speak(evaluation: Evaluation, named: NamedVoice, place: tuple[int, int], budget_s: float | None = None) -> float:
     """Returns the seconds that a sentence took. The first voice, given a budget, settles which sentences are used."""
-    card = hearing.cards[named.name] = Scorecard()
+    card = evaluation.cards[named.name] = Scorecard()
     activity = f"Scoring: trying the test sentences ({part_label(named.name)})"
     clips: list[Audio] = []
     said, refusal = [], InputError("It makes no sound.")
     try:
-        hearing.progress.update(activity, *place)
-        voice = named.load(hearing.progress, hearing.device)
+        evaluation.progress.update(activity, *place)
+        voice = named.load(evaluation.progress, evaluation.device)
         started = time.monotonic()
-        for sentence in hearing.sentences:
-            hearing.progress.update(activity, *place)
+        for sentence in evaluation.sentences:
+            evaluation.progress.update(activity, *place)
             if budget_s is not None and len(clips) >= FEWEST_SENTENCES and time.monotonic() - started > budget_s:
                 break
             try:
-                clips.append(attempt(hearing.run, voice, sentence, len(clips)))
+                clips.append(synthesize(evaluation.run, voice, sentence, len(clips)))
             except InputError as error:
                 if budget_s is None:
                     raise
@@ -171,98 +173,103 @@ def _speak(hearing: Hearing, named: NamedVoice, place: tuple[int, int], budget_s
         raise
     except Exception as error:
         card.problem = _cause(error)
-        hearing.warnings.append(f"Left out of the scores, as it cannot speak: {part_label(named.name)}. {card.problem}")
+        evaluation.warnings.append(
+            f"Left out of the scores, as it cannot speak: {part_label(named.name)}. {card.problem}"
+        )
         return 0.0
-    hearing.sentences = said
-    _keep(hearing, named.name, clips)
+    evaluation.sentences = said
+    _keep(evaluation, named.name, clips)
     return (time.monotonic() - started) / len(clips)
 
 
-def _measure(hearing: Hearing, key: str, scorer: Callable[[Hearing], str]) -> None:
+def _measure(evaluation: Evaluation, key: str, scorer: Callable[[Evaluation], str]) -> None:
     release_memory()  # the previous model
     try:
-        hearing.progress.update(f"Scoring: getting ready ({MEASURES[key].title})")
-        hearing.methods[key] = scorer(hearing)
-        if not all(np.isfinite(card.values.get(key, [])).all() for card in hearing.cards.values()):
+        evaluation.progress.update(f"Scoring: getting ready ({MEASURES[key].title})")
+        evaluation.methods[key] = scorer(evaluation)
+        if not all(np.isfinite(card.values.get(key, [])).all() for card in evaluation.cards.values()):
             raise InputError("Its model gave invalid figures.")
     except Stopped:
         raise
     except Exception as error:
-        hearing.methods.pop(key, None)
-        for card in hearing.cards.values():
+        evaluation.methods.pop(key, None)
+        for card in evaluation.cards.values():
             card.values.pop(key, None)
-        hearing.warnings.append(f"{MEASURES[key].title} could not be measured. {_cause(error)}")
+        evaluation.warnings.append(f"{MEASURES[key].title} could not be measured. {_cause(error)}")
 
 
-def _likeness(hearing: Hearing) -> str:
+def _likeness(evaluation: Evaluation) -> str:
     from voicekiln.pretrained.speaker_encoder import centre, load_speaker_encoder
 
-    encoder = load_speaker_encoder(hearing.progress, hearing.device)
-    anchors = [as_heard(*read_audio(hearing.run.project.path(clip.audio))) for clip in anchor_clips(hearing.run)]
+    encoder = load_speaker_encoder(evaluation.progress, evaluation.device)
+    anchors = [
+        normalize_for_scoring(*read_audio(evaluation.run.project.path(clip.audio)))
+        for clip in anchor_clips(evaluation.run)
+    ]
     speaker = centre([encoder.embed(clip) for clip in anchors])
-    for name, clips in hearing.progress.each("Scoring: likeness", hearing.speech.items()):
-        hearing.cards[name].values["likeness"] = [float(encoder.embed(clip) @ speaker) for clip in clips]
+    for name, clips in evaluation.progress.each("Scoring: likeness", evaluation.speech.items()):
+        evaluation.cards[name].values["likeness"] = [float(encoder.embed(clip) @ speaker) for clip in clips]
     return encoder.description
 
 
-def _intelligibility(hearing: Hearing) -> str:
-    from voicekiln.scoring.intelligibility import Listener
+def _intelligibility(evaluation: Evaluation) -> str:
+    from voicekiln.scoring.intelligibility import WerScorer
 
-    listener = Listener(hearing.run.language, hearing.progress, hearing.device)
-    texts = [sentence.text for sentence in hearing.sentences]
-    for name, clips in hearing.progress.each("Scoring: words misheard", hearing.speech.items()):
-        card = hearing.cards[name]
-        card.values["wer"], card.words = listener.error_rates(clips, texts[: len(clips)])
-    return listener.description
-
-
-def _naturalness(hearing: Hearing) -> str:
-    from voicekiln.scoring.dnsmos import Rater
-
-    rater = Rater()
-    for name, clips in hearing.progress.each("Scoring: naturalness", hearing.speech.items()):
-        hearing.cards[name].values["quality"] = rater.rate(clips)
-    return rater.description
+    wer_scorer = WerScorer(evaluation.run.language, evaluation.progress, evaluation.device)
+    texts = [sentence.text for sentence in evaluation.sentences]
+    for name, clips in evaluation.progress.each("Scoring: words misheard", evaluation.speech.items()):
+        card = evaluation.cards[name]
+        card.values["wer"], card.words = wer_scorer.error_rates(clips, texts[: len(clips)])
+    return wer_scorer.description
 
 
-def _distance(hearing: Hearing) -> str:
-    for name, clips in hearing.speech.items():
+def _quality(evaluation: Evaluation) -> str:
+    from voicekiln.scoring.dnsmos import Dnsmos
+
+    dnsmos = Dnsmos()
+    for name, clips in evaluation.progress.each("Scoring: quality", evaluation.speech.items()):
+        evaluation.cards[name].values["quality"] = dnsmos.rate(clips)
+    return dnsmos.description
+
+
+def _distance(evaluation: Evaluation) -> str:
+    for name, clips in evaluation.speech.items():
         if name != REAL:
-            pairs = zip(clips, hearing.speech.get(REAL, []), strict=False)
-            hearing.cards[name].values["mel_distance"] = [mel_distance_db(clip, real) for clip, real in pairs]
+            pairs = zip(clips, evaluation.speech.get(REAL, []), strict=False)
+            evaluation.cards[name].values["mel_distance"] = [mel_distance_db(clip, real) for clip, real in pairs]
     return "log-mel spectrograms, aligned in time"
 
 
-def _summary(hearing: Hearing) -> dict[str, Any]:
-    checkpoints = dict(hearing.cards)
-    real, base = checkpoints.pop(REAL), checkpoints.pop(f"{hearing.run.id}/base")
-    warnings, keys = hearing.warnings, hearing.use.measures
+def _summary(evaluation: Evaluation) -> dict[str, Any]:
+    checkpoints = dict(evaluation.cards)
+    real, base = checkpoints.pop(REAL), checkpoints.pop(f"{evaluation.run.id}/base")
+    warnings, keys = evaluation.warnings, evaluation.kind.measures
     summary: dict[str, Any] = {"real": real.summary(keys), "base": base.summary(keys)}
     if noisy := checkpoints.pop(INPUT, None):
         summary[INPUT] = noisy.summary(keys)
-    if hearing.untranscribed:
+    if evaluation.untranscribed:
         summary["untranscribed"] = True
     if choice := recommend(checkpoints, keys[0]):
         card = checkpoints[choice.voice]
         summary["recommended"] = {"checkpoint": choice.voice, "reason": choice.reason, "ties": choice.ties}
         summary["recommended"] |= card.summary(keys)
-        from_scratch = not hearing.run.settings["base"]
+        from_scratch = not evaluation.run.settings["base"]
         found = cleaning_concerns(card, noisy) if noisy else concerns(card, base, real, from_scratch=from_scratch)
         if not (noisy or from_scratch):  # babble has no pitch to speak of
             found += pitch_concerns(
-                [(clip, SCORING_RATE) for clip in hearing.speech[choice.voice]], _typical(hearing.run)
+                [(clip, SCORING_RATE) for clip in evaluation.speech[choice.voice]], _typical(evaluation.run)
             )
         warnings = found + warnings
     return summary | {
         "checkpoints": {name: card.summary(keys) for name, card in checkpoints.items() if not card.problem},
         "warnings": warnings,
-        "methods": hearing.methods,
-        "sentences": len(hearing.sentences),
-        "real_sentences": len(hearing.speech.get(REAL, [])),
+        "methods": evaluation.methods,
+        "sentences": len(evaluation.sentences),
+        "real_sentences": len(evaluation.speech.get(REAL, [])),
         "test": fingerprint(
-            [_asked(hearing, sentence) for sentence in hearing.sentences]
+            [_asked(evaluation, sentence) for sentence in evaluation.sentences]
         ),  # equal if the sentences are
-        "steps": hearing.run.steps,
+        "steps": evaluation.run.steps,
     }
 
 
@@ -273,8 +280,8 @@ def _typical(run: Run) -> list[Audio]:
         return []
 
 
-def _asked(hearing: Hearing, sentence: Sentence) -> str | None:
-    return sentence.text if hearing.use.takes_text else sentence.recording
+def _asked(evaluation: Evaluation, sentence: Sentence) -> str | None:
+    return sentence.text if evaluation.kind.takes_text else sentence.recording
 
 
 def _cause(error: Exception) -> str:

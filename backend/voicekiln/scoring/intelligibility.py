@@ -21,7 +21,7 @@ GAP_S = 0.5
 SUSPECT = 0.5  # Whisper sometimes skips a sentence among others; one this wrong is heard again alone
 
 
-class Listener:
+class WerScorer:
     def __init__(self, language: str, progress: Progress, device: str) -> None:
         name = os.environ.get("VOICEKILN_SCORING_WHISPER") or WHISPER
         folder = fetch_model(name, progress)

@@ -38,7 +38,7 @@ MEASURES = {
         -1, 0.03, 0.3, "{:.0%}",
     ),
     "quality": Measure(
-        "Naturalness",
+        "Quality (DNSMOS)",
         "How clean it sounds, from 1 to 5, as a model predicts that people would rate it. It does not affect the "
         "recommendation, since it favours a studio sound over the speaker's own.",
         1, 0.1, 1.0, "{:.2f}",

@@ -15,7 +15,7 @@ YARDSTICKS = {REAL: "your recordings", INPUT: "the noisy input"}
 
 
 def measures_of(run: Run) -> dict[str, Measure]:
-    return {key: MEASURES[key] for key in get_recipe(run.recipe).use.measures}
+    return {key: MEASURES[key] for key in get_recipe(run.recipe).kind.measures}
 
 
 def score_headers(run: Run) -> list[str]:
@@ -48,13 +48,13 @@ def score_rows(run: Run) -> list[list[str]]:
 def method_note(run: Run) -> str:
     scores = run.scores
     methods = "; ".join(f"{MEASURES[key].title} by {method}" for key, method in scores["methods"].items())
-    use, clips = get_recipe(run.recipe).use, count(scores["sentences"], "held-out clip")
-    if use.takes_text:
+    kind, clips = get_recipe(run.recipe).kind, count(scores["sentences"], "held-out clip")
+    if kind.takes_text:
         test = (
             f"Each voice said the same {count(scores['sentences'], 'sentence')} that it was not trained on; "
             f"{scores['real_sentences']} of them also exist as real recordings."
         )
-    elif use.restores:
+    elif kind.restores:
         test = f"Each checkpoint cleaned the same {clips} with synthetic noise added. Expect less with real noise."
     else:
         test = f"Each voice re-spoke the same {clips} of its own speaker. Expect less with another person's speech."

@@ -16,7 +16,7 @@ from typing import Any
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Analysis, Delivery
+from voicekiln.contract.recipe import Analysis, SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json
 from voicekiln.project.project import Project
@@ -40,7 +40,7 @@ class Speech:
     warning: str | None
 
 
-class Speaker:
+class SynthesisClient:
     """Starts the process when it is first needed, and again if it has ended. Requests take turns."""
 
     def __init__(self) -> None:
@@ -54,24 +54,24 @@ class Speaker:
     def pid(self) -> int | None:
         return self._process.pid if self._process else None
 
-    def say(self, voice: NamedVoice, text: str, delivery: Delivery, *, opening_only: bool = False) -> Speech:
-        if not voice.use.takes_text:
+    def say(self, voice: NamedVoice, text: str, synthesis: SynthesisOptions, *, opening_only: bool = False) -> Speech:
+        if not voice.kind.takes_text:
             raise InputError(f"{voice.run.id} takes a recording, not a text. Choose another voice.")
         whole = passages(text, voice.run.language, saved_pronunciations(voice.run.project))
         spoken = whole[:1] if opening_only else whole
-        out = self._made(voice, delivery, {}, spoken)
+        out = self._made(voice, synthesis, {}, spoken)
         warnings = [script_warning(" ".join(spoken), known_scripts(voice.run))]
         with suppress(OSError, ValueError):
             warnings += read_json(voice.run.project.path(out).with_suffix(".json"))
         return Speech(out, spoken != whole, " ".join(filter(None, warnings)) or None)
 
-    def convert(self, voice: NamedVoice, recording: Audio, delivery: Delivery) -> tuple[str, str]:
+    def convert(self, voice: NamedVoice, recording: Audio, synthesis: SynthesisOptions) -> tuple[str, str]:
         """The recording and what became of it, as paths within the project."""
         before = _kept(voice.run.project, recording)
-        return before, self._made(voice, delivery, {"recording": before})
+        return before, self._made(voice, synthesis, {"recording": before})
 
     def analyse(self, voice: NamedVoice, recording: Audio) -> tuple[str, Analysis]:
-        before, found = self.convert(voice, recording, Delivery(seed=0))
+        before, found = self.convert(voice, recording, SynthesisOptions(seed=0))
         return before, Analysis(**read_json(voice.run.project.path(found)))
 
     def activity(self, project: Project) -> list[Any] | None:
@@ -88,14 +88,16 @@ class Speaker:
         with self._turn:
             self._end()
 
-    def _made(self, voice: NamedVoice, delivery: Delivery, sounds: dict[str, str], spoken: Sequence[str] = ()) -> str:
+    def _made(
+        self, voice: NamedVoice, synthesis: SynthesisOptions, sounds: dict[str, str], spoken: Sequence[str] = ()
+    ) -> str:
         """With a seed, the same request is answered from the file that it made before."""
-        project, manner = voice.run.project, _checked(delivery, voice)
-        if delivery.prompt:
-            sounds = sounds | {"prompt": _kept(project, delivery.prompt)}
+        project, manner = voice.run.project, _checked(synthesis, voice)
+        if synthesis.prompt:
+            sounds = sounds | {"prompt": _kept(project, synthesis.prompt)}
         request = {"voice": voice.name, "passages": spoken, "sounds": sounds, "delivery": manner}
-        take = uuid.uuid4().hex if delivery.seed is None else ""
-        suffix = "wav" if voice.use.gives_sound else "json"
+        take = uuid.uuid4().hex if synthesis.seed is None else ""
+        suffix = "wav" if voice.kind.gives_sound else "json"
         out = f"{SPEECH_FOLDER}/{fingerprint(request, voice.stamp(), take)}.{suffix}"
         if project.path(out).exists():
             project.path(out).touch()
@@ -161,12 +163,15 @@ def as_mp3(project: Project, audio: str) -> str:
     return target
 
 
-def _checked(delivery: Delivery, voice: NamedVoice) -> dict[str, Any]:
-    for name, value, (low, high) in [("speed", delivery.speed, SPEEDS), ("variation", delivery.variation, VARIATIONS)]:
+def _checked(synthesis: SynthesisOptions, voice: NamedVoice) -> dict[str, Any]:
+    for name, value, (low, high) in [
+        ("speed", synthesis.speed, SPEEDS),
+        ("variation", synthesis.variation, VARIATIONS),
+    ]:
         if not isinstance(value, int | float) or not low <= value <= high:
             raise InputError(f"The {name} is a number from {low:g} to {high:g}. The usual one is 1.")
-    options = checked_options(voice, delivery.options)
-    return {"speed": delivery.speed, "variation": delivery.variation, "seed": delivery.seed, "options": options}
+    options = checked_options(voice, synthesis.options)
+    return {"speed": synthesis.speed, "variation": synthesis.variation, "seed": synthesis.seed, "options": options}
 
 
 def _kept(project: Project, audio: Audio) -> str:

@@ -37,12 +37,12 @@ def as_lines(entries: dict[str, str]) -> str:
 
 def save_pronunciations(project: Project, lines: str) -> dict[str, str]:
     entries = parse(lines)
-    project.remember("pronunciations", entries)
+    project.set_value("pronunciations", entries)
     return entries
 
 
 def saved_pronunciations(project: Project) -> dict[str, str]:
-    return project.recall("pronunciations", {})
+    return project.get_value("pronunciations", {})
 
 
 def respell(text: str, entries: dict[str, str]) -> str:

@@ -20,10 +20,10 @@ LONGEST_PROMPT_S = 30
 def read_recording(run: Run, path: Path | None) -> Audio:
     """Without a path, a held-out clip as the run's scoring would give it."""
     recipe = get_recipe(run.recipe)
-    if recipe.use.longest_input_s is None:
+    if recipe.kind.longest_input_s is None:
         raise InputError(f"{recipe.title} takes a text, not a recording. Choose another run.")
     if path:
-        return _read(path, recipe.use.longest_input_s)
+        return _read(path, recipe.kind.longest_input_s)
     clip = real_recording(run, "")
     assert clip  # a run has at least one
     return trial_input(run, Sentence("", clip.audio), 0)

@@ -16,7 +16,7 @@ import psutil
 
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import write_audio
-from voicekiln.contract.recipe import Delivery, Voice
+from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.files import write_json
 from voicekiln.jobs.disk import DISK_FULL, is_disk_full
@@ -47,9 +47,9 @@ class Replies(Progress):
 
 class LoadedVoices:
     def __init__(self) -> None:
-        self._voices: dict[tuple[Path, str], Voice] = {}  # the least recently used first
+        self._voices: dict[tuple[Path, str], InferenceModel] = {}  # the least recently used first
 
-    def get(self, named: NamedVoice, progress: Progress) -> Voice:
+    def get(self, named: NamedVoice, progress: Progress) -> InferenceModel:
         key = named.run.project.folder, named.stamp()
         voice = self._voices.pop(key, None)
         if voice is None:
@@ -70,15 +70,15 @@ def answer(request: dict[str, Any], loaded: LoadedVoices, progress: Replies) -> 
     named, out = find_voice(project, request["voice"]), project.path(request["out"])
     voice = loaded.get(named, progress)
     sounds = {name: read_audio(project.path(path)) for name, path in request["sounds"].items()}
-    delivery = Delivery(**request["delivery"], prompt=sounds.get("prompt"))
-    if named.use.takes_text:
+    synthesis = SynthesisOptions(**request["delivery"], prompt=sounds.get("prompt"))
+    if named.kind.takes_text:
         progress.warnings.clear()
-        speech = say(voice, request["passages"], delivery, progress)
+        speech = say(voice, request["passages"], synthesis, progress)
         if progress.warnings:  # beside the take, which may be played again without being made again
             write_json(out.with_suffix(".json"), progress.warnings)
         write_audio(out, *speech, durable=False)
-    elif named.use.gives_sound:
-        write_audio(out, *convert(voice, sounds["recording"], delivery, progress), durable=False)
+    elif named.kind.gives_sound:
+        write_audio(out, *convert(voice, sounds["recording"], synthesis, progress), durable=False)
     else:
         write_json(out, asdict(voice.analyse(sounds["recording"])))
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery, Voice
-from voicekiln.contract.uses import SPEAKS, Use
+from voicekiln.contract.model_kinds import SPEAKS, ModelKind
+from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
@@ -38,34 +38,34 @@ def say_to_file(
     check_text(text)
     _check_target(out)
     chosen = default_voice(project, SPEAKS, verify=True)
-    delivery = _delivery(chosen, prompt, options)
+    synthesis = _synthesis_options(chosen, prompt, options)
     spoken = passages(text, chosen.run.language, saved_pronunciations(project))
     if warning := script_warning(" ".join(spoken), known_scripts(chosen.run)):
         progress.note(warning, warning=True)
-    return _written(chosen, say(load(chosen, progress), spoken, delivery, progress), out)
+    return _written(chosen, say(load(chosen, progress), spoken, synthesis, progress), out)
 
 
 def convert_to_file(
     project: Project,
-    use: Use,
+    kind: ModelKind,
     recording: Path,
     out: Path,
     progress: Progress = SILENT,
     prompt: Path | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Clean or re-speak a recording, as `use` says, with the project's newest run that can."""
+    """Clean or re-speak a recording, as `kind` says, with the project's newest run that can."""
     _check_target(out)
     if out.exists() and recording.exists() and out.samefile(recording):
         raise InputError(f"{out.name} is the recording itself, which would be lost. Give the result another name.")
-    chosen = default_voice(project, use, verify=True)
-    delivery = _delivery(chosen, prompt, options)
+    chosen = default_voice(project, kind, verify=True)
+    synthesis = _synthesis_options(chosen, prompt, options)
     source = read_recording(chosen.run, recording)
-    return _written(chosen, convert(load(chosen, progress), source, delivery, progress), out)
+    return _written(chosen, convert(load(chosen, progress), source, synthesis, progress), out)
 
 
-def _delivery(voice: NamedVoice, prompt: Path | None, options: Mapping[str, Any] | None) -> Delivery:
-    return Delivery(options=checked_options(voice, options or {}), prompt=read_prompt(voice.run, prompt))
+def _synthesis_options(voice: NamedVoice, prompt: Path | None, options: Mapping[str, Any] | None) -> SynthesisOptions:
+    return SynthesisOptions(options=checked_options(voice, options or {}), prompt=read_prompt(voice.run, prompt))
 
 
 def checked_options(voice: NamedVoice, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,8 +75,8 @@ def checked_options(voice: NamedVoice, options: Mapping[str, Any]) -> dict[str, 
     return checked(model, dict(options), "option").model_dump(mode="json") if model else {}
 
 
-def load(voice: NamedVoice, progress: Progress) -> Voice:
-    progress.update(f"Loading the {voice.use.noun} ({voice.label})")
+def load(voice: NamedVoice, progress: Progress) -> InferenceModel:
+    progress.update(f"Loading the {voice.kind.noun} ({voice.label})")
     return voice.load(progress, free_device(voice.run))
 
 
@@ -89,18 +89,20 @@ def _written(chosen: NamedVoice, audio: Audio, out: Path) -> dict[str, Any]:
     return {"out": str(out.resolve()), "run": chosen.run.id, "voice": chosen.name, "seconds": seconds}
 
 
-def say(voice: Voice, spoken: Sequence[str], delivery: Delivery, progress: Progress = SILENT) -> Audio:
-    delivery = replace(delivery, progress=progress)
-    pieces = [voice.speak(passage, delivery) for passage in progress.each("Speaking", spoken)]
+def say(
+    voice: InferenceModel, spoken: Sequence[str], synthesis: SynthesisOptions, progress: Progress = SILENT
+) -> Audio:
+    synthesis = replace(synthesis, progress=progress)
+    pieces = [voice.speak(passage, synthesis) for passage in progress.each("Speaking", spoken)]
     rate = pieces[0].rate
-    pause = np.zeros(round(PAUSE_S * rate / delivery.speed), np.float32)
+    pause = np.zeros(round(PAUSE_S * rate / synthesis.speed), np.float32)
     samples = np.concatenate([part for piece in pieces for part in (pause, piece.samples)][1:])
     return _valid(Audio(samples, rate))
 
 
-def convert(voice: Voice, recording: Audio, delivery: Delivery, progress: Progress = SILENT) -> Audio:
+def convert(voice: InferenceModel, recording: Audio, synthesis: SynthesisOptions, progress: Progress = SILENT) -> Audio:
     progress.update("Working on the recording")
-    return _valid(voice.convert(recording, replace(delivery, progress=progress)))
+    return _valid(voice.convert(recording, replace(synthesis, progress=progress)))
 
 
 def _valid(audio: Audio) -> Audio:

@@ -1,11 +1,11 @@
 """One sentence over the course of training."""
 
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
 from voicekiln.runs.history import Sample, samples
 from voicekiln.runs.records import Run
-from voicekiln.speaking.client import Speaker
+from voicekiln.speaking.client import SynthesisClient
 from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
 
 
@@ -16,10 +16,10 @@ def moments(run: Run, text: str) -> list[str]:
     return [part_label(f"{run.id}/{sample.stage}/step-{sample.step}") for sample in _samples(run)]
 
 
-def sound_at(run: Run, speaker: Speaker, text: str, index: int) -> str:
+def sound_at(run: Run, speaker: SynthesisClient, text: str, index: int) -> str:
     """The kept checkpoints say `text`. Without one, the samples made in training serve, which outlive checkpoints."""
     if _speaks(run, text):
-        return speaker.say(_voices(run)[index], text, Delivery(seed=0), opening_only=True).audio
+        return speaker.say(_voices(run)[index], text, SynthesisOptions(seed=0), opening_only=True).audio
     if not (made := _samples(run)):
         remedy = "Type a sentence for its checkpoints to say." if _speaks(run, "any") else "Try its checkpoints above."
         raise InputError(f"{run.id} made no samples while it trained. {remedy}")
@@ -27,7 +27,7 @@ def sound_at(run: Run, speaker: Speaker, text: str, index: int) -> str:
 
 
 def _speaks(run: Run, text: str) -> bool:
-    return bool(text.strip()) and get_recipe(run.recipe).use.takes_text
+    return bool(text.strip()) and get_recipe(run.recipe).kind.takes_text
 
 
 def _voices(run: Run) -> list[NamedVoice]:

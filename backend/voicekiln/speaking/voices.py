@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from voicekiln.contract.recipe import Recipe, Voice, Weights
+from voicekiln.contract.model_kinds import ModelKind
+from voicekiln.contract.recipe import InferenceModel, Recipe, Weights
 from voicekiln.contract.registry import all_recipes, get_recipe
-from voicekiln.contract.uses import Use
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT, Progress
@@ -34,15 +34,15 @@ class NamedVoice:
 
     @property
     def label(self) -> str:
-        return label_of(self.name).replace("voice", self.use.noun)
+        return label_of(self.name).replace("voice", self.kind.noun)
 
     @property
     def recipe(self) -> Recipe[Any]:
         return get_recipe(self.run.recipe)
 
     @property
-    def use(self) -> Use:
-        return self.recipe.use
+    def kind(self) -> ModelKind:
+        return self.recipe.kind
 
     def weights(self) -> Weights:
         if self.part == "base":
@@ -51,7 +51,7 @@ class NamedVoice:
             return weights_of(self.run, "last")
         return weights_of(self.run, find_checkpoint(self.run.project, self.name))
 
-    def load(self, progress: Progress = SILENT, device: str = "cpu") -> Voice:
+    def load(self, progress: Progress = SILENT, device: str = "cpu") -> InferenceModel:
         recipe, context = self.recipe, self.run.context(progress, device)
         if self.part != "export":
             return recipe.voice(context, self.weights())
@@ -123,15 +123,15 @@ def find_voice(project: Project, name: str | None) -> NamedVoice:
     raise InputError(f'There is no voice "{name}". It may have been deleted or replaced: choose another one.')
 
 
-def default_voice(project: Project, use: Use | None = None, *, verify: bool = False) -> NamedVoice:
+def default_voice(project: Project, kind: ModelKind | None = None, *, verify: bool = False) -> NamedVoice:
     """The newest export, or else the newest run's recommended or last checkpoint. `verify` passes over damaged ones."""
     trained = [voice for voice in list_voices(project) if voice.part != "base"]
-    voices = [voice for voice in trained if use in (None, voice.use)]
-    if use and trained and not voices:
-        able = " or ".join(f'"{name}"' for name, recipe in all_recipes().items() if recipe.use == use)
-        wanted = "a text" if use.takes_text else "a recording"
+    voices = [voice for voice in trained if kind in (None, voice.kind)]
+    if kind and trained and not voices:
+        able = " or ".join(f'"{name}"' for name, recipe in all_recipes().items() if recipe.kind == kind)
+        wanted = "a text" if kind.takes_text else "a recording"
         raise InputError(
-            f'"{project.name}" has no run that can {use.verb.lower()} {wanted}. Train one with the recipe {able}.'
+            f'"{project.name}" has no run that can {kind.verb.lower()} {wanted}. Train one with the recipe {able}.'
         )
     voices.sort(key=lambda voice: (-voice.run.created_at, voice.name != recommended_name(voice.run)))
     for voice in sorted(voices, key=lambda voice: voice.part != "export"):

@@ -8,7 +8,7 @@ import numpy as np
 from voicekiln import wording
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset.cleaning import LABELS, STEPS, Step, check_steps
 from voicekiln.dataset.clip_audio import load_sound, record_sounds, store_sound
 from voicekiln.dataset.clips import lasting_extras
@@ -75,7 +75,7 @@ def _work(project: Project, progress: Progress, steps: Sequence[str], enhancer: 
         named = find_enhancer(project, enhancer)
         model = load(named, progress)
         label = f"the enhancer {named.run.id} of {named.run.project.name}"
-        work[label] = lambda samples, rate: convert(model, Audio(samples, rate), Delivery()).samples
+        work[label] = lambda samples, rate: convert(model, Audio(samples, rate), SynthesisOptions()).samples
     return work | {LABELS[name].lower(): step for name, step in STEPS.items() if name in steps}
 
 

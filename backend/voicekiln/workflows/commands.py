@@ -45,10 +45,10 @@ def prepare_from_spec(project: Project, progress: Progress, spec: dict[str, Any]
 
     wanted = Spec.model_validate(spec)
     if wanted.language:
-        project.remember("language", wanted.language)
+        project.set_value("language", wanted.language)
     if wanted.permission is not None:
         record_permission(project, wanted.permission)
-    if wanted.practice and not project.recall("practice_voice"):
+    if wanted.practice and not project.get_value("practice_voice"):
         add_practice_clips(project, progress, PRACTICE_CLIPS)
     sources = [(Path(source.path), source.choices()) for source in wanted.data]
     return prepare(project, sources, progress, transcribe=get_recipe(wanted.recipe).needs_text)

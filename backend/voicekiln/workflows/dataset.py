@@ -7,7 +7,7 @@ from typing import Any
 from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.import_options import ImportChoices
-from voicekiln.dataset.ingest.prepare import bring_in, note_losses, nothing_usable
+from voicekiln.dataset.ingest.prepare import import_source, note_rejections, nothing_usable
 from voicekiln.dataset.ingest.store import record_rejections
 from voicekiln.dataset.ingest.uploads import offered
 from voicekiln.dataset.transcripts.transcribe import transcribe_clips
@@ -30,21 +30,25 @@ def add_recordings(
 ) -> Result:
     chosen = checked(ImportChoices, choices or {}, "choice")
     with offered(path, uploads) as source:
-        found, imported = bring_in(project, source, chosen, progress, listed=False, confined=confined or not path)
-    losses = found.rejected + imported.rejected
-    sources = [source for entry in found.entries for source in entry.sources] + [loss.source for loss in losses]
-    record_rejections(project, losses, sources, listed=False)
+        found, imported = import_source(
+            project, source, chosen, progress, from_spec=False, confined=confined or not path
+        )
+    rejections = found.rejected + imported.rejected
+    sources = [source for entry in found.entries for source in entry.sources] + [
+        rejection.source for rejection in rejections
+    ]
+    record_rejections(project, rejections, sources, from_spec=False)
     if not imported.new_clips and not imported.known_takes:
-        raise InputError(nothing_usable([asdict(loss) for loss in losses]))
+        raise InputError(nothing_usable([asdict(rejection) for rejection in rejections]))
     already = (
         f" {imported.known_takes:,} of the recordings were in the project already." if imported.known_takes else ""
     )
     progress.note(f"Added {wording.count(imported.new_clips, 'clip')}.{already}")
-    note_losses([asdict(loss) for loss in losses], progress)
+    note_rejections([asdict(rejection) for rejection in rejections], progress)
     refresh_flags(project)
     if needs_text:
         transcribe(project, progress, chosen.whisper, chosen.spoken_language, list(imported.takes))
-    return {"added": imported.new_clips, "known": imported.known_takes, "rejected": len(losses)}
+    return {"added": imported.new_clips, "known": imported.known_takes, "rejected": len(rejections)}
 
 
 def transcribe(

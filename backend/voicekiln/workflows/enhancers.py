@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from voicekiln.contract.model_kinds import CLEANS
 from voicekiln.contract.registry import all_recipes
-from voicekiln.contract.uses import CLEANS
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 from voicekiln.project.project import Project
@@ -13,7 +13,7 @@ from voicekiln.speaking.voices import NamedVoice, voices_of
 
 def enhancers_in(project: Project) -> dict[str, NamedVoice]:
     """By "project/run": each run's export, or else its latest checkpoint. The newest first."""
-    able = {name for name, recipe in all_recipes().items() if recipe.use == CLEANS}
+    able = {name for name, recipe in all_recipes().items() if recipe.kind == CLEANS}
     offered = {run.id: voices_of(run) for run in list_runs(project) if run.recipe in able}
     return {f"{project.name}/{run_id}": voices[0] for run_id, voices in offered.items() if voices}
 

@@ -48,7 +48,7 @@ def add_practice_clips(project: Project, progress: Progress = SILENT, count: int
 
 
 def _speak(project: Project, sentences: list[tuple[int, str]], progress: Progress) -> int:
-    from voicekiln.contract.recipe import Delivery
+    from voicekiln.contract.recipe import SynthesisOptions
     from voicekiln.recipes.piper.catalog import config_path, find_voice
     from voicekiln.recipes.piper.voice import OnnxVoice
 
@@ -57,11 +57,11 @@ def _speak(project: Project, sentences: list[tuple[int, str]], progress: Progres
     with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
         entries = []
         for number, text in progress.each("Speaking practice sentences", sentences):
-            samples, rate = voice.speak(text, Delivery())
+            samples, rate = voice.speak(text, SynthesisOptions())
             name = f"practice_{number:03d}.wav"
             write_audio(Path(scratch, name), np.pad(samples, round(_MARGIN_S * rate)), rate, durable=False)
             entries.append(Entry((name,), File(name, Path(scratch, name)), text, SPEAKER))
-        project.remember("practice_voice", PRACTICE_VOICE)
-        added = import_entries(project, entries, progress, listed=False).new_clips
+        project.set_value("practice_voice", PRACTICE_VOICE)
+        added = import_entries(project, entries, progress, from_spec=False).new_clips
     refresh_flags(project)
     return added

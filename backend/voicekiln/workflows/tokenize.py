@@ -39,7 +39,7 @@ class Summary:
 
 
 def last_summary(project: Project, recipe_name: str) -> Summary | None:
-    stored = project.recall(f"tokenized:{recipe_name}")
+    stored = project.get_value(f"tokenized:{recipe_name}")
     return Summary(**stored) if stored else None
 
 
@@ -77,7 +77,7 @@ def tokenize_clips(project: Project, progress: Progress, recipe_name: str, value
         seconds=sum(example.clip.seconds for example in examples),
         skipped=[(clip.id, reason) for clip, reason in skipped],
     )
-    project.remember(f"tokenized:{recipe_name}", asdict(summary))
+    project.set_value(f"tokenized:{recipe_name}", asdict(summary))
     return {"tokenized": len(examples), "newly_encoded": result.newly_encoded, "skipped": len(skipped)}
 
 

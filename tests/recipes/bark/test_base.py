@@ -15,8 +15,8 @@ from safetensors.torch import load_file, save_file
 from transformers import BarkModel
 
 from tests.recipes.bark.making import BARK, changed, logits_of, task_and_batch
-from tests.support.training import Listener
-from voicekiln.contract.recipe import Delivery
+from tests.support.training import NoteCollector
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.pretrained.pickles import load_pickled
 from voicekiln.recipes.bark.base import Base
@@ -71,12 +71,12 @@ def test_every_format_of_base_gives_the_same_models(context, tmp_path, form):
 def test_one_serp_stage_is_filled_out_trains_and_speaks(context, tmp_path):
     whole = context.settings.base
     save_as_serp(Base(context.settings).stage("coarse"), tmp_path / "coarse_output")
-    listener = Listener()
+    listener = NoteCollector()
     context = changed(context, base=str(tmp_path / "coarse_output"), fill_from=whole, method="qlora")
     BARK.resolve_settings(replace(context, progress=listener))
     assert "no semantic or fine model" in listener.notes[0]
     assert task_and_batch(context, "coarse")[0].model.is_loaded_in_4bit
-    assert BARK.voice(context, {}).speak("Hello.", Delivery()).samples.any()
+    assert BARK.voice(context, {}).speak("Hello.", SynthesisOptions()).samples.any()
 
 
 def test_a_hub_name_is_fetched_without_sunos_other_files(context, monkeypatch, tmp_path):
@@ -141,7 +141,7 @@ def test_a_faulty_base_gets_a_message(context, tmp_path, fault, message):
 
 
 def test_choosing_names_every_model_and_warns_about_the_cpu(context):
-    listener = Listener()
+    listener = NoteCollector()
     context = replace(context, settings=BARK.settings(), language="de-AT", progress=listener)
     chosen = BARK.resolve_settings(context)
     assert chosen.base == "suno/bark-small" and "german" in chosen.quantizer

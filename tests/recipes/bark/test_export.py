@@ -8,7 +8,7 @@ from peft import PeftModel
 from transformers import BarkModel, BarkProcessor
 
 from tests.recipes.bark.making import BARK, changed, logits_of, trained
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.base import MODELS, Base
 from voicekiln.recipes.bark.settings import STAGES
@@ -40,9 +40,11 @@ def test_every_export_gives_the_trained_models_logits_and_speech(context, tmp_pa
         for other in loaded:
             torch.testing.assert_close(logits_of(other, stage), logits_of(model, stage), atol=1e-5, rtol=1e-4)
 
-    expected = BARK.voice(context, weights).speak("Hello.", Delivery(seed=1)).samples
+    expected = BARK.voice(context, weights).speak("Hello.", SynthesisOptions(seed=1)).samples
     for path in paths[:-1]:
-        assert np.array_equal(BARK.load_export(context, [path]).speak("Hello.", Delivery(seed=1)).samples, expected)
+        assert np.array_equal(
+            BARK.load_export(context, [path]).speak("Hello.", SynthesisOptions(seed=1)).samples, expected
+        )
 
 
 def test_the_usage_example_speaks_from_a_moved_export(context, tmp_path, monkeypatch):

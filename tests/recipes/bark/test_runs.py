@@ -12,7 +12,7 @@ from transformers.models.bark import generation_configuration_bark as configs
 
 from tests.recipes.bark.making import BARK, examples_of, needs_gpu, random_speech
 from tests.recipes.bark.tiny import save_bark
-from tests.support.training import Listener, run_app, train_here, write_spec
+from tests.support.training import NoteCollector, run_app, train_here, write_spec
 from voicekiln.audio.encode import write_audio
 from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import included_clips
@@ -43,7 +43,10 @@ TEXTS = ["Hello.", "A second sentence follows it.", "Three of them, each of its 
 def test_one_start_trains_each_stage_with_its_own_curves_and_exports(
     stocked_project, tiny_settings, wider_base, settings
 ):
-    values, listener = tiny_settings("bark") | settings | {"steps": 3, "save_every": 3, "validate_every": 3}, Listener()
+    values, listener = (
+        tiny_settings("bark") | settings | {"steps": 3, "save_every": 3, "validate_every": 3},
+        NoteCollector(),
+    )
     if settings["device"] == "cuda":
         values |= {"base": wider_base, "steps": 12, "learning_rate": 0.003}
     run = train_here(stocked_project, "bark", values, listener)

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.recipes.bark.making import BARK, changed, clip_with_sound, random_speech
-from tests.support.training import Listener
-from voicekiln.contract.recipe import Delivery
+from tests.support.training import NoteCollector
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.generation import Generator
@@ -31,7 +31,7 @@ def prompts_heard(monkeypatch):
 def test_a_seed_repeats_the_speech_and_leaves_other_random_numbers_alone(context):
     voice = BARK.voice(context, {})
     before = torch.get_rng_state()
-    first, again, other = (voice.speak("Hello.", Delivery(seed=seed)).samples for seed in (1, 1, 2))
+    first, again, other = (voice.speak("Hello.", SynthesisOptions(seed=seed)).samples for seed in (1, 1, 2))
     assert np.array_equal(first, again) and not np.array_equal(first, other)
     assert torch.equal(before, torch.get_rng_state())
 
@@ -43,12 +43,12 @@ def test_each_temperature_alone_brings_randomness(context, stage, monkeypatch):
     spoken, original = [], getattr(Generator, stage or "fine")
     monkeypatch.setattr(Generator, stage or "fine", lambda *given: spoken.append(original(*given)) or spoken[-1])
     for seed in (1, 2):
-        voice.speak("Hello.", Delivery(seed=seed, options=options))
+        voice.speak("Hello.", SynthesisOptions(seed=seed, options=options))
     assert np.array_equal(*spoken) == (stage is None)
 
 
 def test_sentences_without_a_prompt_keep_the_first_ones_speaker(context, prompts_heard):
-    audio = BARK.voice(context, {}).speak(TWO_SENTENCES, Delivery(variation=0, options={"prompt": "None"}))
+    audio = BARK.voice(context, {}).speak(TWO_SENTENCES, SynthesisOptions(variation=0, options={"prompt": "None"}))
     assert prompts_heard[0] is None and len(prompts_heard[1].semantic) == 12
     assert len(audio.samples) == 2 * 18 * 320 + 6000
 
@@ -56,7 +56,7 @@ def test_sentences_without_a_prompt_keep_the_first_ones_speaker(context, prompts
 @pytest.mark.parametrize("text", ["", " ... ", "😀", "日本語"])
 def test_a_text_with_nothing_to_read_is_refused(context, text):
     with pytest.raises(InputError, match="nothing in this text"):
-        BARK.voice(context, {}).speak(text, Delivery())
+        BARK.voice(context, {}).speak(text, SynthesisOptions())
 
 
 def test_an_instant_clone_speaks_at_once_and_serves_a_run(context, prompts_heard):
@@ -65,15 +65,15 @@ def test_an_instant_clone_speaks_at_once_and_serves_a_run(context, prompts_heard
     assert context.project.relative(prompt) == "exports/prompts/clip-12.npz" and sample.suffix == ".wav"
 
     voice = BARK.voice(context, {})
-    voice.speak("Hello.", Delivery(options={"prompt": "clip-12"}))
-    voice.speak("Hello.", Delivery())
+    voice.speak("Hello.", SynthesisOptions(options={"prompt": "clip-12"}))
+    voice.speak("Hello.", SynthesisOptions())
     assert [np.array_equal(heard.codes, read_prompt(prompt).codes) for heard in prompts_heard] == [True, True, False]
     with pytest.raises(InputError, match='Did you mean "clip-12"'):
-        voice.speak("Hello.", Delivery(options={"prompt": "../clip-12"}))
+        voice.speak("Hello.", SynthesisOptions(options={"prompt": "../clip-12"}))
 
 
 def test_a_clone_is_saved_even_if_the_base_cannot_be_had(context):
-    listener = Listener()
+    listener = NoteCollector()
     context = replace(changed(context, base="/nowhere/bark"), progress=listener)
     assert [path.suffix for path in BARK.actions["clone"].run(context, context.clips[0])] == [".npz"]
     assert "no sample" in listener.notes[-1]

@@ -5,7 +5,7 @@ import torch
 
 from tests.support.recordings import RATE, hum
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.task import StepInfo
 from voicekiln.runs.proposal import propose
@@ -32,6 +32,6 @@ def batch_of(task, examples):
 
 def heard(recipe, voice, prompt=None, **options):
     """With little randomness, which would drown what a hardly trained model prefers."""
-    delivery = Delivery(seed=0, variation=0.01, prompt=prompt, options=QUICKLY[recipe] | options)
-    made = voice.speak("Hi.", delivery) if get_recipe(recipe).use.takes_text else voice.convert(SOUND, delivery)
+    synthesis = SynthesisOptions(seed=0, variation=0.01, prompt=prompt, options=QUICKLY[recipe] | options)
+    made = voice.speak("Hi.", synthesis) if get_recipe(recipe).kind.takes_text else voice.convert(SOUND, synthesis)
     return made.samples

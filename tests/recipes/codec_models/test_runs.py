@@ -12,7 +12,7 @@ from transformers import EncodecConfig, EncodecModel
 from tests.recipes.bark.tiny import fill_codebooks
 from tests.recipes.codec_models.making import BRIEF, SOUND, batch_of, heard, task_of
 from tests.support.recordings import RATE, hum
-from tests.support.training import Listener, assert_same_weights, train_here
+from tests.support.training import NoteCollector, assert_same_weights, train_here
 from voicekiln.audio.types import Audio
 from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.import_options import ImportChoices
@@ -20,7 +20,7 @@ from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.codec_models import defaults
-from voicekiln.recipes.codec_models.export import KIT, read_export
+from voicekiln.recipes.codec_models.export import BUNDLE, read_export
 from voicekiln.recipes.soundstorm.network import SoundStorm
 from voicekiln.recipes.soundstorm.settings import SoundStormSettings
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES
@@ -79,7 +79,7 @@ def test_a_run_is_heard_measured_exported_and_built_on(library, stocked_project,
 
 
 def test_a_run_from_an_earlier_one_keeps_its_tokenizer_and_other_stage(stocked_project, tiny_settings):
-    notes, values = Listener(), BRIEF | {"score": False, "batch_size": 2}
+    notes, values = NoteCollector(), BRIEF | {"score": False, "batch_size": 2}
     first = train_here(stocked_project, "valle", tiny_settings("valle") | BRIEF | {"stages": "nar"}, notes)
     assert notes.heard("no AR model") and notes.heard("expect babble")
     for against in ({"codec": "encodec"}, {"codec_codes": 32}, {"size": "small"}, {"text_units": "characters"}):
@@ -88,7 +88,10 @@ def test_a_run_from_an_earlier_one_keeps_its_tokenizer_and_other_stage(stocked_p
                 propose(stocked_project, "valle", {"start_from": first.id} | against).context()
             )
 
-    notes, before = Listener(), stocked_project.path(first.exports[0]).with_name("model-nar.safetensors").read_bytes()
+    notes, before = (
+        NoteCollector(),
+        stocked_project.path(first.exports[0]).with_name("model-nar.safetensors").read_bytes(),
+    )
     second = train_here(stocked_project, "valle", values | {"start_from": first.id, "stages": ["ar"], "seed": 3}, notes)
     assert notes.heard("As in run-001: codec fitted") and not notes.heard("There is no")
     assert stocked_project.path(second.exports[0]).with_name("model-nar.safetensors").read_bytes() == before
@@ -108,7 +111,7 @@ def test_tokens_or_weights_of_another_tokenizer_are_refused(stocked_project, tin
     with pytest.raises(InputError, match="another tokenizer"):
         batch_of(task, examples[:1])
     run = train_here(stocked_project, "valle", settings)
-    shutil.copyfile(other.kit.path, stocked_project.path(run.exports[0]).with_name(KIT))
+    shutil.copyfile(other.bundle.path, stocked_project.path(run.exports[0]).with_name(BUNDLE))
     with pytest.raises(InputError, match="another tokenizer"):
         NamedVoice(run, "export").load()
 
@@ -120,7 +123,7 @@ def test_encodec_trains_travels_with_the_export_and_cannot_be_swapped(stocked_pr
     assert run.settings["codec"] == "encodec"
     save_encodec(tmp_path / "codec", seed=1)
     voice = NamedVoice(run, "export").load()
-    assert voice.kit.frame_rate == 75 and voice.kit.codebooks.shape[:2] == (8, 1024)
+    assert voice.bundle.frame_rate == 75 and voice.bundle.codebooks.shape[:2] == (8, 1024)
     assert len(heard(recipe, voice)) % 320 == 0
     with pytest.raises(InputError, match="not the model that made this voice's tokens"):
         heard(recipe, NamedVoice(run, f"{run.stages()[-1]}/step-2").load())
@@ -133,7 +136,7 @@ def test_without_encodec_the_fitted_codec_is_announced_or_advised(stocked_projec
     def chosen(**values):
         return get_recipe("valle").resolve_settings(propose(stocked_project, "valle", values).context(notes)).codec
 
-    notes = Listener()
+    notes = NoteCollector()
     monkeypatch.setattr(defaults, "fetch_model", lambda name, progress: None)
     assert chosen() == "encodec" and not notes.heard("fidelity")
     monkeypatch.setattr(defaults, "fetch_model", offline)
@@ -155,7 +158,7 @@ def test_a_damaged_or_foreign_export_gets_a_message(stocked_project, tiny_settin
             heard("valle", NamedVoice(run, "export").load())
     path.write_text(json.dumps(config), encoding="utf-16")
     assert read_export("valle", ValleSettings, path.parent).settings.codec_codes == 16
-    for name in ("model-ar.safetensors", KIT):
+    for name in ("model-ar.safetensors", BUNDLE):
         path.with_name(name).write_bytes(path.with_name(name).read_bytes()[:500])
         with pytest.raises(InputError, match="damaged"):
             NamedVoice(run, "export").load()
@@ -178,19 +181,19 @@ def test_gradient_checkpointing_and_bf16_give_the_same_gradient(stocked_project,
 @pytest.mark.parametrize(("model", "millions"), [("ar", 150), ("nar", 150), ("soundstorm", 350)])
 def test_each_published_size_takes_a_step(model, millions):
     units = [SimpleNamespace(centres=np.zeros((1024, 768), np.float32))]
-    kit = SimpleNamespace(codebooks=np.zeros((8, 1024, 128), np.float32), mark=np.zeros(32, np.uint8), units=units)
+    bundle = SimpleNamespace(codebooks=np.zeros((8, 1024, 128), np.float32), mark=np.zeros(32, np.uint8), units=units)
     codes = np.zeros((300, 8), int)
     batch = stacked([row(np.arange(50), codes[:225], codes, level=3 * (model == "nar"))])
     batch = {name: tensor.to("meta") for name, tensor in batch.items()}
     with torch.device("meta"):
         if model == "soundstorm":
-            network = SoundStorm(SoundStormSettings(size="published"), kit, SILENT)
+            network = SoundStorm(SoundStormSettings(size="published"), bundle, SILENT)
             styles = network.style.of_clips(torch.zeros(1, 5, len(network.style.centre)), torch.ones(1, 5).bool())
             loss = network(batch["codes"], batch["codes"][..., :1], styles, batch["levels"]).sum()
             noise = torch.zeros(1, 2, QUERIES, CHANNELS)
             loss = loss + network.style.losses(styles, batch["symbols"], torch.zeros(1, 2), noise).sum()
         else:
-            loss = (network := Valle(ValleSettings(size="published"), kit, model))(batch).sum()
+            loss = (network := Valle(ValleSettings(size="published"), bundle, model))(batch).sum()
     optimizer = torch.optim.AdamW(network.parameters())
     loss.backward()
     optimizer.step()

@@ -5,10 +5,10 @@ import torch
 
 import voicekiln
 from tests.support.recordings import hum, write_recordings
-from tests.support.training import Listener, train_here
+from tests.support.training import NoteCollector, train_here
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editor.edits import undo
 from voicekiln.dataset.import_options import ImportChoices
@@ -23,7 +23,7 @@ from voicekiln.recipes.enhancer.settings import SHAPES
 from voicekiln.recipes.enhancer.voice import Enhancer
 from voicekiln.runs.exports import CARD, export_folder, get_export
 from voicekiln.scoring.distance import si_sdr_db
-from voicekiln.scoring.dnsmos import Rater
+from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.tables import headline, method_note
 from voicekiln.speaking.voices import NamedVoice, trained_voices
 from voicekiln.workflows.clean import clean_clips, try_cleaning
@@ -43,8 +43,8 @@ def run(tmp_path_factory):
     prepare(project, [(folder / "recordings", ImportChoices())], transcribe=False)
     settings = {"steps": 60, "crop_seconds": 0.5, "save_every": 30, "validate_every": 30, "score": True}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Rater, "__init__", lambda _: None)
-        patch.setattr(Rater, "rate", lambda *_: [3.0])
+        patch.setattr(Dnsmos, "__init__", lambda _: None)
+        patch.setattr(Dnsmos, "rate", lambda *_: [3.0])
         patch.setenv("VOICEKILN_SCORING_WHISPER", str(folder / "absent"))
         return train_here(project, "enhancer", settings | {"device": "cpu", "warmup_steps": 5})
 
@@ -52,7 +52,7 @@ def run(tmp_path_factory):
 def test_it_learns_and_its_export_is_the_checkpoint(run):
     clean, noisy = noisy_hum(2)
     voices = (NamedVoice(run, "base"), trained_voices(run)[-1], NamedVoice(run, "export"))
-    base, last, exported = (voice.load().convert(Audio(noisy, RATE), Delivery()).samples for voice in voices)
+    base, last, exported = (voice.load().convert(Audio(noisy, RATE), SynthesisOptions()).samples for voice in voices)
     assert si_sdr_db(base, clean) == pytest.approx(5, abs=0.3) and si_sdr_db(last, clean) > 8
     assert np.array_equal(last, exported)
 
@@ -65,15 +65,15 @@ def test_scores_card_and_proof_speak_of_cleaning(run):
     assert "the noisy input" in headline(run) and "lack transcripts" in method_note(run)
     for words in ["audio-to-audio", "A speech enhancer", "Trained from scratch", "| Noisy input |", "after cleaning"]:
         assert words in card
-    assert get_export(run).proof.warning is None
+    assert get_export(run).check.warning is None
 
 
 def test_an_export_is_a_base_and_a_run_that_learned_nothing_says_so(run, stocked_project, tiny_settings):
     settings = tiny_settings("enhancer") | {"steps": 1, "learning_rate": 0, "sample_every": 0}
-    train_here(stocked_project, "enhancer", settings, notes := Listener())
+    train_here(stocked_project, "enhancer", settings, notes := NoteCollector())
     assert notes.heard("removes next to no noise") and notes.heard("flagged as noisy")  # hums have no pauses
     based = settings | {"base": str(export_folder(run)), "size": "small"}
-    assert train_here(stocked_project, "enhancer", based, notes := Listener()).settings["size"] == "tiny"
+    assert train_here(stocked_project, "enhancer", based, notes := NoteCollector()).settings["size"] == "tiny"
     assert not notes.heard("removes next to no noise")
     with pytest.raises(InputError, match="not an enhancer"):
         train_here(stocked_project, "enhancer", settings | {"base": str(stocked_project.folder)})
@@ -82,7 +82,7 @@ def test_an_export_is_a_base_and_a_run_that_learned_nothing_says_so(run, stocked
 @pytest.mark.parametrize(("rate", "seconds"), [(8000, 0.3), (22_050, 1.01), (24_000, 9), (48_000, 2)])
 def test_windows_join_without_a_seam_at_any_rate_and_length(rate, seconds):
     _, noisy = noisy_hum(seconds, rate)
-    result = Enhancer(Network(SHAPES["tiny"]), 0.5).convert(Audio(noisy, rate), Delivery())
+    result = Enhancer(Network(SHAPES["tiny"]), 0.5).convert(Audio(noisy, rate), SynthesisOptions())
     assert (result.rate, result.samples.shape) == (rate, noisy.shape)
     assert si_sdr_db(result.samples, noisy) > 40
 
@@ -91,7 +91,7 @@ def test_options_reach_the_sound(run):
     enhancer, noisy = NamedVoice(run, "export").load(), noisy_hum(0.6)[1]
 
     def cleaned(seed=0, **options):
-        return enhancer.convert(Audio(noisy, RATE), Delivery(seed=seed, options=options)).samples
+        return enhancer.convert(Audio(noisy, RATE), SynthesisOptions(seed=seed, options=options)).samples
 
     assert si_sdr_db(cleaned(reduction_db=0), noisy) > 55
     assert np.array_equal(cleaned(1), cleaned(2)) and np.array_equal(cleaned(1, randomness=1), cleaned(1, randomness=1))
@@ -102,7 +102,7 @@ def test_options_reach_the_sound(run):
         {"waveform": "griffin_lim"},
     ]:
         assert 0 < si_sdr_db(cleaned(**options), cleaned()) < 55, options
-    assert not enhancer.convert(Audio(np.zeros(RATE, np.float32), RATE), Delivery()).samples.any()
+    assert not enhancer.convert(Audio(np.zeros(RATE, np.float32), RATE), SynthesisOptions()).samples.any()
 
 
 def test_the_true_mel_gives_the_clean_sound_back():

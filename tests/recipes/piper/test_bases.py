@@ -16,7 +16,7 @@ from tests.recipes.piper.test_piper import QUICK, RECIPE, context_for, spoken_by
 from tests.recipes.piper.tiny import DECODERS, make_config, make_model, make_voice
 from tests.support.training import train_here
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
@@ -62,8 +62,8 @@ def test_a_checkpoint_speaks_and_hears_as_its_own_model_does(
         speech = model.infer(torch.tensor([IDS]), torch.tensor([len(IDS)]), sid, 0, 1, 0)[0].flatten()
         heard = model.enc_q(spectra, frames, None if speaker is None else model.emb_g(sid)[..., None])[1:3]
     voice = RECIPE.voice(context, {})
-    np.testing.assert_allclose(voice.synthesize(IDS, Delivery(variation=0)), speech, atol=1e-4)
-    assert voice.speak("Hi.", Delivery()).rate == (16000 if age == "old" else 22050)
+    np.testing.assert_allclose(voice.synthesize(IDS, SynthesisOptions(variation=0)), speech, atol=1e-4)
+    assert voice.speak("Hi.", SynthesisOptions()).rate == (16000 if age == "old" else 22050)
     ours = RECIPE.task(context, "main", []).posterior(spectra, torch.ones(1, 1, 21))
     torch.testing.assert_close(ours, heard, atol=1e-4, rtol=1e-4)
 
@@ -109,12 +109,15 @@ def test_a_base_with_several_speakers_starts_from_the_nearest(stocked_project, t
     base = Base.open(str(path))
     voice, ids = OnnxVoice.of(path, base.config), base.phonemizer.ids(next(base.phonemizer.phrases(SENTENCE)))
     for speaker in range(3):
-        assert nearest_speaker(base, [Audio(voice.synthesize(ids, Delivery(), speaker), base.rate)], SILENT) == speaker
+        assert (
+            nearest_speaker(base, [Audio(voice.synthesize(ids, SynthesisOptions(), speaker), base.rate)], SILENT)
+            == speaker
+        )
 
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | {"base": str(path), "learning_rate": 0})
     chosen = run.settings["base_speaker"]
     exported = RECIPE.load_export(run.context(), [run.project.path(run.exports[0])])  # which asks for no speaker
-    expected = voice.synthesize(IDS, Delivery(variation=0), chosen)
-    np.testing.assert_allclose(exported.synthesize(IDS, Delivery(variation=0)), expected, atol=1e-4)
+    expected = voice.synthesize(IDS, SynthesisOptions(variation=0), chosen)
+    np.testing.assert_allclose(exported.synthesize(IDS, SynthesisOptions(variation=0)), expected, atol=1e-4)
     with pytest.raises(InputError, match="has the speakers 0 to 2"):
         RECIPE.resolve_settings(context_for(stocked_project, {"base": str(path), "base_speaker": 3}))

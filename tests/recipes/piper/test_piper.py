@@ -9,8 +9,8 @@ import torch
 from piper import PiperVoice, SynthesisConfig
 
 from tests.recipes.piper.tiny import make_model, make_voice
-from tests.support.training import Listener, last_weights, train_here
-from voicekiln.contract.recipe import Delivery
+from tests.support.training import NoteCollector, last_weights, train_here
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.contract.task import StepInfo
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
@@ -38,7 +38,7 @@ def spoken_by_stock_piper(path, text="A sleepy fox, and 2 geese."):
 
 
 def context_for(project, settings):
-    return propose(project, "piper", settings).context(Listener())
+    return propose(project, "piper", settings).context(NoteCollector())
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_the_base_is_chosen_by_pitch_and_is_never_the_practice_voice(stocked_pro
     assert (
         RECIPE.resolve_settings(context_for(stocked_project, {})).base == "en_US-ljspeech-medium"
     )  # the clips hum at 175 Hz
-    stocked_project.remember("practice_voice", "en_US-ljspeech-medium")
+    stocked_project.set_value("practice_voice", "en_US-ljspeech-medium")
     assert RECIPE.resolve_settings(context_for(stocked_project, {})).base == "en_US-john-medium"
 
 
@@ -184,7 +184,7 @@ def test_a_base_of_another_language_reads_the_projects_and_says_so(
     stocked_project, tiny_settings, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(catalog, "_published_if_reachable", lambda _: {})
-    stocked_project.remember("language", "de")
+    stocked_project.set_value("language", "de")
     context = context_for(stocked_project, tiny_settings())
     chosen = RECIPE.resolve_settings(context)
     assert (chosen.text_encoder, chosen.flow_share) == ("trained", 0.8)
@@ -192,7 +192,7 @@ def test_a_base_of_another_language_reads_the_projects_and_says_so(
     model, _ = RECIPE.export(context, {}, tmp_path)
     assert model.name == "de_DE-ada-medium.onnx"
     assert PiperVoice.load(model).phonemize("ich")[0][-2:] == ["c", "\u0327"]  # ç, which English lacks
-    stocked_project.remember("language", "zz")
+    stocked_project.set_value("language", "zz")
     with pytest.raises(InputError, match='cannot pronounce the language "zz"'):
         RECIPE.resolve_settings(context_for(stocked_project, tiny_settings()))
 
@@ -212,10 +212,12 @@ def test_any_length_of_text_is_spoken_in_phrases(stocked_project, tiny_settings)
     phrases = list(Base.open(tiny_settings()["base"]).phonemizer.phrases("on and on " * 300))
     assert max(map(len, phrases)) <= 300 and all(phrase[0] == " " for phrase in phrases[1:])
     voice = RECIPE.voice(context_for(stocked_project, tiny_settings()), {})
-    slow, fast = (len(voice.speak("One. Two.", Delivery(speed=speed, variation=0)).samples) for speed in (0.5, 2))
+    slow, fast = (
+        len(voice.speak("One. Two.", SynthesisOptions(speed=speed, variation=0)).samples) for speed in (0.5, 2)
+    )
     assert slow > 2 * fast
     with pytest.raises(InputError, match="nothing in that text"):
-        voice.speak(" ?! ", Delivery())
+        voice.speak(" ?! ", SynthesisOptions())
 
 
 @pytest.mark.parametrize(

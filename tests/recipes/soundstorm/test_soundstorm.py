@@ -11,7 +11,7 @@ from tests.recipes.codec_models.making import BRIEF, SOUND, batch_of, heard, tas
 from tests.support.recordings import RATE, SENTENCES, hum
 from tests.support.training import last_weights, new_run, train_here
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editor.ljspeech_export import export_dataset
 from voicekiln.dataset.import_options import ImportChoices
@@ -138,15 +138,15 @@ def test_a_voice_follows_the_datas_descriptions_and_any_length_of_recording(proj
     run = train_here(project, "soundstorm", tiny_settings("soundstorm") | BRIEF | {"second_layer": 2})
     assert all(curve(run, "main", f"train/{name}")[1] for name in ("token_loss", "style_loss", "accuracy"))
     voice = NamedVoice(run, "export").load()
-    assert voice.kit.semantic(SOUND, 75).shape == (75, 2) and len(voice.network.streams) == 2
+    assert voice.bundle.semantic(SOUND, 75).shape == (75, 2) and len(voice.network.streams) == 2
     plain, described = (heard("soundstorm", voice, description=text) for text in ("", "Sleepy and cross"))
     assert not np.array_equal(plain, described)
     with pytest.raises(InputError, match='never learned what "loud" means.*sleepy'):
         heard("soundstorm", voice, description="very loud")
-    long = voice.convert(Audio(hum(4, 150), RATE), Delivery(prompt=SOUND, options={"rounds": 2}))
+    long = voice.convert(Audio(hum(4, 150), RATE), SynthesisOptions(prompt=SOUND, options={"rounds": 2}))
     assert len(long.samples) == 4 * long.rate
     with pytest.raises(InputError, match="too short"):
-        voice.convert(Audio(hum(0.1, 150), RATE), Delivery())
+        voice.convert(Audio(hum(0.1, 150), RATE), SynthesisOptions())
 
 
 def test_a_bert_is_fine_tuned_and_another_run_can_be_the_encoder(stocked_project, tiny_settings, tmp_path):

@@ -7,7 +7,7 @@ import torch
 
 from tests.recipes.codec_models.making import BRIEF, batch_of, heard, task_of
 from tests.support.training import go_on, train_here
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.recipes.codec_models.network import ABSENT
 from voicekiln.recipes.valle import generation
@@ -15,7 +15,7 @@ from voicekiln.recipes.valle.sequences import PROMPT, RESPONSE, SEPARATOR, row, 
 from voicekiln.recipes.valle.text import Reader
 from voicekiln.recipes.valle.voice import CUT_OFF
 from voicekiln.runs.proposal import propose
-from voicekiln.speaking.client import Speaker
+from voicekiln.speaking.client import SynthesisClient
 from voicekiln.speaking.voices import NamedVoice
 
 DRAW = np.random.default_rng(0)
@@ -116,7 +116,7 @@ def test_an_export_speaks_as_any_of_its_speakers(stocked_project, tiny_settings)
     with pytest.raises(InputError, match='Did you mean "Bob"'):
         heard("valle", voice, speaker="bob")
     with pytest.raises(InputError, match="nothing in this text"):
-        voice.speak("... !", Delivery())
+        voice.speak("... !", SynthesisOptions())
 
 
 def test_text_is_read_as_phonemes_or_characters():
@@ -130,7 +130,9 @@ def test_text_is_read_as_phonemes_or_characters():
 
 def test_a_sentence_that_is_cut_off_is_warned_of_also_when_played_again(stocked_project, tiny_settings):
     run = train_here(stocked_project, "valle", tiny_settings("valle") | BRIEF | {"learning_rate": 0})
-    delivery = Delivery(seed=1, options={"ar_temperature": 0, "longest_seconds": 1})  # untrained, it repeats itself
-    with closing(Speaker()) as speaker:
-        takes = [speaker.say(NamedVoice(run, "base"), "Hello there.", delivery) for _ in range(2)]
+    synthesis = SynthesisOptions(
+        seed=1, options={"ar_temperature": 0, "longest_seconds": 1}
+    )  # untrained, it repeats itself
+    with closing(SynthesisClient()) as speaker:
+        takes = [speaker.say(NamedVoice(run, "base"), "Hello there.", synthesis) for _ in range(2)]
     assert [take.warning for take in takes] == [CUT_OFF] * 2

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoFeatureExtractor, AutoModel, Wav2Vec2Config, Wav2Vec2ForCTC, Wav2Vec2ForPreTraining
 
 from tests.support.recordings import hum
-from tests.support.training import Listener, assert_same_weights, last_weights, train_here
+from tests.support.training import NoteCollector, assert_same_weights, last_weights, train_here
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
@@ -78,15 +78,15 @@ def test_a_collapsed_codebook_is_no_better_than_guessing_and_is_warned_of(stocke
 
     monkeypatch.setattr(network, "from_scratch", collapsed)
     settings = tiny_settings("wav2vec2") | QUICK | {"learning_rate": 0}
-    run = train_here(stocked_project, "wav2vec2", settings, notes := Listener())
+    run = train_here(stocked_project, "wav2vec2", settings, notes := NoteCollector())
     last = {name: curve(run, "main", f"validation/{name}")[1][-1] for name in ("contrastive_loss", "loss", "accuracy")}
     assert last["contrastive_loss"] == 0 and last["loss"] > math.log(11) and last["accuracy"] == pytest.approx(1 / 11)
-    assert notes.notes.count(objective.COLLAPSED) >= 2 and get_export(run).proof.warning == objective.COLLAPSED
+    assert notes.notes.count(objective.COLLAPSED) >= 2 and get_export(run).check.warning == objective.COLLAPSED
 
 
 def test_a_run_draws_its_curves_and_exports_a_transformers_folder(stocked_project, tiny_settings):
     settings = tiny_settings("wav2vec2") | QUICK | {"score": True}
-    run = train_here(stocked_project, "wav2vec2", settings, notes := Listener())
+    run = train_here(stocked_project, "wav2vec2", settings, notes := NoteCollector())
     wanted = ["contrastive_loss", "diversity_loss", "perplexity", "cosine_similarity", "temperature", "masked_share"]
     assert {"system/gradient_norm", *(f"train/{name}" for name in wanted)} <= set(metric_names(run, "main"))
     assert curve(run, "main", "train/temperature")[1] == pytest.approx([2, 1])
@@ -114,13 +114,13 @@ def test_a_recogniser_as_base_says_what_starts_random_and_trains_that_first(stoc
     settings = QUICK | {"base": save_base(tmp_path / "ctc", Wav2Vec2ForCTC), "batch_size": 2, "weight_decay": 0}
     before = Wav2Vec2ForCTC.from_pretrained(settings["base"]).state_dict()
     for share, moves in [(1, False), (0.1, True)]:
-        run = train_here(stocked_project, "wav2vec2", settings | {"new_parts_first": share}, notes := Listener())
+        run = train_here(stocked_project, "wav2vec2", settings | {"new_parts_first": share}, notes := NoteCollector())
         assert notes.heard("start random: the quantizer, the context's projection, the codes' projection, the mask")
         after = Wav2Vec2ForPreTraining.from_pretrained(export_folder(run)).state_dict()
         changed = [name for name in before if name in after and not torch.equal(before[name], after[name])]
         assert bool(changed) == moves and not any("feature_extractor" in name for name in changed)
     whole = settings | {"base": save_base(tmp_path / "whole", Wav2Vec2ForPreTraining)}
-    run = train_here(stocked_project, "wav2vec2", whole, notes := Listener())
+    run = train_here(stocked_project, "wav2vec2", whole, notes := NoteCollector())
     assert notes.heard("nothing starts random") and run.settings["learning_rate"] == 5e-5
     assert min(curve(run, "main", "train/masked_share")[1]) > 0.3  # the base's own rate would give a twentieth
 
@@ -130,7 +130,7 @@ def test_what_is_chosen_and_what_is_refused(stocked_project, tmp_path, monkeypat
         raise InputError("Could not download it.")
 
     recipe, proposal = get_recipe("wav2vec2"), propose(stocked_project, "wav2vec2", {})
-    chosen = recipe.resolve_settings(proposal.context(notes := Listener()))
+    chosen = recipe.resolve_settings(proposal.context(notes := NoteCollector()))
     assert (chosen.size, chosen.base, chosen.negatives) == ("tiny", None, 20) and notes.heard("Without a GPU")
     for fetch, base in [(lambda *_: None, "facebook/wav2vec2-base"), (refuse, "facebook/wav2vec2-base-960h")]:
         monkeypatch.setattr("voicekiln.recipes.wav2vec2.recipe.fetch_model", fetch)

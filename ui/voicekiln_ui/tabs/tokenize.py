@@ -18,7 +18,7 @@ from voicekiln.tokenizers.cache import Preview
 from voicekiln.wording import count, duration
 from voicekiln.workflows.tokenize import Summary, last_summary, stored_preview
 from voicekiln_ui import markup, plots
-from voicekiln_ui.context import Picker, Shell
+from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.forms import Field
 from voicekiln_ui.recipe_form import RecipeChooser, chosen_recipe
 
@@ -27,19 +27,19 @@ MOST_CHOICES = 2000
 GROUPS = ("Tokens", "Damage")  # of the settings that change what this tab shows
 
 
-def build(shell: Shell) -> None:
-    shell.guide(_guide)
+def build(app: PageContext) -> None:
+    app.guide(_guide)
     with gr.Row(elem_classes="vk-fields"):
-        chooser = RecipeChooser(shell)
+        chooser = RecipeChooser(app)
         start = gr.Button("Tokenize", variant="primary")
-        shell.link("Go to Train", "train")
+        app.link("Go to Train", "train")
     chooser.add_descriptions()
     chooser.add_forms(_is_a_choice_of_tokenizer)
     with gr.Accordion("Models and tokenizer settings", open=False):
         chooser.add_forms(_is_a_detail)
-    shell.follow(LANES["tokens"])
-    shell.live(_skipped)
-    _examining(shell, chooser)
+    app.follow(LANES["tokens"])
+    app.live(_skipped)
+    _examining(app, chooser)
     chooser.connect()
 
     def tokenize(project: Project, recipe_name: str, *raw: Any) -> None:
@@ -47,7 +47,7 @@ def build(shell: Shell) -> None:
         propose(project, recipe_name, values)  # so that a mistake is reported at once
         submit(project, "tokenize", recipe_name=recipe_name, values=values)
 
-    shell.on_form(start.click, tokenize, chooser.inputs)
+    app.on_form(start.click, tokenize, chooser.inputs)
 
 
 def _is_a_choice_of_tokenizer(field: Field) -> bool:
@@ -119,7 +119,7 @@ def _spectrograms(recording: str, decoded: str | None) -> plots.Figure:
     return figure
 
 
-def _examining(shell: Shell, chooser: RecipeChooser) -> None:
+def _examining(app: PageContext, chooser: RecipeChooser) -> None:
     with gr.Column(visible=False) as section:
         picker = Picker("Clip", filterable=True)
         tokens = gr.HTML(elem_id="clip-tokens")
@@ -127,7 +127,7 @@ def _examining(shell: Shell, chooser: RecipeChooser) -> None:
             recording = gr.Audio(label="The recording", interactive=False, buttons=["download"])
             decoded = gr.Audio(label=Preview.caption, interactive=False, buttons=["download"], visible=False)
         plot = plots.LivePlot("clip-spectrogram")
-        _actions(shell, chooser, picker)
+        _actions(app, chooser, picker)
 
     def signature(project: Project) -> Any:
         job = latest_job(project, ["tokenize", "preview"])
@@ -139,7 +139,7 @@ def _examining(shell: Shell, chooser: RecipeChooser) -> None:
             return {section: gr.update(visible=False)}
         clip = _picked(clips, chosen)
         preview = summary and stored_preview(project, summary, clip) or {"text": {}, "audio": None}
-        audio, heard = shell.offer(project, clip.audio), preview["audio"] and shell.offer(project, preview["audio"])
+        audio, heard = app.offer(project, clip.audio), preview["audio"] and app.offer(project, preview["audio"])
         return {
             section: gr.update(visible=True),
             picker.view: gr.update(choices=[(_label(clip), str(clip.id)) for clip in clips], value=str(clip.id)),
@@ -155,16 +155,16 @@ def _examining(shell: Shell, chooser: RecipeChooser) -> None:
             submit(project, "preview", recipe_name=summary.recipe, clip_id=clip.id)
 
     outputs = [section, picker.view, tokens, recording, decoded, plot.feed]
-    shell.watch(signature, draw, outputs, [picker.chosen], also_on=[picker.chosen.change])
-    shell.on(picker.chosen.change, make_preview, [picker.chosen])
+    app.watch(signature, draw, outputs, [picker.chosen], also_on=[picker.chosen.change])
+    app.on(picker.chosen.change, make_preview, [picker.chosen])
 
 
-def _actions(shell: Shell, chooser: RecipeChooser, picker: Picker) -> None:
+def _actions(app: PageContext, chooser: RecipeChooser, picker: Picker) -> None:
     def runner(action: str) -> Any:
         def run(project: Project, chosen: str, recipe_name: str, *raw: Any) -> None:
             values, clip = chooser.read(project, recipe_name, *raw), _picked(_usable(project), chosen)
             submit(project, "action", recipe_name=recipe_name, values=values, action=action, clip_id=clip.id)
-            shell.tell(f"Started: {get_recipe(recipe_name).actions[action].label}. Its files will appear below.")
+            app.tell(f"Started: {get_recipe(recipe_name).actions[action].label}. Its files will appear below.")
 
         return run
 
@@ -172,9 +172,9 @@ def _actions(shell: Shell, chooser: RecipeChooser, picker: Picker) -> None:
         with chooser.panel(name):
             for key, action in recipe.actions.items():
                 with gr.Row(equal_height=True):
-                    shell.on_form(gr.Button(action.label).click, runner(key), [picker.chosen, *chooser.inputs])
+                    app.on_form(gr.Button(action.label).click, runner(key), [picker.chosen, *chooser.inputs])
                     gr.HTML(markup.paragraph(action.description, "quiet"), scale=3)
-    shell.downloads("Made by the last action", _action_files)
+    app.downloads("Made by the last action", _action_files)
 
 
 def _action_files(project: Project) -> list[str]:

@@ -13,7 +13,7 @@ from rapidfuzz.distance import Levenshtein
 from voicekiln.audio.levels import scale_to_rms, trim_silence
 from voicekiln.dataset.clip_audio import load_sound
 from voicekiln.dataset.text import agreement, plain_word, written_words
-from voicekiln.dataset.transcripts.transcribe import Listener
+from voicekiln.dataset.transcripts.transcribe import ClipTranscriber
 from voicekiln.dataset.transcripts.whisper import BATCH_SIZE, RATE, Heard
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
@@ -27,7 +27,7 @@ Row = dict[str, Any]
 
 def cross_check(project: Project, progress: Progress, size: str | None = None, language: str | None = None) -> int:
     """Store what is heard in each such clip, from which `refresh_flags` judges. Returns how many there are."""
-    listener = Listener(project, progress, size, language)
+    listener = ClipTranscriber(project, progress, size, language)
     rows = project.query(
         "SELECT audio, text, seconds FROM current_clips "
         "WHERE state = 'included' AND text IS NOT NULL AND text_by IS NOT 'whisper' ORDER BY position"

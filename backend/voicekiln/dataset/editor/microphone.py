@@ -35,7 +35,7 @@ def keep_take(project: Project, path: Path, text: str) -> None:
     with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
         write_audio(Path(scratch, name), samples, rate, durable=False)
         import_entries(
-            project, [Entry((name,), File(name, Path(scratch, name)), tidy_text(text))], SILENT, listed=False
+            project, [Entry((name,), File(name, Path(scratch, name)), tidy_text(text))], SILENT, from_spec=False
         )
     refresh_flags(project)
 

@@ -18,7 +18,7 @@ def english_prompts() -> list[str]:
 
 
 def prompts(project: Project) -> list[str]:
-    return project.recall("prompts") or english_prompts()
+    return project.get_value("prompts") or english_prompts()
 
 
 def use_prompts(project: Project, path: Path) -> int:
@@ -39,7 +39,7 @@ def use_prompts(project: Project, path: Path) -> int:
         raise InputError(
             f"{path.name} holds {len(sentences):,} sentences. Give from 1 to {MOST_PROMPTS:,}, one a line."
         )
-    project.remember("prompts", sentences)
+    project.set_value("prompts", sentences)
     return len(sentences)
 
 

@@ -15,8 +15,14 @@ from voicekiln.dataset.checks.health import verdict
 from voicekiln.dataset.file_tree import list_tree, printable
 from voicekiln.dataset.files import Rejection
 from voicekiln.dataset.import_options import ImportChoices
-from voicekiln.dataset.ingest.segment import Span, Take, by_file, examine, side_by_side
-from voicekiln.dataset.ingest.store import Imported, import_entries, record_rejections, rejections, withdraw_all_but
+from voicekiln.dataset.ingest.segment import Span, Take, by_file, segment_file, threaded_map
+from voicekiln.dataset.ingest.store import (
+    Imported,
+    import_entries,
+    record_rejections,
+    stored_rejections,
+    withdraw_all_but,
+)
 from voicekiln.dataset.layouts.detect import Survey, survey
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.transcripts.transcribe import transcribe_clips
@@ -40,19 +46,21 @@ def surveyed(
 def inspect(path: Path, choices: ImportChoices | None = None, language: str | None = None) -> Result:
     """What an import would do. It loads no model, so a long recording is one clip marked `to_be_sliced`."""
     with surveyed(path, choices, language) as found:
-        takes = examine_all(found.entries)
+        takes = segment_all(found.entries)
     clips = [
         _described(take.entry, take.entry.text, piece.seconds, piece.span)
         | ({"to_be_sliced": True} if take.sliced else {})
         for take in takes
         for piece in take.pieces
     ]
-    rejected = found.rejected + [loss for take in takes for loss in take.losses]
+    rejected = found.rejected + [rejection for take in takes for rejection in take.rejections]
     return _result(found.layout, clips, rejected, found.notes)
 
 
-def examine_all(entries: Sequence[Entry]) -> list[Take[None]]:
-    examined: Iterator[list[Take[None]]] = side_by_side(lambda group: examine(group, None, SILENT), by_file(entries))
+def segment_all(entries: Sequence[Entry]) -> list[Take[None]]:
+    examined: Iterator[list[Take[None]]] = threaded_map(
+        lambda group: segment_file(group, None, SILENT), by_file(entries)
+    )
     return [take for takes in examined for take in takes]
 
 
@@ -69,11 +77,11 @@ def prepare(
             model_name(choices.whisper)
         if not Path(path).exists():
             raise InputError(f"{path} does not exist. Check the path.")
-    imports = [bring_in(project, path, choices, progress, listed=True) for path, choices in sources]
+    imports = [import_source(project, path, choices, progress, from_spec=True) for path, choices in sources]
     entries = {key: entry for _, imported in imports for key, entry in imported.takes.items()}
     withdraw_all_but(project, entries)
-    losses = [loss for found, imported in imports for loss in found.rejected + imported.rejected]
-    record_rejections(project, losses, [], listed=True)
+    rejections = [rejection for found, imported in imports for rejection in found.rejected + imported.rejected]
+    record_rejections(project, rejections, [], from_spec=True)
     try:
         for (_, choices), (_, imported) in zip(sources, imports, strict=True) if transcribe else []:
             transcribe_clips(project, progress, choices.whisper, choices.spoken_language, imported.takes)
@@ -83,20 +91,20 @@ def prepare(
     result = _project_result(project, entries, "+".join(layouts) or "project", [n for f, _ in imports for n in f.notes])
     if not result["clips"]:
         raise InputError(nothing_usable(result["rejected"]))
-    note_losses(result["rejected"], progress)
+    note_rejections(result["rejected"], progress)
     judged = verdict(project, needs_text=transcribe)
     progress.note(judged.text, warning=not judged.enough)
     return result
 
 
-def bring_in(
-    project: Project, path: Path, choices: ImportChoices, progress: Progress, *, listed: bool, confined: bool = False
+def import_source(
+    project: Project, path: Path, choices: ImportChoices, progress: Progress, *, from_spec: bool, confined: bool = False
 ) -> tuple[Survey, Imported]:
     progress.update(f"Reading {printable(Path(path).name)}")
     with surveyed(path, choices, project.language, confined=confined) as found:
         for note in found.notes:
             progress.note(note, warning=True)
-        return found, import_entries(project, found.entries, progress, listed=listed)
+        return found, import_entries(project, found.entries, progress, from_spec=from_spec)
 
 
 def nothing_usable(rejected: Sequence[dict[str, str]]) -> str:
@@ -107,19 +115,19 @@ def nothing_usable(rejected: Sequence[dict[str, str]]) -> str:
     return f"No clip is usable. {_examples(rejected)}"
 
 
-def note_losses(rejected: Sequence[dict[str, str]], progress: Progress) -> None:
+def note_rejections(rejected: Sequence[dict[str, str]], progress: Progress) -> None:
     if rejected:
         progress.note(f"Left out {len(rejected):,}. {_examples(rejected)}", warning=True)
 
 
 def _examples(rejected: Sequence[dict[str, str]]) -> str:
     """One of each kind of reason, the commonest first. Reasons of a kind differ in their names but end alike."""
-    kinds = Counter(loss["reason"][-10:] for loss in rejected)
+    kinds = Counter(rejection["reason"][-10:] for rejection in rejected)
     sentences = []
     for ending, number in kinds.most_common(4):
-        loss = next(loss for loss in rejected if loss["reason"].endswith(ending))
+        rejection = next(rejection for rejection in rejected if rejection["reason"].endswith(ending))
         alike = f" ({wording.count(number - 1, 'other')} like it)" if number > 1 else ""
-        sentences.append(f"{loss['source']}: {loss['reason']}{alike}.")
+        sentences.append(f"{rejection['source']}: {rejection['reason']}{alike}.")
     return " ".join(sentences)
 
 
@@ -138,7 +146,7 @@ def _described(entry: Entry, text: str | None, seconds: float, span: Span | None
 
 
 def _project_result(project: Project, entries: dict[str, Entry], layout: str, notes: list[str]) -> Result:
-    clips, rejected = [], rejections(project)
+    clips, rejected = [], stored_rejections(project)
     for row in project.query("SELECT * FROM current_clips ORDER BY position"):
         entry = entries.get(row["take"])
         if row["state"] != "included":
@@ -157,4 +165,4 @@ def _project_result(project: Project, entries: dict[str, Entry], layout: str, no
 
 
 def _result(layout: str, clips: list[Result], rejected: Sequence[Rejection], notes: list[str]) -> Result:
-    return {"layout": layout, "clips": clips, "rejected": [asdict(loss) for loss in rejected], "notes": notes}
+    return {"layout": layout, "clips": clips, "rejected": [asdict(rejection) for rejection in rejected], "notes": notes}

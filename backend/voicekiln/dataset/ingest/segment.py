@@ -40,20 +40,20 @@ class Piece(Generic[Kept]):
 
 @dataclass
 class Take(Generic[Kept]):
-    """An entry and what came of it. One with no pieces has a loss for each of its sources."""
+    """An entry and what came of it. One with no pieces has a rejection for each of its sources."""
 
     entry: Entry
     pieces: list[Piece[Kept]] = field(default_factory=list)
-    losses: list[Rejection] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
     sliced: bool = False
 
     def fail(self, reason: str) -> "Take[Kept]":
         self.pieces = []
-        self.losses = [Rejection(source, reason) for source in self.entry.sources]
+        self.rejections = [Rejection(source, reason) for source in self.entry.sources]
         return self
 
-    def lose(self, span: Span, reason: str) -> None:
-        self.losses.append(Rejection(f"{self.entry.audio.name} at {clock(span[0])} to {clock(span[1])}", reason))
+    def reject_span(self, span: Span, reason: str) -> None:
+        self.rejections.append(Rejection(f"{self.entry.audio.name} at {clock(span[0])} to {clock(span[1])}", reason))
 
 
 def clock(seconds: float) -> str:
@@ -68,7 +68,7 @@ def by_file(entries: Iterable[Entry]) -> list[list[Entry]]:
     return list(groups.values())
 
 
-def side_by_side(work: Callable[[Item], Kept], items: Iterable[Item]) -> Iterator[Kept]:
+def threaded_map(work: Callable[[Item], Kept], items: Iterable[Item]) -> Iterator[Kept]:
     """`map` on a few threads, never far ahead of its reader. Decoding and hashing release the interpreter's lock."""
     threads = min(4, os.cpu_count() or 1)
     with ThreadPoolExecutor(threads) as pool:
@@ -81,7 +81,7 @@ def side_by_side(work: Callable[[Item], Kept], items: Iterable[Item]) -> Iterato
             yield pending.popleft().result()
 
 
-def examine(
+def segment_file(
     entries: Sequence[Entry], keep: Callable[[np.ndarray, int], Kept] | None, progress: Progress
 ) -> list[Take[Kept]]:
     """The takes of one file's entries. Without `keep` nothing is stored, and long takes are left unsliced."""
@@ -91,7 +91,7 @@ def examine(
         head = _head(blocks)
         rate = head[0][1]
         if len(entries) > 1 or entries[0].start is not None or _seconds(head) > MAX_CLIP_S:
-            return _examine_long(entries, chain(head, blocks), keep, progress)
+            return _segment_long(entries, chain(head, blocks), keep, progress)
         take: Take[Kept] = Take(entries[0])
         samples = np.concatenate([block for block, _ in head])
         if problem := unfit(samples, rate):
@@ -126,7 +126,7 @@ def _seconds(blocks: Blocks) -> float:
     return sum(len(samples) / rate for samples, rate in blocks)
 
 
-def _examine_long(
+def _segment_long(
     entries: Sequence[Entry], blocks: Blocks, keep: Callable[[np.ndarray, int], Kept] | None, progress: Progress
 ) -> list[Take[Kept]]:
     file = entries[0].audio
@@ -149,7 +149,7 @@ def _examine_long(
         if not (problem := unfit(samples, rate)):
             take.pieces.append(Piece(len(samples) / rate, span, keep(samples, rate) if keep else None))
         elif take.sliced:
-            take.lose(span, f"this stretch {problem}")
+            take.reject_span(span, f"this stretch {problem}")
         else:
             take.fail(f"{file.base} from {clock(span[0])} {problem}")
     for take in takes:
@@ -157,7 +157,7 @@ def _examine_long(
             take.fail(
                 f"{file.base} is over {MAX_CLIP_S:.0f} s long, and no speech with pauses to cut at was found in it"
             )
-        elif take.sliced and keep and len(take.pieces) == 1 and not take.losses and _suits(take):
+        elif take.sliced and keep and len(take.pieces) == 1 and not take.rejections and _suits(take):
             take.sliced = False  # only silence made it long, so its text is still its transcript
     return takes
 
@@ -188,10 +188,10 @@ def _plan(take: Take[Kept], activity: Activity) -> list[Span]:
     loud_db = speech_level_db(_levels_db(activity, (start, end))) - 15
     for gap in zip(edges[::2], edges[1::2], strict=True):
         if (_levels_db(activity, gap) > loud_db).sum() * FRAME_S >= _NOTABLE_SOUND_S:
-            take.lose(gap, "no speech was found here")
+            take.reject_span(gap, "no speech was found here")
     for span in spans:
         if span[1] - span[0] > MAX_CLIP_S:
-            take.lose(span, f"{wording.duration(span[1] - span[0])} go by with no pause to cut at")
+            take.reject_span(span, f"{wording.duration(span[1] - span[0])} go by with no pause to cut at")
     return [span for span in spans if span[1] - span[0] <= MAX_CLIP_S]
 
 

@@ -14,7 +14,7 @@ from sqlite_utils import Database
 
 from voicekiln.dataset.clip_audio import Sound, record_sounds, store_sound
 from voicekiln.dataset.files import File, Rejection
-from voicekiln.dataset.ingest.segment import Take, by_file, examine, side_by_side
+from voicekiln.dataset.ingest.segment import Take, by_file, segment_file, threaded_map
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.files import file_digest, fingerprint, replacing
 from voicekiln.progress import Progress
@@ -32,43 +32,45 @@ class Imported:
 
 
 @dataclass
-class _Arrival:
+class PendingTake:
     key: str
     entry: Entry
     take: Take[Sound] | None  # None if the project has it already
 
 
-def import_entries(project: Project, entries: Sequence[Entry], progress: Progress, *, listed: bool) -> Imported:
-    """`listed` entries come from project.json's data, and are withdrawn again when they leave it."""
+def import_entries(project: Project, entries: Sequence[Entry], progress: Progress, *, from_spec: bool) -> Imported:
+    """`from_spec` entries come from project.json's data, and are withdrawn again when they leave it."""
     groups = by_file(entries)
-    digests = side_by_side(lambda group: _digest(group[0].audio), progress.each("Looking at files", groups))
+    digests = threaded_map(lambda group: _digest(group[0].audio), progress.each("Looking at files", groups))
     seen: Counter[str] = Counter()
     identities = []
     for digest in digests:
         seen[digest] += 1  # a file that is offered under two names makes two clips, and the checks point them out
         identities.append((digest, seen[digest]))
     known = _intact_takes(project)
-    earlier_sounds = {row["audio"] for row in project.query(_SOUNDS_IN_USE)} if not listed else set()
+    earlier_sounds = {row["audio"] for row in project.query(_SOUNDS_IN_USE)} if not from_spec else set()
 
-    def arrive(job: tuple[list[Entry], tuple[str, int]]) -> list[_Arrival]:
+    def segment(job: tuple[list[Entry], tuple[str, int]]) -> list[PendingTake]:
         group, identity = job
         keys = [fingerprint(identity, entry.start, entry.end) for entry in group]
         if not any(entry.is_cue for entry in group) and known.issuperset(keys):
-            return [_Arrival(key, entry, None) for key, entry in zip(keys, group, strict=True)]
-        takes = examine(group, partial(store_sound, project), progress)
-        return [_Arrival(fingerprint(identity, take.entry.start, take.entry.end), take.entry, take) for take in takes]
+            return [PendingTake(key, entry, None) for key, entry in zip(keys, group, strict=True)]
+        takes = segment_file(group, partial(store_sound, project), progress)
+        return [
+            PendingTake(fingerprint(identity, take.entry.start, take.entry.end), take.entry, take) for take in takes
+        ]
 
     imported = Imported()
-    waiting: list[_Arrival] = []
+    waiting: list[PendingTake] = []
     jobs = progress.each("Importing recordings", list(zip(groups, identities, strict=True)))
     try:
-        for arrivals in side_by_side(arrive, jobs):
-            waiting += arrivals
+        for pending_takes in threaded_map(segment, jobs):
+            waiting += pending_takes
             if len(waiting) >= _FILES_PER_COMMIT:
                 ready, waiting = waiting, []
-                _commit(project, ready, imported, listed, earlier_sounds)
+                _commit(project, ready, imported, from_spec, earlier_sounds)
     finally:  # after a stop too, so that a long recording is not sliced twice
-        _commit(project, waiting, imported, listed, earlier_sounds)
+        _commit(project, waiting, imported, from_spec, earlier_sounds)
     return imported
 
 
@@ -82,15 +84,17 @@ def withdraw_all_but(project: Project, keys: Iterable[str]) -> None:
         )
 
 
-def record_rejections(project: Project, rejected: Iterable[Rejection], offered: Iterable[str], *, listed: bool) -> None:
+def record_rejections(
+    project: Project, rejected: Iterable[Rejection], offered: Iterable[str], *, from_spec: bool
+) -> None:
     """Replace what earlier imports said: about all of the listed data, or else about the `offered` sources."""
     with project.transaction() as db:
-        stale = "listed" if listed else "source IN (SELECT value FROM json_each(:offered))"
+        stale = "listed" if from_spec else "source IN (SELECT value FROM json_each(:offered))"
         db.execute(f"DELETE FROM rejections WHERE take IS NULL AND {stale}", {"offered": json.dumps(list(offered))})
-        _insert_rejections(db, rejected, listed, None)
+        _insert_rejections(db, rejected, from_spec, None)
 
 
-def rejections(project: Project) -> list[Rejection]:
+def stored_rejections(project: Project) -> list[Rejection]:
     rows = project.query(
         "SELECT source, reason FROM rejections "
         "WHERE take IS NULL OR take NOT IN (SELECT key FROM takes WHERE withdrawn) ORDER BY rowid"
@@ -115,25 +119,27 @@ def _intact_takes(project: Project) -> set[str]:
     return {row["take"] for row in rows} - lost
 
 
-def _commit(project: Project, arrivals: list[_Arrival], imported: Imported, listed: bool, earlier: set[str]) -> None:
-    extras = [_extras(project, arrival.entry) for arrival in arrivals]
+def _commit(
+    project: Project, pending_takes: list[PendingTake], imported: Imported, from_spec: bool, earlier: set[str]
+) -> None:
+    extras = [_extras(project, pending.entry) for pending in pending_takes]
     with project.transaction() as db:
-        for arrival, extra in zip(arrivals, extras, strict=True):
-            take = arrival.take
-            stored = next(iter(db.query("SELECT * FROM takes WHERE key = ?", [arrival.key])), None)
+        for pending, extra in zip(pending_takes, extras, strict=True):
+            take = pending.take
+            stored = next(iter(db.query("SELECT * FROM takes WHERE key = ?", [pending.key])), None)
             if stored:
-                _follow(db, stored, arrival.entry, extra, listed)
+                _follow(db, stored, pending.entry, extra, from_spec)
                 imported.known_takes += 1
             elif not take or not take.pieces:
-                imported.rejected += take.losses if take else []
+                imported.rejected += take.rejections if take else []
                 continue
             elif all(piece.kept and piece.kept.audio in earlier for piece in take.pieces):
                 imported.known_takes += 1  # the same sound in another file, such as this project's own export
                 continue
             else:
-                _insert(db, arrival.key, take, extra, listed)
+                _insert(db, pending.key, take, extra, from_spec)
                 imported.new_clips += len(take.pieces)
-            imported.takes[arrival.key] = arrival.entry
+            imported.takes[pending.key] = pending.entry
 
 
 def _described(entry: Entry) -> dict[str, str]:
@@ -151,10 +157,10 @@ def _extras(project: Project, entry: Entry) -> str:
     return json.dumps(_described(entry) | {"tokens": relative})
 
 
-def _insert(db: Database, key: str, take: Take[Sound], extras: str, listed: bool) -> None:
+def _insert(db: Database, key: str, take: Take[Sound], extras: str, from_spec: bool) -> None:
     entry = take.entry
     db.execute(
-        "INSERT INTO takes (key, text, sliced, listed) VALUES (?, ?, ?, ?)", [key, entry.text, take.sliced, listed]
+        "INSERT INTO takes (key, text, sliced, listed) VALUES (?, ?, ?, ?)", [key, entry.text, take.sliced, from_spec]
     )
     position = db.execute("SELECT coalesce(max(position), 0) FROM clips").fetchone()[0]
     text = None if take.sliced else entry.text
@@ -178,7 +184,7 @@ def _insert(db: Database, key: str, take: Take[Sound], extras: str, listed: bool
         }
         insert_clip(db, columns)
     record_sounds(db, (piece.kept for piece in take.pieces if piece.kept))
-    _insert_rejections(db, take.losses, listed, key)
+    _insert_rejections(db, take.rejections, from_spec, key)
 
 
 def insert_clip(db: Database, columns: dict[str, Any]) -> int:
@@ -193,10 +199,10 @@ def _name(audio: File, start: float | None) -> str:
     return stem if start is None else f"{stem}_{int(start // 60):03d}m{start % 60:04.1f}s".replace(".", "_")
 
 
-def _follow(db: Database, stored: dict[str, Any], entry: Entry, extras: str, listed: bool) -> None:
+def _follow(db: Database, stored: dict[str, Any], entry: Entry, extras: str, from_spec: bool) -> None:
     """Bring a take up to date with its source, leaving the user's edits alone."""
     key = stored["key"]
-    follows = bool(listed and stored["listed"])  # what was added in the page stays, whatever project.json lists
+    follows = bool(from_spec and stored["listed"])  # what was added in the page stays, whatever project.json lists
     text = entry.text if follows else entry.text or stored["text"]
     if (text, follows, False) != (stored["text"], stored["listed"], stored["withdrawn"]):
         db.execute("UPDATE takes SET text = ?, listed = ?, withdrawn = 0 WHERE key = ?", [text, follows, key])
@@ -224,6 +230,6 @@ def _follow(db: Database, stored: dict[str, Any], entry: Entry, extras: str, lis
         )
 
 
-def _insert_rejections(db: Database, rejected: Iterable[Rejection], listed: bool, take: str | None) -> None:
-    rows = [(rejection.source, rejection.reason, listed, take) for rejection in rejected]
+def _insert_rejections(db: Database, rejected: Iterable[Rejection], from_spec: bool, take: str | None) -> None:
+    rows = [(rejection.source, rejection.reason, from_spec, take) for rejection in rejected]
     db.conn.executemany("INSERT OR IGNORE INTO rejections VALUES (?, ?, ?, ?)", rows)

@@ -19,7 +19,7 @@ NO_WORDS = "Whisper heard no words in it: type its text to use it"
 _UNTOUCHED = "(text_by IS NULL OR text_by IN ('whisper', 'script'))"
 
 
-class Listener:
+class ClipTranscriber:
     """Whisper for one project, loaded only if something is not yet heard."""
 
     def __init__(self, project: Project, progress: Progress, size: str | None, language: str | None) -> None:
@@ -67,7 +67,7 @@ def transcribe_clips(
 
     Whisper's earlier work is redone only for a size or language that is named here, or if the project's has changed.
     """
-    listener = Listener(project, progress, size, language)
+    listener = ClipTranscriber(project, progress, size, language)
     rows = project.query(
         "SELECT c.id, c.audio, c.take, c.text, w.model, w.language FROM current_clips c "
         f"LEFT JOIN sound_words w USING (audio) WHERE {_UNTOUCHED} AND (state = 'included' OR reason = ?) "
@@ -125,7 +125,7 @@ def _write_texts(project: Project, clip_ids: list[int]) -> int:
     return changed
 
 
-def _note_other_language(project: Project, listener: Listener, clip_ids: list[int]) -> None:
+def _note_other_language(project: Project, listener: ClipTranscriber, clip_ids: list[int]) -> None:
     rows = project.query(
         "SELECT sounds_like FROM clips JOIN sound_words USING (audio) WHERE id IN (SELECT value FROM json_each(?))",
         json.dumps(clip_ids),

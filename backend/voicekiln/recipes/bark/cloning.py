@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from voicekiln.audio.encode import write_audio
-from voicekiln.contract.recipe import Context, Delivery
+from voicekiln.contract.recipe import Context, SynthesisOptions
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.prompts import CLONES
@@ -31,7 +31,9 @@ def clone(context: Context[BarkSettings], clip: Clip) -> list[Path]:
     if clip.seconds < ADVISED_SECONDS:
         context.progress.note("A clip of 5 to 12 s that ends on a finished sentence clones better.", warning=True)
     try:
-        audio = load_voice(context, {}, speech).speak(context.settings.sample_text or TRIAL_TEXT, Delivery(seed=0))
+        audio = load_voice(context, {}, speech).speak(
+            context.settings.sample_text or TRIAL_TEXT, SynthesisOptions(seed=0)
+        )
     except InputError as error:
         context.progress.note(f"The prompt is saved, but there is no sample of it. {error}", warning=True)
         return [prompt]

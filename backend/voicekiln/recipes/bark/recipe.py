@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from voicekiln.contract.recipe import Action, Context, Recipe, Voice, Weights
+from voicekiln.contract.recipe import Action, Context, InferenceModel, Recipe, Weights
 from voicekiln.dataset.clips import Clip
 from voicekiln.recipes.bark import sources
 from voicekiln.recipes.bark.cpu_time import cpu_advice
@@ -106,7 +106,7 @@ class BarkRecipe(Recipe[BarkSettings]):
         run_prompt(context)  # kept now, while its source is at hand
         return TASKS[stage](context, examples)
 
-    def voice(self, context: Context[BarkSettings], weights: Weights) -> Voice:
+    def voice(self, context: Context[BarkSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.bark.prompts import run_prompt
         from voicekiln.recipes.bark.voice import load_voice
 
@@ -117,7 +117,7 @@ class BarkRecipe(Recipe[BarkSettings]):
 
         return export_voice(_named(context), weights, folder)
 
-    def load_export(self, context: Context[BarkSettings], paths: Sequence[Path]) -> Voice:
+    def load_export(self, context: Context[BarkSettings], paths: Sequence[Path]) -> InferenceModel:
         from voicekiln.recipes.bark.export import load_exported
 
         return load_exported(_named(context), paths)

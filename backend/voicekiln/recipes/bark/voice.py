@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Context, Delivery, Voice, Weights
+from voicekiln.contract.recipe import Context, InferenceModel, SynthesisOptions, Weights
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.fused_lora import fuse_attention
@@ -27,7 +27,7 @@ PAUSE_SECONDS = 0.25
 
 
 @dataclass
-class BarkVoice(Voice):
+class BarkVoice(InferenceModel):
     context: Context[BarkSettings]
     models: Mapping[str, Any]  # by stage
     codec: Codec
@@ -35,9 +35,9 @@ class BarkVoice(Voice):
     prompt: Speech
     token_limit: int
 
-    def speak(self, text: str, delivery: Delivery) -> Audio:
-        options = checked(BarkSpeech, dict(delivery.options), "option")
-        varied = {name: value * delivery.variation for name, value in options if name.endswith("_temperature")}
+    def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
+        options = checked(BarkSpeech, dict(synthesis.options), "option")
+        varied = {name: value * synthesis.variation for name, value in options if name.endswith("_temperature")}
         generator = Generator(options.model_copy(update=varied), self.token_limit, self._prompt(options.prompt))
         texts = [word_pieces(self.vocabulary, sentence) for sentence in sentences(text)]
         texts = [pieces for pieces in texts if (pieces != self.vocabulary.unk_token_id).any()]
@@ -46,7 +46,7 @@ class BarkVoice(Voice):
         sounds = []
         device = torch.device(self.context.device)
         with torch.random.fork_rng(devices=[] if device.type == "cpu" else [device], device_type=device.type):
-            torch.manual_seed(secrets.randbits(32) if delivery.seed is None else delivery.seed)
+            torch.manual_seed(secrets.randbits(32) if synthesis.seed is None else synthesis.seed)
             for pieces in self.context.progress.each("Speaking", texts):
                 semantic = generator.semantic(self.models["semantic"], pieces)
                 codes = generator.fine(self.models["fine"], generator.coarse(self.models["coarse"], semantic))

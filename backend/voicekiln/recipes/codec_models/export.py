@@ -17,32 +17,32 @@ Settings = TypeVar("Settings", bound=CodecSettings)
 
 FORMAT = 1
 CONFIG = "config.json"
-KIT = "model-tokenizer.safetensors"
+BUNDLE = "model-tokenizer.safetensors"
 _MODEL_FILES = (".json", ".txt", ".safetensors", ".bin")
 
 
 @dataclass(frozen=True)
-class Saved(Generic[Settings]):
+class ModelFiles(Generic[Settings]):
     """All that a voice is made of, whether it lies in a run or in an export."""
 
     settings: Settings
     language: str
-    kit: Path
+    bundle: Path
     weights: Weights  # a stage left out is untrained
-    particulars: Mapping[str, Any]  # JSON of the recipe's own
+    voice_metadata: Mapping[str, Any]  # JSON of the recipe's own
 
 
 def weights_in(folder: Path) -> dict[str, Path]:
-    files = (path for path in sorted(folder.glob("model-*.safetensors")) if path.name != KIT)
+    files = (path for path in sorted(folder.glob("model-*.safetensors")) if path.name != BUNDLE)
     return {path.stem.removeprefix("model-"): path for path in files}
 
 
-def copy_weights(kit: Path, weights: Weights, folder: Path) -> list[Path]:
-    names = {f"model-{stage}.safetensors": path for stage, path in weights.items()} | {KIT: kit}
+def copy_weights(bundle: Path, weights: Weights, folder: Path) -> list[Path]:
+    names = {f"model-{stage}.safetensors": path for stage, path in weights.items()} | {BUNDLE: bundle}
     return [Path(shutil.copyfile(path, folder / name)) for name, path in names.items()]
 
 
-def write_export(recipe: str, saved: Saved[Any], folder: Path) -> list[Path]:
+def write_export(recipe: str, saved: ModelFiles[Any], folder: Path) -> list[Path]:
     """Pretrained models on this computer are copied in. Those from the hub are only named."""
     settings = {name: getattr(saved.settings, name) for name in saved.settings.DESIGN + saved.settings.MODELS}
     copies: dict[Path, Path] = {}
@@ -52,15 +52,15 @@ def write_export(recipe: str, saved: Saved[Any], folder: Path) -> list[Path]:
                 copies[source] = _copy_model(source, folder / name)
             settings[name] = f"./{copies[source].name}"
     config = {"recipe": recipe, "format": FORMAT, "language": saved.language, "settings": settings}
-    write_json(folder / CONFIG, config | {"particulars": saved.particulars})
-    return [folder / CONFIG, *copy_weights(saved.kit, saved.weights, folder), *copies.values()]
+    write_json(folder / CONFIG, config | {"particulars": saved.voice_metadata})
+    return [folder / CONFIG, *copy_weights(saved.bundle, saved.weights, folder), *copies.values()]
 
 
-def read_export(recipe: str, kind: type[Settings], folder: Path) -> Saved[Settings]:
+def read_export(recipe: str, kind: type[Settings], folder: Path) -> ModelFiles[Settings]:
     foreign = InputError(f"{folder} is not a {recipe} export of Voicekiln. Give the folder of one, with all its files.")
     try:
         config = read_json(folder / CONFIG)
-        if config["recipe"] != recipe or not (folder / KIT).is_file() or not weights_in(folder):
+        if config["recipe"] != recipe or not (folder / BUNDLE).is_file() or not weights_in(folder):
             raise foreign
         if config["format"] > FORMAT:
             raise InputError(f"{folder} was exported by a newer Voicekiln. Update this one.")
@@ -70,8 +70,8 @@ def read_export(recipe: str, kind: type[Settings], folder: Path) -> Saved[Settin
                 settings[name] = str(folder / settings[name])
             elif settings[name] and not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", settings[name]):  # a name on the hub
                 raise foreign
-        design, particulars = checked(kind, settings, "setting"), dict(config["particulars"])
-        return Saved(design, str(config["language"]), folder / KIT, weights_in(folder), particulars)
+        design, voice_metadata = checked(kind, settings, "setting"), dict(config["particulars"])
+        return ModelFiles(design, str(config["language"]), folder / BUNDLE, weights_in(folder), voice_metadata)
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise foreign from error
 

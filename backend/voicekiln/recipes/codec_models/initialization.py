@@ -15,8 +15,16 @@ from voicekiln.dataset.clip_audio import recordings_of
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, replacing
 from voicekiln.hub import fetch_model
-from voicekiln.recipes.codec_models.export import CONFIG, KIT, Saved, Settings, copy_weights, read_export, weights_in
-from voicekiln.recipes.codec_models.tokenizer_bundle import Kit, fit_kit
+from voicekiln.recipes.codec_models.export import (
+    BUNDLE,
+    CONFIG,
+    ModelFiles,
+    Settings,
+    copy_weights,
+    read_export,
+    weights_in,
+)
+from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle, fit_bundle
 from voicekiln.runs.checkpoints import find_checkpoint, weights_of
 from voicekiln.runs.exports import export_folder
 from voicekiln.runs.records import Run, get_run
@@ -33,10 +41,10 @@ def run_of(context: Context[Any]) -> Run | None:
 
 
 def has_started(context: Context[Any]) -> bool:
-    return (context.folder / START / KIT).is_file()
+    return (context.folder / START / BUNDLE).is_file()
 
 
-def earlier_model(recipe: str, context: Context[Settings]) -> Saved[Settings] | None:
+def earlier_model(recipe: str, context: Context[Settings]) -> ModelFiles[Settings] | None:
     """What the settings say to build on."""
     settings = context.settings
     if name := settings.continue_from or settings.start_from:
@@ -50,7 +58,9 @@ def earlier_model(recipe: str, context: Context[Settings]) -> Saved[Settings] | 
         if settings.continue_from:  # the stages that go on are taken over as checkpoints
             going_on = get_recipe(recipe).stages(settings)
             trained = {stage: path for stage, path in trained.items() if stage not in going_on}
-        return Saved(parent.typed_settings(), parent.language, parent.folder / START / KIT, first | dict(trained), {})
+        return ModelFiles(
+            parent.typed_settings(), parent.language, parent.folder / START / BUNDLE, first | dict(trained), {}
+        )
     if settings.base:
         base = Path(settings.base)
         if base.is_file() and base.name != CONFIG:
@@ -60,19 +70,19 @@ def earlier_model(recipe: str, context: Context[Settings]) -> Saved[Settings] | 
     return None
 
 
-def starting_point(recipe: str, context: Context[Settings]) -> Saved[Settings]:
+def starting_point(recipe: str, context: Context[Settings]) -> ModelFiles[Settings]:
     """The voice before any training. Tokenizers are fitted here if there is none to inherit."""
     settings, own = _with_runs_located(context), context.folder / START
     if not has_started(context):
         earlier = earlier_model(recipe, context)
-        kit, weights = (earlier.kit, earlier.weights) if earlier else (_fitted_kit(context, settings), {})
+        bundle, weights = (earlier.bundle, earlier.weights) if earlier else (_fitted_bundle(context, settings), {})
         if not run_of(context):
-            return Saved(settings, context.language, kit, weights, {})
-        Kit(kit, settings, context.device, context.progress)  # refuses a damaged one
+            return ModelFiles(settings, context.language, bundle, weights, {})
+        TokenizerBundle(bundle, settings, context.device, context.progress)  # refuses a damaged one
         with replacing(own) as partial:
             partial.mkdir()
-            copy_weights(kit, weights, partial)
-    return Saved(settings, context.language, own / KIT, weights_in(own), {})
+            copy_weights(bundle, weights, partial)
+    return ModelFiles(settings, context.language, own / BUNDLE, weights_in(own), {})
 
 
 def _with_runs_located(context: Context[Settings]) -> Settings:
@@ -86,7 +96,7 @@ def _with_runs_located(context: Context[Settings]) -> Settings:
     return context.settings.model_copy(update=located)
 
 
-def _fitted_kit(context: Context[Any], settings: Any) -> Path:
+def _fitted_bundle(context: Context[Any], settings: Any) -> Path:
     """Kept, so that a run finds what the Tokenize tab made."""
     design = [settings.codec, settings.codec_levels, settings.codec_codes, settings.stream_clusters()]
     models = [
@@ -95,13 +105,13 @@ def _fitted_kit(context: Context[Any], settings: Any) -> Path:
     clips = sorted(context.clips, key=lambda clip: clip.audio)  # named by their content, so this shuffles them
     path = context.project.path(f"tokens/fitted/{fingerprint(design, models, [c.audio for c in clips])}.safetensors")
     with suppress(InputError):
-        return Kit(path, settings, context.device, context.progress).path
+        return TokenizerBundle(path, settings, context.device, context.progress).path
     recordings = []
     if settings.codec == "fitted" or settings.streams():
         starts = accumulate((clip.seconds for clip in clips), initial=0.0)
         enough = [clip for clip, start in zip(clips, starts, strict=False) if start < MOST_FITTING_SECONDS]
         recordings = recordings_of(context.project, context.progress.each("Reading the recordings", enough), RATE)
-    fit_kit(path, settings, recordings, context.device, context.progress)
+    fit_bundle(path, settings, recordings, context.device, context.progress)
     return path
 
 

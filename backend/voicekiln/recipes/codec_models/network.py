@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 
 from voicekiln.errors import InputError
 from voicekiln.recipes.codec_models.settings import CodecSettings
-from voicekiln.recipes.codec_models.tokenizer_bundle import Kit
+from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle
 
 ABSENT = -1  # in place of a code that is not shown, or of a target that is not scored
 OTHER_TOKENS = (
@@ -57,10 +57,10 @@ class Heads(nn.Module):
 class CodecNetwork(nn.Module):
     tokenizer: Tensor
 
-    def __init__(self, settings: CodecSettings, kit: Kit) -> None:
+    def __init__(self, settings: CodecSettings, bundle: TokenizerBundle) -> None:
         super().__init__()
         self.recomputes = settings.gradient_checkpointing
-        self.register_buffer("tokenizer", torch.tensor(kit.mark))
+        self.register_buffer("tokenizer", torch.tensor(bundle.digest_bytes))
 
     def through(self, block: nn.Module, *inputs: Any, **options: Any) -> Tensor:
         if self.recomputes and self.training:

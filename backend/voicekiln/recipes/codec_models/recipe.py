@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from voicekiln.contract.recipe import Context, Recipe, Voice, Weights
-from voicekiln.recipes.codec_models.export import Saved, Settings, read_export, write_export
+from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
+from voicekiln.recipes.codec_models.export import ModelFiles, Settings, read_export, write_export
 from voicekiln.recipes.codec_models.settings import gpu_presets
 
 NEEDS = "It starts from nothing, so minutes of audio give only babble: a usable voice takes many hours and a GPU."
@@ -24,11 +24,11 @@ class CodecRecipe(Recipe[Settings]):
     usage = USAGE
 
     @abstractmethod
-    def particulars(self, context: Context[Settings]) -> dict[str, Any]:
+    def voice_metadata(self, context: Context[Settings]) -> dict[str, Any]:
         """What a voice needs to know of the run's clips."""
 
     @abstractmethod
-    def voice_of(self, saved: Saved[Settings], context: Context[Settings]) -> Voice:
+    def voice_of(self, saved: ModelFiles[Settings], context: Context[Settings]) -> InferenceModel:
         """Of the context, only its device and progress may be used."""
 
     def resolve_settings(self, context: Context[Settings]) -> Settings:
@@ -36,18 +36,18 @@ class CodecRecipe(Recipe[Settings]):
 
         return resolve_defaults(self.name, context)
 
-    def start(self, context: Context[Settings]) -> Saved[Settings]:
+    def start(self, context: Context[Settings]) -> ModelFiles[Settings]:
         from voicekiln.recipes.codec_models.initialization import starting_point
 
         return starting_point(self.name, context)
 
-    def voice(self, context: Context[Settings], weights: Weights) -> Voice:
-        return self.voice_of(self._saved(context, weights), context)
+    def voice(self, context: Context[Settings], weights: Weights) -> InferenceModel:
+        return self.voice_of(self._model_files(context, weights), context)
 
     def export(self, context: Context[Settings], weights: Weights, folder: Path) -> list[Path]:
-        return write_export(self.name, self._saved(context, weights), folder)
+        return write_export(self.name, self._model_files(context, weights), folder)
 
-    def load_export(self, context: Context[Settings], paths: Sequence[Path]) -> Voice:
+    def load_export(self, context: Context[Settings], paths: Sequence[Path]) -> InferenceModel:
         return self.voice_of(read_export(self.name, self.settings, paths[0].parent), context)
 
     def base_licence(self, context: Context[Settings]) -> str:
@@ -56,11 +56,11 @@ class CodecRecipe(Recipe[Settings]):
         borrows = settings.codec == "encodec" or bool(settings.streams())
         return own + " The pretrained codec or encoders that it runs with have terms of their own." * borrows
 
-    def _saved(self, context: Context[Settings], weights: Weights) -> Saved[Settings]:
+    def _model_files(self, context: Context[Settings], weights: Weights) -> ModelFiles[Settings]:
         """The stages do not depend on each other, so a checkpoint of one is heard with the best of all the others."""
         from voicekiln.recipes.codec_models.initialization import run_of
         from voicekiln.runs.checkpoints import weights_of
 
         start, run = self.start(context), run_of(context)
         best = weights_of(run, "best") if run and weights and len(weights) < len(run.stages()) else {}
-        return replace(start, weights={**start.weights, **best, **weights}, particulars=self.particulars(context))
+        return replace(start, weights={**start.weights, **best, **weights}, voice_metadata=self.voice_metadata(context))

@@ -11,11 +11,11 @@ import torch
 from voicekiln.audio.decode import read_audio
 from voicekiln.contract.recipe import Context
 from voicekiln.contract.task import Batch, GenerationEval, Task
-from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.network import ABSENT, CodecNetwork
 from voicekiln.recipes.codec_models.tokens import kit_of
 from voicekiln.scoring.distance import mel_distance_db
-from voicekiln.scoring.evaluate import as_heard
+from voicekiln.scoring.evaluate import normalize_for_scoring
 from voicekiln.tokenizers.cache import Example, Tokens
 
 PROMPT_CLIPS = 3
@@ -24,9 +24,9 @@ PROMPT_CLIPS = 3
 class CodecTask(Task):
     network: CodecNetwork
 
-    def __init__(self, start: Saved[Any], context: Context[Any], examples: Sequence[Example]) -> None:
+    def __init__(self, start: ModelFiles[Any], context: Context[Any], examples: Sequence[Example]) -> None:
         super().__init__()
-        self.start, self.context, self.kit = start, context, kit_of(start, context)
+        self.start, self.context, self.bundle = start, context, kit_of(start, context)
         self._by_speaker: dict[str | None, list[Example]] = defaultdict(list)
         for example in examples:
             self._by_speaker[example.clip.speaker].append(example)
@@ -49,12 +49,14 @@ class CodecTask(Task):
             for place, example in enumerate(typical[: self.context.settings.generated_clips]):
                 made = self.generate(example, np.random.default_rng(place))
                 reference = read_audio(self.context.project.path(example.clip.audio))
-                distance = mel_distance_db(as_heard(*made.sounds["generated"]), as_heard(*reference))
+                distance = mel_distance_db(
+                    normalize_for_scoring(*made.sounds["generated"]), normalize_for_scoring(*reference)
+                )
                 trials.append(
                     GenerationEval(made.sounds | {"reference": reference}, made.metrics | {"mel_distance": distance})
                 )
         finally:
-            self.kit.release()
+            self.bundle.release()
         return GenerationEval(
             trials[0].sounds, {name: fmean(each.metrics[name] for each in trials) for name in trials[0].metrics}
         )

@@ -27,7 +27,7 @@ FRAMES_PER_CLUSTER = 60  # enough to place it; an encoder is slow on a CPU
 FEWEST_UNIT_SECONDS = 180
 
 
-class Kit:
+class TokenizerBundle:
     def __init__(self, path: Path, settings: CodecSettings, device: str, progress: Progress) -> None:
         self.path, self._settings, self._device, self._progress = path, settings, device, progress
         try:
@@ -40,7 +40,7 @@ class Kit:
             raise InputError(f"The tokenizer {path} is missing or damaged. Restore it from a copy.") from error
 
     @property
-    def mark(self) -> np.ndarray:
+    def digest_bytes(self) -> np.ndarray:
         """The identity, in a form that weights and tokens can carry."""
         return np.frombuffer(bytes.fromhex(self.identity), np.uint8).copy()
 
@@ -78,7 +78,9 @@ class Kit:
         return {name.split(".")[1]: array for name, array in self._arrays.items() if name.startswith(f"{prefix}.")}
 
 
-def fit_kit(path: Path, settings: CodecSettings, recordings: Sequence[Audio], device: str, progress: Progress) -> None:
+def fit_bundle(
+    path: Path, settings: CodecSettings, recordings: Sequence[Audio], device: str, progress: Progress
+) -> None:
     """`recordings` come in no order, so that their first few are a fair sample."""
     # First, so that a wrong name is found before anything slow.
     encoders = [LayerEncoder(source, layer, device, progress) for source, layer in settings.streams()]

@@ -9,20 +9,20 @@ from voicekiln.audio.decode import UnreadableAudio, read_audio
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
-from voicekiln.recipes.codec_models.export import Saved
-from voicekiln.recipes.codec_models.tokenizer_bundle import Kit
+from voicekiln.recipes.codec_models.export import ModelFiles
+from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable, opening
 
 SHORTEST_S = 0.25
 
 
-def kit_of(saved: Saved[Any], context: Context[Any]) -> Kit:
-    return Kit(saved.kit, saved.settings, context.device, context.progress)
+def kit_of(saved: ModelFiles[Any], context: Context[Any]) -> TokenizerBundle:
+    return TokenizerBundle(saved.bundle, saved.settings, context.device, context.progress)
 
 
 class CodecTokenizer(Tokenizer):
-    def __init__(self, start: Saved[Any], context: Context[Any]) -> None:
-        self.project, self.kit = context.project, kit_of(start, context)
+    def __init__(self, start: ModelFiles[Any], context: Context[Any]) -> None:
+        self.project, self.bundle = context.project, kit_of(start, context)
 
     @abstractmethod
     def beside_codes(self, clip: Clip, audio: Audio, frames: int) -> Tokens: ...
@@ -38,13 +38,13 @@ class CodecTokenizer(Tokenizer):
             audio = read_audio(self.project.path(clip.audio))
         except UnreadableAudio as error:
             raise Unusable(f"Its audio {error.problem}.") from error
-        codes = self.kit.codec.encode(audio)
-        return {"codes": codes.astype(np.int16), "tokenizer": self.kit.mark} | self.beside_codes(
+        codes = self.bundle.codec.encode(audio)
+        return {"codes": codes.astype(np.int16), "tokenizer": self.bundle.digest_bytes} | self.beside_codes(
             clip, audio, len(codes)
         )
 
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
-        codec, (levels, codes, _) = self.kit.codec, self.kit.codebooks.shape
+        codec, (levels, codes, _) = self.bundle.codec, self.bundle.codebooks.shape
         text = {
             "Codec": f"{codec.title}: {codec.frame_rate} frames a second, each of {levels} codes out of {codes:,}",
             "Codes (first level)": opening(tokens["codes"][:, 0].tolist()),
@@ -53,4 +53,4 @@ class CodecTokenizer(Tokenizer):
         return Preview(self.described(clip, tokens) | text, codec.decode(tokens["codes"]), caption)
 
     def release(self) -> None:
-        self.kit.release()
+        self.bundle.release()

@@ -14,7 +14,7 @@ OWN_SHARE = 0.6  # how often the user's noises or rooms, if there are any, stand
 
 
 @dataclass(frozen=True)
-class Damage:
+class Augmentation:
     settings: EnhancerSettings
     voices: Sequence[np.ndarray]  # for a crowd in the background
     own_noises: Sequence[np.ndarray] = ()

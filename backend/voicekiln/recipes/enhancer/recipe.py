@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Context, Recipe, Voice, Weights
-from voicekiln.contract.uses import CLEANS
+from voicekiln.contract.model_kinds import CLEANS
+from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.enhancer.settings import LEARNING_RATES, Cleaning, EnhancerSettings
 
@@ -50,7 +50,7 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
     )
     settings = EnhancerSettings
     speech_options = Cleaning
-    use = CLEANS
+    kind = CLEANS
     needs_text = False
     presets = {
         "CPU": {"size": "tiny"},
@@ -78,9 +78,9 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
         return settings.model_copy(update={"size": size, "learning_rate": rate})
 
     def tokenizer(self, context: Context[EnhancerSettings]) -> "Tokenizer":
-        from voicekiln.recipes.enhancer.tokens import DamagePreviewer
+        from voicekiln.recipes.enhancer.tokens import AugmentationPreviewer
 
-        return DamagePreviewer(context)
+        return AugmentationPreviewer(context)
 
     def task(self, context: Context[EnhancerSettings], stage: str, examples: Sequence["Example"]) -> "Task":
         from voicekiln.recipes.enhancer.export import network_of
@@ -88,7 +88,7 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
 
         return EnhancerTask(context, network_of(context, {}), examples)
 
-    def voice(self, context: Context[EnhancerSettings], weights: Weights) -> Voice:
+    def voice(self, context: Context[EnhancerSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.enhancer.export import network_of
         from voicekiln.recipes.enhancer.voice import Enhancer
 
@@ -99,7 +99,7 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
 
         return write_enhancer(context, weights, folder)
 
-    def load_export(self, context: Context[EnhancerSettings], paths: Sequence[Path]) -> Voice:
+    def load_export(self, context: Context[EnhancerSettings], paths: Sequence[Path]) -> InferenceModel:
         from voicekiln.recipes.enhancer.export import load_enhancer
 
         return load_enhancer(paths[0].parent, context.device)

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Context, Delivery
+from voicekiln.contract.recipe import Context, SynthesisOptions
 from voicekiln.contract.task import Batch, Losses, StepInfo, Task
-from voicekiln.recipes.enhancer.augment import Damage
+from voicekiln.recipes.enhancer.augment import Augmentation
 from voicekiln.recipes.enhancer.features import BANDS, HOP, in_nats, mel_of, window_length
 from voicekiln.recipes.enhancer.network import SIGMA, Condition, Network
 from voicekiln.recipes.enhancer.noise_bank import FOLDERS, kept_sounds
@@ -34,7 +34,7 @@ class EnhancerTask(Task):
         self.length = window_length(self.settings.crop_seconds)
         self.waveforms = Waveforms(context.project, RATE)
         voices = crowd(self.waveforms, [example.clip for example in examples])
-        self.damage = Damage(self.settings, voices, *(kept_sounds(context, name) for name in FOLDERS))
+        self.damage = Augmentation(self.settings, voices, *(kept_sounds(context, name) for name in FOLDERS))
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[Draw], step_info: StepInfo) -> Batch:
         crops = range(1 if self.training else VALIDATION_CROPS)
@@ -63,7 +63,7 @@ class EnhancerTask(Task):
 
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
         noisy = with_test_noise(Audio(self.waveforms(example.clip), RATE), 0)
-        cleaned = Enhancer(self.network, self.settings.crop_seconds).convert(noisy, Delivery())
+        cleaned = Enhancer(self.network, self.settings.crop_seconds).convert(noisy, SynthesisOptions())
         return {"cleaned": cleaned, "noisy": noisy}
 
     def _drawn(self, example: Example, draw: Draw) -> dict[str, np.ndarray | float]:

@@ -10,7 +10,7 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint
-from voicekiln.recipes.enhancer.augment import Damage
+from voicekiln.recipes.enhancer.augment import Augmentation
 from voicekiln.recipes.enhancer.noise_bank import FOLDERS, read_sounds, stamp
 from voicekiln.recipes.enhancer.noises import RATE
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
@@ -24,7 +24,7 @@ def crowd(waveforms: Waveforms, clips: Sequence[Clip]) -> list[np.ndarray]:
     return [waveforms(clip) for clip in clips[:: -(-len(clips) // CROWD_CLIPS)]]
 
 
-class DamagePreviewer(Tokenizer):
+class AugmentationPreviewer(Tokenizer):
     def __init__(self, context: Context[EnhancerSettings]) -> None:
         self.context, self.waveforms = context, Waveforms(context.project, RATE)
         extras = {name: field.json_schema_extra for name, field in EnhancerSettings.model_fields.items()}
@@ -43,7 +43,7 @@ class DamagePreviewer(Tokenizer):
         return Preview(text, Audio(amplify(damaged, 1), RATE), caption="Damaged, as in training")
 
     @cached_property
-    def _damage(self) -> Damage:
+    def _damage(self) -> Augmentation:
         context = self.context
         own = [read_sounds(context.settings, name, context.progress) for name in FOLDERS]
-        return Damage(context.settings, crowd(self.waveforms, context.clips), *own)
+        return Augmentation(context.settings, crowd(self.waveforms, context.clips), *own)

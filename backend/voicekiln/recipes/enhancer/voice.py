@@ -7,7 +7,7 @@ from torch import Tensor
 from voicekiln.audio.decode import resample
 from voicekiln.audio.levels import amplify, frame_levels_db, speech_level_db
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery, Voice
+from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.recipes.enhancer import features
 from voicekiln.recipes.enhancer.network import Condition, Network
 from voicekiln.recipes.enhancer.noises import RATE, gain
@@ -20,16 +20,16 @@ WINDOWS_AT_ONCE = 16
 TOP_BANDS = 8
 
 
-class Enhancer(Voice):
+class Enhancer(InferenceModel):
     def __init__(self, network: Network, window_s: float) -> None:
         self.network, self.length = network, features.window_length(window_s)
 
-    def convert(self, recording: Audio, delivery: Delivery) -> Audio:
+    def convert(self, recording: Audio, synthesis: SynthesisOptions) -> Audio:
         """At the recording's own rate and level, unless bands are to be restored that this rate cannot hold."""
-        options, (samples, rate) = Cleaning(**delivery.options), recording
+        options, (samples, rate) = Cleaning(**synthesis.options), recording
         heard = resample(samples, rate, RATE)
         scale = gain(LEVEL_DB - speech_level_db(frame_levels_db(heard, RATE)))
-        cleaned, top_gains = self._cleaned(heard * scale, options, delivery)
+        cleaned, top_gains = self._cleaned(heard * scale, options, synthesis)
         if options.waveform != "mask" and rate < RATE:
             return Audio(amplify(cleaned / scale, 1), RATE)
 
@@ -48,7 +48,9 @@ class Enhancer(Voice):
         starts = options.randomness * torch.randn((takes, *mel.shape), generator=generator).to(mel.device)
         return torch.stack([self.network.sample(x, condition, options.steps, options.guidance) for x in starts]).mean(0)
 
-    def _cleaned(self, samples: np.ndarray, options: Cleaning, delivery: Delivery) -> tuple[np.ndarray, np.ndarray]:
+    def _cleaned(
+        self, samples: np.ndarray, options: Cleaning, synthesis: SynthesisOptions
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The sound, and the gain of the highest bands in each frame."""
         length, hop = self.length, features.HOP
         filled = np.resize(samples, max(length, -(-len(samples) // hop) * hop))
@@ -60,8 +62,8 @@ class Enhancer(Voice):
             np.zeros_like(filled),
             np.ones(len(filled) // hop, np.float32),
         )
-        generator = torch.Generator().manual_seed(delivery.seed or 0)
-        for group in delivery.progress.each("Cleaning", in_groups(starts, WINDOWS_AT_ONCE)):
+        generator = torch.Generator().manual_seed(synthesis.seed or 0)
+        for group in synthesis.progress.each("Cleaning", in_groups(starts, WINDOWS_AT_ONCE)):
             windows = torch.from_numpy(np.stack([filled[start : start + length] for start in group]))
             sounds, gains = self._windows(windows.to(self.network.time_rates.device), options, generator)
             for start, sound, top in zip(group, sounds.cpu().numpy(), gains[..., -TOP_BANDS:].mean(-1), strict=True):

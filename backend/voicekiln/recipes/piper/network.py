@@ -11,7 +11,7 @@ from piper.train.vits import models
 from torch import Tensor, nn
 from torch.nn import functional
 
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.recipes.piper.layers import EMBEDDING, HOP, Layers, not_a_voice
 from voicekiln.recipes.piper.voice import OnnxVoice
 
@@ -120,7 +120,7 @@ def check_parity(network: Network, path: Path, config: dict[str, Any], speaker: 
     """Against the file's own speech, since another exporter may have arranged its tensors otherwise."""
     voice = OnnxVoice.of(path, config)
     ids = voice.phonemizer.ids(list(config["phoneme_id_map"])[14:24])
-    expected = torch.from_numpy(voice.synthesize(ids, Delivery(variation=0), speaker))
+    expected = torch.from_numpy(voice.synthesize(ids, SynthesisOptions(variation=0), speaker))
     length_scale = config.get("inference", {}).get("length_scale", 1)
     spoken = network.decode(network.sample_latent(torch.tensor(ids), 0, 0, length_scale))[0]
     if spoken.shape != expected.shape or not torch.allclose(spoken, expected, atol=PARITY_TOLERANCE):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from voicekiln.contract.recipe import Context, Recipe, Voice, Weights
+from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
 from voicekiln.recipes.piper import catalog
@@ -90,7 +90,7 @@ class PiperRecipe(Recipe[PiperSettings]):
         posterior, pitch_probe = prepare(base, network, settings.preparation_steps, context.progress, context.device)
         return PiperTask(base.for_language(context.language), network, posterior, pitch_probe, examples, settings)
 
-    def voice(self, context: Context[PiperSettings], weights: Weights) -> Voice:
+    def voice(self, context: Context[PiperSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.piper.export import tuned_model
         from voicekiln.recipes.piper.voice import OnnxVoice
 
@@ -103,7 +103,7 @@ class PiperRecipe(Recipe[PiperSettings]):
         base = _base(context).for_language(context.language)
         return write_voice(base, weights.get("main"), context.project.name, context.language, folder, context.progress)
 
-    def load_export(self, context: Context[PiperSettings], paths: Sequence[Path]) -> Voice:
+    def load_export(self, context: Context[PiperSettings], paths: Sequence[Path]) -> InferenceModel:
         from piper import PiperVoice
 
         from voicekiln.recipes.piper.voice import OnnxVoice

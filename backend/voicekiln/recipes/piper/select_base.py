@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from voicekiln.audio.pitch import median_pitch_hz
-from voicekiln.contract.recipe import Context, Delivery
+from voicekiln.contract.recipe import Context, SynthesisOptions
 from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json, write_json
@@ -21,7 +21,7 @@ def choose_base(context: Context[PiperSettings]) -> str:
     progress = context.progress
     progress.update("Choosing a base voice")
     # A practice dataset is a base's own speech, and starting from that base would leave nothing to learn.
-    practice = context.project.recall("practice_voice")
+    practice = context.project.get_value("practice_voice")
     pitches, failure = _pitches(set(catalog.candidates(context.language, progress)) - {practice}, progress)
     if not pitches and not context.language.startswith("en"):
         pitches, failure = _pitches(catalog.ENGLISH_BASES, progress)
@@ -79,7 +79,9 @@ def _base_pitch_hz(base: Base) -> float:
     path = cache_folder() / "piper" / f"{fingerprint('pitch', base.digest)}.json"
     with suppress(OSError, ValueError):
         return read_json(path)
-    speech = OnnxVoice.of(base.source, base.config).speak("1, 2, 3, 45, 678. 9, 21, 1990.", Delivery(variation=0))
+    speech = OnnxVoice.of(base.source, base.config).speak(
+        "1, 2, 3, 45, 678. 9, 21, 1990.", SynthesisOptions(variation=0)
+    )
     pitch = median_pitch_hz([speech])
     write_json(path, pitch)
     return pitch

@@ -8,7 +8,7 @@ import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Delivery, Voice
+from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.recipes.piper.phonemes import Phonemizer
 
@@ -16,7 +16,7 @@ PAUSE_S = 0.2
 PEAK = 0.9
 
 
-class OnnxVoice(Voice):
+class OnnxVoice(InferenceModel):
     def __init__(self, piper: PiperVoice, config: dict[str, Any]) -> None:
         self._piper = piper
         self.phonemizer = Phonemizer(config)
@@ -28,29 +28,29 @@ class OnnxVoice(Voice):
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         return cls(PiperVoice(session=session, config=PiperConfig.from_dict(config)), config)
 
-    def speak(self, text: str, delivery: Delivery) -> Audio:
+    def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
         if script := self.phonemizer.foreign_script(text):
             raise InputError(
                 f'The text is in {script} script, and this voice reads the language "{self.phonemizer.language}". '
                 "Write it in that language, or train a voice for the other."
             )
         rate = self._piper.config.sample_rate
-        pause = np.zeros(round(PAUSE_S * rate / delivery.speed), np.float32)
+        pause = np.zeros(round(PAUSE_S * rate / synthesis.speed), np.float32)
         pieces = []
         for phrase in self.phonemizer.phrases(text):
-            pieces += [pause, self.synthesize(self.phonemizer.ids(phrase), delivery)]
+            pieces += [pause, self.synthesize(self.phonemizer.ids(phrase), synthesis)]
         if not pieces:
             raise InputError("There is nothing in that text to pronounce. Type some words.")
         return at_listening_level(np.concatenate(pieces[1:]), rate)
 
-    def synthesize(self, ids: list[int], delivery: Delivery, speaker: int | None = None) -> np.ndarray:
+    def synthesize(self, ids: list[int], synthesis: SynthesisOptions, speaker: int | None = None) -> np.ndarray:
         """At the model's own level."""
         usual = self._piper.config
         scales = SynthesisConfig(
             speaker_id=speaker,
-            length_scale=usual.length_scale / delivery.speed,
-            noise_scale=usual.noise_scale * delivery.variation,
-            noise_w_scale=usual.noise_w_scale * delivery.variation,
+            length_scale=usual.length_scale / synthesis.speed,
+            noise_scale=usual.noise_scale * synthesis.variation,
+            noise_w_scale=usual.noise_w_scale * synthesis.variation,
         )
         return np.asarray(self._piper.phoneme_ids_to_audio(ids, scales), np.float32).ravel()
 

@@ -6,7 +6,7 @@ from torch.nn.functional import glu, silu
 
 from voicekiln.progress import Progress
 from voicekiln.recipes.codec_models.network import ABSENT, CodecNetwork, CodeTable, Heads
-from voicekiln.recipes.codec_models.tokenizer_bundle import Kit
+from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle
 from voicekiln.recipes.layers import Attention, FeedForward
 from voicekiln.recipes.sizes import Shape
 from voicekiln.recipes.soundstorm.settings import SHAPES, STYLE_SHAPES, SoundStormSettings
@@ -43,11 +43,11 @@ class ConformerBlock(nn.Module):
 
 
 class SoundStorm(CodecNetwork):
-    def __init__(self, settings: SoundStormSettings, kit: Kit, progress: Progress) -> None:
-        super().__init__(settings, kit)
+    def __init__(self, settings: SoundStormSettings, bundle: TokenizerBundle, progress: Progress) -> None:
+        super().__init__(settings, bundle)
         shape = SHAPES[settings.size]
-        self.table = CodeTable(kit.codebooks, shape.width)
-        self.streams = nn.ModuleList(CodeTable(np.array([units.centres]), shape.width) for units in kit.units)
+        self.table = CodeTable(bundle.codebooks, shape.width)
+        self.streams = nn.ModuleList(CodeTable(np.array([units.centres]), shape.width) for units in bundle.units)
         self.style_in = nn.Linear(QUERIES * CHANNELS, shape.width, bias=False)
         self.blocks = nn.ModuleList(ConformerBlock(shape, settings.dropout) for _ in range(shape.layers))
         self.heads = Heads(self.table, self.table.levels)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from voicekiln.contract.recipe import Context, Voice
-from voicekiln.contract.uses import RESPEAKS
-from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.contract.model_kinds import RESPEAKS
+from voicekiln.contract.recipe import Context, InferenceModel
+from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.recipe import NEEDS, CodecRecipe
 from voicekiln.recipes.soundstorm.settings import WAV2VEC2, SoundStormSettings, SoundStormSpeech
 
@@ -21,7 +21,7 @@ class SoundStormRecipe(CodecRecipe[SoundStormSettings]):
     needs = f"Clips, with or without transcripts. {NEEDS}"
     settings = SoundStormSettings
     speech_options = SoundStormSpeech
-    use = RESPEAKS
+    kind = RESPEAKS
     needs_text = False
     models = (WAV2VEC2,)
 
@@ -35,12 +35,12 @@ class SoundStormRecipe(CodecRecipe[SoundStormSettings]):
 
         return SoundStormTask(self.start(context), context, examples)
 
-    def particulars(self, context: Context[SoundStormSettings]) -> dict[str, Any]:
+    def voice_metadata(self, context: Context[SoundStormSettings]) -> dict[str, Any]:
         from voicekiln.recipes.soundstorm.descriptions import known_words
 
         return {"words": " ".join(known_words(context.clips))}
 
-    def voice_of(self, saved: Saved[SoundStormSettings], context: Context[SoundStormSettings]) -> Voice:
+    def voice_of(self, saved: ModelFiles[SoundStormSettings], context: Context[SoundStormSettings]) -> InferenceModel:
         from voicekiln.recipes.soundstorm.voice import SoundStormVoice
 
         return SoundStormVoice(saved, context)

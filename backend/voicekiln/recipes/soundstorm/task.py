@@ -6,7 +6,7 @@ import numpy as np
 
 from voicekiln.contract.recipe import Context
 from voicekiln.contract.task import Batch, GenerationEval, Losses, ParamGroup, StepInfo
-from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.network import ABSENT, padded, scored
 from voicekiln.recipes.codec_models.task import CodecTask
 from voicekiln.recipes.layers import real_positions
@@ -42,13 +42,13 @@ class SoundStormTask(CodecTask):
     network: SoundStorm
 
     def __init__(
-        self, start: Saved[SoundStormSettings], context: Context[SoundStormSettings], examples: Sequence[Example]
+        self, start: ModelFiles[SoundStormSettings], context: Context[SoundStormSettings], examples: Sequence[Example]
     ) -> None:
         super().__init__(start, context, examples)
-        self.settings, self.window = start.settings, round(start.settings.crop_seconds * self.kit.frame_rate)
+        self.settings, self.window = start.settings, round(start.settings.crop_seconds * self.bundle.frame_rate)
         features = [example.tokens()["style"] for example in examples[:: 1 + len(examples) // MEASURED_CLIPS]]
         self.thirds = thirds(features)
-        self.network = SoundStorm(self.settings, self.kit, context.progress)
+        self.network = SoundStorm(self.settings, self.bundle, context.progress)
         self.network.style.standardise_by(features)
         self.network.loaded(start.weights.get("main"))
 
@@ -87,7 +87,7 @@ class SoundStormTask(CodecTask):
         return example.clip.extras.get("description") or ", ".join(phrases[: draw.choice([1, 2, 3, 3])])
 
     def generate(self, example: Example, draw: np.random.Generator) -> GenerationEval:
-        others, decode = self.other_clips(example, draw), self.kit.codec.decode
+        others, decode = self.other_clips(example, draw), self.bundle.codec.decode
         prompt = self.tokens_of(others[0]) if others else None
         decoder = Decoder(self.network, self.window, USUAL.rounds, USUAL.temperature, draw)
         codes = decoder.codes(self.tokens_of(example)["semantic"], decoder.style(prompt=prompt), prompt)

@@ -8,7 +8,7 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint
-from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.tokens import CodecTokenizer
 from voicekiln.recipes.soundstorm.descriptions import MEASURES, style_features
 from voicekiln.recipes.soundstorm.settings import SoundStormSettings
@@ -16,12 +16,12 @@ from voicekiln.tokenizers.cache import Tokens, opening
 
 
 class SoundStormTokenizer(CodecTokenizer):
-    def __init__(self, start: Saved[SoundStormSettings], context: Context[SoundStormSettings]) -> None:
+    def __init__(self, start: ModelFiles[SoundStormSettings], context: Context[SoundStormSettings]) -> None:
         super().__init__(start, context)
-        self.identity = fingerprint("soundstorm", 1, self.kit.identity)
+        self.identity = fingerprint("soundstorm", 1, self.bundle.identity)
 
     def beside_codes(self, clip: Clip, audio: Audio, frames: int) -> Tokens:
-        semantic = self.kit.semantic(audio, frames)
+        semantic = self.bundle.semantic(audio, frames)
         return {"semantic": semantic.astype(np.int16), "style": style_features(audio, semantic)}
 
     def described(self, clip: Clip, tokens: Tokens) -> dict[str, str]:

@@ -9,7 +9,7 @@ from torch.nn.functional import layer_norm
 
 from voicekiln.contract.task import Batch
 from voicekiln.recipes.codec_models.network import CodecNetwork, CodeTable, Heads
-from voicekiln.recipes.codec_models.tokenizer_bundle import Kit
+from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle
 from voicekiln.recipes.layers import Block, Cache, real_positions, sinusoids
 from voicekiln.recipes.valle.sequences import RESPONSE
 from voicekiln.recipes.valle.settings import SHAPES, ValleSettings
@@ -28,11 +28,11 @@ class LevelNorm(nn.Module):
 
 
 class Valle(CodecNetwork):
-    def __init__(self, settings: ValleSettings, kit: Kit, stage: str) -> None:
-        super().__init__(settings, kit)
+    def __init__(self, settings: ValleSettings, bundle: TokenizerBundle, stage: str) -> None:
+        super().__init__(settings, bundle)
         shape, self.causal = SHAPES[settings.size], stage == "ar"
         self.symbols = nn.Embedding(RESPONSE + 1, shape.width)
-        self.table = CodeTable(kit.codebooks, shape.width)
+        self.table = CodeTable(bundle.codebooks, shape.width)
         levels = 1 if self.causal else self.table.levels
         norm = partial(LevelNorm, levels)
         self.blocks = nn.ModuleList(

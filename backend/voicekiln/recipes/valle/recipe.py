@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from voicekiln.contract.recipe import Context, Voice
-from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.contract.recipe import Context, InferenceModel
+from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.recipe import NEEDS, CodecRecipe
 from voicekiln.recipes.valle.settings import LONGEST_CLIP_S, STAGES, ValleSettings, ValleSpeech
 
@@ -44,12 +44,12 @@ class ValleRecipe(CodecRecipe[ValleSettings]):
 
         return ValleTask(self.start(context), context, stage, examples)
 
-    def particulars(self, context: Context[ValleSettings]) -> dict[str, Any]:
+    def voice_metadata(self, context: Context[ValleSettings]) -> dict[str, Any]:
         from voicekiln.recipes.valle.tokens import ValleTokenizer, usual_prompts
 
         return {"prompts": usual_prompts(ValleTokenizer(self.start(context), context), context)}
 
-    def voice_of(self, saved: Saved[ValleSettings], context: Context[ValleSettings]) -> Voice:
+    def voice_of(self, saved: ModelFiles[ValleSettings], context: Context[ValleSettings]) -> InferenceModel:
         from voicekiln.recipes.valle.voice import ValleVoice
 
         return ValleVoice(saved, context)

@@ -7,7 +7,7 @@ import numpy as np
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.contract.task import Batch, GenerationEval, Losses, StepInfo
-from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.network import for_speaking, scored
 from voicekiln.recipes.codec_models.task import CodecTask
 from voicekiln.recipes.valle.generation import all_levels, first_level, most_frames
@@ -25,11 +25,11 @@ class ValleTask(CodecTask):
     network: Valle
 
     def __init__(
-        self, start: Saved[ValleSettings], context: Context[ValleSettings], stage: str, examples: Sequence[Example]
+        self, start: ModelFiles[ValleSettings], context: Context[ValleSettings], stage: str, examples: Sequence[Example]
     ) -> None:
         super().__init__(start, context, examples)
         self.stage = stage
-        self.network = Valle(start.settings, self.kit, stage).loaded(start.weights.get(stage))
+        self.network = Valle(start.settings, self.bundle, stage).loaded(start.weights.get(stage))
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         rows, table = [], self.network.table
@@ -43,7 +43,7 @@ class ValleTask(CodecTask):
 
     def prompt_for(self, example: Example, draw: np.random.Generator) -> np.ndarray:
         """A stretch of the speaker's other clips. Empty for a speaker who has no other."""
-        frames = self.start.settings.prompt_seconds * self.kit.frame_rate
+        frames = self.start.settings.prompt_seconds * self.bundle.frame_rate
         wanted = round(frames * draw.uniform(1 - PROMPT_JITTER, 1 + PROMPT_JITTER))
         clips = [self.tokens_of(other)["codes"] for other in self.other_clips(example, draw)]
         codes = np.concatenate([np.zeros((0, self.network.table.levels), np.int64), *clips])
@@ -51,7 +51,7 @@ class ValleTask(CodecTask):
 
     def generate(self, example: Example, draw: np.random.Generator) -> GenerationEval:
         tokens, prompt = self.tokens_of(example), self.prompt_for(example, draw)
-        text, real, decode = tokens["text"], tokens["codes"], self.kit.codec.decode
+        text, real, decode = tokens["text"], tokens["codes"], self.bundle.codec.decode
         sounds, metrics = {}, {}
         if spoken := self._spoken(text, prompt, draw):
             sounds["generated"] = decode(spoken[0])
@@ -65,7 +65,7 @@ class ValleTask(CodecTask):
         symbols = Reader(self.start.settings.text_units, self.start.language).symbols(text) if text else np.zeros(0)
         draw = np.random.default_rng(0)
         spoken = self._spoken(symbols, self.prompt_for(example, draw), draw) if len(symbols) else None
-        return {"speech": self.kit.codec.decode(spoken[0])} if spoken else {}
+        return {"speech": self.bundle.codec.decode(spoken[0])} if spoken else {}
 
     def _spoken(
         self, text: np.ndarray, prompt: np.ndarray, draw: np.random.Generator
@@ -73,7 +73,7 @@ class ValleTask(CodecTask):
         """AR into NAR, or AR alone until there is a NAR model. None without an AR model."""
         if not (ar := self._trained("ar")):
             return None
-        limit = most_frames(text, self.kit.frame_rate, USUAL.longest_seconds)
+        limit = most_frames(text, self.bundle.frame_rate, USUAL.longest_seconds)
         codes, stopped = first_level(ar, text, prompt, limit, USUAL.ar_temperature, draw)
         if nar := self._trained("nar"):
             codes = all_levels(nar, text, prompt, codes, USUAL.nar_temperature, draw)
@@ -86,4 +86,4 @@ class ValleTask(CodecTask):
         weights = self.context.earlier.get(stage) or self.start.weights.get(stage)
         if not weights:
             return None
-        return for_speaking(lambda: Valle(self.start.settings, self.kit, stage), weights, self.context.device)
+        return for_speaking(lambda: Valle(self.start.settings, self.bundle, stage), weights, self.context.device)

@@ -12,7 +12,7 @@ from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT
-from voicekiln.recipes.codec_models.export import Saved
+from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.tokens import CodecTokenizer
 from voicekiln.recipes.valle.settings import LONGEST_CLIP_S, ValleSettings
 from voicekiln.recipes.valle.text import Reader
@@ -24,11 +24,11 @@ CANDIDATES = 3  # for each speaker's prompt, since a clip may be unusable
 
 
 class ValleTokenizer(CodecTokenizer):
-    def __init__(self, start: Saved[ValleSettings], context: Context[ValleSettings]) -> None:
+    def __init__(self, start: ModelFiles[ValleSettings], context: Context[ValleSettings]) -> None:
         self.units = start.settings.text_units
         self.reader = Reader(self.units, start.language)
         super().__init__(start, context)
-        self.identity = fingerprint("valle", 1, self.kit.identity, self.units, start.language)
+        self.identity = fingerprint("valle", 1, self.bundle.identity, self.units, start.language)
 
     def encode(self, clip: Clip) -> Tokens:
         if clip.seconds > LONGEST_CLIP_S:
@@ -50,7 +50,7 @@ class ValleTokenizer(CodecTokenizer):
 def usual_prompts(tokenizer: ValleTokenizer, context: Context[ValleSettings]) -> dict[str, list[str]]:
     """By speaker, the most heard first: the middle of a clip, with each level's codes as one line of numbers."""
     seconds, prompts = context.settings.prompt_seconds, {}
-    frames = round(seconds * tokenizer.kit.frame_rate)
+    frames = round(seconds * tokenizer.bundle.frame_rate)
     for speaker, _ in Counter(clip.speaker for clip in context.clips).most_common(MOST_SPEAKERS):
         clips = sorted((c for c in context.clips if c.speaker == speaker), key=lambda c: abs(c.seconds - seconds - 1))
         for example in tokenize(context.project, tokenizer, clips[:CANDIDATES], SILENT).examples[:1]:

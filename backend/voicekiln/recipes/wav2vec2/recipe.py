@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from voicekiln.contract.recipe import Context, Recipe, Voice, Weights
-from voicekiln.contract.uses import ENCODES
+from voicekiln.contract.model_kinds import ENCODES
+from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.wav2vec2.settings import LEARNING_RATES, RECOGNISER, WHOLE_BASE, Wav2Vec2Settings
@@ -43,7 +43,7 @@ class Wav2Vec2Recipe(Recipe[Wav2Vec2Settings]):
         "the tiny size only shows the method at work, in minutes on a CPU."
     )
     settings = Wav2Vec2Settings
-    use = ENCODES
+    kind = ENCODES
     needs_text = False
     models = (WHOLE_BASE,)
     usage = USAGE
@@ -69,7 +69,7 @@ class Wav2Vec2Recipe(Recipe[Wav2Vec2Settings]):
 
         return PretrainingTask(context)
 
-    def voice(self, context: Context[Wav2Vec2Settings], weights: Weights) -> Voice:
+    def voice(self, context: Context[Wav2Vec2Settings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.wav2vec2.network import build
         from voicekiln.recipes.wav2vec2.voice import Encoder
 
@@ -80,7 +80,7 @@ class Wav2Vec2Recipe(Recipe[Wav2Vec2Settings]):
 
         return write_encoder(context, weights, folder)
 
-    def load_export(self, context: Context[Wav2Vec2Settings], paths: Sequence[Path]) -> Voice:
+    def load_export(self, context: Context[Wav2Vec2Settings], paths: Sequence[Path]) -> InferenceModel:
         from voicekiln.recipes.wav2vec2.export import load_encoder
 
         return load_encoder(context, paths[0].parent)

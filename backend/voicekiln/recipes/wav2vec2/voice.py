@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 
 from voicekiln.audio.decode import resample
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Analysis, Voice
+from voicekiln.contract.recipe import Analysis, InferenceModel
 from voicekiln.errors import InputError
 from voicekiln.recipes.wav2vec2 import objective
 from voicekiln.recipes.wav2vec2.network import RATE
@@ -22,7 +22,7 @@ EXPLANATION = (
 )
 
 
-class Encoder(Voice):
+class Encoder(InferenceModel):
     def __init__(self, model: Any, window_s: float) -> None:
         self.model, self.window = model.eval(), round(window_s * RATE)
 

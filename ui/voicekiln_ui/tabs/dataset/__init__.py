@@ -5,18 +5,18 @@ from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
-from voicekiln_ui.context import Shell
+from voicekiln_ui.context import PageContext
 from voicekiln_ui.tabs.dataset import adding, checking, editor, recording, tools
 
 
-def build(shell: Shell) -> None:
-    shell.guide(_guide)
-    whisper = adding.build(shell)
-    recording.build(shell)
-    shell.follow(LANES["dataset"])
-    checking.build(shell, whisper)
-    tools.build(shell, editor.build(shell))
-    shell.link("Go to Tokenize", "tokenize")
+def build(app: PageContext) -> None:
+    app.guide(_guide)
+    whisper = adding.build(app)
+    recording.build(app)
+    app.follow(LANES["dataset"])
+    checking.build(app, whisper)
+    tools.build(app, editor.build(app))
+    app.link("Go to Tokenize", "tokenize")
 
 
 def _guide(project: Project) -> tuple[str, str]:
@@ -24,7 +24,7 @@ def _guide(project: Project) -> tuple[str, str]:
     done = (
         f"{count(total.clips, 'clip')}, {duration(total.seconds)} in all." if total.clips else "There are no clips yet."
     )
-    if total.clips and project.recall("practice_voice"):
+    if total.clips and project.get_value("practice_voice"):
         done += " The practice clips are synthetic."
     if job and job.active:
         return done, "Wait for the work below. You may close this page meanwhile."

@@ -15,7 +15,7 @@ from voicekiln.project.project import Project
 from voicekiln.validation import checked
 from voicekiln.workflows.practice import check_room
 from voicekiln_ui import markup
-from voicekiln_ui.context import Picker, Shell
+from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.recipe_form import chosen_recipe
 
 SEPARATORS = [("Automatic", ""), ("Pipe |", "|"), ("Comma ,", ","), ("Semicolon ;", ";"), ("Tab", "tab")]
@@ -33,7 +33,7 @@ def needs_text(project: Project) -> bool:
     return get_recipe(chosen_recipe(project)).needs_text
 
 
-def build(shell: Shell) -> WhisperFields:
+def build(app: PageContext) -> WhisperFields:
     with gr.Row(equal_height=True):
         uploads = gr.File(
             label="Recordings, with their text if you have it",
@@ -82,8 +82,8 @@ def build(shell: Shell) -> WhisperFields:
             raise InputError("There are both uploads and a path. Clear one of them, and add it afterwards.")
         if not files and not (typed or "").strip():
             raise InputError("Drop some recordings on the left, or give their path.")
-        where = None if files else str(shell.server_path(typed or ""))
-        return {"path": where, "uploads": [str(file) for file in files or []], "confined": shell.access.exposed}
+        where = None if files else str(app.server_path(typed or ""))
+        return {"path": where, "uploads": [str(file) for file in files or []], "confined": app.access.exposed}
 
     def show(project: Project, files: list[str] | None, typed: str, *raw: str) -> Any:
         found = preview(choices=_choices(*raw), language=project.language, **source(files, typed))
@@ -105,11 +105,11 @@ def build(shell: Shell) -> WhisperFields:
         submit(project, "practice")
 
     drawn = [shown, speaker.view]
-    shell.on([look.click, path.submit], show, inputs, drawn, show_progress="minimal")
+    app.on([look.click, path.submit], show, inputs, drawn, show_progress="minimal")
     changes = [uploads.change, separator.input, columns.submit, encoding.submit, speaker.chosen.change]
-    shell.on(changes, show_again, inputs, drawn, needs_project=False, trigger_mode="always_last")
-    shell.on(add.click, start, [later, *inputs], [uploads, path, separator, columns, encoding, speaker.chosen, *drawn])
-    shell.on(practice.click, start_practice)
+    app.on(changes, show_again, inputs, drawn, needs_project=False, trigger_mode="always_last")
+    app.on(add.click, start, [later, *inputs], [uploads, path, separator, columns, encoding, speaker.chosen, *drawn])
+    app.on(practice.click, start_practice)
     return whisper
 
 

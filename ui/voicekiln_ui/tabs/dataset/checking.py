@@ -10,12 +10,12 @@ from voicekiln.dataset.checks.health import Health, health, totals, verdict, voi
 from voicekiln.dataset.checks.phoneme_coverage import phoneme_coverage
 from voicekiln.dataset.clips import revision
 from voicekiln.dataset.editor.edits import keep_voice
-from voicekiln.dataset.ingest.store import rejections
+from voicekiln.dataset.ingest.store import stored_rejections
 from voicekiln.jobs.launch import submit
 from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
 from voicekiln_ui import markup
-from voicekiln_ui.context import Picker, Shell
+from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.tabs.dataset.adding import WhisperFields, needs_text
 
 MOST_ROWS = 500
@@ -23,7 +23,7 @@ MOST_VOICES = 20
 MOST_RARE_SOUNDS = 6
 
 
-def build(shell: Shell, whisper: WhisperFields) -> None:
+def build(app: PageContext, whisper: WhisperFields) -> None:
     with gr.Column(visible=False) as section:
         summary = gr.HTML(elem_id="dataset-health", padding=False)
         with gr.Row():
@@ -40,11 +40,11 @@ def build(shell: Shell, whisper: WhisperFields) -> None:
 
         return start
 
-    shell.watch(lambda project: (revision(project), needs_text(project)), draw, [section, summary])
-    shell.on(transcribe.click, starter("transcribe"), [whisper.size, whisper.language])
-    shell.on(check.click, starter("check"), [whisper.size, whisper.language])
-    _voices(shell)
-    _left_out(shell)
+    app.watch(lambda project: (revision(project), needs_text(project)), draw, [section, summary])
+    app.on(transcribe.click, starter("transcribe"), [whisper.size, whisper.language])
+    app.on(check.click, starter("check"), [whisper.size, whisper.language])
+    _voices(app)
+    _left_out(app)
 
 
 def _health_html(project: Project) -> str:
@@ -73,7 +73,7 @@ def _histogram(state: Health) -> str:
     return f'<figure class="vk-lengths"><div>{"".join(bars)}</div><figcaption>Clips by length (s)</figcaption></figure>'
 
 
-def _voices(shell: Shell) -> None:
+def _voices(app: PageContext) -> None:
     with gr.Row(visible=False, equal_height=True) as section:
         with gr.Column():
             picker = Picker("Several voices were found. A voice is best tuned on one")
@@ -89,23 +89,23 @@ def _voices(shell: Shell) -> None:
         return {
             section: gr.update(visible=True),
             picker.view: gr.update(choices=labels, value=str(group.number)),
-            example: shell.offer(project, group.example),
+            example: app.offer(project, group.example),
         }
 
     def keep_chosen(project: Project, chosen: str) -> None:
         voice = int(chosen) if chosen else 1
-        shell.tell(f"Excluded {count(keep_voice(project, voice), 'clip')} in other voices. Undo takes it back.")
+        app.tell(f"Excluded {count(keep_voice(project, voice), 'clip')} in other voices. Undo takes it back.")
 
-    shell.watch(voice_groups, draw, [section, picker.view, example], [picker.chosen], also_on=[picker.chosen.change])
-    shell.on(keep.click, keep_chosen, [picker.chosen])
+    app.watch(voice_groups, draw, [section, picker.view, example], [picker.chosen], also_on=[picker.chosen.change])
+    app.on(keep.click, keep_chosen, [picker.chosen])
 
 
-def _left_out(shell: Shell) -> None:
+def _left_out(app: PageContext) -> None:
     with gr.Accordion("Left out", open=False, visible=False) as section:
         table = gr.HTML(elem_id="dataset-left-out", padding=False)
 
     def draw(project: Project) -> Any:
-        rows = [(loss.source, loss.reason) for loss in rejections(project)]
+        rows = [(loss.source, loss.reason) for loss in stored_rejections(project)]
         more = markup.paragraph(f"And {len(rows) - MOST_ROWS:,} more.", "quiet") if len(rows) > MOST_ROWS else ""
         label = f"Left out, and why ({len(rows):,})"
         return gr.update(label=label, visible=bool(rows)), markup.table(["What", "Why"], rows[:MOST_ROWS]) + more
@@ -115,4 +115,4 @@ def _left_out(shell: Shell) -> None:
             "SELECT count(*), total(length(reason)), (SELECT total(withdrawn) FROM takes) FROM rejections"
         )
 
-    shell.watch(signature, draw, [section, table])
+    app.watch(signature, draw, [section, table])

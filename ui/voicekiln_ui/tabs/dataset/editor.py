@@ -16,7 +16,7 @@ from voicekiln.dataset.editor.table import Listed, matching_ids, page_of_clips, 
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.wording import count
-from voicekiln_ui.context import Picker, Shell, hidden_text
+from voicekiln_ui.context import PageContext, Picker, hidden_text
 
 SCRIPT = Path(__file__).with_name("editor.js")
 
@@ -29,7 +29,7 @@ class Selection:
     search: gr.Textbox
 
 
-def build(shell: Shell) -> Selection:
+def build(app: PageContext) -> Selection:
     with gr.Column(visible=False) as section:
         with gr.Row(elem_classes="vk-fields"):
             search = gr.Textbox(label="Search", placeholder="Words or a clip's name", max_lines=1, scale=2)
@@ -48,7 +48,7 @@ def build(shell: Shell) -> Selection:
 
     def draw(project: Project, view_name: str, wanted: str | None, number: str) -> Any:
         page = page_of_clips(project, view_name or "all", wanted or "", int(number))
-        clips = [asdict(clip) | {"url": _url(shell, project, clip)} for clip in page.clips]
+        clips = [asdict(clip) | {"url": _url(app, project, clip)} for clip in page.clips]
         total = totals(project)
         return (
             gr.update(visible=bool(total.clips or total.excluded)),
@@ -65,26 +65,26 @@ def build(shell: Shell) -> Selection:
         def change(project: Project, view_name: str, wanted: str | None) -> None:
             ids = matching_ids(project, view_name or "all", wanted or "")
             edits.set_included(project, ids, included)
-            shell.tell(f"{'Included' if included else 'Excluded'} {count(len(ids), 'clip')}. Undo takes it back.")
+            app.tell(f"{'Included' if included else 'Excluded'} {count(len(ids), 'clip')}. Undo takes it back.")
 
         return change
 
     listing = [view.chosen, search]
     changes = [view.chosen.change, search.change]
-    shell.watch(revision, draw, [section, feed, undo], [*listing, page_number], also_on=[*changes, page_number.change])
-    shell.watch(lambda project: len(voice_groups(project)), draw_views, [view.view], [view.chosen])
+    app.watch(revision, draw, [section, feed, undo], [*listing, page_number], also_on=[*changes, page_number.change])
+    app.watch(lambda project: len(voice_groups(project)), draw_views, [view.view], [view.chosen])
     gr.on(changes, None, None, page_number, js="() => '1'")
     in_order: dict[str, Any] = {"trigger_mode": "multiple", "concurrency_limit": 1, "concurrency_id": "clip-edits"}
-    shell.on(table.input, _carry_out, [], [page_number], event_data=gr.EventData, **in_order)
-    shell.on(undo.click, lambda project: shell.tell(f"Undid {edits.undo(project)}."), **in_order)
-    shell.on(exclude.click, bulk(False), listing, **in_order)
-    shell.on(include.click, bulk(True), listing, **in_order)
+    app.on(table.input, _carry_out, [], [page_number], event_data=gr.EventData, **in_order)
+    app.on(undo.click, lambda project: app.tell(f"Undid {edits.undo(project)}."), **in_order)
+    app.on(exclude.click, bulk(False), listing, **in_order)
+    app.on(include.click, bulk(True), listing, **in_order)
     return Selection(view.chosen, search)
 
 
-def _url(shell: Shell, project: Project, clip: Listed) -> str | None:
+def _url(app: PageContext, project: Project, clip: Listed) -> str | None:
     with suppress(InputError):  # one missing file must not hide the whole table
-        return f"gradio_api/file={quote(shell.offer(project, clip.audio))}"
+        return f"gradio_api/file={quote(app.offer(project, clip.audio))}"
     return None
 
 

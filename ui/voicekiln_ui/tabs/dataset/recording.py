@@ -11,10 +11,10 @@ from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.wording import count
 from voicekiln_ui import markup
-from voicekiln_ui.context import Shell
+from voicekiln_ui.context import PageContext
 
 
-def build(shell: Shell) -> None:
+def build(app: PageContext) -> None:
     with gr.Accordion("Record here, a sentence at a time", open=False) as section:
         prompt = gr.Textbox(label="Read this aloud", elem_id="record-prompt", interactive=True)
         microphone = gr.Audio(
@@ -49,19 +49,19 @@ def build(shell: Shell) -> None:
         return _next_prompt(project, text)
 
     def load(project: Project, file: str) -> Any:
-        shell.tell(f"Using your {count(use_prompts(project, Path(file)), 'sentence')}.")
+        app.tell(f"Using your {count(use_prompts(project, Path(file)), 'sentence')}.")
         return _next_prompt(project)
 
     def begin(project: Project, shown: str) -> Any:
         return gr.skip() if shown else _next_prompt(project)
 
     outputs = [prompt, microphone]
-    shell.on(section.expand, begin, [prompt], outputs)
-    shell.on(microphone.change, judge, [microphone], [advice], trigger_mode="always_last")
-    shell.on(keep.click, save, [microphone, prompt], outputs)
-    shell.on(skip.click, _next_prompt, [prompt], outputs)
-    shell.on(own_list.upload, load, [own_list], outputs)
-    shell.on(redo.click, lambda _: None, [], [microphone])
+    app.on(section.expand, begin, [prompt], outputs)
+    app.on(microphone.change, judge, [microphone], [advice], trigger_mode="always_last")
+    app.on(keep.click, save, [microphone, prompt], outputs)
+    app.on(skip.click, _next_prompt, [prompt], outputs)
+    app.on(own_list.upload, load, [own_list], outputs)
+    app.on(redo.click, lambda _: None, [], [microphone])
 
 
 def _next_prompt(project: Project, shown: str | None = None) -> tuple[Any, None]:

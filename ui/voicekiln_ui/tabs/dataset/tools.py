@@ -14,7 +14,7 @@ from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
 from voicekiln.workflows.enhancers import enhancers_for, enhancers_in, find_enhancer
 from voicekiln_ui import markup
-from voicekiln_ui.context import Picker, Shell
+from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.tabs.dataset.editor import Selection
 
 ADVICE = (
@@ -26,23 +26,23 @@ NO_ENHANCER = (
 )
 
 
-def build(shell: Shell, selection: Selection) -> None:
+def build(app: PageContext, selection: Selection) -> None:
     with gr.Accordion("Clean up and export", open=False) as panel:
         gr.HTML(markup.paragraph(ADVICE, "quiet"), padding=False)
-        _steps(shell, selection)
-        _enhancing(shell, selection, panel)
-        _trial(shell)
+        _steps(app, selection)
+        _enhancing(app, selection, panel)
+        _trial(app)
         export = gr.Button("Export the dataset as a zip")
-        shell.downloads("The included clips, in LJSpeech's layout", _exported)
-        shell.live(_state, padding=False)
+        app.downloads("The included clips, in LJSpeech's layout", _exported)
+        app.live(_state, padding=False)
 
     def start_export(project: Project) -> None:
         submit(project, "export-dataset")
 
-    shell.on(export.click, start_export)
+    app.on(export.click, start_export)
 
 
-def _steps(shell: Shell, selection: Selection) -> None:
+def _steps(app: PageContext, selection: Selection) -> None:
     choices = [(label, name) for name, label in LABELS.items()]
     steps = gr.CheckboxGroup(choices, value=["trim", "loudness"], label="Cleaning", show_label=False)
 
@@ -51,10 +51,10 @@ def _steps(shell: Shell, selection: Selection) -> None:
         return {"steps": chosen}
 
     with gr.Row():
-        _buttons(shell, selection, ("Hear it on the first listed clip", "Clean all listed clips"), steps, work)
+        _buttons(app, selection, ("Hear it on the first listed clip", "Clean all listed clips"), steps, work)
 
 
-def _enhancing(shell: Shell, selection: Selection, panel: gr.Accordion) -> None:
+def _enhancing(app: PageContext, selection: Selection, panel: gr.Accordion) -> None:
     def work(project: Project, chosen: str) -> dict[str, Any]:
         run = find_enhancer(project, chosen).run
         return {"steps": [], "enhancer": f"{run.project.name}/{run.id}"}
@@ -63,7 +63,7 @@ def _enhancing(shell: Shell, selection: Selection, panel: gr.Accordion) -> None:
     with gr.Row(elem_classes="vk-fields", visible=False) as row:
         picker = Picker("Enhancer", scale=2)
         labels = ("Hear this enhancer first", "Clean up with this enhancer")
-        _buttons(shell, selection, labels, picker.chosen, work)
+        _buttons(app, selection, labels, picker.chosen, work)
 
     def draw(project: Project, chosen: str) -> Any:
         offered = enhancers_for(project)
@@ -79,11 +79,11 @@ def _enhancing(shell: Shell, selection: Selection, panel: gr.Accordion) -> None:
     def own(project: Project) -> list[str]:
         return [voice.name for voice in enhancers_in(project).values()]
 
-    shell.watch(own, draw, [hint, row, picker.view, picker.chosen], [picker.chosen], also_on=[panel.expand])
+    app.watch(own, draw, [hint, row, picker.view, picker.chosen], [picker.chosen], also_on=[panel.expand])
 
 
 def _buttons(
-    shell: Shell, selection: Selection, labels: tuple[str, str], field: Any, work: Callable[[Project, Any], Any]
+    app: PageContext, selection: Selection, labels: tuple[str, str], field: Any, work: Callable[[Project, Any], Any]
 ) -> None:
     """To hear and to apply the cleaning whose arguments `work` makes from the field's value."""
 
@@ -97,10 +97,10 @@ def _buttons(
             submit(project, "clean", clip_ids=ids, **arguments)
 
     for label, trial in zip(labels, (True, False), strict=True):
-        shell.on(gr.Button(label).click, partial(start, trial), [field, selection.view, selection.search])
+        app.on(gr.Button(label).click, partial(start, trial), [field, selection.view, selection.search])
 
 
-def _trial(shell: Shell) -> None:
+def _trial(app: PageContext) -> None:
     with gr.Row(visible=False) as players:
         before = gr.Audio(label="Before", interactive=False, buttons=["download"])
         after = gr.Audio(label="After", interactive=False, buttons=["download"])
@@ -114,11 +114,11 @@ def _trial(shell: Shell) -> None:
             return {players: gr.update(visible=False)}
         return {
             players: gr.update(visible=True),
-            before: gr.update(value=shell.offer(project, heard["before"]), label=f"Before: {heard['name']}"),
-            after: shell.offer(project, heard["after"]),
+            before: gr.update(value=app.offer(project, heard["before"]), label=f"Before: {heard['name']}"),
+            after: app.offer(project, heard["after"]),
         }
 
-    shell.watch(last_trial, draw, [players, before, after])
+    app.watch(last_trial, draw, [players, before, after])
 
 
 def _exported(project: Project) -> list[str]:

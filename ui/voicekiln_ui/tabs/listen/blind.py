@@ -20,18 +20,18 @@ from voicekiln.speaking.voices import NamedVoice, find_voice
 from voicekiln_ui import markup
 from voicekiln_ui.context import hidden_text
 from voicekiln_ui.tabs.listen.comparing import rival_picker
-from voicekiln_ui.tabs.listen.context import Desk, player
+from voicekiln_ui.tabs.listen.context import ListenContext, player
 
 INTRODUCTION = (
     f"Hear {ROUNDS} pairs at the same loudness, without knowing which voice is which. They are named at the end."
 )
 
 
-def build(desk: Desk, panel: gr.Accordion) -> None:
-    shell = desk.shell
+def build(listen: ListenContext, panel: gr.Accordion) -> None:
+    app = listen.app
     gr.HTML(markup.paragraph(INTRODUCTION), padding=False)
     with gr.Row(elem_classes="vk-fields"):
-        rival = rival_picker(desk, "Test the voice above against")
+        rival = rival_picker(listen, "Test the voice above against")
         question = gr.Dropdown(list(QUESTIONS), label="Question", filterable=False)
         start = gr.Button("Start a blind test")
     with gr.Column(visible=False, elem_id="listen-round") as ballot:
@@ -42,18 +42,18 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
             buttons = {"A": gr.Button("A"), "B": gr.Button("B"), "same": gr.Button("No difference")}
             end = gr.Button("End the test", variant="stop")
     shown_round = hidden_text()  # a vote is for the round that the user heard, whatever is open by then
-    shell.live(_results, padding=False, elem_id="listen-votes")
+    app.live(_results, padding=False, elem_id="listen-votes")
 
     def show(project: Project) -> dict[Any, Any]:
         test = open_test(project)
         if not test or not (entry := test.current):
             return {ballot: gr.update(visible=False), shown_round: ""}
-        paths = [*round_audio(project, desk.speaker, test, entry), entry.reference]
+        paths = [*round_audio(project, listen.speaker, test, entry), entry.reference]
         return {
             ballot: gr.update(visible=True),
             prompt: markup.paragraph(f"Pair {entry.number} of {len(test.rounds)}. {test.question}\n“{entry.text}”"),
             shown_round: f"{test.id} {entry.number}",
-        } | {view: path and shell.offer(project, path) for view, path in zip(players, paths, strict=True)}
+        } | {view: path and app.offer(project, path) for view, path in zip(players, paths, strict=True)}
 
     def begin(voice: NamedVoice, other: str, asked: str) -> dict[Any, Any]:
         start_test(voice, find_voice(voice.run.project, other), asked)
@@ -70,11 +70,11 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
         return show(project)
 
     outputs = [ballot, prompt, shown_round, *players]
-    desk.on(start.click, begin, [rival.view, question], outputs)
-    shell.on(panel.expand, show, outputs=outputs)
-    shell.on(end.click, finish, outputs=outputs)
+    listen.on(start.click, begin, [rival.view, question], outputs)
+    app.on(panel.expand, show, outputs=outputs)
+    app.on(end.click, finish, outputs=outputs)
     for choice, button in buttons.items():
-        shell.on(button.click, partial(vote, choice), [shown_round], outputs)
+        app.on(button.click, partial(vote, choice), [shown_round], outputs)
 
 
 def _results(project: Project) -> str:

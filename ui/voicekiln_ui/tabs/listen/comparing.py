@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.runs.history import curve
 from voicekiln.runs.records import Run
 from voicekiln.runs.test_sentences import unseen_sentences
@@ -14,29 +14,29 @@ from voicekiln.speaking.recordings import read_recording
 from voicekiln.speaking.voices import NamedVoice, find_voice, list_voices
 from voicekiln_ui import markup, plots
 from voicekiln_ui.context import Picker
-from voicekiln_ui.tabs.listen.context import Desk, choices, player, spectrogram
+from voicekiln_ui.tabs.listen.context import ListenContext, choices, player, spectrogram
 
 COLOURS = ("#f97316", "#3b82f6")
 
 
-def rival_picker(desk: Desk, label: str) -> Picker:
+def rival_picker(listen: ListenContext, label: str) -> Picker:
     """The voice to set against the chosen one: its base, until the user picks another."""
     picker = Picker(label)
-    desk.draw(
-        lambda voice, name: gr.update(choices=choices(voice.run.project, voice.use), value=_rival(voice, name).name),
+    listen.draw(
+        lambda voice, name: gr.update(choices=choices(voice.run.project, voice.kind), value=_rival(voice, name).name),
         [picker.view],
         [picker.chosen],
     )
     return picker
 
 
-def build(desk: Desk, panel: gr.Accordion) -> None:
-    rival = rival_picker(desk, "Compare the voice above with")
+def build(listen: ListenContext, panel: gr.Accordion) -> None:
+    rival = rival_picker(listen, "Compare the voice above with")
     tables = gr.HTML(padding=False, elem_id="listen-comparison")
     curves = plots.LivePlot("listen-curves")
-    for_sound = desk.only(lambda recipe: recipe.use.gives_sound)
+    for_sound = listen.only(lambda recipe: recipe.kind.gives_sound)
     with gr.Row(elem_classes=["vk-fields", for_sound]):
-        with gr.Column(scale=4, elem_classes=desk.only(lambda recipe: recipe.use.takes_text)):
+        with gr.Column(scale=4, elem_classes=listen.only(lambda recipe: recipe.kind.takes_text)):
             text = gr.Textbox(label="Sentence for both", placeholder="Empty: a held-out sentence", max_lines=1)
         hear = gr.Button("Hear both")
     outputs: list[Any] = []
@@ -53,19 +53,19 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
         project, shown = voice.run.project, []
         words = (words or "").strip() or next((sentence.text for sentence in unseen_sentences(voice.run)), "")
         for side in (voice, find_voice(project, name)):
-            if side.use.takes_text:
-                audio = desk.speaker.say(side, words, Delivery(seed=0), opening_only=True).audio
+            if side.kind.takes_text:
+                audio = listen.speaker.say(side, words, SynthesisOptions(seed=0), opening_only=True).audio
             else:
-                _, audio = desk.speaker.convert(side, read_recording(voice.run, None), Delivery(seed=0))
-            shown += [gr.update(value=desk.shell.offer(project, audio), label=side.label), spectrogram(project, audio)]
+                _, audio = listen.speaker.convert(side, read_recording(voice.run, None), SynthesisOptions(seed=0))
+            shown += [gr.update(value=listen.app.offer(project, audio), label=side.label), spectrogram(project, audio)]
         return shown
 
-    desk.draw(draw, [tables, curves.feed], [rival.chosen], also_on=[rival.chosen.change, panel.expand])
-    desk.on([hear.click, text.submit], say, [rival.view, text], outputs)
+    listen.draw(draw, [tables, curves.feed], [rival.chosen], also_on=[rival.chosen.change, panel.expand])
+    listen.on([hear.click, text.submit], say, [rival.view, text], outputs)
 
 
 def _rival(voice: NamedVoice, name: str) -> NamedVoice:
-    voices = [other for other in list_voices(voice.run.project) if other.use == voice.use]
+    voices = [other for other in list_voices(voice.run.project) if other.kind == voice.kind]
     return next((other for other in voices if other.name == name), NamedVoice(voice.run, "base"))
 
 

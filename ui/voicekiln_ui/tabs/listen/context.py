@@ -14,16 +14,16 @@ import soundfile
 from gradio.components.plot import PlotData
 
 from voicekiln.audio.decode import resample
+from voicekiln.contract.model_kinds import ModelKind
 from voicekiln.contract.recipe import Recipe
 from voicekiln.contract.registry import all_recipes
-from voicekiln.contract.uses import Use
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs, recommended_name
-from voicekiln.speaking.client import Speaker
+from voicekiln.speaking.client import SynthesisClient
 from voicekiln.speaking.recordings import LONGEST_PROMPT_S
 from voicekiln.speaking.voices import NamedVoice, default_voice, find_voice, list_voices
 from voicekiln_ui import markup, plots
-from voicekiln_ui.context import Picker, Shell, hidden_text
+from voicekiln_ui.context import PageContext, Picker, hidden_text
 from voicekiln_ui.forms import Field, Form, fields_of
 
 SPECTROGRAM_HEIGHT_PX = 230
@@ -41,10 +41,10 @@ class Drawing:
     inputs: Sequence[Any]
 
 
-class Desk:
-    def __init__(self, shell: Shell) -> None:
-        self.shell = shell
-        self.speaker = Speaker()
+class ListenContext:
+    def __init__(self, app: PageContext) -> None:
+        self.app = app
+        self.speaker = SynthesisClient()
         self.picker = Picker(
             "Voice", info="Or an enhancer or encoder. Everything below is about it and its run.", elem_id="listen-voice"
         )
@@ -69,7 +69,7 @@ class Desk:
         def call(project: Project, name: str, *values: Any) -> Any:
             return handler(find_voice(project, name), *values)
 
-        return self.shell.on(events, call, [self.picker.view, *inputs], outputs, preprocess=False, **options)
+        return self.app.on(events, call, [self.picker.view, *inputs], outputs, preprocess=False, **options)
 
     def after(self, event: Any, handler: Callable[..., Any], inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         """`on`, once another handler has succeeded."""
@@ -83,7 +83,7 @@ class Desk:
         """Call `draw(voice, *inputs)` whenever another voice is chosen or the runs have changed, and on `also_on`."""
         self._drawings.append(drawing := Drawing(draw, outputs, inputs))
         if also_on:
-            self.shell.on(list(also_on), partial(_redraw, [drawing]), [self.picker.chosen, *inputs], outputs)
+            self.app.on(list(also_on), partial(_redraw, [drawing]), [self.picker.chosen, *inputs], outputs)
 
     def only(self, applies: Callable[[Recipe[Any]], bool]) -> str:
         """A class that hides its part from other recipes. Gradio would forget the state of a part that it hid."""
@@ -102,7 +102,7 @@ class Desk:
         self.draw(lambda voice: self._hiding(voice.recipe), [self._style])
         inputs = [self.picker.chosen, *(part for drawing in self._drawings for part in drawing.inputs)]
         outputs = [part for drawing in self._drawings for part in drawing.outputs]
-        self.shell.watch(_runs_state, partial(_redraw, self._drawings), outputs, inputs, [self.picker.chosen.change])
+        self.app.watch(_runs_state, partial(_redraw, self._drawings), outputs, inputs, [self.picker.chosen.change])
 
     def _hiding(self, recipe: Recipe[Any]) -> str:
         unwanted = [number for number, applies in enumerate(self._conditions) if not applies(recipe)]
@@ -117,14 +117,14 @@ class Desk:
             doing = self.speaker.activity(project)
             return gr.update(visible=bool(doing)), markup.bar(*doing) if doing else ""
 
-        self.shell.watch(self.speaker.activity, draw, [strip, bar])
-        self.shell.on(stop.click, self.speaker.stop)
+        self.app.watch(self.speaker.activity, draw, [strip, bar])
+        self.app.on(stop.click, self.speaker.stop)
 
 
 class RecipeForms:
     """A form for each recipe that has any of these fields. Only that of the chosen voice's recipe shows."""
 
-    def __init__(self, desk: Desk, fields: Callable[[Recipe[Any]], list[Field]]) -> None:
+    def __init__(self, listen: ListenContext, fields: Callable[[Recipe[Any]], list[Field]]) -> None:
         self._forms: dict[str, Form] = {}
         groups = []
         for name, recipe in all_recipes().items():
@@ -134,7 +134,7 @@ class RecipeForms:
                 groups.append(group)
         self.inputs = [widget for form in self._forms.values() for widget in form.inputs]
 
-        desk.draw(lambda voice: [gr.update(visible=name == voice.run.recipe) for name in self._forms], groups)
+        listen.draw(lambda voice: [gr.update(visible=name == voice.run.recipe) for name in self._forms], groups)
 
     def values(self, voice: NamedVoice, raw: Sequence[Any]) -> dict[str, Any]:
         """From the values of `inputs`, what the user changed for this voice's recipe."""
@@ -147,14 +147,14 @@ def speech_fields(recipe: Recipe[Any]) -> list[Field]:
     return fields_of(recipe.speech_options) if recipe.speech_options else []
 
 
-def choices(project: Project, use: Use | None = None) -> list[tuple[str, str]]:
+def choices(project: Project, use: ModelKind | None = None) -> list[tuple[str, str]]:
     voices = list_voices(project)
     mixed = len({voice.run.recipe for voice in voices}) > 1
-    return [(_caption(voice, mixed), voice.name) for voice in voices if use in (None, voice.use)]
+    return [(_caption(voice, mixed), voice.name) for voice in voices if use in (None, voice.kind)]
 
 
 def saving(offered: str) -> str:
-    """For `Desk.download`. The value differs each time, so that a file can be saved twice."""
+    """For `ListenContext.download`. The value differs each time, so that a file can be saved twice."""
     return f"gradio_api/file={quote(offered)}#{uuid.uuid4().hex}"
 
 
@@ -168,8 +168,8 @@ def recording_field(label: str, elem_id: str) -> gr.Audio:
     return gr.Audio(sources=sources, type="filepath", label=label, editable=False, buttons=[], elem_id=elem_id)
 
 
-def prompt_field(desk: Desk, elem_id: str) -> gr.Audio:
-    with gr.Column(elem_classes=desk.only(lambda recipe: recipe.takes_prompt)):
+def prompt_field(listen: ListenContext, elem_id: str) -> gr.Audio:
+    with gr.Column(elem_classes=listen.only(lambda recipe: recipe.takes_prompt)):
         return recording_field(f"A voice to imitate (optional; 3 s is enough, {LONGEST_PROMPT_S} s the most)", elem_id)
 
 
@@ -206,4 +206,4 @@ def _caption(voice: NamedVoice, with_recipe: bool) -> str:
 def _runs_state(project: Project) -> Any:
     runs = [(run.id, run.scores, run.finished) for run in list_runs(project)]
     exports = project.query("SELECT created_at FROM exports")
-    return runs, exports, [voice.name for voice in list_voices(project)], project.recall("permission")
+    return runs, exports, [voice.name for voice in list_voices(project)], project.get_value("permission")

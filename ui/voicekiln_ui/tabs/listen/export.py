@@ -17,23 +17,23 @@ from voicekiln.speaking.voices import NamedVoice, part_label
 from voicekiln.wording import size
 from voicekiln_ui import markup
 from voicekiln_ui.forms import Field, fields_of
-from voicekiln_ui.tabs.listen.context import Desk, RecipeForms, saving
+from voicekiln_ui.tabs.listen.context import ListenContext, RecipeForms, saving
 
 
-def build(desk: Desk) -> None:
-    shell = desk.shell
+def build(listen: ListenContext) -> None:
+    app = listen.app
     gr.HTML("<h3>Take it with you</h3>", padding=False)
     about = gr.HTML(padding=False, elem_id="listen-export")
     consent = gr.Checkbox(label=STATEMENT, info="Asked once for the project, and written in the model card.")
-    formats = RecipeForms(desk, _export_fields)
+    formats = RecipeForms(listen, _export_fields)
     with gr.Row():
         download = gr.Button("Download the voice", variant="primary", visible=False)
         export = gr.Button("Export this checkpoint", visible=False)
-    shell.follow(["export"], "Stop exporting")
+    app.follow(["export"], "Stop exporting")
     with gr.Accordion("How to use it in other programs", open=False):
         instructions = gr.Markdown()
     with gr.Accordion("Upload to the Hugging Face Hub", open=False):
-        _uploading(desk)
+        _uploading(listen)
 
     def draw(voice: NamedVoice) -> tuple[Any, ...]:
         made, stated = get_export(voice.run), permission(voice.run.project)
@@ -41,7 +41,7 @@ def build(desk: Desk) -> None:
         return (
             _about(voice) + (markup.paragraph(f"You have stated: {stated}", "quiet") if stated else ""),
             gr.update(visible=not stated),
-            gr.update(visible=bool(made), value=f"Download the {voice.use.noun}"),
+            gr.update(visible=bool(made), value=f"Download the {voice.kind.noun}"),
             gr.update(
                 visible=voice.part != "base",
                 value="Export it again" if again else f"Export this checkpoint{' instead' * bool(made)}",
@@ -55,12 +55,12 @@ def build(desk: Desk) -> None:
 
     def save(voice: NamedVoice) -> str:
         project = voice.run.project
-        return saving(shell.offer(project, pack(voice.run), f"{project.name}-{voice.run.id}.zip"))
+        return saving(app.offer(project, pack(voice.run), f"{project.name}-{voice.run.id}.zip"))
 
-    desk.draw(draw, [about, consent, download, export, instructions])
-    shell.on(consent.input, record_permission, [consent])
-    desk.on(export.click, start_export, formats.inputs)
-    desk.on(download.click, save, outputs=[desk.download])
+    listen.draw(draw, [about, consent, download, export, instructions])
+    app.on(consent.input, record_permission, [consent])
+    listen.on(export.click, start_export, formats.inputs)
+    listen.on(download.click, save, outputs=[listen.download])
 
 
 def _export_fields(recipe: Recipe[Any]) -> list[Field]:
@@ -79,11 +79,11 @@ def _about(voice: NamedVoice) -> str:
         f"The download is {part_label(export.voice)} of {run.id}: a zip of {size(sum(map(size_bytes, files)))} "
         f"with {names}, and a model card."
     )
-    warning = markup.paragraph(export.proof.warning, "warning") if export.proof.warning else ""
-    return markup.paragraph(contents) + (warning or markup.paragraph(export.proof.account(), "quiet"))
+    warning = markup.paragraph(export.check.warning, "warning") if export.check.warning else ""
+    return markup.paragraph(contents) + (warning or markup.paragraph(export.check.describe(), "quiet"))
 
 
-def _uploading(desk: Desk) -> None:
+def _uploading(listen: ListenContext) -> None:
     with gr.Row():
         repository = gr.Textbox(label="Repository", info="A new name, such as my-voice.", max_lines=1)
         token = gr.Textbox(label="Token", type="password", info="With write access. Used once, and never saved.")
@@ -95,6 +95,6 @@ def _uploading(desk: Desk) -> None:
         address = upload_export(voice.run, name or "", secret or "", private=hidden is not False)
         return markup.paragraph(f"Uploaded to {address}"), ""
 
-    desk.on(
+    listen.on(
         upload.click, send, [repository, token, private], [result, token], show_progress="full", show_progress_on=result
     )

@@ -9,22 +9,22 @@ from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.tables import headline, measures_of, method_note, score_headers, score_rows
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln_ui import markup
-from voicekiln_ui.tabs.listen.context import Desk
+from voicekiln_ui.tabs.listen.context import ListenContext
 
 
-def recommendation(desk: Desk) -> None:
+def recommendation(listen: ListenContext) -> None:
     def draw(voice: NamedVoice) -> str:
         warnings = "".join(markup.paragraph(text, "warning") for text in voice.run.scores.get("warnings", []))
         return (markup.paragraph(text) if (text := headline(voice.run)) else "") + warnings
 
-    desk.draw(draw, [gr.HTML(padding=False, elem_id="listen-recommendation")])
+    listen.draw(draw, [gr.HTML(padding=False, elem_id="listen-recommendation")])
 
 
-def build(desk: Desk, _: gr.Accordion) -> None:
-    desk.draw(_table, [gr.HTML(padding=False, elem_id="listen-scores")])
+def build(listen: ListenContext, _: gr.Accordion) -> None:
+    listen.draw(_table, [gr.HTML(padding=False, elem_id="listen-scores")])
     score = gr.Button("Score this run")
-    desk.shell.follow(["score"], "Stop scoring")
-    desk.on(score.click, _score)
+    listen.app.follow(["score"], "Stop scoring")
+    listen.on(score.click, _score)
 
 
 def _score(voice: NamedVoice) -> Any:

@@ -6,11 +6,11 @@ import gradio as gr
 
 from voicekiln.speaking.timeline import moments, sound_at
 from voicekiln.speaking.voices import NamedVoice
-from voicekiln_ui.tabs.listen.context import Desk, player, spectrogram
+from voicekiln_ui.tabs.listen.context import ListenContext, player, spectrogram
 
 
-def build(desk: Desk, panel: gr.Accordion) -> None:
-    with gr.Column(elem_classes=desk.only(lambda recipe: recipe.use.takes_text)):
+def build(listen: ListenContext, panel: gr.Accordion) -> None:
+    with gr.Column(elem_classes=listen.only(lambda recipe: recipe.kind.takes_text)):
         text = gr.Textbox(
             label="Sentence to follow", info="Leave it empty for the samples that were made in training.", max_lines=1
         )
@@ -25,12 +25,12 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
     def hear(voice: NamedVoice, words: str, place: float) -> tuple[Any, ...]:
         project, labels = voice.run.project, moments(voice.run, words or "")
         index = max(0, min(int(place or 0), len(labels) - 1))
-        sound = sound_at(voice.run, desk.speaker, words or "", index)
-        heard = gr.update(value=desk.shell.offer(project, sound), label=f"{voice.run.id}, {labels[index]}")
+        sound = sound_at(voice.run, listen.speaker, words or "", index)
+        heard = gr.update(value=listen.app.offer(project, sound), label=f"{voice.run.id}, {labels[index]}")
         return heard, spectrogram(project, sound), resize(voice, words)
 
-    desk.draw(resize, [slider], [text], also_on=[text.blur, panel.expand])
-    desk.on(
+    listen.draw(resize, [slider], [text], also_on=[text.blur, panel.expand])
+    listen.on(
         [slider.input, text.submit],
         hear,
         [text, slider],

@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from voicekiln.contract.recipe import Delivery
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.runs.test_sentences import real_recording, unseen_sentences
@@ -17,20 +17,20 @@ from voicekiln.wording import count
 from voicekiln_ui import markup
 from voicekiln_ui.access import uploaded
 from voicekiln_ui.context import hidden_text
-from voicekiln_ui.tabs.listen.context import Desk, RecipeForms, player, prompt_field, saving, speech_fields
+from voicekiln_ui.tabs.listen.context import ListenContext, RecipeForms, player, prompt_field, saving, speech_fields
 
 
-def build(desk: Desk) -> None:
-    shell = desk.shell
+def build(listen: ListenContext) -> None:
+    app = listen.app
     text = gr.Textbox(label="Text to speak", lines=2, max_lines=10, info=f"Up to {MOST_CHARACTERS:,} characters.")
-    prompt = prompt_field(desk, "listen-prompt")
+    prompt = prompt_field(listen, "listen-prompt")
     with gr.Accordion("Speed, variation and pronunciations", open=False):
         with gr.Row():
             speed = gr.Slider(*SPEEDS, value=1, step=0.05, label="Speed", info="Not every recipe can change it.")
             variation = gr.Slider(*VARIATIONS, value=1, step=0.05, label="Variation", info="Lower is steadier.")
             seed = gr.Textbox(label="Seed", max_lines=1, info="Repeats a take. Not every recipe can.")
-        options = RecipeForms(desk, lambda recipe: speech_fields(recipe) if recipe.use.takes_text else [])
-        _pronunciations(desk)
+        options = RecipeForms(listen, lambda recipe: speech_fields(recipe) if recipe.kind.takes_text else [])
+        _pronunciations(listen)
     speak = gr.Button("Speak", variant="primary")
     remark = gr.HTML(padding=False)
     with gr.Row():
@@ -50,28 +50,32 @@ def build(desk: Desk) -> None:
         if not clip or not voice.run.project.path(clip.audio).exists():
             return {real: None, real_text: ""}
         caption = markup.paragraph(f"“{clip.text}”" if clip.text else "", "quiet")
-        return {real: shell.offer(voice.run.project, clip.audio), real_text: caption}
+        return {real: app.offer(voice.run.project, clip.audio), real_text: caption}
 
-    def delivery_of(voice: NamedVoice, pace: float, spread: float, take: str, imitated: Any, *raw: Any) -> Delivery:
+    def delivery_of(
+        voice: NamedVoice, pace: float, spread: float, take: str, imitated: Any, *raw: Any
+    ) -> SynthesisOptions:
         wanted = read_prompt(voice.run, uploaded(imitated)) if voice.recipe.takes_prompt else None
-        return Delivery(pace, spread, read_seed(take), options.values(voice, raw), wanted)
+        return SynthesisOptions(pace, spread, read_seed(take), options.values(voice, raw), wanted)
 
     def say(voice: NamedVoice, words: str, *manner: Any) -> dict[Any, Any]:
-        speech = desk.speaker.say(voice, words, delivery_of(voice, *manner))
+        speech = listen.speaker.say(voice, words, delivery_of(voice, *manner))
         return recording(voice, words) | {
-            tuned: gr.update(value=shell.offer(voice.run.project, speech.audio), label=voice.label),
+            tuned: gr.update(value=app.offer(voice.run.project, speech.audio), label=voice.label),
             base: None,
             spoken: speech.audio,
             remark: markup.paragraph(speech.warning, "warning") if speech.warning else "",
         }
 
     def say_as_before(voice: NamedVoice, words: str, *manner: Any) -> Any:
-        speech = desk.speaker.say(NamedVoice(voice.run, "base"), words, delivery_of(voice, *manner), opening_only=True)
+        speech = listen.speaker.say(
+            NamedVoice(voice.run, "base"), words, delivery_of(voice, *manner), opening_only=True
+        )
         label = f"The base, before training{' (the opening only)' * speech.shortened}"
-        return gr.update(value=shell.offer(voice.run.project, speech.audio), label=label)
+        return gr.update(value=app.offer(voice.run.project, speech.audio), label=label)
 
     def suggest(voice: NamedVoice, words: str) -> dict[Any, Any]:
-        if words or not voice.use.takes_text:
+        if words or not voice.kind.takes_text:
             return {}
         first = next((sentence.text for sentence in unseen_sentences(voice.run)), "")
         return {text: first} | recording(voice, first)
@@ -79,19 +83,17 @@ def build(desk: Desk) -> None:
     def save(project: Project, audio: str, kind: str) -> str:
         if not audio:
             raise InputError("There is nothing to save yet. Press Speak first.")
-        return saving(
-            shell.offer(project, as_mp3(project, audio) if kind == "mp3" else audio, f"{project.name}.{kind}")
-        )
+        return saving(app.offer(project, as_mp3(project, audio) if kind == "mp3" else audio, f"{project.name}.{kind}"))
 
     inputs = [text, speed, variation, seed, prompt, *options.inputs]
-    said = desk.on([speak.click, text.submit], say, inputs, [tuned, base, real, real_text, remark, spoken])
-    desk.after(said, say_as_before, inputs, [base])  # the voice is heard at once, while the base is still at work
-    desk.draw(suggest, [text, real, real_text], [text])
-    shell.on(wav.click, lambda project, audio: save(project, audio, "wav"), [spoken], [desk.download])
-    shell.on(mp3.click, lambda project, audio: save(project, audio, "mp3"), [spoken], [desk.download])
+    said = listen.on([speak.click, text.submit], say, inputs, [tuned, base, real, real_text, remark, spoken])
+    listen.after(said, say_as_before, inputs, [base])  # the voice is heard at once, while the base is still at work
+    listen.draw(suggest, [text, real, real_text], [text])
+    app.on(wav.click, lambda project, audio: save(project, audio, "wav"), [spoken], [listen.download])
+    app.on(mp3.click, lambda project, audio: save(project, audio, "mp3"), [spoken], [listen.download])
 
 
-def _pronunciations(desk: Desk) -> None:
+def _pronunciations(listen: ListenContext) -> None:
     lines = gr.Textbox(
         label="Pronunciations",
         info="One a line: the name, an equals sign, and a spelling that sounds right. Used here and by --say.",
@@ -100,7 +102,7 @@ def _pronunciations(desk: Desk) -> None:
     )
 
     def save(project: Project, typed: str) -> None:
-        desk.shell.tell(f"Saved {count(len(save_pronunciations(project, typed or '')), 'pronunciation')}.")
+        listen.app.tell(f"Saved {count(len(save_pronunciations(project, typed or '')), 'pronunciation')}.")
 
-    desk.shell.on(gr.Button("Save pronunciations", size="sm").click, save, [lines])
-    desk.shell.watch(saved_pronunciations, lambda project: as_lines(saved_pronunciations(project)), [lines])
+    listen.app.on(gr.Button("Save pronunciations", size="sm").click, save, [lines])
+    listen.app.watch(saved_pronunciations, lambda project: as_lines(saved_pronunciations(project)), [lines])

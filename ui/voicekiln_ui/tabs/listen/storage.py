@@ -15,10 +15,10 @@ from voicekiln.speaking.voices import NamedVoice, label_of
 from voicekiln.wording import count, size
 from voicekiln_ui import markup
 from voicekiln_ui.context import hidden_text
-from voicekiln_ui.tabs.listen.context import Desk
+from voicekiln_ui.tabs.listen.context import ListenContext
 
 
-def build(desk: Desk, panel: gr.Accordion) -> None:
+def build(listen: ListenContext, panel: gr.Accordion) -> None:
     table = gr.HTML(padding=False, elem_id="listen-disk")
     spare = gr.CheckboxGroup([], label="Checkpoints that this run can spare", interactive=True)
     with gr.Row():
@@ -39,7 +39,7 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
         what = (
             f"{count(len(names), 'checkpoint')} of {voice.run.id}"
             if names
-            else f"{voice.run.id} and its exported {voice.use.noun}"
+            else f"{voice.run.id} and its exported {voice.kind.noun}"
         )
         warning = markup.paragraph(f"Delete {what}? This cannot be undone. Your clips stay.", "error")
         return gr.update(visible=True), warning, json.dumps([voice.run.id, names])
@@ -48,14 +48,14 @@ def build(desk: Desk, panel: gr.Accordion) -> None:
         if asked:
             run_id, names = json.loads(asked)
             run = get_run(project, run_id)
-            desk.shell.tell(f"Freed {size(delete_run(run) if names is None else delete_checkpoints(run, names))}.")
+            listen.app.tell(f"Freed {size(delete_run(run) if names is None else delete_checkpoints(run, names))}.")
         return gr.update(visible=False), ""
 
-    desk.draw(draw, [table, spare], also_on=[panel.expand])
-    desk.on(ticked.click, lambda voice, names: ask(voice, names or []), [spare], [confirmation, question, pending])
-    desk.on(whole.click, lambda voice: ask(voice, None), outputs=[confirmation, question, pending])
-    desk.shell.on(cancel.click, lambda project: delete(project, ""), outputs=[confirmation, pending])
-    desk.shell.on(confirm.click, delete, [pending], [confirmation, pending])
+    listen.draw(draw, [table, spare], also_on=[panel.expand])
+    listen.on(ticked.click, lambda voice, names: ask(voice, names or []), [spare], [confirmation, question, pending])
+    listen.on(whole.click, lambda voice: ask(voice, None), outputs=[confirmation, question, pending])
+    listen.app.on(cancel.click, lambda project: delete(project, ""), outputs=[confirmation, pending])
+    listen.app.on(confirm.click, delete, [pending], [confirmation, pending])
 
 
 def _usage(voice: NamedVoice) -> str:

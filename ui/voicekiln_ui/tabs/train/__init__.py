@@ -2,16 +2,16 @@
 
 import gradio as gr
 
-from voicekiln_ui.context import Picker, Shell
+from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.tabs.train import describing, run_controls, starting, watching
 
 
-def build(shell: Shell) -> None:
-    shell.guide(describing.guide)
+def build(app: PageContext) -> None:
+    app.guide(describing.guide)
     picker = Picker("Run", render=False)
-    chooser = starting.build(shell, picker)
+    chooser = starting.build(app, picker)
     with gr.Column(visible=False) as section:
-        view = watching.RunView(shell, picker)
+        view = watching.RunView(app, picker)
         view.add_status(section)
         run_controls.add_buttons(view)
         view.add_curves()

@@ -29,7 +29,7 @@ def guide(project: Project) -> tuple[str, str]:
     run = in_focus(runs)
     if run.finished:
         changed = " The clips have changed since: Start training makes a new run." if clips_changed_since(run) else ""
-        advice = f"Go to Listen to try the {get_recipe(run.recipe).use.noun}.{changed}"
+        advice = f"Go to Listen to try the {get_recipe(run.recipe).kind.noun}.{changed}"
         return f"{run.id} has finished, after {count(run.steps, 'step')}.", advice
     if run.status() in ACTIVE:
         waiting = sum(other.status() in ACTIVE for other in runs) - 1

@@ -22,12 +22,12 @@ WHOLE_RUN = "run"
 
 
 def add_buttons(view: RunView) -> None:
-    shell = view.shell
+    app = view.app
     with gr.Row():
         stop = gr.Button("Stop", variant="stop", visible=False, min_width=110)
         requests = {kind: gr.Button(label, visible=False, min_width=140) for label, kind in REQUESTS.items()}
         resume = gr.Button("Resume", variant="primary", visible=False)
-        listen = shell.link("Go to Listen", "listen", variant="primary", visible=False)
+        listen = app.link("Go to Listen", "listen", variant="primary", visible=False)
     with (
         gr.Accordion("Change the learning rate", open=False, visible=False) as tuning,
         gr.Row(elem_classes="vk-fields"),
@@ -43,7 +43,7 @@ def add_buttons(view: RunView) -> None:
 
     def request(run: Run, kind: RequestKind, value: float | None = None) -> None:
         ask(run, kind, value)
-        shell.tell(f"{run.id} will do that after its current step.")
+        app.tell(f"{run.id} will do that after its current step.")
 
     def go_on(run: Run) -> None:
         resume_run(run)
@@ -57,7 +57,7 @@ def add_buttons(view: RunView) -> None:
 
 
 def add_building_on(view: RunView, chooser: RecipeChooser) -> None:
-    shell, focus = view.shell, [view.picker.chosen]
+    app, focus = view.app, [view.picker.chosen]
     with gr.Accordion("Train longer, go back to a checkpoint, or repeat this run", open=False):
         gr.HTML(markup.paragraph("Each of these makes a new run, and leaves this one as it is.", "quiet"))
         source = Picker("From")
@@ -88,11 +88,11 @@ def add_building_on(view: RunView, chooser: RecipeChooser) -> None:
         if not budget and origin(run, chosen) == run.id:
             raise InputError('Choose a checkpoint under "From" first.')
         values = {"continue_from": origin(run, chosen)} | (total.values(budget) if budget else {})
-        return announce(shell, start_run(run.project, run.recipe, values))
+        return announce(app, start_run(run.project, run.recipe, values))
 
     def started(run: Run, chosen: str, recipe_name: str, *raw: Any) -> str:
         values = chooser.read(run.project, recipe_name, *raw) | {"start_from": origin(run, chosen)}
-        return announce(shell, start_run(run.project, recipe_name, values))
+        return announce(app, start_run(run.project, recipe_name, values))
 
     view.watch(lambda run: not run.finished and names(run), draw, [source.view], source)
     view.watch(lambda _: None, lambda run: gr.update(visible=False), [saved])
@@ -101,7 +101,7 @@ def add_building_on(view: RunView, chooser: RecipeChooser) -> None:
     view.on(afresh.click, started, [source.chosen, *chooser.inputs], focus)
     view.on(
         save.click,
-        lambda run: gr.update(value=shell.offer(run.project, save_project_json(run)), visible=True),
+        lambda run: gr.update(value=app.offer(run.project, save_project_json(run)), visible=True),
         [],
         [saved],
     )

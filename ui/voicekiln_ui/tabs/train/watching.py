@@ -12,20 +12,20 @@ from voicekiln.project.project import Project
 from voicekiln.runs.history import samples
 from voicekiln.runs.records import Run, list_runs
 from voicekiln_ui import markup, plots
-from voicekiln_ui.context import Picker, Shell
+from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.tabs.train import describing
 
 REDRAW_EVERY_S = 6  # drawing takes processor time from training
 
 
 class RunView:
-    def __init__(self, shell: Shell, picker: Picker) -> None:
-        self.shell, self.picker = shell, picker
+    def __init__(self, app: PageContext, picker: Picker) -> None:
+        self.app, self.picker = app, picker
 
     def watch(
         self, signature: Callable[[Run], Any], draw: Callable[..., Any], outputs: Sequence[Any], *pickers: Picker
     ) -> None:
-        """`Shell.watch` for the run in focus: calls `draw(run, *choices)`, also when one of the pickers is used."""
+        """`PageContext.watch` for the run in focus: calls `draw(run, *choices)`, also when a picker is used."""
 
         def signatures(project: Project) -> Any:
             return [(run.id, run.status(), signature(run)) for run in list_runs(project)]
@@ -35,7 +35,7 @@ class RunView:
             return draw(describing.in_focus(runs, chosen), *choices) if runs else gr.skip()
 
         inputs = [picker.chosen for picker in (self.picker, *pickers)]
-        self.shell.watch(signatures, draw_run, outputs, inputs, also_on=[chosen.change for chosen in inputs])
+        self.app.watch(signatures, draw_run, outputs, inputs, also_on=[chosen.change for chosen in inputs])
 
     def on(
         self, event: Any, handler: Callable[..., Any], inputs: Sequence[Any] = (), outputs: Sequence[Any] = ()
@@ -45,11 +45,11 @@ class RunView:
         def call(project: Project, chosen: str, *values: Any) -> Any:
             return handler(describing.in_focus(list_runs(project), chosen), *values)
 
-        (self.shell.on_form if inputs else self.shell.on)(event, call, [self.picker.chosen, *inputs], outputs)
+        (self.app.on_form if inputs else self.app.on)(event, call, [self.picker.chosen, *inputs], outputs)
 
     def add_status(self, section: gr.Column) -> None:
         self.picker.view.render()
-        self.shell.live(_focused(describing.status_html), pickers=[self.picker], elem_id="run-status")
+        self.app.live(_focused(describing.status_html), pickers=[self.picker], elem_id="run-status")
 
         def draw_choices(run: Run) -> tuple[Any, Any]:
             runs = list_runs(run.project)
@@ -83,7 +83,7 @@ class RunView:
             return json.dumps(plots.curves(run, *focus(run, *choices)))
 
         self.watch(names, draw_choices, [chart.view, stage.view], chart, stage)
-        self.shell.poll_for(_focused(_ticking), _focused(draw), [self.picker, chart, stage], "run-curves")
+        self.app.poll_for(_focused(_ticking), _focused(draw), [self.picker, chart, stage], "run-curves")
 
     def add_samples(self) -> None:
         with gr.Row(visible=False, elem_id="run-samples") as row:
@@ -106,7 +106,7 @@ class RunView:
             return {
                 row: gr.update(visible=True),
                 sample.view: gr.update(choices=choices, value=chosen if chosen in labelled else "newest"),
-                player: gr.update(value=self.shell.offer(run.project, shown.audio), label=f"Sample, {label}"),
+                player: gr.update(value=self.app.offer(run.project, shown.audio), label=f"Sample, {label}"),
             }
 
         self.watch(number, draw, [row, sample.view, player], sample)

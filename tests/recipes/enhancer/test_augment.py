@@ -7,12 +7,12 @@ import soundfile
 from scipy.signal import correlate
 
 from tests.support.recordings import hum
-from tests.support.training import Listener, go_on, new_run, stop_after
+from tests.support.training import NoteCollector, go_on, new_run, stop_after
 from voicekiln.audio.levels import rms
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
-from voicekiln.recipes.enhancer.augment import Damage
+from voicekiln.recipes.enhancer.augment import Augmentation
 from voicekiln.recipes.enhancer.codecs import CODECS, available_codecs, through_codec
 from voicekiln.recipes.enhancer.noise_bank import read_sounds
 from voicekiln.recipes.enhancer.noises import RATE, background
@@ -35,7 +35,7 @@ def delay_of(damaged):
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_damage_changes_the_sound_and_keeps_its_timing(kind):
     for seed in range(4):
-        damaged, done = Damage(only(kind), [SPEECH[::-1]])(SPEECH, -20, RATE, np.random.default_rng(seed))
+        damaged, done = Augmentation(only(kind), [SPEECH[::-1]])(SPEECH, -20, RATE, np.random.default_rng(seed))
         assert (len(done), damaged.shape, damaged.dtype) == (1, SPEECH.shape, np.float32)
         assert si_sdr_db(damaged, SPEECH) < 50 and delay_of(damaged) == 0
 
@@ -49,7 +49,7 @@ def test_codecs_lose_detail_and_add_no_delay(name):
 
 
 def test_noise_is_as_loud_as_asked_and_never_the_same_twice():
-    damage = Damage(only("noise", lowest_snr_db=6, highest_snr_db=6), [SPEECH])
+    damage = Augmentation(only("noise", lowest_snr_db=6, highest_snr_db=6), [SPEECH])
     damaged, _ = damage(SPEECH, -20, RATE, np.random.default_rng(0))
     assert 20 * np.log10(rms(damaged - SPEECH)) == pytest.approx(-26, abs=0.01)
     noises = [background(RATE // 2, np.random.default_rng(seed), [SPEECH]) for seed in range(100)]
@@ -67,9 +67,11 @@ def test_own_rooms_start_at_their_direct_sound_and_bad_files_are_counted(tmp_pat
         for name in ("hall.flac", "torn.wav"):
             archive.write(tmp_path / name, name)
     settings = only("room", room_folder=str(tmp_path / "rooms.zip"))
-    rooms = read_sounds(settings, "room_folder", notes := Listener())
+    rooms = read_sounds(settings, "room_folder", notes := NoteCollector())
     assert notes.heard("Of the 2 files in room_folder, 1 are used")
-    results = [Damage(settings, [], [], rooms)(SPEECH, -20, RATE, np.random.default_rng(seed)) for seed in range(5)]
+    results = [
+        Augmentation(settings, [], [], rooms)(SPEECH, -20, RATE, np.random.default_rng(seed)) for seed in range(5)
+    ]
     assert {delay_of(damaged) for damaged, done in results if done == ["one of your rooms"]} == {0}
 
 

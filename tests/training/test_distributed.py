@@ -6,7 +6,7 @@ import torch
 
 from tests.support.training import (
     APP,
-    Listener,
+    NoteCollector,
     assert_same_weights,
     go_on,
     new_run,
@@ -58,7 +58,7 @@ def test_zero_equals_plain_training_and_resumes(stocked_project, train_toy, monk
     gpus = torch.cuda.device_count()
     team = ALONE | {"batch_size": 5, "accumulation": 2} if gpus == 1 else PAIR
     settings = team | {"zero_stage": zero_stage, "device": "auto"}
-    heard = Listener()
+    heard = NoteCollector()
     forget_deepspeeds_team()
     stopped = stop_after(new_run(stocked_project, "toy", settings), 3, monkeypatch)
     forget_deepspeeds_team()

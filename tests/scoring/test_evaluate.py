@@ -13,17 +13,17 @@ from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import get_run
 from voicekiln.runs.test_sentences import MOST_SENTENCES, real_recording, unseen_sentences
 from voicekiln.scoring.compare import caveats, compare_scores, differing_settings
-from voicekiln.scoring.dnsmos import Rater
+from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.evaluate import score_run
 from voicekiln.scoring.tables import headline, score_rows
 from voicekiln.speaking.voices import find_voice
 
 
 @pytest.fixture(autouse=True)
-def quick_naturalness(monkeypatch):
+def quick_quality(monkeypatch):
     """The real model has its own test, and would take most of the time here."""
-    monkeypatch.setattr(Rater, "__init__", lambda _: None)
-    monkeypatch.setattr(Rater, "rate", lambda *_: [3.0, 3.1])
+    monkeypatch.setattr(Dnsmos, "__init__", lambda _: None)
+    monkeypatch.setattr(Dnsmos, "rate", lambda *_: [3.0, 3.1])
 
 
 def finished(run):

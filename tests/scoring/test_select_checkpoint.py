@@ -48,7 +48,7 @@ def test_the_reason_names_ties_and_what_was_set_aside():
     assert made.reason.endswith("harder to understand: step 4.")
 
 
-def test_naturalness_alone_recommends_nothing():
+def test_quality_alone_recommends_nothing():
     assert choice(card(quality=3), card(quality=4)) is None
 
 

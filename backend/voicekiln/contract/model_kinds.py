@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Use:
+class ModelKind:
     noun: str  # what a run makes
     verb: str  # on the button that tries it
     hub_task: str  # the Hugging Face Hub's pipeline tag
@@ -20,7 +20,7 @@ class Use:
 
 _OF_A_VOICE = ("likeness", "wer", "quality", "mel_distance")
 
-SPEAKS = Use("voice", "Speak", "text-to-speech", _OF_A_VOICE)
-RESPEAKS = Use("voice", "Re-speak", "audio-to-audio", _OF_A_VOICE, longest_input_s=120)
-CLEANS = Use("enhancer", "Clean up", "audio-to-audio", ("si_sdr", "wer", "quality"), 30 * 60, restores=True)
-ENCODES = Use("encoder", "Analyse", "feature-extraction", (), longest_input_s=30, gives_sound=False)
+SPEAKS = ModelKind("voice", "Speak", "text-to-speech", _OF_A_VOICE)
+RESPEAKS = ModelKind("voice", "Re-speak", "audio-to-audio", _OF_A_VOICE, longest_input_s=120)
+CLEANS = ModelKind("enhancer", "Clean up", "audio-to-audio", ("si_sdr", "wer", "quality"), 30 * 60, restores=True)
+ENCODES = ModelKind("encoder", "Analyse", "feature-extraction", (), longest_input_s=30, gives_sound=False)
