@@ -126,7 +126,7 @@ def main() -> None:
             spec = {"name": name, "data": [str(data)], "language": options.language, "settings": {"minutes": minutes}}
             run, costs = train(library, spec)
             speed = {"steps": run.steps, "audio s/s": round(audio_per_second(run), 2)}
-            rows.append({"run": f"{name}, {run.settings['base']}"} | speed | costs)
+            rows.append({"run": f"{name}, {run.settings.base}"} | speed | costs)
             rows[-1] |= scores(run, "base", "recommended", "real")
             if options.beside_piper:
                 rows.append(piper_row(library, run, spec))

@@ -57,7 +57,7 @@ def main():
     parser.add_argument("--options", type=json.loads, default={}, help="the enhancer's, as a JSON object")
     options = parser.parse_args()
     named = default_voice(Project.at(options.project), CLEANS)
-    if named.run.settings["noise_folder"]:
+    if named.run.settings.noise_folder:
         print("This run had a noise_folder: the figures hold only if these noises were not in it.")
     enhancer, synthesis = named.load(), SynthesisOptions(options=options.options)
     noises, texts, cleans, noisy = zip(*mixtures(named.run, options.noise_folder, options.seconds), strict=True)

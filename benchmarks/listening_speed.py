@@ -38,7 +38,7 @@ class Stopwatch(Progress):
 
 def time_finishing(project: Project) -> None:
     watch, run = Stopwatch(), list_runs(project)[0]
-    finish_run(run.update(settings=run.settings | {"score": True}), watch, "cpu")
+    finish_run(run.update(settings=run.stored_settings | {"score": True}), watch, "cpu")
     watch.show("Done")
     run, usage = list_runs(project)[0], resource.getrusage(resource.RUSAGE_SELF)
     print(*(" | ".join(row) for row in score_rows(run)), method_note(run), headline(run), sep="\n")

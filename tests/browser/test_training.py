@@ -172,7 +172,7 @@ def test_a_killed_run_is_resumed_steered_and_built_on(page, server, stocked_proj
     press(page, "Start from there with the settings above and today's clips")
     shown(page, "2 more runs will follow")
     third, second, _ = list_runs(project)
-    assert (second.settings["continue_from"], third.settings["start_from"]) == (checkpoint.name, checkpoint.name)
+    assert (second.settings.continue_from, third.settings.start_from) == (checkpoint.name, checkpoint.name)
     unfold(page, "Log, settings and all runs")
     expect(page.locator("#run-log textarea")).to_have_value(re.compile("Going on from step"))
 

@@ -68,7 +68,7 @@ def test_a_stored_run_matches_unless_the_setting_is_given_another_value(stocked_
 
     assert (match(), match(loss_scale=1.0), match(loss_scale=-1.0)) == (old.id, old.id, None)
     new = new_run(stocked_project, "toy", SETTINGS)
-    assert new.typed_settings().loss_scale == -1.0
+    assert new.settings.loss_scale == -1.0
     assert (match(), match(loss_scale=1.0)) == (new.id, old.id)
     repeating = json.loads(save_project_json(internals.get_run(stocked_project, old.id)).read_text())
     assert match(**repeating["settings"]) == old.id

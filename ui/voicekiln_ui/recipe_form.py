@@ -52,7 +52,7 @@ class RecipeChooser:
         self.recipe = gr.Dropdown(titles, label="Recipe", filterable=False, scale=2, interactive=True)
         self._forms: list[tuple[str | None, Form | Budget]] = []  # each with its recipe; None for all of them
         self._panels: list[tuple[str, gr.Column]] = []
-        self._presets: list[tuple[gr.Button, Any]] = []
+        self._presets: list[tuple[gr.Button, str]] = []
         self._reset: gr.Button | None = None
 
     @property
@@ -75,8 +75,8 @@ class RecipeChooser:
                 gr.HTML(markup.paragraph(f"{recipe.purpose}\nWhat it needs: {recipe.needs}", "quiet"))
                 if presets and recipe.presets:
                     with gr.Row():
-                        for label, values in recipe.presets.items():
-                            self._presets.append((gr.Button(f"Preset: {label}", size="sm"), values))
+                        for label in recipe.presets:
+                            self._presets.append((gr.Button(f"Preset: {label}", size="sm"), label))
 
     def add_forms(self, wanted: Callable[[Field], bool], *, folded: bool = False) -> None:
         for name, recipe in all_recipes().items():
@@ -119,8 +119,8 @@ class RecipeChooser:
         app.on(self.recipe.input, switch, [self.recipe], outputs)
         typing = [widget.input for widget in self.inputs[1:]]
         app.on_form(typing, keep, self.inputs)
-        for button, values in self._presets:
-            app.on(button.click, lambda project, values=values: self._apply(project, values), outputs=outputs)
+        for button, label in self._presets:
+            app.on(button.click, lambda project, label=label: self._apply(project, label), outputs=outputs)
 
     def read(self, project: Project, recipe_name: str, *raw: Any) -> dict[str, Any]:
         """The settings to ask for, from the values of `inputs`, with every path among them vetted."""
@@ -144,13 +144,11 @@ class RecipeChooser:
         project.set_value(f"draft:{recipe_name}:settings", values)
         return values
 
-    def _apply(self, project: Project, preset: dict[str, Any]) -> Any:
-        name = chosen_recipe(project)
-        replaced = {key for values in get_recipe(name).presets.values() for key in values}
-        if any(unit in preset for unit in BUDGET_UNITS):
-            replaced |= set(BUDGET_UNITS)
-        kept = {key: value for key, value in draft(project, name).items() if key not in replaced}
-        project.set_value(f"draft:{name}:settings", kept | dict(preset))
+    def _apply(self, project: Project, label: str) -> Any:
+        recipe = get_recipe(chosen_recipe(project))
+        if (preset := recipe.presets.get(label)) is None:  # the recipe was changed in another window
+            return self._draw(project)
+        project.set_value(f"draft:{recipe.name}:settings", recipe.with_preset(draft(project, recipe.name), label))
         self.app.tell("Set " + ", ".join(f"{key} to {value}" for key, value in preset.items()) + ".")
         return self._draw(project)
 

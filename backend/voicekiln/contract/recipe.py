@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.model_kinds import SPEAKS, ModelKind
-from voicekiln.contract.settings import TrainingSettings
+from voicekiln.contract.settings import TrainingSettings, overridden
 from voicekiln.dataset.clips import Clip
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
@@ -104,6 +104,11 @@ class Recipe(ABC, Generic[Settings]):
 
     def stages(self, settings: Settings) -> list[str]:
         return ["main"]
+
+    def with_preset(self, values: Mapping[str, Any], label: str) -> dict[str, Any]:
+        """The values with this preset in place of whatever another one had set."""
+        of_presets = {name for preset in self.presets.values() for name in preset}
+        return overridden({name: values[name] for name in values if name not in of_presets}, self.presets[label])
 
     def trial_input(self, recording: Audio, number: int) -> Audio:
         """What a model that takes recordings is tried on, from a held-out one. Without torch, and repeatable."""

@@ -1,5 +1,6 @@
 """The settings of every recipe. The Train tab's form, project.json's checks and the docs derive from these types."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
@@ -28,6 +29,13 @@ def with_default(name: str, default: Any) -> Any:
     field = Field(default, description=shared.description, json_schema_extra=shared.json_schema_extra)
     field.metadata = list(shared.metadata)
     return field
+
+
+def overridden(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A budget among the changes replaces the old one, whatever its unit. An empty one changes nothing."""
+    given = {name: value for name, value in changes.items() if value is not None or name not in BUDGET_UNITS}
+    replaced = BUDGET_UNITS if any(unit in given for unit in BUDGET_UNITS) else ()
+    return {name: value for name, value in values.items() if name not in replaced} | given
 
 
 def path_settings(model: type[BaseModel]) -> list[str]:

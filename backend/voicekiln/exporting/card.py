@@ -46,7 +46,7 @@ def usage(run: Run, export: Export) -> str:
 
 def card_text(run: Run, export: Export) -> str:
     recipe, snapshot = get_recipe(run.recipe), run.snapshot()
-    settings = {name: _without_folders(value) for name, value in run.settings.items() if value is not None}
+    settings = {name: _without_folders(value) for name, value in run.settings if value is not None}
     header = {
         "language": run.language.split("_")[0],
         "pipeline_tag": recipe.kind.hub_task,

@@ -26,7 +26,7 @@ log = logging.getLogger("voicekiln")
 
 def finish_run(run: Run, progress: Progress, device: str) -> None:
     run = save_scores(get_run(run.project, run.id), {}, {})  # any from before a resume are out of date
-    if run.settings["score"] and get_recipe(run.recipe).kind.measures:
+    if run.settings.score and get_recipe(run.recipe).kind.measures:
         try:
             run = score_run(run, progress, device)
         except Stopped:
@@ -45,7 +45,7 @@ def export_job(project: Project, progress: Progress, voice: str, changes: dict[s
     """`changes` are to the recipe's export settings, such as its formats."""
     named = find_voice(project, voice)
     check_idle(named.run)
-    named = replace(named, run=replace(named.run, settings=named.run.settings | changes))
+    named = replace(named, run=replace(named.run, stored_settings=named.run.stored_settings | changes))
     return {"exports": export_voice(named, progress, free_device(named.run)).files}
 
 
@@ -76,9 +76,9 @@ def export_voice(voice: NamedVoice, progress: Progress, device: str) -> Export:
 
 def _chosen(run: Run) -> tuple[NamedVoice, str]:
     voices = {voice.name: voice for voice in trained_voices(run)}
-    if run.settings["export"] == "best" and (name := recommended_name(run)):
+    if run.settings.export == "best" and (name := recommended_name(run)):
         return voices[name], run.scores["recommended"]["reason"]
-    which = run.settings["export"]
+    which = run.settings.export
     checkpoint = next(filter(None, (pick(run, stage, which) for stage in reversed(run.stages()))), None)
     if not checkpoint:
         raise InputError(f"{run.id} has no whole checkpoint left to export. Start a new run.")

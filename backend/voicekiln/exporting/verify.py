@@ -35,7 +35,7 @@ def verify_export(run: Run, voice: InferenceModel, progress: Progress, device: s
     sentence, audio = _first_success(run, voice, sentences)
     if kind.restores:
         return _judge_cleaning(run, sentence, audio)
-    transcribe = bool(sentence.text and (run.settings["score"] or run.scores))
+    transcribe = bool(sentence.text and (run.settings.score or run.scores))
     check = judge_speech(run, sentence.text, audio, progress, device, transcribe=transcribe)
     outcome = f"They re-spoke it in {check.seconds:.1f} s{', which was not transcribed' * (check.heard is None)}."
     return check if kind.takes_text else replace(check, outcome=outcome)

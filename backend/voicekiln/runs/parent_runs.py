@@ -11,10 +11,10 @@ from voicekiln.runs.records import Run, get_run
 
 
 def starting_weights(run: Run, stage: str) -> Path | None:
-    if not (name := run.settings["start_from"]):
+    if not (name := run.settings.start_from):
         return None
     parent = get_run(run.project, name.split("/")[0])
-    weights = weights_of(parent, find_checkpoint(run.project, name) if "/" in name else parent.settings["export"])
+    weights = weights_of(parent, find_checkpoint(run.project, name) if "/" in name else parent.settings.export)
     if not weights:
         raise InputError(f"{parent.id} has no checkpoint to start from. Choose another run.")
     return weights.get(stage)
@@ -22,7 +22,7 @@ def starting_weights(run: Run, stage: str) -> Path | None:
 
 def take_over_checkpoints(run: Run) -> None:
     """Give a continued run its own copy of where each stage stood, and of the curves up to there."""
-    name = run.settings["continue_from"]
+    name = run.settings.continue_from
     if not name or (run.folder / "checkpoints").exists():
         return
     parent = get_run(run.project, name.split("/")[0])
@@ -58,7 +58,7 @@ def _fresh_decisions(parent: Run, run: Run) -> dict[str, object]:
     """What the checkpoint decided under settings that have now changed."""
 
     def changed(*names: str) -> bool:
-        return any(parent.settings.get(name) != run.settings[name] for name in names)
+        return any(getattr(parent.settings, name) != getattr(run.settings, name) for name in names)
 
     decisions: dict[str, object] = {"bad_steps": 0}
     if changed(*BUDGET_UNITS, "patience"):
@@ -66,5 +66,5 @@ def _fresh_decisions(parent: Run, run: Run) -> dict[str, object]:
     if changed("learning_rate"):
         decisions["peak_rate"] = None
     if changed("batch_size"):
-        decisions["pass_size"] = run.settings["batch_size"]
+        decisions["pass_size"] = run.settings.batch_size
     return decisions

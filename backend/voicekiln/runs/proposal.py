@@ -8,7 +8,14 @@ from typing import Any
 
 from voicekiln.contract.recipe import Context
 from voicekiln.contract.registry import get_recipe
-from voicekiln.contract.settings import BUDGET_UNITS, TrainingSettings, clips_per_update, legacy_values, path_settings
+from voicekiln.contract.settings import (
+    BUDGET_UNITS,
+    TrainingSettings,
+    clips_per_update,
+    legacy_values,
+    overridden,
+    path_settings,
+)
 from voicekiln.dataset.clips import Clip, included_clips
 from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
@@ -54,7 +61,7 @@ class Proposal:
 
     def relocate(self, run: Run) -> Run:
         moved = self._moved_files(run)
-        return run.update(requested=run.requested | moved, settings=run.settings | moved) if moved else run
+        return run.update(requested=run.requested | moved, settings=run.stored_settings | moved) if moved else run
 
     def _moved_files(self, run: Run) -> dict[str, str]:
         """Local models that are gone from where the run had them, and are now given elsewhere by the same name."""
@@ -83,9 +90,9 @@ def propose(project: Project, recipe_name: str, values: dict[str, Any]) -> Propo
         return Proposal(project, recipe_name, parent.language, settings, parent.snapshot(), parent.data)
     if settings.start_from:
         parent = _parent(project, recipe_name, settings.start_from)
-        if settings.base not in (None, parent.settings["base"]):
+        if settings.base not in (None, parent.settings.base):
             raise InputError(f"{parent.id} was trained from another base. Leave base empty to start from that run.")
-        settings = settings.model_copy(update={"base": parent.settings["base"]})
+        settings = settings.model_copy(update={"base": parent.settings.base})
     clips = included_clips(project)
     train, validation = hold_out(_wanted(clips, settings, recipe.needs_text), settings.seed)
     snapshot = {"train": train, "validation": validation}
@@ -136,12 +143,9 @@ def _parent(project: Project, recipe_name: str, name: str) -> Run:
 
 def _inherited(parent: Run, values: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in values.items() if value is not None}
-    if given.get("base", parent.settings["base"]) != parent.settings["base"]:
+    if given.get("base", parent.settings.base) != parent.settings.base:
         raise InputError(f"{parent.id} was trained from another base. Leave base empty to continue it.")
-    inherited = parent.settings | {"start_from": None}
-    if any(unit in given for unit in BUDGET_UNITS):
-        inherited |= dict.fromkeys(BUDGET_UNITS)
-    return inherited | given
+    return overridden(parent.settings.model_dump(mode="json") | {"start_from": None}, given)
 
 
 def _check_budget_is_left(parent: Run, settings: TrainingSettings) -> None:
@@ -157,8 +161,8 @@ def _check_budget_is_left(parent: Run, settings: TrainingSettings) -> None:
         "epochs": steps // math.ceil(len(parent.snapshot()["train"]) / clips_per_update(settings, settings.processes)),
     }
     unit = next(unit for unit in BUDGET_UNITS if getattr(settings, unit) is not None)
-    if all(state.done for state in states) and settings.patience == parent.settings["patience"]:
-        used[unit] = max(used[unit], parent.settings[unit] or 0)
+    if all(state.done for state in states) and settings.patience == parent.settings.patience:
+        used[unit] = max(used[unit], getattr(parent.settings, unit) or 0)
     if getattr(settings, unit) <= used[unit]:
         raise InputError(
             f"{settings.continue_from} has already used {used[unit]:.4g} {unit}. "

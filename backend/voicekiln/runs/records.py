@@ -4,12 +4,13 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from voicekiln.contract.recipe import Context
-from voicekiln.contract.registry import all_recipes, get_recipe
-from voicekiln.contract.settings import legacy_values
+from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.settings import TrainingSettings, legacy_values
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import fingerprint, read_json, write_json
@@ -29,8 +30,8 @@ class Run:
     id: str
     recipe: str
     language: str
-    requested: dict[str, Any]  # every setting, as asked for
-    settings: dict[str, Any]  # the same, with the choices made for the user
+    requested: dict[str, Any]  # as stored, which also shows the settings that the run predates
+    stored_settings: dict[str, Any]  # read through `settings`
     data: str
     clips: int
     created_at: float
@@ -49,6 +50,12 @@ class Run:
     @property
     def folder(self) -> Path:
         return self.project.path(f"runs/{self.id}")
+
+    @cached_property
+    def settings(self) -> TrainingSettings:
+        """With the automatic ones resolved. Checked on first use, so that a run of a missing recipe is still listed."""
+        model = get_recipe(self.recipe).settings
+        return checked(model, legacy_values(model) | self.stored_settings, "setting")
 
     def job(self) -> Job | None:
         """The job that last worked on this run."""
@@ -69,15 +76,12 @@ class Run:
         """Its "train" and "validation" clips. Later edits to the dataset do not reach them."""
         return {part: [Clip(**clip) for clip in clips] for part, clips in read_json(self.folder / "clips.json").items()}
 
-    def typed_settings(self) -> Any:
-        return checked(get_recipe(self.recipe).settings, self.settings, "setting")
-
     def stages(self) -> list[str]:
-        return get_recipe(self.recipe).stages(self.typed_settings())
+        return get_recipe(self.recipe).stages(self.settings)
 
     def context(self, progress: Progress = SILENT, device: str = "cpu") -> Context[Any]:
         clips = self.snapshot()["train"]
-        return Context(self.project, self.typed_settings(), self.language, clips, self.folder, progress, device)
+        return Context(self.project, self.settings, self.language, clips, self.folder, progress, device)
 
     def update(self, **columns: Any) -> "Run":
         with self.project.transaction() as db:
@@ -131,9 +135,7 @@ def _last_job(project: Project, run_id: str) -> Job | None:
 
 def _run(project: Project, row: dict[str, Any]) -> Run:
     columns = row | {name: json.loads(row[name]) for name in JSON_COLUMNS}
-    if recipe := all_recipes().get(row["recipe"]):  # `requested` stays as stored, to show which settings it predates
-        columns["settings"] = legacy_values(recipe.settings) | columns["settings"]
-    return Run(project, **columns)
+    return Run(project, stored_settings=columns.pop("settings"), **columns)
 
 
 def recommended_name(run: Run) -> str | None:

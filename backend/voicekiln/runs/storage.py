@@ -88,7 +88,9 @@ def delete_run(run: Run) -> int:
 def _parents(run: Run) -> list[str]:
     """The runs and checkpoints that the project's other unfinished runs start from."""
     others = [other for other in list_runs(run.project) if other.id != run.id and not other.finished]
-    return [name for other in others for key in ("start_from", "continue_from") if (name := other.settings.get(key))]
+    return [
+        name for other in others for key in ("start_from", "continue_from") if (name := other.stored_settings.get(key))
+    ]
 
 
 def _check_unused(run: Run) -> None:

@@ -253,7 +253,7 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
         card = checkpoints[choice.voice]
         summary["recommended"] = {"checkpoint": choice.voice, "reason": choice.reason, "ties": choice.ties}
         summary["recommended"] |= card.summary(keys)
-        from_scratch = not evaluation.run.settings["base"]
+        from_scratch = not evaluation.run.settings.base
         found = cleaning_concerns(card, noisy) if noisy else concerns(card, base, real, from_scratch=from_scratch)
         if not (noisy or from_scratch):  # babble has no pitch to speak of
             found += pitch_concerns(

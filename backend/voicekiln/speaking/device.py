@@ -9,7 +9,7 @@ from voicekiln.runs.records import Run
 
 def free_device(run: Run) -> str:
     no_gpu_possible = version("torch").endswith("+cpu") and sys.platform != "darwin"  # known without importing it
-    if run.settings["device"] == "cpu" or no_gpu_possible:
+    if run.settings.device == "cpu" or no_gpu_possible:
         return "cpu"
     from voicekiln.devices import choose_device, device_names
 

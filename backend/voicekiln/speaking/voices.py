@@ -70,7 +70,7 @@ class NamedVoice:
             own = next((found for found in checkpoints if found.name == self.name), None)
             files = [found.weights for found in checkpoints if not own or found == own or found.stage != own.stage]
         states = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
-        return fingerprint(self.name, self.run.created_at, self.run.settings["base"], states)
+        return fingerprint(self.name, self.run.created_at, self.run.settings.base, states)
 
     def _exported_files(self) -> list[Path]:
         export = get_export(self.run)

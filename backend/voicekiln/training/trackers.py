@@ -29,7 +29,7 @@ class Trackers:
             self._trackers["tensorboard"] = TensorBoardTracker(stage, run.folder / "tensorboard")
         if "wandb" in settings.trackers:
             name = f"{run.project.name}/{run.id}/{stage}"
-            options = {"name": name, "dir": run.folder, "config": run.settings, "mode": _wandb_mode(progress)}
+            options = {"name": name, "dir": run.folder, "config": dict(run.settings), "mode": _wandb_mode(progress)}
             self._trackers["wandb"] = WandBTracker("voicekiln", **options)
         for tracker in self._trackers.values():
             tracker.start()

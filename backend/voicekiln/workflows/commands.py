@@ -84,7 +84,7 @@ def run_report(run: Run) -> dict[str, Any]:
         "project": run.project.name,
         "run": run.id,
         "recipe": run.recipe,
-        "base": run.settings["base"],
+        "base": run.settings.base,
         "steps": run.steps,
         "resumed_from": run.resumed_from,
         "clips": run.clips,

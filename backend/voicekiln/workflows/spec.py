@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from voicekiln.contract.registry import get_recipe
-from voicekiln.contract.settings import BUDGET_UNITS, path_settings
+from voicekiln.contract.settings import overridden, path_settings
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.errors import InputError, suggestion
 from voicekiln.library.projects import check_language, check_name
@@ -80,9 +80,7 @@ def _with_preset(spec: Spec) -> dict[str, Any]:
     if (preset := presets.get(wanted := spec.preset.strip().lower())) is None:
         advice = suggestion(wanted, presets) if presets else "It has none, so remove the key."
         raise InputError(f'The recipe {spec.recipe} has no preset "{spec.preset}". {advice}')
-    given = {name: value for name, value in spec.settings.items() if value is not None or name not in BUDGET_UNITS}
-    own_budget = any(unit in given for unit in BUDGET_UNITS)
-    return {name: value for name, value in preset.items() if not (own_budget and name in BUDGET_UNITS)} | given
+    return overridden(preset, spec.settings)
 
 
 def _existing(written: str, folder: Path) -> Path | None:

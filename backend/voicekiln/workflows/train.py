@@ -34,7 +34,7 @@ from voicekiln.training.trackers import check_trackers
 def train_run(project: Project, progress: Progress, run_id: str) -> dict[str, Any]:
     run = get_run(project, run_id)
     if not run.finished:
-        settings = run.typed_settings()
+        settings = run.settings
         with holding_device(settings, progress) as device:
             if not run.trained:
                 with distributed.process_group(settings.processes, even_alone=bool(settings.zero_stage)):

@@ -75,7 +75,7 @@ def test_a_run_is_heard_measured_exported_and_built_on(library, stocked_project,
     values = BRIEF | {"score": False, "base": str(base), "learning_rate": 0, "batch_size": 2}
     later = train_here(other_project(library, recordings), recipe, values)
     assert_same_weights(run, later)
-    assert later.settings["codec_codes"] == 16
+    assert later.settings.codec_codes == 16
 
 
 def test_a_run_from_an_earlier_one_keeps_its_tokenizer_and_other_stage(stocked_project, tiny_settings):
@@ -120,7 +120,7 @@ def test_tokens_or_weights_of_another_tokenizer_are_refused(stocked_project, tin
 def test_encodec_trains_travels_with_the_export_and_cannot_be_swapped(stocked_project, tiny_settings, recipe, tmp_path):
     codec = {"codec": None, "encodec_model": save_encodec(tmp_path / "codec", seed=0), "max_clip_seconds": 1.25}
     run = train_here(stocked_project, recipe, tiny_settings(recipe) | BRIEF | codec)
-    assert run.settings["codec"] == "encodec"
+    assert run.settings.codec == "encodec"
     save_encodec(tmp_path / "codec", seed=1)
     voice = NamedVoice(run, "export").load()
     assert voice.bundle.frame_rate == 75 and voice.bundle.codebooks.shape[:2] == (8, 1024)

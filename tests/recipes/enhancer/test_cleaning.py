@@ -73,7 +73,7 @@ def test_an_export_is_a_base_and_a_run_that_learned_nothing_says_so(run, stocked
     train_here(stocked_project, "enhancer", settings, notes := NoteCollector())
     assert notes.heard("removes next to no noise") and notes.heard("flagged as noisy")  # hums have no pauses
     based = settings | {"base": str(export_folder(run)), "size": "small"}
-    assert train_here(stocked_project, "enhancer", based, notes := NoteCollector()).settings["size"] == "tiny"
+    assert train_here(stocked_project, "enhancer", based, notes := NoteCollector()).settings.size == "tiny"
     assert not notes.heard("removes next to no noise")
     with pytest.raises(InputError, match="not an enhancer"):
         train_here(stocked_project, "enhancer", settings | {"base": str(stocked_project.folder)})

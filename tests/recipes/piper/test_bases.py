@@ -75,7 +75,7 @@ def test_a_checkpoint_trains_against_its_own_discriminators(stocked_project, tin
         tiny_settings() | QUICK | {"base": save_checkpoint(tmp_path / "last.ckpt", make_model(), {}, discriminators)}
     )
     run = train_here(stocked_project, "piper", settings | {"discriminators": "auto"})
-    assert run.settings["discriminators"] == "piper"
+    assert run.settings.discriminators == "piper"
     ours = RECIPE.task(run.context(), "main", []).discriminators.critics.state_dict()
     torch.testing.assert_close(ours, discriminators.state_dict())
     assert np.abs(spoken_by_stock_piper(run.project.path(run.exports[0]))).max() > 0.01
@@ -115,7 +115,7 @@ def test_a_base_with_several_speakers_starts_from_the_nearest(stocked_project, t
         )
 
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | {"base": str(path), "learning_rate": 0})
-    chosen = run.settings["base_speaker"]
+    chosen = run.settings.base_speaker
     exported = RECIPE.load_export(run.context(), [run.project.path(run.exports[0])])  # which asks for no speaker
     expected = voice.synthesize(IDS, SynthesisOptions(variation=0), chosen)
     np.testing.assert_allclose(exported.synthesize(IDS, SynthesisOptions(variation=0)), expected, atol=1e-4)

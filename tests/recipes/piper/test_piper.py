@@ -74,7 +74,7 @@ def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_setti
     config = json.loads(catalog.config_path(model).read_text())
     assert (model.name, config["dataset"], config["language"]["code"]) == ("en_US-ada-medium.onnx", model.stem, "en_US")
 
-    tuned, base = Base.open(str(model)).network().state_dict(), Base.open(run.settings["base"]).network()
+    tuned, base = Base.open(str(model)).network().state_dict(), Base.open(run.settings.base).network()
     saved = {name.removeprefix("main/voice."): t for name, t in last_weights(run).items() if "/voice." in name}
     assert {name.split(".")[0] for name in saved} == {"dec", "dp", "flow", "enc_p"}
     assert any(".encoder." in name for name in saved) == (text_encoder == "trained")
@@ -97,7 +97,7 @@ def test_the_voice_keeps_its_share_of_each_parts_change(stocked_project, tiny_se
     monkeypatch.setattr("voicekiln.recipes.piper.task.FULL_DRIFT_STEPS", 0.5)  # a quarter of the 2 steps
     changes = {"learning_rate": 0.01, "averaging": 0, "flow_share": 0.25, "discriminators": "small"}
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
-    base, saved = Base.open(run.settings["base"]).network().state_dict(), last_weights(run)
+    base, saved = Base.open(run.settings.base).network().state_dict(), last_weights(run)
     for name, share in (("flow.flows.0.post.weight", 0.25), ("dec.conv_pre.weight", 0.5), ("dec.conv_post.weight", 1)):
         spoken, trained = (saved[f"main/{part}.{name}"] - base[name] for part in ("voice", "network"))
         assert trained.abs().max() > 1e-3

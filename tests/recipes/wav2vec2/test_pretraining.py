@@ -121,7 +121,7 @@ def test_a_recogniser_as_base_says_what_starts_random_and_trains_that_first(stoc
         assert bool(changed) == moves and not any("feature_extractor" in name for name in changed)
     whole = settings | {"base": save_base(tmp_path / "whole", Wav2Vec2ForPreTraining)}
     run = train_here(stocked_project, "wav2vec2", whole, notes := NoteCollector())
-    assert notes.heard("nothing starts random") and run.settings["learning_rate"] == 5e-5
+    assert notes.heard("nothing starts random") and run.settings.learning_rate == 5e-5
     assert min(curve(run, "main", "train/masked_share")[1]) > 0.3  # the base's own rate would give a twentieth
 
 

@@ -49,18 +49,14 @@ def earlier_model(recipe: str, context: Context[Settings]) -> ModelFiles[Setting
     settings = context.settings
     if name := settings.continue_from or settings.start_from:
         parent = get_run(context.project, name.split("/")[0])
-        trained = weights_of(
-            parent, find_checkpoint(parent.project, name) if "/" in name else parent.settings["export"]
-        )
+        trained = weights_of(parent, find_checkpoint(parent.project, name) if "/" in name else parent.settings.export)
         if not trained:
             raise InputError(f"{parent.id} has no checkpoint to build on. Choose another run.")
         first = weights_in(parent.folder / START)
         if settings.continue_from:  # the stages that go on are taken over as checkpoints
             going_on = get_recipe(recipe).stages(settings)
             trained = {stage: path for stage, path in trained.items() if stage not in going_on}
-        return ModelFiles(
-            parent.typed_settings(), parent.language, parent.folder / START / BUNDLE, first | dict(trained), {}
-        )
+        return ModelFiles(parent.settings, parent.language, parent.folder / START / BUNDLE, first | dict(trained), {})
     if settings.base:
         base = Path(settings.base)
         if base.is_file() and base.name != CONFIG:

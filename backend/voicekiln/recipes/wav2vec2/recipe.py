@@ -96,7 +96,7 @@ def _start(context: Context[Wav2Vec2Settings]) -> dict[str, Any]:
     if earlier := context.settings.start_from:
         from voicekiln.runs.records import get_run
 
-        return {"size": get_run(context.project, earlier.split("/")[0]).settings["size"]}
+        return {"size": get_run(context.project, earlier.split("/")[0]).settings.size}
     if context.device == "cpu":
         context.progress.note(
             "Without a GPU, a tiny encoder is trained from scratch. It shows the method, and is far weaker than a "

@@ -68,5 +68,5 @@ def runs_table(runs: list[Run]) -> str:
 
 
 def settings_table(run: Run) -> str:
-    rows = [(name, value) for name, value in run.settings.items() if value is not None]
+    rows = [(name, value) for name, value in run.settings if value is not None]
     return markup.table([f"Setting of {run.id}", "Value"], rows)
