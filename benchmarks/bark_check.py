@@ -29,6 +29,7 @@ from voicekiln.recipes.bark.recipe import BarkRecipe
 from voicekiln.recipes.bark.sequences import CODEBOOK_SIZE, SEMANTIC_VOCABULARY
 from voicekiln.recipes.bark.settings import STAGES, BarkSpeech
 from voicekiln.recipes.bark.tokens import speech_of
+from voicekiln.runs.contexts import context_of
 from voicekiln.runs.history import curve
 from voicekiln.runs.proposal import propose
 from voicekiln.runs.records import get_run
@@ -87,7 +88,7 @@ def recordings_of(run, context, examples):
 
 
 def words(run, out):
-    context = run.context(SILENT, choose_device())
+    context = context_of(run, SILENT, choose_device())
     clips = (run.snapshot()["validation"] + list(context.clips))[:CLIPS_HEARD]
     examples = tokenize(run.project, BARK.tokenizer(context), clips, SILENT).examples
     whisper, rates = WerScorer(run.language, SILENT, context.device), []

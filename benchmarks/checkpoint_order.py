@@ -18,6 +18,7 @@ from voicekiln.files import discard, write_json
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import STATE, WEIGHTS, Checkpoint, checkpoint_at, checksum, list_checkpoints, weights_of
+from voicekiln.runs.contexts import context_of
 from voicekiln.runs.records import Run, list_runs, recommended_name
 from voicekiln.scoring.evaluate import score_run
 from voicekiln.scoring.tables import headline, method_note, score_rows
@@ -45,7 +46,7 @@ def main() -> None:
         discard(checkpoint.folder)
     for name, weights in [("base", {}), ("early", weights_of(run, early)), ("final", weights_of(run, final))]:
         (folder := arguments.out / name).mkdir()
-        print(get_recipe(run.recipe).export(run.context(), weights, folder)[0])
+        print(get_recipe(run.recipe).export(context_of(run), weights, folder)[0])
     damaged = add_damaged(run, final, arguments.noise)
     run = score_run(run, SILENT, "cpu", budget_s=float("inf"))
     print(*(" | ".join(row) for row in score_rows(run)), sep="\n")

@@ -17,15 +17,14 @@ import noisereduce
 import numpy as np
 
 from voicekiln.audio.decode import AUDIO_SUFFIXES, read_audio
+from voicekiln.audio.distance import normalize_for_scoring, si_sdr_db
 from voicekiln.audio.types import Audio
 from voicekiln.contract.model_kinds import CLEANS
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.recipes.enhancer.noises import looped, mixed
-from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.scoring.dnsmos import Dnsmos
-from voicekiln.scoring.evaluate import normalize_for_scoring
 from voicekiln.scoring.intelligibility import WerScorer
 from voicekiln.scoring.measures import interval
 from voicekiln.speaking.voices import default_voice

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from voicekiln.audio.decode import AUDIO_SUFFIXES, read_audio
+from voicekiln.audio.distance import normalize_for_scoring
 from voicekiln.pretrained.speaker_encoder import centre, load_speaker_encoder
-from voicekiln.scoring.evaluate import normalize_for_scoring
 
 
 def equal_error_rate(same: np.ndarray, different: np.ndarray) -> float:

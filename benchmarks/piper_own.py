@@ -26,6 +26,7 @@ from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.spectral import BINS, log_mel, magnitudes
 from voicekiln.recipes.piper.to_single_speaker_onnx import write_onnx
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
+from voicekiln.runs.contexts import context_of
 from voicekiln.runs.records import Run
 from voicekiln.training.batching import Batching
 from voicekiln.training.stage_data import TokenizedSplits
@@ -85,7 +86,7 @@ def train_like(run: Run, voice: Path) -> tuple[int, float]:
     warnings.simplefilter("ignore", FutureWarning)
     search = sys.modules["piper.train.vits.monotonic_align"] = types.ModuleType("monotonic_align")
     search.maximum_path = alignment_matrix
-    recipe, context = get_recipe("piper"), run.context()
+    recipe, context = get_recipe("piper"), context_of(run)
     examples = TokenizedSplits.tokenized(recipe, context, run.snapshot()).training
     gain = recipe.task(context, "main", examples).posterior.level.item() / STORED_RMS
     base = Base.open(run.settings.base).for_language(run.language)

@@ -16,11 +16,11 @@ import numpy as np
 
 from benchmarks.learning import COMMON, imported, trained
 from voicekiln.audio.decode import read_audio
+from voicekiln.audio.distance import normalize_for_scoring
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.runs.proposal import propose
-from voicekiln.scoring.evaluate import normalize_for_scoring
 from voicekiln.scoring.intelligibility import WerScorer
 from voicekiln.speaking.voices import NamedVoice
 

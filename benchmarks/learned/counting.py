@@ -7,6 +7,7 @@ from torch.nn.functional import cross_entropy
 from voicekiln.contract.registry import get_recipe
 from voicekiln.recipes.codec_models.network import ABSENT
 from voicekiln.runs.checkpoints import pick
+from voicekiln.runs.contexts import context_of
 from voicekiln.training.stage_data import TokenizedSplits
 
 SMALL_CODEC = {"codec": "fitted", "codec_levels": 4, "codec_codes": 128}
@@ -14,12 +15,12 @@ SMOOTHINGS = 2.0 ** np.arange(-1, 12)
 
 
 def material_of(run):
-    return TokenizedSplits.tokenized(get_recipe(run.recipe), run.context(), run.snapshot())
+    return TokenizedSplits.tokenized(get_recipe(run.recipe), context_of(run), run.snapshot())
 
 
 def best_task(run, splits, stage):
     task = splits.recipe.task(splits.context, stage, splits.training)
-    task.network.loaded(pick(run, stage, "best").weights)
+    task.network.loaded(pick(run, stage, "lowest_loss").weights)
     return task.eval()
 
 

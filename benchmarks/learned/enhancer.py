@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.learned import Figure
+from voicekiln.audio.distance import si_sdr_db
 from voicekiln.audio.levels import frame_levels_db, speech_level_db
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import SynthesisOptions
@@ -15,7 +16,6 @@ from voicekiln.recipes.enhancer.noises import RATE, gain, mixed
 from voicekiln.recipes.enhancer.settings import Cleaning
 from voicekiln.recipes.enhancer.voice import LEVEL_DB
 from voicekiln.recipes.waveforms import Waveforms
-from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.speaking.voices import NamedVoice
 
 SETTINGS = {"steps": 1500, "training_subset": 0, "validate_every": 500}

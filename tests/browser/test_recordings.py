@@ -8,10 +8,10 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import choose, field, open_tab, press, saved, shown, unfold
 from tests.support.recordings import RATE, hum
+from voicekiln.audio.distance import si_sdr_db
 from voicekiln.dataset.clips import included_clips
 from voicekiln.recipes.enhancer.noises import mixed
 from voicekiln.runs.records import list_runs
-from voicekiln.scoring.distance import si_sdr_db
 
 
 def train(page, project, recipe, steps, **settings):

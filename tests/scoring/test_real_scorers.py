@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.scoring.making import Notes, make_run
+from voicekiln.audio.distance import normalize_for_scoring
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
@@ -14,7 +15,6 @@ from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.catalog import ENGLISH_BASES
 from voicekiln.recipes.piper.voice import OnnxVoice
 from voicekiln.runs.test_sentences import SPARE_SENTENCES
-from voicekiln.scoring.evaluate import normalize_for_scoring
 from voicekiln.scoring.intelligibility import WerScorer
 
 pytestmark = pytest.mark.slow

@@ -5,11 +5,10 @@ import transformers
 
 from tests.scoring.humming import RATE, hum
 from tests.scoring.making import TEXTS, Notes, save_speech_model
+from voicekiln.audio.distance import mel_distance_db, normalize_for_scoring
 from voicekiln.errors import InputError
 from voicekiln.pretrained.speaker_encoder import load_speaker_encoder
-from voicekiln.scoring.distance import mel_distance_db
 from voicekiln.scoring.dnsmos import Dnsmos
-from voicekiln.scoring.evaluate import normalize_for_scoring
 from voicekiln.scoring.intelligibility import WerScorer, normaliser, sentence_error_rates
 
 

@@ -86,7 +86,7 @@ def test_milestones_outlast_a_run_that_goes_on(train_toy):
 def test_early_stopping_keeps_the_best(train_toy):
     run = train_toy(steps=500, learning_rate=0.05, schedule="constant", validate_every=3, patience=2)
     assert run.finished and run.steps < 500
-    assert pick(run, "main", "best").step == run.steps - 6
+    assert pick(run, "main", "lowest_loss").step == run.steps - 6
 
 
 def test_biases_do_not_decay_unless_asked(train_toy):

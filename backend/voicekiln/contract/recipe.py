@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.model_kinds import SPEAKS, ModelKind
@@ -63,6 +63,27 @@ class InferenceModel:
 
 
 @dataclass(frozen=True)
+class Parent:
+    """The run that `start_from` or `continue_from` names."""
+
+    id: str
+    settings: Any  # of the same recipe
+    language: str
+    folder: Path
+    weights: Weights
+
+
+class RunLookup(Protocol):
+    """What a recipe may ask about the project's runs. Each call reads the disk, and may raise InputError."""
+
+    def parent(self, name: str) -> Parent: ...
+
+    def export_folder(self, run_id: str) -> Path | None: ...
+
+    def lowest_loss_weights(self, run_id: str) -> Weights: ...
+
+
+@dataclass(frozen=True)
 class Context(Generic[Settings]):
     """The run, or the run-to-be, that a recipe is working for."""
 
@@ -73,7 +94,15 @@ class Context(Generic[Settings]):
     folder: Path  # for small things that the run needs again; it travels with the project
     progress: Progress = SILENT
     device: str = "cpu"
-    earlier: Weights = field(default_factory=dict)  # while a stage trains: the best of the stages before it
+    earlier: Weights = field(default_factory=dict)  # while a stage trains: those before it, at their lowest loss
+    run_id: str | None = None  # None while tokenizing or estimating ahead of a run
+    runs: RunLookup | None = None
+
+    @property
+    def parent(self) -> Parent | None:
+        """Looked up only when asked for, since a finished run outlives its parent."""
+        name = self.settings.continue_from or self.settings.start_from
+        return self.runs.parent(name) if name and self.runs else None
 
 
 @dataclass(frozen=True)

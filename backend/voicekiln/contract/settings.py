@@ -66,8 +66,8 @@ class TrainingSettings(BaseModel):
     start_from: str | None = setting(
         None,
         "Starting point",
-        "Begin with the weights of this project's run (run-001) or checkpoint (run-001/main/step-200), "
-        "on today's clips with a fresh optimizer.",
+        "Begin with the weights of this project's run (run-001, as it was exported) or checkpoint "
+        "(run-001/main/step-200), on today's clips with a fresh optimizer.",
     )
     continue_from: str | None = setting(
         None,
@@ -122,7 +122,9 @@ class TrainingSettings(BaseModel):
     save_every: int | None = setting(
         None, "Checkpoints", "Steps between checkpoints. If empty, every fifth of the budget, or 4½ minutes.", ge=1
     )
-    keep_last: int = setting(5, "Checkpoints", "Checkpoints to keep in each stage, besides the best.", ge=2)
+    keep_last: int = setting(
+        5, "Checkpoints", "Checkpoints to keep in each stage, besides that of the lowest validation loss.", ge=2
+    )
     keep_milestones: bool = setting(
         False, "Checkpoints", "Also keep one at each doubling of the steps, in case a long run goes past its best."
     )

@@ -10,6 +10,7 @@ from typing import Any
 from voicekiln.contract.registry import get_recipe
 from voicekiln.files import replacing
 from voicekiln.project.project import Project
+from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import CARD, Export, export_folder, get_export
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.scoring.records import INPUT
@@ -102,7 +103,7 @@ def _scores(run: Run, export: Export) -> str:
 
 def _licence(run: Run) -> str:
     try:
-        return get_recipe(run.recipe).base_licence(run.context())
+        return get_recipe(run.recipe).base_licence(context_of(run))
     except Exception:  # it may need a download, which must not cost the export
         return "Its licence could not be looked up: read it where the base is published before you share this voice."
 

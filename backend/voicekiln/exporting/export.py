@@ -12,14 +12,15 @@ from voicekiln.exporting.verify import verify_export
 from voicekiln.files import replacing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.checkpoints import pick, weights_of
+from voicekiln.runs.best import checkpoint_to_export
+from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import CARD, Export, archive_path, export_folder, save_export
 from voicekiln.runs.records import Run, get_run, recommended_name
 from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.evaluate import score_run
 from voicekiln.scoring.records import save_scores, scorecards
 from voicekiln.speaking.device import free_device
-from voicekiln.speaking.voices import NamedVoice, at_checkpoint, find_voice, part_label, trained_voices
+from voicekiln.speaking.voices import NamedVoice, find_voice, part_label, trained_voices
 
 log = logging.getLogger("voicekiln")
 
@@ -54,7 +55,7 @@ def export_voice(voice: NamedVoice, progress: Progress, device: str) -> Export:
     run, project = voice.run, voice.run.project
     if voice.part in ("base", "export"):
         raise InputError("Only a checkpoint can be exported. Choose one of the steps.")
-    recipe, context, folder = get_recipe(run.recipe), run.context(progress, device), export_folder(run)
+    recipe, context, folder = get_recipe(run.recipe), context_of(run, progress, device), export_folder(run)
     progress.update(f"Exporting the {recipe.kind.noun}")
     with replacing(folder) as partial:
         partial.mkdir()
@@ -75,20 +76,16 @@ def export_voice(voice: NamedVoice, progress: Progress, device: str) -> Export:
 
 
 def _chosen(run: Run) -> tuple[NamedVoice, str]:
-    voices = {voice.name: voice for voice in trained_voices(run)}
-    if run.settings.export == "best" and (name := recommended_name(run)):
-        return voices[name], run.scores["recommended"]["reason"]
-    which = run.settings.export
-    checkpoint = next(filter(None, (pick(run, stage, which) for stage in reversed(run.stages()))), None)
-    if not checkpoint:
+    if not (reference := checkpoint_to_export(run)):
         raise InputError(f"{run.id} has no whole checkpoint left to export. Start a new run.")
-    voice = at_checkpoint(run, checkpoint)
-    if which == "last":
-        same = weights_of(run, "last") == voice.weights()
-        return voice if same else NamedVoice(run, "last"), 'The setting export is "last".'
+    voice = NamedVoice(run, reference.part)
+    if run.settings.export == "last":
+        return voice, 'The setting export is "last".'
+    if voice.name == recommended_name(run):
+        return voice, run.scores["recommended"]["reason"]
     cards = scorecards(run)
     if voice.name in cards and cards[voice.name].problem:
-        speaking = [name for name in voices if name in cards and not cards[name].problem]
+        speaking = [each for each in trained_voices(run) if each.name in cards and not cards[each.name].problem]
         if speaking:
-            return voices[speaking[-1]], "It is the last checkpoint that can speak."
+            return speaking[-1], "It is the last checkpoint that can speak."
     return voice, "Without scores to go by, it is the checkpoint with the lowest validation loss."

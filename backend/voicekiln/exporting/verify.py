@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 
+from voicekiln.audio.distance import normalize_for_scoring
 from voicekiln.audio.levels import rms
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import InferenceModel
@@ -12,7 +13,7 @@ from voicekiln.progress import Progress
 from voicekiln.runs.exports import ExportCheck
 from voicekiln.runs.records import Run
 from voicekiln.runs.test_sentences import Sentence, unseen_sentences
-from voicekiln.scoring.evaluate import normalize_for_scoring, si_sdr_to_reference, synthesize
+from voicekiln.scoring.evaluate import si_sdr_to_reference, synthesize
 from voicekiln.scoring.select_checkpoint import LEAST_GAIN_DB
 from voicekiln.speaking.recordings import trial_input
 

@@ -12,6 +12,7 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import discard, read_json
 from voicekiln.project.project import Project
 from voicekiln.runs.records import Run, get_run
+from voicekiln.runs.references import CheckpointRef
 
 WEIGHTS = "weights.safetensors"
 OPTIMIZER = "optimizer.safetensors"
@@ -103,7 +104,8 @@ def list_checkpoints(run: Run, stage: str | None = None) -> list[Checkpoint]:
 
 def find_checkpoint(project: Project, name: str) -> Checkpoint:
     """From `run-001/main/step-200`."""
-    known = {checkpoint.name: checkpoint for checkpoint in list_checkpoints(get_run(project, name.split("/")[0]))}
+    run = get_run(project, CheckpointRef.parse(name).run_id)
+    known = {checkpoint.name: checkpoint for checkpoint in list_checkpoints(run)}
     if name not in known:
         advice = suggestion(name, known) if known else "That run has saved none."
         raise InputError(f'There is no checkpoint "{name}". {advice}')
@@ -112,10 +114,10 @@ def find_checkpoint(project: Project, name: str) -> Checkpoint:
     return known[name]
 
 
-def pick(run: Run, stage: str, which: Literal["best", "last"]) -> Checkpoint | None:
+def pick(run: Run, stage: str, which: Literal["lowest_loss", "last"]) -> Checkpoint | None:
     """The stage's last whole checkpoint, or the whole one with the lowest validation loss."""
     candidates = list_checkpoints(run, stage)[::-1]
-    if which == "best":
+    if which == "lowest_loss":
         candidates.sort(key=by_validation)
     return next((checkpoint for checkpoint in candidates if checkpoint.is_whole()), None)
 
@@ -125,11 +127,11 @@ def by_validation(checkpoint: Checkpoint) -> float:
     return float("inf") if loss is None else loss
 
 
-def weights_of(run: Run, which: Checkpoint | Literal["best", "last"]) -> Weights:
-    """The voice as it stood at a checkpoint, with the best of each earlier stage; or each stage's best or last."""
+def weights_of(run: Run, which: Checkpoint | Literal["lowest_loss", "last"]) -> Weights:
+    """The voice as it stood at a checkpoint, with each earlier stage at its lowest loss; or every stage alike."""
     stages = run.stages()
     if isinstance(which, Checkpoint):
-        chosen = [pick(run, stage, "best") for stage in stages[: stages.index(which.stage)]] + [which]
+        chosen = [pick(run, stage, "lowest_loss") for stage in stages[: stages.index(which.stage)]] + [which]
     else:
         chosen = [pick(run, stage, which) for stage in stages]
     return {checkpoint.stage: checkpoint.weights for checkpoint in chosen if checkpoint}
@@ -137,10 +139,10 @@ def weights_of(run: Run, which: Checkpoint | Literal["best", "last"]) -> Weights
 
 def prune(run: Run, stage: str, keep_last: int, keep_milestones: bool = False) -> None:
     checkpoints = list_checkpoints(run, stage)
-    best = min(reversed(checkpoints), key=by_validation)
+    lowest_loss = min(reversed(checkpoints), key=by_validation)
     milestone = 0
     for checkpoint in checkpoints[:-keep_last]:
         if keep_milestones and checkpoint.step >= 2 * milestone:
             milestone = checkpoint.step
-        elif checkpoint != best:
+        elif checkpoint != lowest_loss:
             discard(checkpoint.folder)

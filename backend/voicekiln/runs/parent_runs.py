@@ -6,18 +6,9 @@ from pathlib import Path
 from voicekiln.contract.settings import BUDGET_UNITS
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, replacing, write_json
-from voicekiln.runs.checkpoints import STATE, Checkpoint, find_checkpoint, pick, weights_of
+from voicekiln.runs.checkpoints import STATE, Checkpoint, find_checkpoint, pick
 from voicekiln.runs.records import Run, get_run
-
-
-def starting_weights(run: Run, stage: str) -> Path | None:
-    if not (name := run.settings.start_from):
-        return None
-    parent = get_run(run.project, name.split("/")[0])
-    weights = weights_of(parent, find_checkpoint(run.project, name) if "/" in name else parent.settings.export)
-    if not weights:
-        raise InputError(f"{parent.id} has no checkpoint to start from. Choose another run.")
-    return weights.get(stage)
+from voicekiln.runs.references import CheckpointRef
 
 
 def take_over_checkpoints(run: Run) -> None:
@@ -25,7 +16,7 @@ def take_over_checkpoints(run: Run) -> None:
     name = run.settings.continue_from
     if not name or (run.folder / "checkpoints").exists():
         return
-    parent = get_run(run.project, name.split("/")[0])
+    parent = get_run(run.project, CheckpointRef.parse(name).run_id)
     sources = [source for source in continued_checkpoints(parent, name) if source.stage in run.stages()]
     with run.project.transaction() as db:
         for source in sources:
@@ -44,7 +35,7 @@ def take_over_checkpoints(run: Run) -> None:
 
 def continued_checkpoints(parent: Run, name: str) -> list[Checkpoint]:
     stages = parent.stages()
-    if "/" in name:
+    if CheckpointRef.parse(name).part:
         named = find_checkpoint(parent.project, name)
         found = [*(pick(parent, stage, "last") for stage in stages[: stages.index(named.stage)]), named]
     else:

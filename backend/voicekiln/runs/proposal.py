@@ -25,8 +25,10 @@ from voicekiln.jobs.queue import request_stop
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import find_checkpoint
+from voicekiln.runs.contexts import ProjectRuns
 from voicekiln.runs.parent_runs import continued_checkpoints
 from voicekiln.runs.records import Run, add_run, data_fingerprint, get_run, list_runs
+from voicekiln.runs.references import CheckpointRef
 from voicekiln.validation import checked
 
 
@@ -42,8 +44,9 @@ class Proposal:
     data: str
 
     def context(self, progress: Progress = SILENT, device: str = "cpu") -> Context[Any]:
-        folder = self.project.path("tokens/shared")
-        return Context(self.project, self.settings, self.language, self.snapshot["train"], folder, progress, device)
+        clips, folder = self.snapshot["train"], self.project.path("tokens/shared")
+        runs = ProjectRuns(self.project)
+        return Context(self.project, self.settings, self.language, clips, folder, progress, device, runs=runs)
 
     def differences(self, run: Run) -> list[str]:
         if run.recipe != self.recipe:
@@ -133,10 +136,10 @@ def clips_changed_since(run: Run) -> bool:
 
 
 def _parent(project: Project, recipe_name: str, name: str) -> Run:
-    parent = get_run(project, name.split("/")[0])
+    parent = get_run(project, CheckpointRef.parse(name).run_id)
     if parent.recipe != recipe_name:
         raise InputError(f'{parent.id} is a {parent.recipe} run. Set the recipe to "{parent.recipe}" to build on it.')
-    if "/" in name:
+    if CheckpointRef.parse(name).part:
         find_checkpoint(project, name)
     return parent
 

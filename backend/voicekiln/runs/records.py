@@ -8,14 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from voicekiln.contract.recipe import Context
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.settings import TrainingSettings, legacy_values
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import fingerprint, read_json, write_json
 from voicekiln.jobs.queue import Job, Note, get_job
-from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.tokenizers.cache import clip_key
@@ -78,10 +76,6 @@ class Run:
 
     def stages(self) -> list[str]:
         return get_recipe(self.recipe).stages(self.settings)
-
-    def context(self, progress: Progress = SILENT, device: str = "cpu") -> Context[Any]:
-        clips = self.snapshot()["train"]
-        return Context(self.project, self.settings, self.language, clips, self.folder, progress, device)
 
     def update(self, **columns: Any) -> "Run":
         with self.project.transaction() as db:

@@ -9,6 +9,7 @@ from voicekiln.jobs.queue import active_jobs
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints, pick
 from voicekiln.runs.exports import archive_path, export_folder, get_export
 from voicekiln.runs.records import Run, list_runs
+from voicekiln.runs.references import CheckpointRef
 
 
 def disk_use(run: Run) -> dict[str, int]:
@@ -30,13 +31,13 @@ def protected(run: Run, *, verify: bool = False) -> dict[str, str]:
     for stage in stages:
         latest_first = list_checkpoints(run, stage)[::-1]
         last = pick(run, stage, "last") if verify else latest_first[0]
-        best = pick(run, stage, "best") if verify else min(latest_first, key=by_validation)
+        lowest_loss = pick(run, stage, "lowest_loss") if verify else min(latest_first, key=by_validation)
         if last:
             reasons[last.name] = "training goes on from it"
-        if best and stage != stages[-1]:
-            reasons[best.name] = "the later stages build on it"
-        if best and any(parent == run.id for parent in _parents(run)):
-            reasons[best.name] = "an unfinished run starts from it"
+        if lowest_loss and stage != stages[-1]:
+            reasons[lowest_loss.name] = "the later stages build on it"
+        if lowest_loss and any(parent == run.id for parent in _parents(run)):
+            reasons[lowest_loss.name] = "an unfinished run starts from it"
     reasons |= dict.fromkeys(_parents(run), "an unfinished run starts from it")
     if recommended := run.scores.get("recommended"):
         reasons[recommended["checkpoint"]] = "it is the recommended one"
@@ -70,7 +71,7 @@ def delete_run(run: Run) -> int:
     """With its checkpoints, curves, scores and export. Returns the bytes freed."""
     with named_lock("start", run.project.folder):
         _check_unused(run)
-        if any(parent.split("/")[0] == run.id for parent in _parents(run)):
+        if any(CheckpointRef.parse(parent).run_id == run.id for parent in _parents(run)):
             raise InputError(f"An unfinished run starts from {run.id}. Finish or delete that one first.")
         freed = sum(disk_use(run).values())
         with run.project.transaction() as db:

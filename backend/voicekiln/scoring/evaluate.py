@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from voicekiln.audio.decode import read_audio, resample
-from voicekiln.audio.levels import rms, scale_to_rms, trim_silence
+from voicekiln.audio.decode import read_audio
+from voicekiln.audio.distance import mel_distance_db, normalize_for_scoring, si_sdr_db
+from voicekiln.audio.levels import rms
 from voicekiln.audio.types import SCORING_RATE, Audio
 from voicekiln.contract.model_kinds import ModelKind
 from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
@@ -26,7 +27,6 @@ from voicekiln.project.project import Project
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.storage import check_idle
 from voicekiln.runs.test_sentences import Sentence, anchor_clips, unseen_sentences
-from voicekiln.scoring.distance import mel_distance_db, si_sdr_db
 from voicekiln.scoring.measures import MEASURES, Scorecard
 from voicekiln.scoring.records import INPUT, REAL, save_scores
 from voicekiln.scoring.select_checkpoint import cleaning_concerns, concerns, pitch_concerns, recommend
@@ -36,9 +36,6 @@ from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
 
 SPEAKING_BUDGET_S = 300  # a recipe that would need longer is scored on fewer sentences and checkpoints
 FEWEST_SENTENCES = 3
-LEVEL = 0.06
-MARGIN_S = 0.1
-LONGEST_S = 30  # a damaged voice can drone on
 
 log = logging.getLogger("voicekiln")
 
@@ -88,12 +85,6 @@ def score_run(run: Run, progress: Progress, device: str, budget_s: float = SPEAK
     for warning in summary["warnings"]:
         progress.note(warning, warning=True)
     return save_scores(run, summary, evaluation.cards)
-
-
-def normalize_for_scoring(samples: np.ndarray, rate: int) -> np.ndarray:
-    """At the scorers' rate, with one loudness and the same margins, so that none of these can sway a score."""
-    samples = trim_silence(resample(samples[: LONGEST_S * rate], rate, SCORING_RATE), SCORING_RATE, MARGIN_S)
-    return np.pad(scale_to_rms(samples, LEVEL), round(MARGIN_S * SCORING_RATE))
 
 
 def synthesize(run: Run, voice: InferenceModel, sentence: Sentence, number: int) -> Audio:

@@ -1,7 +1,7 @@
 """Every voice that a project can speak with, by name. Listing them needs no torch.
 
 run-001/base            what the run started from
-run-001/main/step-200   a checkpoint, with the best of each earlier stage
+run-001/main/step-200   a checkpoint, with each earlier stage at its lowest loss
 run-001/last            the end of every stage, offered where that is not simply the last checkpoint
 run-001/export          the exported files, loaded as other programs load them
 """
@@ -18,9 +18,12 @@ from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.checkpoints import Checkpoint, by_validation, find_checkpoint, list_checkpoints, weights_of
+from voicekiln.runs.best import weights_at
+from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints
+from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import Run, get_run, list_runs, recommended_name
+from voicekiln.runs.references import CheckpointRef
 
 
 @dataclass(frozen=True)
@@ -45,14 +48,10 @@ class NamedVoice:
         return self.recipe.kind
 
     def weights(self) -> Weights:
-        if self.part == "base":
-            return {}
-        if self.part == "last":
-            return weights_of(self.run, "last")
-        return weights_of(self.run, find_checkpoint(self.run.project, self.name))
+        return weights_at(self.run, CheckpointRef(self.run.id, self.part))
 
     def load(self, progress: Progress = SILENT, device: str = "cpu") -> InferenceModel:
-        recipe, context = self.recipe, self.run.context(progress, device)
+        recipe, context = self.recipe, context_of(self.run, progress, device)
         if self.part != "export":
             return recipe.voice(context, self.weights())
         if missing := [file.name for file in self._exported_files() if not file.exists()]:
@@ -79,14 +78,11 @@ class NamedVoice:
 
 def part_label(name: str) -> str:
     """ "step 200" for "run-001/main/step-200"."""
-    _, *stage, last = name.split("/")
-    if stage:
-        return last.replace("-", " ") if stage == ["main"] else f"{stage[0]} {last.replace('-', ' ')}"
-    return {"base": "base", "last": "end of training", "export": "exported voice"}[last]
+    return CheckpointRef.parse(name).label
 
 
 def label_of(name: str) -> str:
-    return f"{name.split('/')[0]}, {part_label(name)}"
+    return f"{CheckpointRef.parse(name).run_id}, {part_label(name)}"
 
 
 def at_checkpoint(run: Run, checkpoint: Checkpoint) -> NamedVoice:
@@ -117,7 +113,7 @@ def list_voices(project: Project) -> list[NamedVoice]:
 def find_voice(project: Project, name: str | None) -> NamedVoice:
     if not name:
         raise InputError("Choose a voice first. If there is none to choose, train one in the Train tab.")
-    run = get_run(project, name.split("/")[0])
+    run = get_run(project, CheckpointRef.parse(name).run_id)
     if voice := next((voice for voice in voices_of(run) if voice.name == name), None):
         return voice
     raise InputError(f'There is no voice "{name}". It may have been deleted or replaced: choose another one.')

@@ -147,7 +147,7 @@ class Monitor:
         if final:
             self._progress.note(
                 f"The loss on held-out clips was lowest at {where} and has risen since: the model is overfitting, or "
-                "the learning rate is too high. The best checkpoint is kept. More recordings would help more than "
+                "the learning rate is too high. That checkpoint is kept. More recordings would help more than "
                 "more training.",
                 warning=True,
             )

@@ -21,8 +21,9 @@ from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import TrainerState, pick
+from voicekiln.runs.contexts import context_of
 from voicekiln.runs.history import take_requests
-from voicekiln.runs.parent_runs import starting_weights, take_over_checkpoints
+from voicekiln.runs.parent_runs import take_over_checkpoints
 from voicekiln.runs.records import Run, get_run
 from voicekiln.training import distributed
 from voicekiln.training.checkpoint_io import last_whole_checkpoint
@@ -61,7 +62,7 @@ def _train_stages(run: Run, progress: Progress, device: str) -> None:
     remove_partials(run.folder)
     take_requests(run)  # any still there were meant for a worker that is gone
     recipe = get_recipe(run.recipe)
-    context = recipe.with_resolved_settings(run.context(progress, device))
+    context = recipe.with_resolved_settings(context_of(run, progress, device))
     run = run.update(settings=context.settings.model_dump(mode="json"))
     take_over_checkpoints(run)
     splits = TokenizedSplits.tokenized(recipe, context, run.snapshot())
@@ -78,8 +79,13 @@ def _train_stages(run: Run, progress: Progress, device: str) -> None:
         checkpoint = checkpoints[name]
         state = checkpoint.trainer_state() if checkpoint else TrainerState()
         if not state.done:
-            earlier = {stage: best.weights for stage in names[:index] if (best := pick(run, stage, "best"))}
-            start = None if checkpoint else starting_weights(run, name)
+            earlier = {
+                stage: lowest_loss.weights
+                for stage in names[:index]
+                if (lowest_loss := pick(run, stage, "lowest_loss"))
+            }
+            parent = context.parent if run.settings.start_from and not checkpoint else None
+            start = parent.weights.get(name) if parent else None
             offset = StageOffset(index, len(names), steps, seconds)
             state = Loop(run, splits.stage(name, earlier), offset, progress).train(checkpoint, start)
             release_memory()

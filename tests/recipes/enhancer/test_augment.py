@@ -8,6 +8,7 @@ from scipy.signal import correlate
 
 from tests.support.recordings import hum
 from tests.support.training import NoteCollector, go_on, new_run, stop_after
+from voicekiln.audio.distance import si_sdr_db
 from voicekiln.audio.levels import rms
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
@@ -17,7 +18,6 @@ from voicekiln.recipes.enhancer.codecs import CODECS, available_codecs, through_
 from voicekiln.recipes.enhancer.noise_bank import read_sounds
 from voicekiln.recipes.enhancer.noises import RATE, background
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
-from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.workflows.tokenize import last_summary, stored_preview, tokenize_clips
 
 KINDS = ("room", "noise", "band_limit", "equaliser", "codec")

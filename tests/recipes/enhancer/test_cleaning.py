@@ -7,6 +7,7 @@ import voicekiln
 from tests.support.recordings import hum, write_recordings
 from tests.support.training import NoteCollector, train_here
 from voicekiln.audio.decode import read_audio
+from voicekiln.audio.distance import si_sdr_db
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset.clips import included_clips
@@ -22,7 +23,6 @@ from voicekiln.recipes.enhancer.noises import RATE, mixed
 from voicekiln.recipes.enhancer.settings import SHAPES
 from voicekiln.recipes.enhancer.voice import Enhancer
 from voicekiln.runs.exports import CARD, export_folder, get_export
-from voicekiln.scoring.distance import si_sdr_db
 from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.tables import headline, method_note
 from voicekiln.speaking.voices import NamedVoice, trained_voices

@@ -22,6 +22,7 @@ from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.speakers import SENTENCE, nearest_speaker
 from voicekiln.recipes.piper.voice import OnnxVoice
+from voicekiln.runs.contexts import context_of
 
 IDS = [1, 0, 20, 0, 59, 0, 24, 0, 27, 0, 2]
 
@@ -76,7 +77,7 @@ def test_a_checkpoint_trains_against_its_own_discriminators(stocked_project, tin
     )
     run = train_here(stocked_project, "piper", settings | {"discriminators": "auto"})
     assert run.settings.discriminators == "piper"
-    ours = RECIPE.task(run.context(), "main", []).discriminators.critics.state_dict()
+    ours = RECIPE.task(context_of(run), "main", []).discriminators.critics.state_dict()
     torch.testing.assert_close(ours, discriminators.state_dict())
     assert np.abs(spoken_by_stock_piper(run.project.path(run.exports[0]))).max() > 0.01
 
@@ -116,7 +117,7 @@ def test_a_base_with_several_speakers_starts_from_the_nearest(stocked_project, t
 
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | {"base": str(path), "learning_rate": 0})
     chosen = run.settings.base_speaker
-    exported = RECIPE.load_export(run.context(), [run.project.path(run.exports[0])])  # which asks for no speaker
+    exported = RECIPE.load_export(context_of(run), [run.project.path(run.exports[0])])  # which asks for no speaker
     expected = voice.synthesize(IDS, SynthesisOptions(variation=0), chosen)
     np.testing.assert_allclose(exported.synthesize(IDS, SynthesisOptions(variation=0)), expected, atol=1e-4)
     with pytest.raises(InputError, match="has the speakers 0 to 2"):

@@ -25,19 +25,10 @@ from voicekiln.recipes.codec_models.export import (
     weights_in,
 )
 from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle, fit_bundle
-from voicekiln.runs.checkpoints import find_checkpoint, weights_of
-from voicekiln.runs.exports import export_folder
-from voicekiln.runs.records import Run, get_run
 from voicekiln.tokenizers.fitted import RATE
 
 START = "start"
 MOST_FITTING_SECONDS = 20 * 60  # more would hardly move a centre
-
-
-def run_of(context: Context[Any]) -> Run | None:
-    """None while tokenizing or estimating ahead of one."""
-    project = context.project
-    return get_run(project, context.folder.name) if context.folder.parent == project.path("runs") else None
 
 
 def has_started(context: Context[Any]) -> bool:
@@ -47,11 +38,8 @@ def has_started(context: Context[Any]) -> bool:
 def earlier_model(recipe: str, context: Context[Settings]) -> ModelFiles[Settings] | None:
     """What the settings say to build on."""
     settings = context.settings
-    if name := settings.continue_from or settings.start_from:
-        parent = get_run(context.project, name.split("/")[0])
-        trained = weights_of(parent, find_checkpoint(parent.project, name) if "/" in name else parent.settings.export)
-        if not trained:
-            raise InputError(f"{parent.id} has no checkpoint to build on. Choose another run.")
+    if parent := context.parent:
+        trained = parent.weights
         first = weights_in(parent.folder / START)
         if settings.continue_from:  # the stages that go on are taken over as checkpoints
             going_on = get_recipe(recipe).stages(settings)
@@ -72,7 +60,7 @@ def starting_point(recipe: str, context: Context[Settings]) -> ModelFiles[Settin
     if not has_started(context):
         earlier = earlier_model(recipe, context)
         bundle, weights = (earlier.bundle, earlier.weights) if earlier else (_fitted_bundle(context, settings), {})
-        if not run_of(context):
+        if not context.run_id:
             return ModelFiles(settings, context.language, bundle, weights, {})
         TokenizerBundle(bundle, settings, context.device, context.progress)  # refuses a damaged one
         with replacing(own) as partial:
@@ -86,9 +74,9 @@ def _with_runs_located(context: Context[Settings]) -> Settings:
     located = {}
     for name in context.settings.MODELS:
         if re.fullmatch(r"run-\d+", source := getattr(context.settings, name) or ""):
-            if not (run := get_run(context.project, source)).exports:
+            if not (folder := context.runs and context.runs.export_folder(source)):
                 raise InputError(f"{name} is {source}, which has no export yet. Let it finish, or name another model.")
-            located[name] = str(export_folder(run))
+            located[name] = str(folder)
     return context.settings.model_copy(update=located)
 
 

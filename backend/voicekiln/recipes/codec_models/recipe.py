@@ -57,10 +57,10 @@ class CodecRecipe(Recipe[Settings]):
         return own + " The pretrained codec or encoders that it runs with have terms of their own." * borrows
 
     def _model_files(self, context: Context[Settings], weights: Weights) -> ModelFiles[Settings]:
-        """The stages do not depend on each other, so a checkpoint of one is heard with the best of all the others."""
-        from voicekiln.recipes.codec_models.initialization import run_of
-        from voicekiln.runs.checkpoints import weights_of
-
-        start, run = self.start(context), run_of(context)
-        best = weights_of(run, "best") if run and weights and len(weights) < len(run.stages()) else {}
-        return replace(start, weights={**start.weights, **best, **weights}, voice_metadata=self.voice_metadata(context))
+        """The stages do not depend on each other, so a checkpoint of one is heard with the others' lowest loss."""
+        start, others = self.start(context), {}
+        if context.run_id and context.runs and 0 < len(weights) < len(self.stages(context.settings)):
+            others = dict(context.runs.lowest_loss_weights(context.run_id))
+        return replace(
+            start, weights={**start.weights, **others, **weights}, voice_metadata=self.voice_metadata(context)
+        )

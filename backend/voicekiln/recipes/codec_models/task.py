@@ -9,13 +9,12 @@ import numpy as np
 import torch
 
 from voicekiln.audio.decode import read_audio
+from voicekiln.audio.distance import mel_distance_db, normalize_for_scoring
 from voicekiln.contract.recipe import Context
 from voicekiln.contract.task import Batch, GenerationEval, Task
 from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.network import ABSENT, CodecNetwork
 from voicekiln.recipes.codec_models.tokens import kit_of
-from voicekiln.scoring.distance import mel_distance_db
-from voicekiln.scoring.evaluate import normalize_for_scoring
 from voicekiln.tokenizers.cache import Example, Tokens
 
 PROMPT_CLIPS = 3

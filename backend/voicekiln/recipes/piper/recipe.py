@@ -130,4 +130,4 @@ def _base(context: Context[PiperSettings]) -> "Base":
 
 def _base_record(context: Context[PiperSettings]) -> Path | None:
     """Only a run has one: before that, the context's folder is shared among bases."""
-    return context.folder / "base.json" if context.folder.parent.name == "runs" else None
+    return context.folder / "base.json" if context.run_id else None

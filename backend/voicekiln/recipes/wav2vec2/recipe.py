@@ -93,10 +93,8 @@ class Wav2Vec2Recipe(Recipe[Wav2Vec2Settings]):
 
 def _start(context: Context[Wav2Vec2Settings]) -> dict[str, Any]:
     """A base or a size, for a user who has named neither."""
-    if earlier := context.settings.start_from:
-        from voicekiln.runs.records import get_run
-
-        return {"size": get_run(context.project, earlier.split("/")[0]).settings.size}
+    if parent := context.parent:
+        return {"size": parent.settings.size}
     if context.device == "cpu":
         context.progress.note(
             "Without a GPU, a tiny encoder is trained from scratch. It shows the method, and is far weaker than a "

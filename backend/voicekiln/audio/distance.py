@@ -3,9 +3,15 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from voicekiln.audio.levels import trim_silence
+from voicekiln.audio.decode import resample
+from voicekiln.audio.levels import scale_to_rms, trim_silence
 from voicekiln.audio.spectra import log_mel
 from voicekiln.audio.types import SCORING_RATE
+
+LEVEL = 0.06
+MARGIN_S = 0.1
+LONGEST_S = 30  # a damaged voice can drone on
+
 
 BANDS = 40
 RANGE_DB = 60  # below the loudest point; what is quieter is the room's, not the voice's
@@ -34,3 +40,9 @@ def mel_distance_db(spoken: np.ndarray, reference: np.ndarray) -> float:
     for row in costs[1:]:
         best[2:] = row + np.minimum(best[2:], np.minimum(best[1:-1], best[:-2]))
     return float(best[-1] / len(real))
+
+
+def normalize_for_scoring(samples: np.ndarray, rate: int) -> np.ndarray:
+    """At the scorers' rate, with one loudness and the same margins, so that none of these can sway a score."""
+    samples = trim_silence(resample(samples[: LONGEST_S * rate], rate, SCORING_RATE), SCORING_RATE, MARGIN_S)
+    return np.pad(scale_to_rms(samples, LEVEL), round(MARGIN_S * SCORING_RATE))
