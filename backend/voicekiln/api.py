@@ -10,42 +10,52 @@ from voicekiln import doctor
 from voicekiln.contract.model_kinds import CLEANS, RESPEAKS
 from voicekiln.dataset.ingest.prepare import inspect as inspect_source
 from voicekiln.errors import InputError
-from voicekiln.jobs.launch import follow, wait
-from voicekiln.jobs.queue import job_notes, request_stop
 from voicekiln.library import archive
 from voicekiln.library.projects import Library
-from voicekiln.progress import SILENT
+from voicekiln.progress import SILENT, LineProgress, Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.records import get_run
 from voicekiln.speaking.synthesize import convert_to_file, say_to_file
+from voicekiln.training.launcher import launched_rank
 from voicekiln.workflows import commands
+from voicekiln.workflows.job_results import JobFailed as JobFailed
+from voicekiln.workflows.job_results import job_end, raise_unless_finished
 from voicekiln.workflows.spec import Spec, checked_spec, read_spec
 
 Location = str | os.PathLike[str]
 Report = dict[str, Any]
 Options = dict[str, Any] | None
-ProgressCallback = Callable[[str], object]
+ProgressCallback = Callable[[str], object] | Progress
 
 PROJECTS = "projects"
-
-
-class JobFailed(RuntimeError):
-    """The work was stopped from elsewhere, killed, or failed for a reason that is not the caller's."""
 
 
 def train(
     spec: Location | dict[str, Any], *, projects: Location = PROJECTS, progress: ProgressCallback | None = None
 ) -> Report:
     """Do every missing step from import to export, for a project.json or a dictionary of the same keys."""
-    project, job_id = commands.submit_training(_library(projects), _spec(spec))
-    return commands.run_report(get_run(project, _result(project, job_id, progress)["run"]))
+    return _trained(*commands.submit_training(_library(projects), _spec(spec)), _progress(progress))
+
+
+def train_launched(spec: Location, *, projects: Location = PROJECTS) -> Report | None:
+    """`train`, for the command line under torchrun or `accelerate launch`. Only rank 0 has a report."""
+    from voicekiln.training.rank_worker import serve_commands
+    from voicekiln.workflows.launched import train_as_rank_zero
+
+    if launched_rank():
+        serve_commands()
+        return None
+    return _trained(*train_as_rank_zero(_library(projects), _spec(spec)), SILENT)  # the log has shown the progress
 
 
 def prepare(
     spec: Location | dict[str, Any], *, projects: Location = PROJECTS, progress: ProgressCallback | None = None
 ) -> Report:
     """Import, slice and transcribe, and list the project's clips."""
-    return _result(*commands.submit_preparation(_library(projects), _spec(spec)), progress)
+    project, job_id = commands.submit_preparation(_library(projects), _spec(spec))
+    job = job_end(project, job_id, _progress(progress))
+    raise_unless_finished(project, job, {})
+    return job.result or {}
 
 
 def inspect(path: Location) -> Report:
@@ -66,9 +76,10 @@ def say(
     projects: Location = PROJECTS,
     prompt: Location | None = None,
     options: Options = None,
+    progress: ProgressCallback | None = None,
 ) -> Report:
     """Speak with the project's voice into a .wav, .flac or .mp3 file. `options` are the recipe's own."""
-    return say_to_file(_library(projects).open(name), text, _path(out), SILENT, _optional(prompt), options)
+    return say_to_file(_library(projects).open(name), text, _path(out), _progress(progress), _optional(prompt), options)
 
 
 def respeak(
@@ -79,17 +90,28 @@ def respeak(
     projects: Location = PROJECTS,
     prompt: Location | None = None,
     options: Options = None,
+    progress: ProgressCallback | None = None,
 ) -> Report:
     """Say a recording's words again in the project's voice."""
     project = _library(projects).open(name)
-    return convert_to_file(project, RESPEAKS, _path(recording), _path(out), SILENT, _optional(prompt), options)
+    return convert_to_file(
+        project, RESPEAKS, _path(recording), _path(out), _progress(progress), _optional(prompt), options
+    )
 
 
 def clean(
-    recording: Location, name: str, out: Location, *, projects: Location = PROJECTS, options: Options = None
+    recording: Location,
+    name: str,
+    out: Location,
+    *,
+    projects: Location = PROJECTS,
+    options: Options = None,
+    progress: ProgressCallback | None = None,
 ) -> Report:
     """Clean a recording with the project's enhancer."""
-    return convert_to_file(_library(projects).open(name), CLEANS, _path(recording), _path(out), options=options)
+    return convert_to_file(
+        _library(projects).open(name), CLEANS, _path(recording), _path(out), _progress(progress), options=options
+    )
 
 
 def pack(name: str, out: Location, *, projects: Location = PROJECTS) -> Path:
@@ -127,22 +149,13 @@ def _spec(spec: Location | dict[str, Any]) -> Spec:
     return read_spec(_path(spec))
 
 
-def _result(project: Project, job_id: int, progress: ProgressCallback | None) -> Report:
-    seen, activity = 0, ""
-    try:
-        for job in follow(project, job_id):
-            notes = job_notes(project, job_id, seen)
-            lines = [note.text for note in notes] + [job.activity] * (job.activity != activity)
-            seen, activity = notes[-1].id if notes else seen, job.activity
-            if progress:
-                for line in lines:
-                    progress(line)
-    except KeyboardInterrupt:
-        request_stop(project, job_id)
-        wait(project, job_id)  # for the checkpoint
-        raise
-    if job.result is not None:
-        return job.result
-    if job.input_at_fault:
-        raise InputError(job.error)
-    raise JobFailed(job.error or f"The work was {job.status}. Call again to go on from the last checkpoint.")
+def _progress(progress: ProgressCallback | None) -> Progress:
+    return progress if isinstance(progress, Progress) else LineProgress(progress) if progress else SILENT
+
+
+def _trained(project: Project, job_id: int, progress: Progress) -> Report:
+    job = job_end(project, job_id, progress)
+    run = get_run(project, job.result["run"]) if job.result else commands.run_of_job(project, job_id)
+    report = commands.run_report(run) if run else commands.empty_report(project, job.status)
+    raise_unless_finished(project, job, report)
+    return report

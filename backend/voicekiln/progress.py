@@ -1,6 +1,6 @@
 """How slow work tells the user what it is doing, and learns that it should stop."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import TypeVar
 
 from voicekiln.errors import Stopped
@@ -35,6 +35,22 @@ class Progress:
         for done, item in enumerate(items):
             self.update(activity, done, len(items))
             yield item
+
+
+class LineProgress(Progress):
+    """Calls a function with each note and each new activity."""
+
+    def __init__(self, callback: Callable[[str], object]) -> None:
+        self._callback = callback
+        self._activity = ""
+
+    def show(self, activity: str, done: float = 0, total: float = 0) -> None:
+        if activity != self._activity:
+            self._activity = activity
+            self._callback(activity)
+
+    def note(self, text: str, *, warning: bool = False) -> None:
+        self._callback(text)
 
 
 SILENT = Progress()

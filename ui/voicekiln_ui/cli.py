@@ -78,13 +78,12 @@ def _perform(options: argparse.Namespace) -> Outcome:
 
     action = next((name for name in ACTIONS if getattr(options, name) is not None), None)
     _check_combination(options, action)
-    library = Library(options.projects.expanduser().resolve())
     if action is None:
         gc.set_threshold(100_000)  # at the usual 700, collecting takes a tenth of the time that Gradio needs to load
         from voicekiln_ui.serving import serve
 
         serve(
-            library,
+            Library(options.projects.expanduser().resolve()),
             host=options.host or "127.0.0.1",
             port=options.port,
             share=options.share,
@@ -96,7 +95,7 @@ def _perform(options: argparse.Namespace) -> Outcome:
     from voicekiln_ui import headless
 
     with output_kept_clean():
-        return getattr(headless, action)(library, options)
+        return headless.perform(action, options)
 
 
 def _check_combination(options: argparse.Namespace, action: str | None) -> None:

@@ -64,6 +64,7 @@ class TerminalProgress(Progress):
         self._rewrites = sys.stderr.isatty()
         self._line = self._topic = ""
         self._shown_at = 0.0
+        self._stopping = False
 
     def __enter__(self) -> "TerminalProgress":
         return self
@@ -87,6 +88,12 @@ class TerminalProgress(Progress):
     def note(self, text: str, *, warning: bool = False) -> None:
         self._clear()
         print(printable(f"Warning: {text}" if warning else text), file=sys.stderr, flush=True)
+
+    def request_stop(self, *_: object) -> None:
+        self._stopping = True
+
+    def stop_requested(self) -> bool:
+        return self._stopping
 
     def _clear(self) -> None:
         if self._rewrites and self._line:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln.jobs.kinds import lane_of
-from voicekiln.jobs.queue import Job, add_job, get_job, log_path
+from voicekiln.jobs.queue import Job, add_job, get_job, job_notes, log_path, request_stop
+from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 
 
@@ -32,6 +33,21 @@ def follow(project: Project, job_id: int, every_s: float = 0.25) -> Iterator[Job
         yield job
         time.sleep(every_s)
     yield job
+
+
+def relay(project: Project, job_id: int, progress: Progress) -> Job:
+    """Pass the job's notes and activity on to `progress`, and its wish to stop back, until the job ends."""
+    seen = 0
+    for job in follow(project, job_id):
+        for note in job_notes(project, job_id, seen):
+            progress.note(note.text, warning=note.warning)
+            seen = note.id
+        if job.active and progress.stop_requested() and not job.stop_requested:
+            request_stop(project, job_id)
+            progress.note("Stopping once the work so far is saved.")
+        elif job.active:
+            progress.show(job.activity, job.done, job.total)
+    return job
 
 
 def wait(project: Project, job_id: int) -> Job:

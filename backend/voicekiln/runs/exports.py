@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from voicekiln.project.project import Project
 from voicekiln.runs.records import Run
 
 CARD = "README.md"  # the name under which the Hugging Face Hub shows a model card
@@ -45,6 +46,10 @@ def get_export(run: Run) -> Export | None:
             row["voice"], json.loads(row["files"]), ExportCheck(**json.loads(row["proof"])), row["created_at"]
         )
     return None
+
+
+def export_times(project: Project) -> list[float]:
+    return [row["created_at"] for row in project.query("SELECT created_at FROM exports")]
 
 
 def save_export(run: Run, export: Export) -> None:

@@ -69,6 +69,11 @@ def samples(run: Run) -> list[Sample]:
     return [Sample(**row) for row in run.project.query(sql, run.id)]
 
 
+def samples_revision(run: Run) -> object:
+    """Changes whenever the samples do, and is cheap to poll."""
+    return run.project.query("SELECT count(*), max(rowid) FROM samples WHERE run = ?", run.id)
+
+
 def add_sample(run: Run, sample: Sample) -> None:
     with run.project.connect() as db:
         row = [run.id, sample.stage, sample.step, sample.label, sample.audio]

@@ -102,6 +102,11 @@ def stored_rejections(project: Project) -> list[Rejection]:
     return [Rejection(**row) for row in rows]
 
 
+def rejections_revision(project: Project) -> object:
+    """Changes whenever `stored_rejections` does, and is cheap to poll."""
+    return project.query("SELECT count(*), total(length(reason)), (SELECT total(withdrawn) FROM takes) FROM rejections")
+
+
 _SOUNDS_IN_USE = "SELECT audio FROM current_clips UNION SELECT imported_audio FROM current_clips"
 
 

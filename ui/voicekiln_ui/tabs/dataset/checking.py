@@ -10,7 +10,7 @@ from voicekiln.dataset.checks.health import Health, health, totals, verdict, voi
 from voicekiln.dataset.checks.phoneme_coverage import phoneme_coverage
 from voicekiln.dataset.clips import revision
 from voicekiln.dataset.editor.edits import keep_voice
-from voicekiln.dataset.ingest.store import stored_rejections
+from voicekiln.dataset.ingest.store import rejections_revision, stored_rejections
 from voicekiln.jobs.launch import submit
 from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
@@ -110,9 +110,4 @@ def _left_out(app: PageContext) -> None:
         label = f"Left out, and why ({len(rows):,})"
         return gr.update(label=label, visible=bool(rows)), markup.table(["What", "Why"], rows[:MOST_ROWS]) + more
 
-    def signature(project: Project) -> Any:
-        return project.query(
-            "SELECT count(*), total(length(reason)), (SELECT total(withdrawn) FROM takes) FROM rejections"
-        )
-
-    app.watch(signature, draw, [section, table])
+    app.watch(rejections_revision, draw, [section, table])

@@ -18,6 +18,7 @@ from voicekiln.contract.model_kinds import ModelKind
 from voicekiln.contract.recipe import Recipe
 from voicekiln.contract.registry import all_recipes
 from voicekiln.project.project import Project
+from voicekiln.runs.exports import export_times
 from voicekiln.runs.records import list_runs, recommended_name
 from voicekiln.speaking.client import SynthesisClient
 from voicekiln.speaking.recordings import LONGEST_PROMPT_S
@@ -205,5 +206,5 @@ def _caption(voice: NamedVoice, with_recipe: bool) -> str:
 
 def _runs_state(project: Project) -> Any:
     runs = [(run.id, run.scores, run.finished) for run in list_runs(project)]
-    exports = project.query("SELECT created_at FROM exports")
+    exports = export_times(project)
     return runs, exports, [voice.name for voice in list_voices(project)], project.get_value("permission")

@@ -9,7 +9,7 @@ import gradio as gr
 
 from voicekiln.jobs.queue import ACTIVE, log_tail
 from voicekiln.project.project import Project
-from voicekiln.runs.history import samples
+from voicekiln.runs.history import samples, samples_revision
 from voicekiln.runs.records import Run, list_runs
 from voicekiln_ui import markup, plots
 from voicekiln_ui.context import PageContext, Picker
@@ -90,9 +90,6 @@ class RunView:
             sample = Picker("Sample")
             player = gr.Audio(label="How it sounds", interactive=False, buttons=["download"], scale=2)
 
-        def number(run: Run) -> Any:
-            return run.project.query("SELECT count(*), max(rowid) FROM samples WHERE run = ?", run.id)
-
         def draw(run: Run, chosen: str) -> Any:
             made = samples(run)
             if not made:
@@ -109,7 +106,7 @@ class RunView:
                 player: gr.update(value=self.app.offer(run.project, shown.audio), label=f"Sample, {label}"),
             }
 
-        self.watch(number, draw, [row, sample.view, player], sample)
+        self.watch(samples_revision, draw, [row, sample.view, player], sample)
 
     def add_details(self) -> None:
         with gr.Accordion("Log, settings and all runs", open=False):
