@@ -19,7 +19,7 @@ def setting(default: Any, group: str, description: str, *, path: bool = False, l
 
     A setting added after the first release needs `legacy`: the JSON value that runs stored without it have.
     """
-    extra = {"group": group, "path": path} | ({} if legacy is ... else {"legacy": legacy})
+    extra: dict[str, Any] = {"group": group, "path": path} | ({} if legacy is ... else {"legacy": legacy})
     return Field(default, description=description, json_schema_extra=extra, **limits)
 
 

@@ -1,4 +1,4 @@
-"""What an import refuses. docs/dataset.md states the same figures."""
+"""What an import refuses. docs/formats.md states the same figures."""
 
 MIN_CLIP_S = 1.0
 MAX_CLIP_S = 15.2  # longer recordings are sliced; datasets made for Bark go up to 15.12 s

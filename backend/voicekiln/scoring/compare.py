@@ -51,7 +51,7 @@ def caveats(one: Run, other: Run) -> list[str]:
 
 def differing_settings(one: Run, other: Run) -> list[list[str]]:
     """Rows of the name and both values. Between recipes, only settings that both have."""
-    ours, theirs = ({"recipe": run.recipe, "clips": run.clips, **run.settings} for run in (one, other))
+    ours, theirs = ({"recipe": run.recipe, "clips": run.clips, **dict(run.settings)} for run in (one, other))
     shared = [name for name in ours if name in theirs]
     return [[name, _shown(ours[name]), _shown(theirs[name])] for name in shared if ours[name] != theirs[name]]
 

@@ -19,6 +19,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.optim import Optimizer
 
+from voicekiln.contract.precision import choose_precision
 from voicekiln.contract.task import Batch, Losses, StepInfo
 from voicekiln.devices import is_out_of_memory
 from voicekiln.errors import InputError
@@ -28,7 +29,6 @@ from voicekiln.tokenizers.cache import Example
 from voicekiln.training import distributed
 from voicekiln.training.batching import generator, in_groups
 from voicekiln.training.optimizers import build_optimizer, parameters_of, restore_state, set_lr, state_tensors
-from voicekiln.training.precision import choose_precision
 from voicekiln.training.stage import Stage
 
 NO_MEMORY = (

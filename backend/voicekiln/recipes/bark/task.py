@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy, linear
 from torch.utils.checkpoint import checkpoint
 
 from voicekiln.audio.types import Audio
+from voicekiln.contract.precision import choose_precision
 from voicekiln.contract.recipe import Context
 from voicekiln.contract.task import Batch, Losses, StepInfo, Task
 from voicekiln.recipes.bark import sequences
@@ -24,7 +25,6 @@ from voicekiln.recipes.bark.tokens import load_vocabulary, speech_of, word_piece
 from voicekiln.recipes.bark.voice import for_speaking
 from voicekiln.tokenizers.cache import Example
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
-from voicekiln.training.precision import choose_precision
 
 Draws = Sequence[np.random.Generator]
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}

@@ -12,7 +12,6 @@ from voicekiln.recipes.enhancer import features
 from voicekiln.recipes.enhancer.network import Condition, Network
 from voicekiln.recipes.enhancer.noises import RATE, gain
 from voicekiln.recipes.enhancer.settings import Cleaning
-from voicekiln.training.batching import in_groups
 
 LEVEL_DB = -26.0  # the model hears every recording at this level
 OVERLAP = 1 / 3
@@ -63,7 +62,8 @@ class Enhancer(InferenceModel):
             np.ones(len(filled) // hop, np.float32),
         )
         generator = torch.Generator().manual_seed(synthesis.seed or 0)
-        for group in synthesis.progress.each("Cleaning", in_groups(starts, WINDOWS_AT_ONCE)):
+        groups = [starts[at : at + WINDOWS_AT_ONCE] for at in range(0, len(starts), WINDOWS_AT_ONCE)]
+        for group in synthesis.progress.each("Cleaning", groups):
             windows = torch.from_numpy(np.stack([filled[start : start + length] for start in group]))
             sounds, gains = self._windows(windows.to(self.network.time_rates.device), options, generator)
             for start, sound, top in zip(group, sounds.cpu().numpy(), gains[..., -TOP_BANDS:].mean(-1), strict=True):
