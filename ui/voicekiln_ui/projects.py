@@ -6,6 +6,7 @@ import gradio as gr
 
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
+from voicekiln.workflows.delete import delete_project
 from voicekiln_ui import markup, transfer
 from voicekiln_ui.context import QUIETLY, PageContext
 
@@ -86,7 +87,7 @@ def _renaming_and_deleting(app: PageContext) -> None:
         )
 
     def remove(project: Project) -> str:
-        app.library.delete(project.name)
+        delete_project(app.library, project.name)
         return ANY_PROJECT
 
     app.on(

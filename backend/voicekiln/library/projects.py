@@ -2,14 +2,16 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pathvalidate import is_valid_filename
 
 from voicekiln.errors import InputError, suggestion
-from voicekiln.files import discard
+from voicekiln.files import PARTIAL_PREFIX, discard, fingerprint, move
 from voicekiln.jobs.queue import active_jobs
+from voicekiln.locations import cache_folder
 from voicekiln.project.project import DATABASE, Project
 
 LONGEST_NAME = 60
@@ -39,6 +41,11 @@ def check_language(language: str) -> str:
 class Library:
     folder: Path
 
+    @property
+    def page_cache(self) -> Path:
+        """Where the page keeps its uploads and the files that it sends."""
+        return cache_folder().resolve() / "page" / fingerprint(str(self.folder.resolve()))
+
     def names(self) -> list[str]:
         """Most recently used first."""
         databases = [path for path in self.folder.glob(f"*/{DATABASE}") if not path.parent.name.startswith(".")]
@@ -47,11 +54,14 @@ class Library:
     def exists(self, name: str) -> bool:
         return (self.folder / check_name(name) / DATABASE).exists()
 
-    def open(self, name: str) -> Project:
+    def folder_of(self, name: str) -> Path:
         if not self.exists(name):
             advice = suggestion(name, self.names()) if self.names() else "Create it, or name the right --projects."
             raise InputError(f'There is no project "{name}" in {self.folder}. {advice}')
-        return Project.at(self.folder / check_name(name))
+        return self.folder / check_name(name)
+
+    def open(self, name: str) -> Project:
+        return Project.at(self.folder_of(name))
 
     def create(self, name: str, language: str = "en") -> Project:
         folder, language = self._vacant(name), check_language(language)
@@ -64,10 +74,24 @@ class Library:
         return project
 
     def rename(self, name: str, new_name: str) -> Project:
-        return Project.at(self._idle(name).folder.rename(self._vacant(new_name)))
+        try:
+            return Project.at(move(self._idle(name), self._vacant(new_name)))
+        except OSError as error:
+            raise _held(name, "renamed", error) from error
 
     def delete(self, name: str) -> None:
-        discard(self._idle(name).folder)
+        """Its folder alone. `workflows/delete.py` also clears the copies elsewhere."""
+        folder = self._idle(name)
+        try:
+            gone = discard(folder.resolve())
+            folder.unlink(missing_ok=True)  # if it was a link to the project
+        except OSError as error:
+            raise _held(name, "deleted", error) from error
+        if not gone:
+            raise InputError(
+                f'Another program holds some files of "{name}". Close it, and delete the hidden folder '
+                f"{PARTIAL_PREFIX}… in {folder.resolve().parent}."
+            )
 
     def _vacant(self, name: str) -> Path:
         folder = self.folder / check_name(name)
@@ -78,8 +102,17 @@ class Library:
             raise InputError(f"{folder} already holds other files. Move them, or choose another name.")
         return folder
 
-    def _idle(self, name: str) -> Project:
-        project = self.open(name)
-        if active_jobs(project):
+    def _idle(self, name: str) -> Path:
+        folder, jobs = self.folder_of(name), []
+        with suppress(InputError):  # a project that cannot be opened can still be moved aside or deleted
+            jobs = active_jobs(Project.at(folder))
+        if jobs:
             raise InputError(f'"{name}" is still at work. Stop it, or wait for it to finish, and try again.')
-        return project
+        return folder
+
+
+def _held(name: str, done: str, error: OSError) -> InputError:
+    return InputError(
+        f'"{name}" cannot be {done} ({error.strerror}). Close any program that has its files open, check that its '
+        "folder can be written to, and try again."
+    )
