@@ -146,7 +146,7 @@ def _library(projects: Location) -> Library:
 def _spec(spec: Location | dict[str, Any]) -> Spec:
     if isinstance(spec, dict):
         return checked_spec(json.loads(json.dumps(spec, default=os.fspath)), Path.cwd())
-    return read_spec(_path(spec))
+    return read_spec(Path(spec).expanduser())
 
 
 def _progress(progress: ProgressCallback | None) -> Progress:

@@ -29,7 +29,7 @@ def sound(project, index):
 
 
 def test_every_edit_is_undone_in_turn(project, ids):
-    edits = [
+    changes = [
         lambda: edits.set_text(project, ids[1], "  New\ntext. "),
         lambda: edits.split_clip(project, ids[0]),
         lambda: edits.merge_with_next(project, rows(project)[1]["id"]),
@@ -37,7 +37,7 @@ def test_every_edit_is_undone_in_turn(project, ids):
         lambda: edits.set_included(project, [ids[2]], False),
     ]
     states = []
-    for edit in edits:
+    for edit in changes:
         states.append(included_clips(project))
         edit()
         assert included_clips(project) != states[-1]

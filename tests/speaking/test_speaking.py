@@ -118,9 +118,9 @@ def test_speaking_recovers_from_a_crash_and_from_stop(project, speaker):
 
 
 @pytest.mark.parametrize(
-    "delivery", [SynthesisOptions(speed=0), SynthesisOptions(variation=None), SynthesisOptions(options={"octave": 5})]
+    "synthesis", [SynthesisOptions(speed=0), SynthesisOptions(variation=None), SynthesisOptions(options={"octave": 5})]
 )
-def test_a_bad_delivery_is_refused_before_any_work(project, speaker, synthesis):
+def test_bad_options_are_refused_before_any_work(project, speaker, synthesis):
     make_run(project)
     with pytest.raises(InputError):
         speaker.say(default_voice(project), "Hello", synthesis)

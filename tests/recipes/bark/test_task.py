@@ -25,7 +25,7 @@ def test_padding_changes_no_loss(context, stage):
     total = 0
     for index, example in enumerate(examples_of(context)):
         alone = task.collate([example], [np.random.default_rng(index)], START)
-        total += task(alone, START).objective.item() * task.weight(alone)
+        total += task(alone, START).objective.item() * task.loss_denominator(alone)
     assert task(batch, START).objective.item() == pytest.approx(total / task.loss_denominator(batch), rel=1e-6)
 
 

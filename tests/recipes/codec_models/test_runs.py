@@ -181,7 +181,9 @@ def test_gradient_checkpointing_and_bf16_give_the_same_gradient(stocked_project,
 @pytest.mark.parametrize(("model", "millions"), [("ar", 150), ("nar", 150), ("soundstorm", 350)])
 def test_each_published_size_takes_a_step(model, millions):
     units = [SimpleNamespace(centres=np.zeros((1024, 768), np.float32))]
-    bundle = SimpleNamespace(codebooks=np.zeros((8, 1024, 128), np.float32), mark=np.zeros(32, np.uint8), units=units)
+    bundle = SimpleNamespace(
+        codebooks=np.zeros((8, 1024, 128), np.float32), digest_bytes=np.zeros(32, np.uint8), units=units
+    )
     codes = np.zeros((300, 8), int)
     batch = stacked([row(np.arange(50), codes[:225], codes, level=3 * (model == "nar"))])
     batch = {name: tensor.to("meta") for name, tensor in batch.items()}

@@ -63,7 +63,7 @@ def test_padding_changes_nothing(untrained):
     short, *_, long = sorted(examples, key=lambda example: example.clip.seconds)
     batches = [batch_of(task, each) for each in ([short], [long], [short, long])]
     assert all(batches[0][name].shape[1] < batches[1][name].shape[1] for name in ("codes", "features"))
-    sums = [{name: task.weight(b) * value for name, value in task(b, None).metrics.items()} for b in batches]
+    sums = [{name: task.loss_denominator(b) * value for name, value in task(b, None).metrics.items()} for b in batches]
     for name in ("token_loss", "style_loss"):
         torch.testing.assert_close(sums[0][name] + sums[1][name], sums[2][name])
 
