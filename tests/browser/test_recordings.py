@@ -10,7 +10,7 @@ from tests.browser.driving import choose, field, open_tab, press, saved, shown, 
 from tests.support.recordings import RATE, hum
 from voicekiln.audio.distance import si_sdr_db
 from voicekiln.dataset.clips import included_clips
-from voicekiln.recipes.enhancer.noises import mixed
+from voicekiln.recipes.enhancer.noises import mix_at_snr
 from voicekiln.runs.records import list_runs
 
 
@@ -50,7 +50,7 @@ def test_an_enhancer_and_an_encoder_from_untranscribed_clips(page, server, proje
     expect(page.get_by_label("Text to speak")).to_be_hidden()
     clean = hum(2, 170, 99)
     soundfile.write(
-        upload := tmp_path / "noisy.flac", mixed(clean, np.random.default_rng(0).normal(size=len(clean)), 5), RATE
+        upload := tmp_path / "noisy.flac", mix_at_snr(clean, np.random.default_rng(0).normal(size=len(clean)), 5), RATE
     )
     page.locator("#listen-recording input[type=file]").set_input_files(upload)
     page.locator("#listen-recording").get_by_label("Clear").wait_for()

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from voicekiln.recipes.layers import Attention, Block, Cache, real_positions
+from voicekiln.recipes.layers import Attention, Block, KVCache, real_positions
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def hidden():
 
 @pytest.mark.parametrize("cuts", [[4], [1, 2, 3, 8]])
 def test_a_causal_block_gives_the_same_in_cached_pieces(hidden, cuts):
-    block, cache = Block(16, 2, causal=True, rotary=True), Cache()
+    block, cache = Block(16, 2, causal=True, rotary=True), KVCache()
     pieces = [block(piece, cache=cache) for piece in hidden.tensor_split(cuts, dim=1)]
     torch.testing.assert_close(torch.cat(pieces, dim=1), block(hidden))
 

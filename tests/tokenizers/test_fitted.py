@@ -10,7 +10,7 @@ from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.tokenizers.fitted import FittedCodec, log_mel_frames
-from voicekiln.tokenizers.units import LayerEncoder, Units
+from voicekiln.tokenizers.units import KMeansUnits, LayerEncoder
 
 HUMS = [Audio(hum(1, pitch, pitch), RATE) for pitch in range(120, 240, 10)]
 
@@ -63,5 +63,5 @@ def test_features_are_transformers_hidden_states_of_that_layer(tmp_path, normali
 
 
 def test_semantic_tokens_are_repeated_to_a_faster_codecs_frames():
-    units = Units(np.zeros(1), np.ones(1), np.arange(4.0)[:, None])
+    units = KMeansUnits(np.zeros(1), np.ones(1), np.arange(4.0)[:, None])
     assert units.tokens(np.arange(4.0)[:, None], 8).tolist() == [0, 0, 1, 1, 2, 2, 3, 3]

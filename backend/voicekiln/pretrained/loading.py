@@ -1,4 +1,4 @@
-"""`from_pretrained` for a model that must arrive whole: transformers fills what a file lacks with random numbers."""
+"""`from_pretrained` that refuses missing weights, which transformers would initialise at random."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ def load_whole(kind: Any, folder: Path | None, what: str, *, optional: tuple[str
 
 
 def load_reporting(kind: Any, folder: Path | None, what: str, **options: Any) -> tuple[Any, list[str]]:
-    """The model, and the names of the tensors that it has filled with random numbers."""
+    """The model, and the names of the tensors that were missing and so initialised at random."""
     options.setdefault("dtype", torch.float32)
     try:
         with quietly():

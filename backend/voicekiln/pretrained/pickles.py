@@ -14,7 +14,7 @@ from voicekiln.errors import InputError
 
 # Training scripts leave numpy scalars beside the weights. They hold numbers and nothing else.
 _SCALAR = np.float64().__reduce__()[0]
-_HARMLESS: list[Any] = [
+_SAFE_GLOBALS: list[Any] = [
     _SCALAR,
     (_SCALAR, "numpy.core.multiarray.scalar"),  # its name before numpy 2
     np.dtype,
@@ -27,7 +27,7 @@ def _path_as_text(*parts: object) -> str:
 
 
 # Lightning also saves the trainer's settings. Plain data stands in for their classes, which are never imported.
-_HARMLESS += [
+_SAFE_GLOBALS += [
     *(
         (_path_as_text, f"{module}.{kind}Path")
         for module in ("pathlib", "pathlib._local")
@@ -47,7 +47,7 @@ def load_pickled(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
     try:
-        with torch.serialization.safe_globals(_HARMLESS):
+        with torch.serialization.safe_globals(_SAFE_GLOBALS):
             content = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except pickle.UnpicklingError as error:
         raise InputError(

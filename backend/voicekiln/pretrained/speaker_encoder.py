@@ -1,4 +1,4 @@
-"""Who is speaking, as a vector. Likeness is its cosine to the mean vector of the speaker's recordings."""
+"""Speaker embeddings. Likeness is the cosine similarity to the centroid of the speaker's recordings."""
 
 import os
 from abc import ABC, abstractmethod
@@ -18,10 +18,10 @@ from voicekiln.progress import SILENT, Progress
 
 VERIFICATION_MODEL = "microsoft/wavlm-base-plus-sv"
 FALLBACK_MODEL = "facebook/wav2vec2-base-960h"
-EARLY_LAYERS = 2  # later ones forget the speaker in favour of the words
+EARLY_LAYERS = 2  # later ones encode content rather than the speaker
 CEPSTRUM_BANDS, CEPSTRUM_LENGTH = 76, 50  # of 80 bands: the top ones show only how the audio was resampled
-SHORTEST_S, LONGEST_S = 1, 8
-HUB_PATIENCE_S = 10
+MIN_S, MAX_S = 1, 8
+HUB_TIMEOUT_S = 10
 
 
 class SpeakerEncoder(ABC):
@@ -38,9 +38,9 @@ class SpeakerEncoder(ABC):
 
     @torch.inference_mode()
     def embed(self, samples: np.ndarray) -> np.ndarray:
-        """A vector of length 1, from samples at 16 kHz."""
+        """An L2-normalised embedding, from samples at 16 kHz."""
         # Repeated up to a whole half second, since torch holds on to 40 MB for each length that it meets.
-        seconds = np.clip(np.ceil(len(samples) / SCORING_RATE * 2) / 2, SHORTEST_S, LONGEST_S)
+        seconds = np.clip(np.ceil(len(samples) / SCORING_RATE * 2) / 2, MIN_S, MAX_S)
         samples = np.resize(samples, round(seconds * SCORING_RATE))
         inputs = self.extractor(samples, sampling_rate=SCORING_RATE, return_tensors="pt").input_values.to(self.device)
         return torch.nn.functional.normalize(self.vector(inputs), dim=0).cpu().numpy()
@@ -49,7 +49,7 @@ class SpeakerEncoder(ABC):
     def vector(self, inputs: torch.Tensor) -> torch.Tensor: ...
 
 
-class Verifier(SpeakerEncoder):
+class XVectorEncoder(SpeakerEncoder):
     def __init__(self, name: str, progress: Progress, device: str) -> None:
         _check_reachable(name)
         folder = fetch_model(name, progress)
@@ -62,7 +62,7 @@ class Verifier(SpeakerEncoder):
         return self.model(inputs).embeddings[0]
 
 
-class EarlyLayers(SpeakerEncoder):
+class LayerStatisticsEncoder(SpeakerEncoder):
     def __init__(self, name: str, progress: Progress, device: str) -> None:
         folder = fetch_model(name, progress)
         from transformers import Wav2Vec2Model
@@ -72,16 +72,16 @@ class EarlyLayers(SpeakerEncoder):
 
     def vector(self, inputs: torch.Tensor) -> torch.Tensor:
         layers = self.model(inputs, output_hidden_states=True).hidden_states  # each (1, time, features)
-        # The last layer tells real speakers apart best, but takes a young checkpoint's buzz for another person.
-        # The first layer and the cepstrum hardly notice it.
+        # The last layer tells real speakers apart best, but takes an early checkpoint's artefacts for another person.
+        # The first layer and the MFCCs are robust to them.
         cepstra = torch.from_numpy(_cepstra(inputs[0].cpu().numpy())).to(inputs)
-        return torch.cat([_steadiness(frames) for frames in (layers[0][0], layers[-1][0], cepstra)])
+        return torch.cat([_mean_over_std(frames) for frames in (layers[0][0], layers[-1][0], cepstra)])
 
 
-def _steadiness(frames: torch.Tensor) -> torch.Tensor:
-    """A feature that holds steady through a sentence tells of the speaker, and one that swings tells of the words.
+def _mean_over_std(frames: torch.Tensor) -> torch.Tensor:
+    """Features that are constant over an utterance encode the speaker, and those that vary encode the content.
 
-    Squashing keeps the few that are large for everybody from drowning the rest, so no other speakers are needed.
+    tanh keeps the few that are large for every speaker from dominating, so no cohort normalisation is needed.
     """
     return torch.nn.functional.normalize(
         torch.tanh(2 * frames.mean(0) / frames.std(0, correction=0).clamp_min(1e-6)), dim=0
@@ -89,7 +89,7 @@ def _steadiness(frames: torch.Tensor) -> torch.Tensor:
 
 
 def _cepstra(samples: np.ndarray) -> np.ndarray:
-    """Of the frames with speech in them, shaped (time, coefficients), and without the one for loudness."""
+    """MFCCs of the speech frames without c0, shaped (time, coefficients)."""
     spectra = log_mel(samples, SCORING_RATE)[:CEPSTRUM_BANDS].T
     levels_db = 10 * np.log10(np.exp(2 * spectra).sum(axis=1))
     return dct(spectra[levels_db > np.percentile(levels_db, 95) - 26], norm="ortho")[:, 1:CEPSTRUM_LENGTH]
@@ -97,11 +97,13 @@ def _cepstra(samples: np.ndarray) -> np.ndarray:
 
 def load_speaker_encoder(progress: Progress = SILENT, device: str = "cpu") -> SpeakerEncoder:
     try:
-        return Verifier(os.environ.get("VOICEKILN_SPEAKER_MODEL") or VERIFICATION_MODEL, progress, device)
+        return XVectorEncoder(os.environ.get("VOICEKILN_SPEAKER_MODEL") or VERIFICATION_MODEL, progress, device)
     except Stopped:
         raise
     except Exception as error:
-        encoder = EarlyLayers(os.environ.get("VOICEKILN_FALLBACK_SPEAKER_MODEL") or FALLBACK_MODEL, progress, device)
+        encoder = LayerStatisticsEncoder(
+            os.environ.get("VOICEKILN_FALLBACK_SPEAKER_MODEL") or FALLBACK_MODEL, progress, device
+        )
         cause = type(error.__cause__ or error).__name__
         progress.note(
             f"The speaker-verification model could not be had ({cause}): likeness uses {encoder.description}."
@@ -119,4 +121,4 @@ def _check_reachable(name: str) -> None:
     if not Path(name).is_absolute() and not Path(name).is_dir() and not cached_model(name):
         from huggingface_hub import model_info
 
-        model_info(name, timeout=HUB_PATIENCE_S)
+        model_info(name, timeout=HUB_TIMEOUT_S)

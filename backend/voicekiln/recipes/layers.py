@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-LONGEST_WAVELENGTH = 10_000
+MAX_WAVELENGTH = 10_000
 
 
 def real_positions(lengths: Tensor, total: int) -> Tensor:
@@ -17,13 +17,13 @@ def real_positions(lengths: Tensor, total: int) -> Tensor:
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
     """One more axis, of `width`: sines, then cosines."""
-    rates = LONGEST_WAVELENGTH ** -(torch.arange(0, width, 2, device=positions.device) / width)
-    angles = positions[..., None] * rates
+    frequencies = MAX_WAVELENGTH ** -(torch.arange(0, width, 2, device=positions.device) / width)
+    angles = positions[..., None] * frequencies
     return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
 @dataclass
-class Cache:
+class KVCache:
     """One attention layer's keys and values so far, each (batch, heads, time, width of a head)."""
 
     keys: Tensor | None = None
@@ -33,7 +33,7 @@ class Cache:
     def length(self) -> int:
         return 0 if self.keys is None else self.keys.shape[2]
 
-    def extended(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    def append(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         if self.keys is not None and self.values is not None:
             keys, values = torch.cat([self.keys, keys], dim=2), torch.cat([self.values, values], dim=2)
         self.keys, self.values = keys, values
@@ -51,13 +51,13 @@ class Attention(nn.Module):
     def forward(
         self,
         hidden: Tensor,
-        real: Tensor | None = None,
+        key_mask: Tensor | None = None,
         *,
         bias: Tensor | None = None,
-        cache: Cache | None = None,
+        cache: KVCache | None = None,
         source: Tensor | None = None,
     ) -> Tensor:
-        """Attend to `source`, or else to `hidden` itself, where `real` (batch, keys) is true.
+        """Attend to `source`, or else to `hidden` itself, where `key_mask` (batch, keys) is true.
 
         `bias` is added to the scores, and broadcasts to (batch, heads, queries, keys).
         """
@@ -67,19 +67,19 @@ class Attention(nn.Module):
             each.unflatten(-1, (self.heads, -1)).transpose(1, 2) for each in (self.query(hidden), *keys_and_values)
         )
         if self.rotary:
-            queries, keys = _rotated(queries, keys, past)
+            queries, keys = _apply_rotary(queries, keys, past)
         if cache:
-            keys, values = cache.extended(keys, values)
+            keys, values = cache.append(keys, values)
 
-        mask = None if real is None else real[:, None, None, :]
+        mask = None if key_mask is None else key_mask[:, None, None, :]
         plainly_causal = self.causal and not past and mask is None and bias is None  # which has the fastest kernel
         if self.causal and not plainly_causal and queries.shape[2] > 1:
-            earlier = torch.ones(queries.shape[2], keys.shape[2], dtype=torch.bool, device=hidden.device).tril(past)
-            mask = earlier if mask is None else mask & earlier
+            causal_mask = torch.ones(queries.shape[2], keys.shape[2], dtype=torch.bool, device=hidden.device).tril(past)
+            mask = causal_mask if mask is None else mask & causal_mask
         if bias is not None:
             mask = (bias if mask is None else torch.where(mask, bias, -torch.inf)).to(queries.dtype)
-        mixed = scaled_dot_product_attention(queries, keys, values, attn_mask=mask, is_causal=plainly_causal)
-        return self.output(mixed.transpose(1, 2).flatten(2))
+        attended = scaled_dot_product_attention(queries, keys, values, attn_mask=mask, is_causal=plainly_causal)
+        return self.output(attended.transpose(1, 2).flatten(2))
 
 
 class FeedForward(nn.Sequential):
@@ -88,7 +88,7 @@ class FeedForward(nn.Sequential):
 
 
 class Block(nn.Module):
-    """Attention, then feed-forward: each normalised before, and added to its input."""
+    """A pre-norm transformer block."""
 
     def __init__(
         self,
@@ -108,24 +108,24 @@ class Block(nn.Module):
     def forward(
         self,
         hidden: Tensor,
-        real: Tensor | None = None,
-        *for_norms: Tensor,
+        key_mask: Tensor | None = None,
+        *norm_inputs: Tensor,
         bias: Tensor | None = None,
-        cache: Cache | None = None,
+        cache: KVCache | None = None,
     ) -> Tensor:
-        attended = self.attention(self.attention_norm(hidden, *for_norms), real, bias=bias, cache=cache)
+        attended = self.attention(self.attention_norm(hidden, *norm_inputs), key_mask, bias=bias, cache=cache)
         hidden = hidden + self.dropout(attended)
-        return hidden + self.dropout(self.feed_forward(self.feed_forward_norm(hidden, *for_norms)))
+        return hidden + self.dropout(self.feed_forward(self.feed_forward_norm(hidden, *norm_inputs)))
 
 
-def _rotated(queries: Tensor, keys: Tensor, first_position: int) -> tuple[Tensor, Tensor]:
-    """Rotary positions on half of each head. The other half matches by content, at any distance."""
+def _apply_rotary(queries: Tensor, keys: Tensor, first_position: int) -> tuple[Tensor, Tensor]:
+    """Partial rotary embeddings (RoPE), on half of each head. The other half matches by content, at any distance."""
     quarter = queries.shape[-1] // 4
     positions = torch.arange(first_position, first_position + queries.shape[2], device=queries.device)
     sine, cosine = sinusoids(positions, 2 * quarter).to(queries.dtype).chunk(2, dim=-1)
 
-    def turned(heads: Tensor) -> Tensor:
+    def rotate(heads: Tensor) -> Tensor:
         x, y, rest = heads.tensor_split([quarter, 2 * quarter], dim=-1)
         return torch.cat([x * cosine - y * sine, x * sine + y * cosine, rest], dim=-1)
 
-    return turned(queries), turned(keys)
+    return rotate(queries), rotate(keys)

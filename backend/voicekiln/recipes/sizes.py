@@ -19,6 +19,5 @@ class ScratchSettings(TrainingSettings):
     size: Size = setting(
         "tiny",
         "Starting point",
-        "How large a model to train. tiny learns on a CPU; the others want a GPU and hours of audio, "
-        "and published is the paper's.",
+        "The model size. tiny learns on a CPU; the others want a GPU and hours of audio, and published is the paper's.",
     )

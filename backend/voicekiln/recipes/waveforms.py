@@ -1,4 +1,4 @@
-"""For recipes that learn from the sound itself. Cutting a crop from a clip is cheap, so no copy of it is cached."""
+"""For recipes that train on waveforms. Cutting a crop from a clip is cheap, so no copy of it is cached."""
 
 from functools import lru_cache, partial
 
@@ -10,7 +10,7 @@ from voicekiln.dataset.clips import Clip
 from voicekiln.project.project import Project
 from voicekiln.tokenizers.cache import Tokens, Unusable
 
-KEPT_CLIPS = 400  # in memory: about half an hour
+CACHED_CLIPS = 400  # in memory: about half an hour
 SILENT_BELOW_DB = -70
 
 
@@ -19,7 +19,7 @@ class Waveforms:
 
     def __init__(self, project: Project, rate: int) -> None:
         self._project = project
-        self._read = lru_cache(KEPT_CLIPS)(partial(read_audio, rate=rate))
+        self._read = lru_cache(CACHED_CLIPS)(partial(read_audio, rate=rate))
 
     def __call__(self, clip: Clip) -> np.ndarray:
         return self._read(self._project.path(clip.audio))[0]
@@ -33,7 +33,7 @@ def measured(project: Project, clip: Clip) -> Tokens:
     return {"level_db": np.array([level_db], np.float32), "rate": np.array([rate])}
 
 
-def crop(samples: np.ndarray, length: int, draw: np.random.Generator) -> np.ndarray:
-    """A stretch from anywhere in it, or all of it if it is shorter."""
-    start = draw.integers(max(0, len(samples) - length) + 1)
+def crop(samples: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
+    """A random crop, or the whole clip if it is shorter."""
+    start = rng.integers(max(0, len(samples) - length) + 1)
     return samples[start : start + length]

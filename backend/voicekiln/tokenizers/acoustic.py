@@ -1,4 +1,4 @@
-"""What a codec is to the models that learn its codes, and EnCodec in that form. `fitted.py` has the other one."""
+"""The interface of a residual vector quantization (RVQ) codec, and EnCodec behind it. See also `fitted.py`."""
 
 from abc import ABC, abstractmethod
 
@@ -13,11 +13,11 @@ ENCODEC_LEVELS = 8
 
 
 class AcousticCodec(ABC):
-    """Codes are shaped (frames, levels). Each level describes what those before it left over."""
+    """Codes are shaped (frames, levels). Each level quantizes the residual of those before it."""
 
     title: str
     frame_rate: int
-    codebooks: np.ndarray  # (levels, codes, features): what each code stands for
+    codebooks: np.ndarray  # (levels, codes, features)
 
     @abstractmethod
     def encode(self, audio: Audio) -> np.ndarray: ...

@@ -20,7 +20,7 @@ SAMPLE_RATE = 24_000
 SAMPLES_PER_FRAME = 320
 BANDWIDTH_KBPS = 6.0
 META_PACKAGE = "encodec"  # as a source: Meta's package, with the weights that it downloads itself
-_FEWEST_FRAMES = 8  # the decoder's first convolution spans seven
+_MIN_FRAMES = 8  # the decoder's first convolution spans seven
 
 _META_NAMES = [
     (r"^(encoder|decoder)\.model\.", r"\1.layers."),
@@ -44,7 +44,7 @@ class Codec:
     @torch.no_grad()
     def decode(self, codes: np.ndarray) -> np.ndarray:
         frames = codes.shape[1]
-        padded = np.pad(codes, ((0, 0), (0, max(0, _FEWEST_FRAMES - frames))), mode="edge")
+        padded = np.pad(codes, ((0, 0), (0, max(0, _MIN_FRAMES - frames))), mode="edge")
         with torch.autocast(torch.device(self.device).type, enabled=False):
             latents = self.model.quantizer.decode(torch.tensor(padded, dtype=torch.long, device=self.device)[:, None])
             return self.model.decoder(latents)[0, 0, : frames * SAMPLES_PER_FRAME].cpu().numpy()

@@ -16,7 +16,7 @@ from voicekiln.audio.spectra import magnitudes, mel_filters
 from voicekiln.audio.types import Audio
 from voicekiln.progress import Progress
 from voicekiln.tokenizers.acoustic import AcousticCodec
-from voicekiln.tokenizers.kmeans import fit_centres, nearest
+from voicekiln.tokenizers.kmeans import fit_centroids, nearest_centroid
 
 RATE = 16_000
 FFT_SIZE = 1024
@@ -24,7 +24,7 @@ BANDS = 80
 SAMPLES_PER_FRAME = 320
 SPECTRA_PER_FRAME = 2
 HOP = SAMPLES_PER_FRAME // SPECTRA_PER_FRAME
-NEIGHBOURS = 2  # frames on each side that the decoder reads
+CONTEXT_FRAMES = 2  # frames on each side that the decoder reads
 RIDGE = 0.02  # as if the decoder's input had noise of this variance, which a model's codes do
 MEL_FLOOR, SPECTRUM_FLOOR = 1e-5, 1e-4
 PHASE_ITERATIONS, PHASE_MOMENTUM = 32, 0.99
@@ -42,32 +42,32 @@ class FittedCodec(AcousticCodec):
     def fit(cls, recordings: Sequence[Audio], levels: int, codes: int, progress: Progress) -> "FittedCodec":
         spectra = [_spectra(audio) for audio in recordings]
         mels = np.concatenate([_log_mel(each) for each in spectra])
-        left_over, codebooks = mels, []
+        residual, codebooks = mels, []
         for _ in progress.each("Fitting a codec to the recordings", range(levels)):
-            codebooks.append(centres := fit_centres(left_over, codes))
-            left_over = left_over - centres[nearest(left_over, centres)]
-        decoded = np.split(mels - left_over, np.cumsum([len(each) for each in spectra])[:-1])
-        inputs = np.concatenate([_with_neighbours(each) for each in decoded])
+            codebooks.append(centroids := fit_centroids(residual, codes))
+            residual = residual - centroids[nearest_centroid(residual, centroids)]
+        decoded = np.split(mels - residual, np.cumsum([len(each) for each in spectra])[:-1])
+        inputs = np.concatenate([_stack_context(each) for each in decoded])
         return cls(np.stack(codebooks), _fit_decoder(inputs, np.concatenate(spectra).reshape(len(inputs), -1)))
 
     def encode(self, audio: Audio) -> np.ndarray:
-        left_over, codes = log_mel_frames(audio), []
-        for centres in self.codebooks:
-            codes.append(nearest(left_over, centres))
-            left_over = left_over - centres[codes[-1]]
+        residual, codes = log_mel_frames(audio), []
+        for centroids in self.codebooks:
+            codes.append(nearest_centroid(residual, centroids))
+            residual = residual - centroids[codes[-1]]
         return np.stack(codes, axis=1)
 
     def log_mel(self, codes: np.ndarray) -> np.ndarray:
         return self.codebooks[np.arange(codes.shape[1]), codes].sum(axis=1)
 
     def decode(self, codes: np.ndarray) -> Audio:
-        logs = _with_neighbours(self.log_mel(codes)) @ self.decoder[:-1] + self.decoder[-1]
+        logs = _stack_context(self.log_mel(codes)) @ self.decoder[:-1] + self.decoder[-1]
         spectra = np.exp(np.minimum(logs, np.log(FFT_SIZE))).reshape(len(codes) * SPECTRA_PER_FRAME, -1)
         return Audio(amplify(_griffin_lim(spectra), 1), RATE)
 
 
 def log_mel_frames(audio: Audio) -> np.ndarray:
-    """What the codes stand for, shaped (frames, BANDS)."""
+    """The features that are quantized, shaped (frames, BANDS)."""
     return _log_mel(_spectra(audio))
 
 
@@ -82,8 +82,8 @@ def _log_mel(spectra: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(spectra[:, 0] @ mel_filters(RATE, FFT_SIZE, BANDS).T, MEL_FLOOR))
 
 
-def _with_neighbours(frames: np.ndarray) -> np.ndarray:
-    places = np.arange(len(frames))[:, None] + np.arange(-NEIGHBOURS, NEIGHBOURS + 1)
+def _stack_context(frames: np.ndarray) -> np.ndarray:
+    places = np.arange(len(frames))[:, None] + np.arange(-CONTEXT_FRAMES, CONTEXT_FRAMES + 1)
     return frames[places.clip(0, len(frames) - 1)].reshape(len(frames), -1)
 
 
@@ -100,11 +100,11 @@ def _fit_decoder(inputs: np.ndarray, spectra: np.ndarray) -> np.ndarray:
 
 def _griffin_lim(spectra: np.ndarray) -> np.ndarray:
     """With momentum, and from the same phases every time."""
-    wanted = torch.from_numpy(np.pad(spectra, ((0, 1), (0, 0)), mode="edge")).T
+    target = torch.from_numpy(np.pad(spectra, ((0, 1), (0, 0)), mode="edge")).T
     window, length = torch.hann_window(FFT_SIZE), len(spectra) * HOP
-    estimate = previous = torch.randn(wanted.shape, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
+    estimate = previous = torch.randn(target.shape, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
     for _ in range(PHASE_ITERATIONS):
-        samples = torch.istft(wanted * estimate.sgn(), FFT_SIZE, HOP, window=window, length=length)
+        samples = torch.istft(target * estimate.sgn(), FFT_SIZE, HOP, window=window, length=length)
         rebuilt = torch.stft(samples, FFT_SIZE, HOP, window=window, pad_mode="constant", return_complex=True)
         estimate, previous = rebuilt + PHASE_MOMENTUM * (rebuilt - previous), rebuilt
     # The first and last windows are half empty, so the same magnitudes would make a click there.

@@ -16,13 +16,13 @@ from voicekiln.files import read_json
 from voicekiln.hub import fetch_model
 from voicekiln.pretrained.loading import load_whole, model_type
 from voicekiln.progress import Progress
-from voicekiln.tokenizers.kmeans import fit_centres, nearest
+from voicekiln.tokenizers.kmeans import fit_centroids, nearest_centroid
 
 RATE = 16_000
 KINDS = ("wav2vec2", "hubert", "wavlm")
 UNUSED = "masked_spec_embed"  # only pre-training reads it, and many files lack it
-LONGEST_PIECE_S = 30  # attention's memory grows with the square
-SHORTEST_S = 0.1
+MAX_CHUNK_S = 30  # attention's memory grows with the square
+MIN_S = 0.1
 
 
 class LayerEncoder:
@@ -48,31 +48,29 @@ class LayerEncoder:
     def features(self, audio: Audio) -> np.ndarray:
         """(frames, width). One recording at a time, since padding would alter every frame."""
         samples = resample(*audio, RATE)
-        samples = np.pad(samples, (0, max(0, round(SHORTEST_S * RATE) - len(samples))))
+        samples = np.pad(samples, (0, max(0, round(MIN_S * RATE) - len(samples))))
         if self._normalises:
             samples = (samples - samples.mean()) / np.sqrt(samples.var() + 1e-7)
-        pieces = torch.tensor(samples, device=self._device).tensor_split(
-            math.ceil(len(samples) / RATE / LONGEST_PIECE_S)
-        )
-        return torch.cat([self._model(piece[None]).last_hidden_state[0] for piece in pieces]).float().cpu().numpy()
+        chunks = torch.tensor(samples, device=self._device).tensor_split(math.ceil(len(samples) / RATE / MAX_CHUNK_S))
+        return torch.cat([self._model(chunk[None]).last_hidden_state[0] for chunk in chunks]).float().cpu().numpy()
 
 
 @dataclass(frozen=True)
-class Units:
+class KMeansUnits:
     mean: np.ndarray
     spread: np.ndarray
     centres: np.ndarray
 
     @classmethod
-    def fit(cls, encoder: LayerEncoder, recordings: Sequence[Audio], count: int, progress: Progress) -> "Units":
-        heard = progress.each("Fitting semantic tokens to the recordings", recordings)
-        features = np.concatenate([encoder.features(audio) for audio in heard])
+    def fit(cls, encoder: LayerEncoder, recordings: Sequence[Audio], count: int, progress: Progress) -> "KMeansUnits":
+        tracked = progress.each("Fitting semantic tokens to the recordings", recordings)
+        features = np.concatenate([encoder.features(audio) for audio in tracked])
         mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-5
-        return cls(mean, spread, fit_centres((features - mean) / spread, count))
+        return cls(mean, spread, fit_centroids((features - mean) / spread, count))
 
     def tokens(self, features: np.ndarray, frames: int) -> np.ndarray:
         """One for each of a codec's `frames`: the nearest in time."""
-        tokens = nearest((features - self.mean) / self.spread, self.centres)
+        tokens = nearest_centroid((features - self.mean) / self.spread, self.centres)
         return tokens[((np.arange(frames) + 0.5) * len(tokens) / frames).astype(int)]
 
 

@@ -12,7 +12,7 @@ from voicekiln.contract.task import StepInfo
 from voicekiln.dataset.clips import Clip
 from voicekiln.progress import SILENT
 from voicekiln.recipes.bark.recipe import BarkRecipe
-from voicekiln.recipes.bark.sequences import Speech, frames_for
+from voicekiln.recipes.bark.sequences import SpeechTokens, frames_for
 from voicekiln.recipes.bark.token_files import arrays_of
 from voicekiln.tokenizers.cache import tokenize
 
@@ -23,7 +23,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 def random_speech(tokens, seed=0):
     draw = np.random.default_rng(seed)
-    return Speech(draw.integers(10_000, size=tokens), draw.integers(1024, size=(8, frames_for(tokens))))
+    return SpeechTokens(draw.integers(10_000, size=tokens), draw.integers(1024, size=(8, frames_for(tokens))))
 
 
 def clip_with_tokens(project, number, speech, text=None):

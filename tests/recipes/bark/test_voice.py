@@ -13,7 +13,7 @@ from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.generation import Generator
-from voicekiln.recipes.bark.prompts import best_first
+from voicekiln.recipes.bark.prompts import rank_prompt_clips
 from voicekiln.recipes.bark.sentences import MAX_LENGTH, sentences, spoken_length
 from voicekiln.recipes.bark.settings import STAGES
 from voicekiln.recipes.bark.token_files import read_prompt, write_prompt
@@ -92,7 +92,7 @@ def test_a_run_keeps_its_own_copy_of_a_given_prompt(context, tmp_path):
 
 def test_the_best_prompt_is_the_main_speakers_finished_sentence():
     rows = [("Done.", 8, "guest"), ("and so", 8, "host"), ("Done.", 2, "host"), ("Done.", 9, "host")]
-    assert best_first([Clip(index, "a.wav", *row) for index, row in enumerate(rows)])[0].id == 3
+    assert rank_prompt_clips([Clip(index, "a.wav", *row) for index, row in enumerate(rows)])[0].id == 3
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from voicekiln.recipes.soundstorm.network import SoundStorm
 from voicekiln.recipes.soundstorm.settings import SoundStormSettings
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES
 from voicekiln.recipes.valle.network import Valle
-from voicekiln.recipes.valle.sequences import row, stacked
+from voicekiln.recipes.valle.sequences import collate_rows, row
 from voicekiln.recipes.valle.settings import ValleSettings
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.history import curve, samples
@@ -185,7 +185,7 @@ def test_each_published_size_takes_a_step(model, millions):
         codebooks=np.zeros((8, 1024, 128), np.float32), digest_bytes=np.zeros(32, np.uint8), units=units
     )
     codes = np.zeros((300, 8), int)
-    batch = stacked([row(np.arange(50), codes[:225], codes, level=3 * (model == "nar"))])
+    batch = collate_rows([row(np.arange(50), codes[:225], codes, level=3 * (model == "nar"))])
     batch = {name: tensor.to("meta") for name, tensor in batch.items()}
     with torch.device("meta"):
         if model == "soundstorm":

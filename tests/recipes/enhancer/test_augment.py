@@ -14,9 +14,9 @@ from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.enhancer.augment import Augmentation
-from voicekiln.recipes.enhancer.codecs import CODECS, available_codecs, through_codec
+from voicekiln.recipes.enhancer.codecs import CODECS, available_codecs, codec_round_trip
 from voicekiln.recipes.enhancer.noise_bank import read_sounds
-from voicekiln.recipes.enhancer.noises import RATE, background
+from voicekiln.recipes.enhancer.noises import RATE, synthetic_noise
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
 from voicekiln.workflows.tokenize import last_summary, stored_preview, tokenize_clips
 
@@ -43,16 +43,16 @@ def test_each_damage_changes_the_sound_and_keeps_its_timing(kind):
 @pytest.mark.parametrize("name", CODECS)
 def test_codecs_lose_detail_and_add_no_delay(name):
     assert name in available_codecs()
-    assert 3 < si_sdr_db(coded := through_codec(SPEECH, name), SPEECH) < 45
+    assert 3 < si_sdr_db(coded := codec_round_trip(SPEECH, name), SPEECH) < 45
     assert rms(coded) == pytest.approx(rms(SPEECH), rel=0.3)
-    assert np.isfinite(through_codec(np.zeros(RATE, np.float32), name)).all()
+    assert np.isfinite(codec_round_trip(np.zeros(RATE, np.float32), name)).all()
 
 
 def test_noise_is_as_loud_as_asked_and_never_the_same_twice():
     damage = Augmentation(only("noise", lowest_snr_db=6, highest_snr_db=6), [SPEECH])
     damaged, _ = damage(SPEECH, -20, RATE, np.random.default_rng(0))
     assert 20 * np.log10(rms(damaged - SPEECH)) == pytest.approx(-26, abs=0.01)
-    noises = [background(RATE // 2, np.random.default_rng(seed), [SPEECH]) for seed in range(100)]
+    noises = [synthetic_noise(RATE // 2, np.random.default_rng(seed), [SPEECH]) for seed in range(100)]
     assert [rms(noise) for noise in noises] == pytest.approx([1] * 100, abs=1e-3)
     crossings = [np.diff(noise > 0).sum() for noise in noises]
     assert max(crossings) > 20 * min(crossings)  # from rumble to hiss

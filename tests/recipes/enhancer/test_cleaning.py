@@ -18,8 +18,8 @@ from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.recipes.enhancer import features
-from voicekiln.recipes.enhancer.network import SIGMA, Condition, Network
-from voicekiln.recipes.enhancer.noises import RATE, mixed
+from voicekiln.recipes.enhancer.network import SIGMA_MIN, Condition, Network
+from voicekiln.recipes.enhancer.noises import RATE, mix_at_snr
 from voicekiln.recipes.enhancer.settings import SHAPES
 from voicekiln.recipes.enhancer.voice import Enhancer
 from voicekiln.runs.exports import CARD, export_folder, get_export
@@ -31,7 +31,7 @@ from voicekiln.workflows.clean import clean_clips, try_cleaning
 
 def noisy_hum(seconds, rate=RATE):
     clean = hum(seconds, 170, 99, rate)
-    return clean, mixed(clean, np.random.default_rng(1).standard_normal(len(clean)), 5)
+    return clean, mix_at_snr(clean, np.random.default_rng(1).standard_normal(len(clean)), 5)
 
 
 @pytest.fixture(scope="module")
@@ -107,25 +107,27 @@ def test_options_reach_the_sound(run):
 
 def test_the_true_mel_gives_the_clean_sound_back():
     clean, noisy = (torch.from_numpy(sound[: 90 * features.HOP])[None] for sound in noisy_hum(1))
-    truth = features.mel_of(clean)
-    gains = ((truth - features.mel_of(noisy)) * features.DEVIATION).clamp(max=0).exp()
-    for sound in (features.masked(noisy, gains), features.rebuilt(noisy, truth)):
+    truth = features.normalised_log_mel(clean)
+    gains = ((truth - features.normalised_log_mel(noisy)) * features.DEVIATION).clamp(max=0).exp()
+    for sound in (features.apply_mel_mask(noisy, gains), features.invert_mel(noisy, truth)):
         assert si_sdr_db(sound[0].numpy(), clean[0].numpy()) > 13
 
 
 def test_the_flow_carries_noise_to_the_distribution_that_the_network_describes():
     network, mel = Network(SHAPES["tiny"]), torch.zeros(1, 40, features.BANDS)
     start = torch.randn(mel.shape, generator=torch.Generator().manual_seed(0))
-    velocity, centre, variance = network(start, Condition.of(mel), torch.zeros(1))
-    torch.testing.assert_close(velocity, centre - (1 - SIGMA) * start)
+    velocity, centre, variance = network(start, Condition.from_mel(mel), torch.zeros(1))
+    torch.testing.assert_close(velocity, centre - (1 - SIGMA_MIN) * start)
     spread = variance.sqrt()
-    torch.testing.assert_close(network.sample(start, Condition.of(mel), 32), centre + spread * start, atol=0.01, rtol=0)
+    torch.testing.assert_close(
+        network.sample(start, Condition.from_mel(mel), 32), centre + spread * start, atol=0.01, rtol=0
+    )
 
 
 def test_the_published_size_takes_a_step():
     with torch.device("meta"):
         network, mel = Network(SHAPES["published"]), torch.zeros(1, 50, features.BANDS)
-        network(mel, Condition.of(mel), torch.zeros(1))[0].sum().backward()
+        network(mel, Condition.from_mel(mel), torch.zeros(1))[0].sum().backward()
     assert 320e6 < sum(each.numel() for each in network.parameters()) < 340e6
     assert all(each.grad is not None for each in network.parameters())
 

@@ -18,12 +18,12 @@ from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
-from voicekiln.recipes.codec_models.network import ABSENT, padded
-from voicekiln.recipes.soundstorm.descriptions import measured_phrases, style_features, thirds
-from voicekiln.recipes.soundstorm.generation import Decoder
+from voicekiln.recipes.codec_models.network import PAD, pad_batch
+from voicekiln.recipes.soundstorm.descriptions import measured_phrases, style_features, tertiles
+from voicekiln.recipes.soundstorm.generation import ParallelDecoder
 from voicekiln.recipes.soundstorm.settings import STYLE_SHAPES
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES, StyleModule
-from voicekiln.recipes.soundstorm.task import masked
+from voicekiln.recipes.soundstorm.task import mask_codes
 from voicekiln.runs.history import curve
 from voicekiln.speaking.voices import NamedVoice
 
@@ -44,11 +44,11 @@ def write_descriptions(recordings, description):
 def test_masks_are_states_that_decoding_passes_through():
     codes, levels, prompted = np.random.default_rng(0).integers(MASK, size=(20, 4)), set(), 0
     for seed in range(200):
-        row = masked(codes, MASK, 0.5, np.random.default_rng(seed))
+        row = mask_codes(codes, MASK, 0.5, np.random.default_rng(seed))
         hidden, (level,) = row["codes"] == MASK, row["levels"]
         assert np.array_equal(row["codes"][~hidden], codes[~hidden]) and not hidden[:, :level].any()
         assert hidden[:, level].any() and np.array_equal(
-            row["targets"], np.where(hidden[:, level], codes[:, level], ABSENT)
+            row["targets"], np.where(hidden[:, level], codes[:, level], PAD)
         )
         if level < 3:
             begins = hidden[:, -1].argmax()
@@ -72,8 +72,8 @@ def test_decoding_keeps_the_most_confident_codes_on_a_cosine_schedule(untrained)
     (task, examples), calls = untrained(), []
     tokens = examples[0].tokens()
     task.network.register_forward_hook(lambda _, inputs, logits: calls.append((inputs[0][0].numpy(), logits[0])))
-    decoder = Decoder(task.network, 65, rounds=4, temperature=0, draw=np.random.default_rng(0))
-    codes = decoder.fill(tokens["codes"][:10], tokens["semantic"][:50], decoder.style())
+    decoder = ParallelDecoder(task.network, 65, rounds=4, temperature=0, rng=np.random.default_rng(0))
+    codes = decoder.decode_window(tokens["codes"][:10], tokens["semantic"][:50], decoder.style())
     assert np.array_equal(codes[:10], tokens["codes"][:10]) and codes.max() < MASK
     schedule = [math.floor(40 * math.cos(math.pi * done / 8)) for done in range(4)]
     assert [(shown[:, 0] == MASK).sum() for shown, _ in calls] == [*schedule, 0, 0]
@@ -98,13 +98,13 @@ def test_each_loss_trains_its_own_part_with_its_weight(untrained):
 def test_the_diffusion_learns_to_draw_the_described_style():
     torch.manual_seed(0)
     module = StyleModule(STYLE_SHAPES["tiny"], None, SILENT)
-    styles, words = torch.randn(2, QUERIES, CHANNELS), padded([module.words("a loud voice"), module.words("quiet")])
+    styles, words = torch.randn(2, QUERIES, CHANNELS), pad_batch([module.words("a loud voice"), module.words("quiet")])
     optimizer = torch.optim.Adam(module.parameters(), 2e-3, fused=True)
     for _ in range(150):
         optimizer.zero_grad()
         module.losses(styles, words, torch.rand(2, 8), torch.randn(2, 8, QUERIES, CHANNELS)).mean().backward()
         optimizer.step()
-    drawn = module.draw_styles(words, torch.randn_like(styles))
+    drawn = module.sample_styles(words, torch.randn_like(styles))
     assert (drawn - styles).abs().mean() < 0.3 * (drawn - styles.flip(0)).abs().mean()
 
 
@@ -113,7 +113,7 @@ def test_descriptions_are_measured_against_the_other_clips():
         return style_features(Audio(gain * hum(1, pitch), RATE), np.arange(50)[:, None] // frames_per_token)
 
     clips = [features(120, 1, 0.5), features(160, 8, 1), features(240, 3, 0.1)]
-    assert [", ".join(measured_phrases(each, thirds(clips))) for each in clips] == [
+    assert [", ".join(measured_phrases(each, tertiles(clips))) for each in clips] == [
         "low pitch, fast pace, moderate voice",
         "medium pitch, slow pace, loud voice",
         "high pitch, steady pace, quiet voice",

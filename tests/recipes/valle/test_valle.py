@@ -9,10 +9,10 @@ from tests.recipes.codec_models.making import BRIEF, batch_of, heard, task_of
 from tests.support.training import go_on, train_here
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
-from voicekiln.recipes.codec_models.network import ABSENT
+from voicekiln.recipes.codec_models.network import PAD
 from voicekiln.recipes.valle import generation
-from voicekiln.recipes.valle.sequences import PROMPT, RESPONSE, SEPARATOR, row, stacked
-from voicekiln.recipes.valle.text import Reader
+from voicekiln.recipes.valle.sequences import PROMPT, RESPONSE, SEPARATOR, collate_rows, row
+from voicekiln.recipes.valle.text import TextFrontend
 from voicekiln.recipes.valle.voice import CUT_OFF
 from voicekiln.runs.proposal import propose
 from voicekiln.speaking.client import SynthesisClient
@@ -28,16 +28,16 @@ def untrained(stocked_project, tiny_settings):
 
 
 def logits(task, codes=CODES, level=0, text=TEXT, prompt=PROMPT_CODES):
-    return task.network(stacked([row(text, prompt, codes, level)]))[0]
+    return task.network(collate_rows([row(text, prompt, codes, level)]))[0]
 
 
 def test_the_first_code_and_stop_are_trained_and_the_prompt_is_not():
     text, prompt, codes = np.array([7]), np.array([[1, 2, 3]]), np.array([[4, 5, 6], [8, 9, 10]])
     ar, nar = row(text, prompt, codes, 0, stop=16), row(text, prompt, codes, 2)
     assert ar.symbols.tolist() == [7, SEPARATOR, PROMPT, SEPARATOR, RESPONSE, RESPONSE]
-    assert ar.targets.tolist() == [ABSENT] * 3 + [4, 8, 16]
-    assert ar.codes[[2, 4]].tolist() == [[1, 2, 3], [4, ABSENT, ABSENT]]
-    assert nar.targets.tolist() == [ABSENT] * 4 + [6, 10] and nar.codes[5].tolist() == [8, 9, ABSENT]
+    assert ar.targets.tolist() == [PAD] * 3 + [4, 8, 16]
+    assert ar.codes[[2, 4]].tolist() == [[1, 2, 3], [4, PAD, PAD]]
+    assert nar.targets.tolist() == [PAD] * 4 + [6, 10] and nar.codes[5].tolist() == [8, 9, PAD]
 
 
 def test_a_later_code_leaves_earlier_logits_alone(untrained):
@@ -49,8 +49,10 @@ def test_a_later_code_leaves_earlier_logits_alone(untrained):
 
 def test_cached_decoding_equals_uncached(untrained, monkeypatch):
     (task, _), seen = untrained("ar"), []
-    monkeypatch.setattr(generation, "drawn", lambda logits, *_: seen.append(logits[:16]) or CODES[len(seen) - 1, 0])
-    codes, stopped = generation.first_level(task.network, TEXT, PROMPT_CODES, len(CODES), 1, DRAW)
+    monkeypatch.setattr(
+        generation, "sample_logits", lambda logits, *_: seen.append(logits[:16]) or CODES[len(seen) - 1, 0]
+    )
+    codes, stopped = generation.generate_ar(task.network, TEXT, PROMPT_CODES, len(CODES), 1, DRAW)
     assert np.array_equal(codes, CODES[:, :1]) and not stopped
     torch.testing.assert_close(torch.stack(seen), logits(task)[-len(CODES) - 1 : -1, :16])
 
@@ -90,14 +92,14 @@ def test_prompts_come_from_the_speakers_other_clips(untrained):
 def test_overfitted_it_gives_each_text_its_own_codes_and_stops(untrained):
     task, examples = untrained("ar")
     clips = [(tokens["text"], tokens["codes"][:25]) for tokens in (example.tokens() for example in examples[:4])]
-    batch = stacked([row(text, PROMPT_CODES, codes, 0, stop=16) for text, codes in clips])
+    batch = collate_rows([row(text, PROMPT_CODES, codes, 0, stop=16) for text, codes in clips])
     optimizer = torch.optim.Adam(task.parameters(), 2e-3)
     for _ in range(80):
         optimizer.zero_grad()
         task(batch, None).objective.backward()
         optimizer.step()
     for text, codes in clips:
-        made, stopped = generation.first_level(task.network, text, PROMPT_CODES, 50, 0, DRAW)
+        made, stopped = generation.generate_ar(task.network, text, PROMPT_CODES, 50, 0, DRAW)
         assert stopped and np.array_equal(made, codes[:, :1])
 
 
@@ -120,12 +122,12 @@ def test_an_export_speaks_as_any_of_its_speakers(stocked_project, tiny_settings)
 
 
 def test_text_is_read_as_phonemes_or_characters():
-    phonemes, characters = Reader("phonemes", "en"), Reader("characters", "tlh")
-    assert phonemes.shown(phonemes.symbols("Go. Go!")) == "ɡˈoʊ. ɡˈoʊ!"
-    assert characters.shown(characters.symbols(" Gru\u0308ß\n dich ")) == "grüß dich"
+    phonemes, characters = TextFrontend("phonemes", "en"), TextFrontend("characters", "tlh")
+    assert phonemes.to_text(phonemes.symbols("Go. Go!")) == "ɡˈoʊ. ɡˈoʊ!"
+    assert characters.to_text(characters.symbols(" Gru\u0308ß\n dich ")) == "grüß dich"
     assert not len(phonemes.symbols("Привет")) and not len(characters.symbols("?!"))
     with pytest.raises(InputError, match='text_units to "characters"'):
-        Reader("phonemes", "tlh")
+        TextFrontend("phonemes", "tlh")
 
 
 def test_a_sentence_that_is_cut_off_is_warned_of_also_when_played_again(stocked_project, tiny_settings):

@@ -46,14 +46,14 @@ def model(request, tmp_path):
 
 def test_the_loss_is_that_of_transformers(model):
     batch = batch_of(model, SOUNDS[1:])
-    ours = objective.measure(model.config, batch, objective.run(model, batch))
+    ours = objective.losses_and_metrics(model.config, batch, objective.forward(model, batch))
     theirs = model(batch["samples"], None, batch["masked"], batch["distractors"])
     for name in ("contrastive_loss", "diversity_loss"):
         torch.testing.assert_close(ours[name], theirs[name] / batch["masked"].sum(), rtol=1e-4, atol=1e-5)
 
 
 def test_padding_changes_nothing(model):
-    alone, padded = (objective.run(model, batch_of(model, sounds, 0, 16)) for sounds in (SOUNDS[:1], SOUNDS))
+    alone, padded = (objective.forward(model, batch_of(model, sounds, 0, 16)) for sounds in (SOUNDS[:1], SOUNDS))
     assert (alone.contexts.shape[1], padded.contexts.shape[1]) == (64, 96)
     torch.testing.assert_close(alone.contexts[0, :49], padded.contexts[0, :49], rtol=0, atol=1e-4)
     assert torch.equal(alone.codes[0, :49], padded.codes[0, :49])
@@ -61,12 +61,12 @@ def test_padding_changes_nothing(model):
 
 def test_masks_hide_half_and_distractors_are_other_masked_frames():
     draw = np.random.default_rng(0)
-    assert np.mean([objective.draw_mask(500, 0.65, 10, draw).mean() for _ in range(50)]) == pytest.approx(
+    assert np.mean([objective.sample_mask(500, 0.65, 10, draw).mean() for _ in range(50)]) == pytest.approx(
         0.49, abs=0.02
     )
     for frames, rate, span in [(24, 0.01, 25), (49, 0.01, 1), (49, 1, 1), (200, 0.65, 10)]:
-        masked = objective.draw_mask(frames, rate, span, draw)
-        chosen = objective.draw_distractors(masked, 20, draw)[masked]
+        masked = objective.sample_mask(frames, rate, span, draw)
+        chosen = objective.sample_distractors(masked, 20, draw)[masked]
         assert masked[chosen].all() and (chosen != np.flatnonzero(masked)[:, None]).all()
 
 

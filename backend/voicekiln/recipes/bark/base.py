@@ -18,7 +18,7 @@ from voicekiln.files import read_json
 from voicekiln.hub import fetch_model
 from voicekiln.pretrained.loading import load_whole
 from voicekiln.progress import SILENT, Progress
-from voicekiln.recipes.bark.sequences import COARSE_INFER, FINE_HIDDEN, MAX_SEMANTIC, POSITIONS, SEMANTIC_INFER
+from voicekiln.recipes.bark.sequences import COARSE_INFER, FINE_MASK, MAX_SEMANTIC, POSITIONS, SEMANTIC_INFER
 from voicekiln.recipes.bark.settings import SMALL, BarkSettings
 from voicekiln.recipes.bark.sources import is_transformers_folder, suno_files
 from voicekiln.recipes.bark.suno import read_stage
@@ -26,25 +26,25 @@ from voicekiln.tokenizers.encodec import Codec, load_codec
 
 MODELS = {"semantic": BarkSemanticModel, "coarse": BarkCoarseModel, "fine": BarkFineModel}
 CONFIGS = {"semantic": BarkSemanticConfig, "coarse": BarkCoarseConfig, "fine": BarkFineConfig}
-_HIGHEST_TOKEN = {"semantic": SEMANTIC_INFER, "coarse": COARSE_INFER, "fine": FINE_HIDDEN}
+_HIGHEST_TOKEN = {"semantic": SEMANTIC_INFER, "coarse": COARSE_INFER, "fine": FINE_MASK}
 
 
 class Base:
     def __init__(self, settings: BarkSettings, progress: Progress = SILENT) -> None:
         self.settings, self.progress = settings, progress
         self.files = suno_files(str(settings.base))
-        self.rest = settings.fill_from if self.files else str(settings.base)
+        self.folder_source = settings.fill_from if self.files else str(settings.base)
 
     @cached_property
     def folder(self) -> Path:
         """The transformers folder with the stages that are not in `files`."""
-        folder = fetch_model(self.rest, self.progress)
+        folder = fetch_model(self.folder_source, self.progress)
         if not is_transformers_folder(folder):
-            raise InputError(f"{self.rest} is not a Bark in transformers' format. Try {SMALL}.")
+            raise InputError(f"{self.folder_source} is not a Bark in transformers' format. Try {SMALL}.")
         return folder
 
     def stage(self, stage: str, **options: Any) -> Any:
-        source = self.files.get(stage, self.rest)
+        source = self.files.get(stage, self.folder_source)
         what = f"Bark's {stage} model in {source}"
         options["optional"] = (".attn.bias",)  # the causal mask, which transformers makes anew
         if stage in self.files:

@@ -13,7 +13,7 @@ from voicekiln.recipes.bark.tokens import BarkTokenizer
 from voicekiln.recipes.bark.voice import load_voice
 from voicekiln.tokenizers.cache import Unusable
 
-TRIAL_TEXT = "This is how I sound, cloned from a single recording."
+SAMPLE_TEXT = "This is how I sound, cloned from a single recording."
 ADVISED_SECONDS = 5
 
 
@@ -21,7 +21,7 @@ def clone(context: Context[BarkSettings], clip: Clip) -> list[Path]:
     """The prompt and, if the base can be had, a sentence spoken with it."""
     tokenizer = BarkTokenizer(context)
     try:
-        speech = tokenizer.speech(clip).in_step()
+        speech = tokenizer.speech(clip).aligned()
     except Unusable as reason:
         raise InputError(f"This clip cannot be a voice prompt. {reason}") from reason
     finally:
@@ -32,7 +32,7 @@ def clone(context: Context[BarkSettings], clip: Clip) -> list[Path]:
         context.progress.note("A clip of 5 to 12 s that ends on a finished sentence clones better.", warning=True)
     try:
         audio = load_voice(context, {}, speech).speak(
-            context.settings.sample_text or TRIAL_TEXT, SynthesisOptions(seed=0)
+            context.settings.sample_text or SAMPLE_TEXT, SynthesisOptions(seed=0)
         )
     except InputError as error:
         context.progress.note(f"The prompt is saved, but there is no sample of it. {error}", warning=True)

@@ -12,20 +12,20 @@ from voicekiln.recipes.bark.settings import LARGE, BarkSettings
 from voicekiln.recipes.bark.sources import is_transformers_folder, suno_files
 from voicekiln.wording import duration
 
-USUAL_PASSES = 5
+TYPICAL_EPOCHS = 5
 # Attention, normalisation and the adapters come on top of the blocks' own matrix products.
 _OVERHEAD = 1.6
 
 
 def cpu_advice(context: Context[BarkSettings]) -> str:
     return (
-        f"Without a GPU, {USUAL_PASSES} passes of Bark over these clips would take roughly "
-        f"{duration(max(1, USUAL_PASSES * seconds_per_pass(context)))} here, and speaking is slow too. "
+        f"Without a GPU, {TYPICAL_EPOCHS} passes of Bark over these clips would take roughly "
+        f"{duration(max(1, TYPICAL_EPOCHS * seconds_per_epoch(context)))} here, and speaking is slow too. "
         "The Piper recipe makes a voice on this computer in 10 to 20 minutes."
     )
 
 
-def seconds_per_pass(context: Context[BarkSettings]) -> float:
+def seconds_per_epoch(context: Context[BarkSettings]) -> float:
     settings, clips = context.settings, context.clips
     positions = {
         "semantic": sum(PREFIX + clip.seconds * SEMANTIC_HZ for clip in clips),
@@ -33,9 +33,9 @@ def seconds_per_pass(context: Context[BarkSettings]) -> float:
         "fine": len(clips) * POSITIONS,
     }
     layers, width = _size(str(settings.base))
-    products = 2 + (settings.method == "full") + settings.gradient_checkpointing  # forward, backward and so on
-    operations = 2 * 12 * layers * width**2 * products * sum(positions[stage] for stage in settings.stages)
-    return _OVERHEAD * operations / _operations_per_second()
+    matmul_passes = 2 + (settings.method == "full") + settings.gradient_checkpointing  # forward, backward and so on
+    flops = 2 * 12 * layers * width**2 * matmul_passes * sum(positions[stage] for stage in settings.stages)
+    return _OVERHEAD * flops / _flops_per_second()
 
 
 def _size(base: str) -> tuple[int, int]:
@@ -52,7 +52,7 @@ def _size(base: str) -> tuple[int, int]:
     return (24, 1024) if large else (12, 768)
 
 
-def _operations_per_second(size: int = 768) -> float:
+def _flops_per_second(size: int = 768) -> float:
     matrix = np.ones((size, size), np.float32)
     times = []
     for _ in range(5):

@@ -18,14 +18,14 @@ from voicekiln.recipes.bark.base import MODELS, Base
 from voicekiln.recipes.bark.generation import generation_settings
 from voicekiln.recipes.bark.peft_setup import embeddings_and_heads, lora_config, read_weights, tuned_stage
 from voicekiln.recipes.bark.prompts import run_prompt
-from voicekiln.recipes.bark.sequences import CODEBOOK_SIZE, Speech
+from voicekiln.recipes.bark.sequences import CODEBOOK_SIZE, SpeechTokens
 from voicekiln.recipes.bark.serp_dataset import write_dataset
-from voicekiln.recipes.bark.settings import STAGES, BarkSettings, BarkSpeech
+from voicekiln.recipes.bark.settings import STAGES, BarkOptions, BarkSettings
 from voicekiln.recipes.bark.sources import SERP_WEIGHTS, SUNO_NAMES
 from voicekiln.recipes.bark.suno import suno_arguments, suno_state
 from voicekiln.recipes.bark.token_files import PROMPT_SUFFIX, arrays_of, read_prompt, write_prompt
 from voicekiln.recipes.bark.tokens import load_vocabulary
-from voicekiln.recipes.bark.voice import BarkVoice, for_speaking, voice_of
+from voicekiln.recipes.bark.voice import BarkVoice, build_voice, for_inference
 from voicekiln.tokenizers.encodec import SAMPLE_RATE, Codec
 
 PROMPT_FILE = "voice.npz"
@@ -49,7 +49,7 @@ def export_voice(context: Context[BarkSettings], weights: Weights, folder: Path)
         else:
             {"adapters": _write_adapters, "suno": _write_suno, "serp": _write_serp}[name](base, weights, target)
             for stage in STAGES:  # the caller loads only the first export again
-                _reader(context, target)(stage)
+                _stage_loader(context, target)(stage)
         paths.append(target)
     return [*paths, write_prompt(folder / PROMPT_FILE, prompt)]
 
@@ -60,17 +60,17 @@ def load_exported(context: Context[BarkSettings], paths: Sequence[Path]) -> Bark
         raise InputError(f"The export {main.name} has been removed. Export the voice again in the Listen tab.")
     prompt = read_prompt(main.with_name(PROMPT_FILE))
     if main.name != FOLDERS["merged"]:
-        return voice_of(context, Base(context.settings, context.progress), _reader(context, main), prompt)
+        return build_voice(context, Base(context.settings, context.progress), _stage_loader(context, main), prompt)
     bark = load_whole(BarkModel, main, f"the exported Bark in {main.name}")
     models: dict[str, Any] = {
-        stage: for_speaking(getattr(bark, MODELS[stage].base_model_prefix), context.device) for stage in STAGES
+        stage: for_inference(getattr(bark, MODELS[stage].base_model_prefix), context.device) for stage in STAGES
     }
     limit = bark.generation_config.semantic_config["max_new_tokens"]
     vocabulary = BarkProcessor.from_pretrained(str(main)).tokenizer
     return BarkVoice(context, models, Codec(bark.codec_model, context.device), vocabulary, prompt, limit)
 
 
-def _reader(context: Context[BarkSettings], folder: Path) -> Callable[[str], Any]:
+def _stage_loader(context: Context[BarkSettings], folder: Path) -> Callable[[str], Any]:
     if folder.name != FOLDERS["adapters"]:
         return Base(context.settings.model_copy(update={"base": str(folder)})).stage
 
@@ -83,7 +83,7 @@ def _reader(context: Context[BarkSettings], folder: Path) -> Callable[[str], Any
     return adapted
 
 
-def _write_merged(base: Base, weights: Weights, folder: Path, prompt: Speech) -> None:
+def _write_merged(base: Base, weights: Weights, folder: Path, prompt: SpeechTokens) -> None:
     parts = {MODELS[stage].base_model_prefix: tuned_stage(base, stage, weights.get(stage)) for stage in STAGES}
     codec = base.codec().for_transformers()
     configs = {f"{name}_config": model.config for name, model in parts.items()}
@@ -91,7 +91,7 @@ def _write_merged(base: Base, weights: Weights, folder: Path, prompt: Speech) ->
         bark = BarkModel(BarkConfig(codec_config=codec.config, **configs))
     for name, model in (parts | {"codec_model": codec}).items():
         setattr(bark, name, model)
-    sampling = generation_settings(BarkSpeech(), base.token_limit)
+    sampling = generation_settings(BarkOptions(), base.token_limit)
     bark.generation_config = GenerationConfig(sample_rate=SAMPLE_RATE, codebook_size=CODEBOOK_SIZE, **sampling)
     with quietly():
         bark.save_pretrained(folder)
@@ -109,12 +109,14 @@ def _write_adapters(base: Base, weights: Weights, folder: Path) -> None:
     settings = base.settings
     for stage, path in weights.items():
         tensors = {name.replace(".default.", "."): tensor for name, tensor in read_weights(path).items()}
-        whole = embeddings_and_heads(stage) if settings.train_embeddings else None
-        for name in whole or []:
+        modules_to_save = embeddings_and_heads(stage) if settings.train_embeddings else None
+        for name in modules_to_save or []:
             if name.startswith("lm_heads."):  # tied to the next codebook's table, and so saved only as that
                 tensors[f"{name}.weight"] = tensors[f"input_embeds_layers.{int(name[-1]) + 1}.weight"].clone()
         origin = Path(str(settings.base)).name if Path(str(settings.base)).is_absolute() else settings.base
-        config = lora_config(settings, modules_to_save=whole, base_model_name_or_path=origin, inference_mode=True)
+        config = lora_config(
+            settings, modules_to_save=modules_to_save, base_model_name_or_path=origin, inference_mode=True
+        )
         config.save_pretrained(str(folder / stage))
         tensors = {f"base_model.model.{name}": tensor for name, tensor in tensors.items()}
         save_file(tensors, folder / stage / "adapter_model.safetensors", {"format": "pt"})

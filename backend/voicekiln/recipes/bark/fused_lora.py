@@ -1,4 +1,4 @@
-"""Quicker ways to compute what transformers' attention and peft's adapters do. The weights stay theirs."""
+"""Fused kernels for transformers' Bark attention and peft's LoRA layers, on the same parameters."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ ADAPTER = "default"  # peft's name for the only one
 
 
 def fuse_attention(model: Any) -> Any:
-    """transformers' Bark only has attention that keeps a positions x positions matrix for every head."""
+    """transformers' Bark has only eager attention, which materialises every head's score matrix."""
     for block in model.layers:
         block.attn.__class__ = _FusedAttention
     return model
@@ -19,18 +19,18 @@ def fuse_attention(model: Any) -> Any:
 
 class _FusedAttention(BarkSelfAttention):
     def _attn(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, attention_mask: Any = None) -> Any:
-        new, known = query.shape[-2], key.shape[-2]
-        if attention_mask is not None or 1 < new < known:
+        query_length, key_length = query.shape[-2], key.shape[-2]
+        if attention_mask is not None or 1 < query_length < key_length:
             return super()._attn(query, key, value, attention_mask)
         dropout = self.dropout if self.training else 0.0
-        causal = self.is_causal and new > 1
+        causal = self.is_causal and query_length > 1
         return scaled_dot_product_attention(query, key, value, dropout_p=dropout, is_causal=causal), None
 
 
 def fuse_adapters(model: Any) -> Any:
     """peft's layer makes two more passes over its output, and takes longer to dispatch than a fast GPU to run it."""
     for module in model.modules():
-        if type(module) is lora.Linear:  # those on a quantized base keep peft's way
+        if type(module) is lora.Linear:  # those on a quantized base keep peft's forward
             module.__class__ = _FusedAdapter
     return model
 
@@ -39,7 +39,7 @@ class _FusedAdapter(lora.Linear):
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         base = self.base_layer
         rows = inputs.flatten(0, -2).to(base.weight.dtype)
-        narrow = linear(self.lora_dropout[ADAPTER](rows), self.lora_A[ADAPTER].weight)
+        low_rank = linear(self.lora_dropout[ADAPTER](rows), self.lora_A[ADAPTER].weight)
         outputs = linear(rows, base.weight, base.bias)
-        outputs.addmm_(narrow, self.lora_B[ADAPTER].weight.to(outputs.dtype).T, alpha=self.scaling[ADAPTER])
+        outputs.addmm_(low_rank, self.lora_B[ADAPTER].weight.to(outputs.dtype).T, alpha=self.scaling[ADAPTER])
         return outputs.unflatten(0, inputs.shape[:-1])

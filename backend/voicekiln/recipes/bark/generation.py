@@ -1,4 +1,4 @@
-"""Bark's three steps from text to codes, by transformers' own generation with suno's way of sampling."""
+"""Bark's three stages from text to codes: transformers' `generate`, with suno's sampling settings."""
 
 from typing import Any
 
@@ -18,18 +18,18 @@ from voicekiln.recipes.bark.sequences import (
     CODEBOOK_SIZE,
     PREFIX,
     SEMANTIC_END,
-    Speech,
+    SpeechTokens,
     padded,
 )
-from voicekiln.recipes.bark.settings import BarkSpeech
+from voicekiln.recipes.bark.settings import BarkOptions
 from voicekiln.recipes.bark.token_files import PROMPT_SUFFIX, arrays_of
 
-FEWEST_TOKENS = 10  # an immediate end would leave nothing to decode
+MIN_NEW_TOKENS = 10  # an immediate EOS would leave nothing to decode
 _GREEDY_BELOW = 0.01
 _UNUSED_COARSE = list(range(COARSE_PAD, 12_096))  # transformers lets the second codebook's steps sample these
 
 
-def generation_settings(options: BarkSpeech, token_limit: int) -> dict[str, dict[str, Any]]:
+def generation_settings(options: BarkOptions, token_limit: int) -> dict[str, dict[str, Any]]:
     """In the form of a Bark folder's generation_config.json."""
     semantic = {"min_eos_p": options.end_probability, "max_new_tokens": token_limit}
     fine = options.fine_temperature
@@ -42,10 +42,10 @@ def generation_settings(options: BarkSpeech, token_limit: int) -> dict[str, dict
 
 
 class Generator:
-    def __init__(self, options: BarkSpeech, token_limit: int, prompt: Speech | None) -> None:
+    def __init__(self, options: BarkOptions, token_limit: int, prompt: SpeechTokens | None) -> None:
         settings = generation_settings(options, token_limit)
-        fewest = min(FEWEST_TOKENS, token_limit)
-        self._semantic = BarkSemanticGenerationConfig(min_new_tokens=fewest, **settings["semantic_config"])
+        min_tokens = min(MIN_NEW_TOKENS, token_limit)
+        self._semantic = BarkSemanticGenerationConfig(min_new_tokens=min_tokens, **settings["semantic_config"])
         self._coarse = BarkCoarseGenerationConfig(**settings["coarse_acoustics_config"])
         self._fine = BarkFineGenerationConfig(**settings["fine_acoustics_config"])
         self.prompt = prompt

@@ -1,4 +1,4 @@
-"""Making a stage of the base trainable, and applying what it learned to a fresh copy."""
+"""Setting a stage up for LoRA, QLoRA or full fine-tuning, and merging its checkpoint into the base."""
 
 import importlib.util
 import logging
@@ -38,7 +38,7 @@ def trainable_stage(base: Base, stage: str, device: str, dtype: torch.dtype) -> 
 
 
 def tuned_stage(base: Base, stage: str, weights: Path | None) -> Any:
-    """A plain fp32 model with the learned weights merged in. QLoRA's go into the base before its compression."""
+    """A plain fp32 model with the learned weights merged in. QLoRA's go into the unquantized base."""
     model = base.stage(stage)
     if weights is None:
         return model

@@ -9,7 +9,7 @@ from voicekiln.contract.recipe import Action, Context, InferenceModel, Recipe, W
 from voicekiln.dataset.clips import Clip
 from voicekiln.recipes.bark import sources
 from voicekiln.recipes.bark.cpu_time import cpu_advice
-from voicekiln.recipes.bark.settings import LARGE, PRESETS, SMALL, BarkSettings, BarkSpeech
+from voicekiln.recipes.bark.settings import LARGE, PRESETS, SMALL, BarkOptions, BarkSettings
 from voicekiln.recipes.bark.token_files import read_prompt
 
 if TYPE_CHECKING:
@@ -33,20 +33,20 @@ Bark says about 13 seconds at a time. `voice.npz` is the same prompt for suno's 
 """
 
 
-def _named(context: Context[BarkSettings]) -> Context[BarkSettings]:
+def _with_sources(context: Context[BarkSettings]) -> Context[BarkSettings]:
     return replace(context, settings=sources.with_sources(context.settings, context.language))
 
 
 def _clone(context: Context[BarkSettings], clip: Clip) -> list[Path]:
     from voicekiln.recipes.bark.cloning import clone
 
-    return clone(_named(context), clip)
+    return clone(_with_sources(context), clip)
 
 
 def _export_tokens(context: Context[BarkSettings], clip: Clip) -> list[Path]:
     from voicekiln.recipes.bark.serp_dataset import write_dataset
 
-    return [write_dataset(_named(context), context.project.path("exports/bark-dataset.zip"))]
+    return [write_dataset(_with_sources(context), context.project.path("exports/bark-dataset.zip"))]
 
 
 class BarkRecipe(Recipe[BarkSettings]):
@@ -55,7 +55,7 @@ class BarkRecipe(Recipe[BarkSettings]):
     purpose = "An expressive voice that can laugh and hesitate, but is slow and sometimes strays from the text."
     needs = "Transcribed clips of up to 15 s, and an NVIDIA GPU with 8 GB or more."
     settings = BarkSettings
-    speech_options = BarkSpeech
+    speech_options = BarkOptions
     presets = PRESETS
     actions = {
         "clone": Action(
@@ -76,8 +76,8 @@ class BarkRecipe(Recipe[BarkSettings]):
         return list(settings.stages)
 
     def resolve_settings(self, context: Context[BarkSettings]) -> BarkSettings:
-        named = _named(context)
-        settings, note = named.settings, context.progress.note
+        resolved = _with_sources(context)
+        settings, note = resolved.settings, context.progress.note
         files = sources.suno_files(str(settings.base))
         if files and (lacking := [stage for stage in sources.STAGES if stage not in files]):
             note(f"The base has no {' or '.join(lacking)} model, so that of {settings.fill_from} is used.")
@@ -90,19 +90,19 @@ class BarkRecipe(Recipe[BarkSettings]):
                 warning=True,
             )
         if context.device == "cpu":
-            note(cpu_advice(named), warning=True)
+            note(cpu_advice(resolved), warning=True)
         return settings
 
     def tokenizer(self, context: Context[BarkSettings]) -> "Tokenizer":
         from voicekiln.recipes.bark.tokens import BarkTokenizer
 
-        return BarkTokenizer(_named(context))
+        return BarkTokenizer(_with_sources(context))
 
     def task(self, context: Context[BarkSettings], stage: str, examples: Sequence["Example"]) -> "Task":
         from voicekiln.recipes.bark.prompts import run_prompt
         from voicekiln.recipes.bark.task import TASKS
 
-        context = _named(context)
+        context = _with_sources(context)
         run_prompt(context)  # kept now, while its source is at hand
         return TASKS[stage](context, examples)
 
@@ -110,19 +110,19 @@ class BarkRecipe(Recipe[BarkSettings]):
         from voicekiln.recipes.bark.prompts import run_prompt
         from voicekiln.recipes.bark.voice import load_voice
 
-        return load_voice(_named(context), weights, run_prompt(_named(context)))
+        return load_voice(_with_sources(context), weights, run_prompt(_with_sources(context)))
 
     def export(self, context: Context[BarkSettings], weights: Weights, folder: Path) -> list[Path]:
         from voicekiln.recipes.bark.export import export_voice
 
-        return export_voice(_named(context), weights, folder)
+        return export_voice(_with_sources(context), weights, folder)
 
     def load_export(self, context: Context[BarkSettings], paths: Sequence[Path]) -> InferenceModel:
         from voicekiln.recipes.bark.export import load_exported
 
-        return load_exported(_named(context), paths)
+        return load_exported(_with_sources(context), paths)
 
     def base_licence(self, context: Context[BarkSettings]) -> str:
-        if _named(context).settings.base in (SMALL, LARGE):
+        if _with_sources(context).settings.base in (SMALL, LARGE):
             return "MIT (Suno, Inc.)"
         return "Suno's Bark is MIT-licensed. This base is a copy or a descendant of it: check its own terms."

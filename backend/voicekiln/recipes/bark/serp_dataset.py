@@ -16,7 +16,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import replacing
 from voicekiln.recipes.bark.settings import BarkSettings
 from voicekiln.recipes.bark.token_files import arrays_of
-from voicekiln.recipes.bark.tokens import BarkTokenizer, speech_of
+from voicekiln.recipes.bark.tokens import BarkTokenizer, speech_tokens
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.wording import count
 
@@ -37,7 +37,7 @@ def write_dataset(context: Context[BarkSettings], target: Path) -> Path:
             samples, rate = read_audio(project.path(clip.audio))
             audio, tokens = io.BytesIO(), io.BytesIO()
             soundfile.write(audio, to_pcm16(samples), rate, format="WAV")
-            np.savez_compressed(tokens, allow_pickle=False, **arrays_of(speech_of(example.tokens())))
+            np.savez_compressed(tokens, allow_pickle=False, **arrays_of(speech_tokens(example.tokens())))
             archive.writestr(f"wavs/{name}.wav", audio.getvalue())
             archive.writestr(f"tokens/{name}.npz", tokens.getvalue())
             text = " ".join(str(clip.text).replace("|", " ").split())  # the format has no quoting

@@ -25,27 +25,29 @@ class BarkSettings(TrainingSettings):
     method: Literal["lora", "qlora", "full"] = setting(
         "lora",
         "Bark",
-        "lora trains small adapters; qlora does so on a compressed base, in less memory; "
+        "lora trains low-rank adapters; qlora does so on a quantized base, in less memory; "
         "full trains every weight, and wants hours of speech and a learning rate near 2e-5.",
     )
     prompt: str | None = setting(
         None, "Bark", "A voice prompt (.npz) to speak with. If empty, one is made from a training clip.", path=True
     )
     prompt_share: float = setting(
-        0.5, "Bark", "How often a clip is trained as if another of the speaker's were its prompt.", ge=0, le=1
+        0.5, "Bark", "The probability of conditioning on another clip of the speaker as the prompt.", ge=0, le=1
     )
     fill_from: str = setting(SMALL, "Bark", "The Bark that supplies any stage which base lacks.", path=True)
-    gradient_checkpointing: bool = setting(False, "Bark", "Much less memory, for about a third more time.")
+    gradient_checkpointing: bool = setting(
+        False, "Bark", "Recompute activations: less memory, about a third more time."
+    )
 
-    lora_rank: int = setting(16, "LoRA", "The adapters' size. Larger ones learn, and memorise, more.", ge=1, le=1024)
+    lora_rank: int = setting(16, "LoRA", "The adapters' rank. Higher ones fit, and overfit, more.", ge=1, le=1024)
     lora_scale: float = setting(2.0, "LoRA", "Multiplies the adapters' output: peft's alpha over the rank.", gt=0)
-    lora_dropout: float = setting(0.05, "LoRA", "The share of the adapters' input dropped in training.", ge=0, lt=1)
+    lora_dropout: float = setting(0.05, "LoRA", "Dropout on the adapters' input.", ge=0, lt=1)
     lora_targets: list[Target] = setting(
-        list(get_args(Target)), "LoRA", "The layers of each block that get an adapter.", min_length=1
+        list(get_args(Target)), "LoRA", "The target modules in each block.", min_length=1
     )
     train_embeddings: bool = setting(False, "LoRA", "Also train the token embeddings and output heads in full.")
     quantization: Literal["nf4", "fp4", "int8"] = setting("nf4", "LoRA", "How qlora stores the base: 4 or 8 bits.")
-    double_quantization: bool = setting(True, "LoRA", "Compress the 4-bit base's scales too.")
+    double_quantization: bool = setting(True, "LoRA", "Quantize the 4-bit base's scales too.")
 
     codec: str | None = setting(
         None,
@@ -76,7 +78,7 @@ class BarkSettings(TrainingSettings):
 
     @field_validator("stages", "lora_targets", "export_formats")
     @classmethod
-    def _in_usual_order(cls, chosen: list[str]) -> list[str]:
+    def _in_declared_order(cls, chosen: list[str]) -> list[str]:
         return sorted(set(chosen), key=(STAGES + get_args(Target) + get_args(Format)).index)
 
     @model_validator(mode="after")
@@ -88,14 +90,14 @@ class BarkSettings(TrainingSettings):
         return self
 
 
-class BarkSpeech(BaseModel):
+class BarkOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    semantic_temperature: float = Field(0.7, ge=0, le=2, description="Randomness of pacing and wording; 0 for none.")
-    coarse_temperature: float = Field(0.7, ge=0, le=2, description="Randomness of the timbre.")
-    fine_temperature: float = Field(0.5, ge=0, le=2, description="Randomness of the detail.")
+    semantic_temperature: float = Field(0.7, ge=0, le=2, description="Varies pacing and wording; 0 is greedy.")
+    coarse_temperature: float = Field(0.7, ge=0, le=2, description="Varies the timbre.")
+    fine_temperature: float = Field(0.5, ge=0, le=2, description="Varies the detail.")
     end_probability: float = Field(
-        0.2, gt=0, le=1, description="A sentence ends once its end is this likely. Lower it if the voice rambles on."
+        0.2, gt=0, le=1, description="The EOS probability that ends a sentence. Lower it if the voice rambles on."
     )
     prompt: str = Field(
         "",

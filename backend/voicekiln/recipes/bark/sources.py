@@ -23,21 +23,21 @@ SUNO_NAMES = {"semantic": "text", "coarse": "coarse", "fine": "fine"}
 SERP_WEIGHTS = "pytorch_model.bin"
 VOCABULARY_FILES = ("tokenizer.json", "vocab.txt")
 _WEIGHT_SUFFIXES = (".safetensors", ".bin")
-_BLOCK_BYTES, _MOST_BLOCKS = 1 << 16, 512
+_BLOCK_BYTES, _MAX_BLOCKS = 1 << 16, 512
 
 
 def with_sources(settings: BarkSettings, language: str) -> BarkSettings:
     """The settings with every model named. A base on this computer also supplies the codec and vocabulary."""
     base = settings.base or SMALL
-    nearby = [name for name in (base, settings.fill_from) if has_vocabulary(Path(name))]
-    whole = [name for name in (base, settings.fill_from) if is_transformers_folder(Path(name))]
+    with_vocabulary = [name for name in (base, settings.fill_from) if has_vocabulary(Path(name))]
+    with_codec = [name for name in (base, settings.fill_from) if is_transformers_folder(Path(name))]
     return settings.model_copy(
         update={
             "base": base,
-            "codec": settings.codec or next(iter(whole), CODEC),
+            "codec": settings.codec or next(iter(with_codec), CODEC),
             "hubert": settings.hubert or HUBERT,
             "quantizer": settings.quantizer or QUANTIZERS.get(language_code(language), QUANTIZERS["en"]),
-            "text_tokenizer": settings.text_tokenizer or next(iter(nearby), TEXT_TOKENIZER),
+            "text_tokenizer": settings.text_tokenizer or next(iter(with_vocabulary), TEXT_TOKENIZER),
         }
     )
 
@@ -98,7 +98,7 @@ def _digest(path: Path) -> str:
     size = path.stat().st_size
     digest = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:
-        for start in range(0, size, max(_BLOCK_BYTES, size // _MOST_BLOCKS)):
+        for start in range(0, size, max(_BLOCK_BYTES, size // _MAX_BLOCKS)):
             file.seek(start)
             digest.update(file.read(_BLOCK_BYTES))
     return digest.hexdigest()

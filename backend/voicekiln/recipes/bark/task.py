@@ -19,14 +19,22 @@ from voicekiln.recipes.bark.generation import Generator
 from voicekiln.recipes.bark.peft_setup import learned_tensors, trainable_stage, tuned_stage
 from voicekiln.recipes.bark.prompts import run_prompt
 from voicekiln.recipes.bark.sentences import sentences
-from voicekiln.recipes.bark.sequences import COARSE_CODEBOOKS, CODEBOOK_SIZE, CODEBOOKS, PREFIX, UNSCORED, Row, Speech
-from voicekiln.recipes.bark.settings import BarkSettings, BarkSpeech
-from voicekiln.recipes.bark.tokens import load_vocabulary, speech_of, word_pieces
-from voicekiln.recipes.bark.voice import for_speaking
+from voicekiln.recipes.bark.sequences import (
+    COARSE_CODEBOOKS,
+    CODEBOOK_SIZE,
+    CODEBOOKS,
+    IGNORE_INDEX,
+    PREFIX,
+    Row,
+    SpeechTokens,
+)
+from voicekiln.recipes.bark.settings import BarkOptions, BarkSettings
+from voicekiln.recipes.bark.tokens import load_vocabulary, speech_tokens, word_pieces
+from voicekiln.recipes.bark.voice import for_inference
 from voicekiln.tokenizers.cache import Example
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
 
-Draws = Sequence[np.random.Generator]
+Rngs = Sequence[np.random.Generator]
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -47,7 +55,7 @@ class BarkTask(Task):
         return self.model.input_embeds_layer(batch["inputs"])
 
     def logits(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
-        """(scored positions, choices), from the last layer's output at every position."""
+        """(targets, vocabulary), from the last layer's output at every position."""
         raise NotImplementedError
 
     def loss_denominator(self, batch: Batch) -> float:
@@ -69,36 +77,38 @@ class BarkTask(Task):
 
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
         """Without a text, the stages before this one are skipped: the held-out clip's own tokens stand for them."""
-        generator = Generator(BarkSpeech(), self.base.token_limit, run_prompt(self.context))
+        generator = Generator(BarkOptions(), self.base.token_limit, run_prompt(self.context))
         tokens = example.tokens()
-        pieces, real = tokens["text"].astype(np.int64), speech_of(tokens)
-        said = sentences(text) if text and text != example.clip.text else []
-        if said:
-            pieces = word_pieces(load_vocabulary(str(self.context.settings.text_tokenizer)), said[0])
-        semantic = real.semantic[: self.base.token_limit]
-        coarse = real.codes[:COARSE_CODEBOOKS, : sequences.frames_for(len(semantic))]
-        if said or self.stage == "semantic":
-            semantic = self._through("semantic", generator.semantic, pieces)
-        if said or self.stage != "fine":
-            coarse = self._through("coarse", generator.coarse, semantic)
-        codes = self._through("fine", generator.fine, coarse)
+        pieces, reference = tokens["text"].astype(np.int64), speech_tokens(tokens)
+        texts = sentences(text) if text and text != example.clip.text else []
+        if texts:
+            pieces = word_pieces(load_vocabulary(str(self.context.settings.text_tokenizer)), texts[0])
+        semantic = reference.semantic[: self.base.token_limit]
+        coarse = reference.codes[:COARSE_CODEBOOKS, : sequences.frames_for(len(semantic))]
+        if texts or self.stage == "semantic":
+            semantic = self._generate_stage("semantic", generator.semantic, pieces)
+        if texts or self.stage != "fine":
+            coarse = self._generate_stage("coarse", generator.coarse, semantic)
+        codes = self._generate_stage("fine", generator.fine, coarse)
         return {"speech": Audio(self.base.codec(self.context.device).decode(codes), SAMPLE_RATE)}
 
-    def prompt_for(self, example: Example, draw: np.random.Generator) -> Speech:
-        """Some of the time another training clip of the speaker; never the same words, which would give them away."""
+    def prompt_for(self, example: Example, rng: np.random.Generator) -> SpeechTokens:
+        """Some of the time another training clip of the speaker; never the same text, which would leak the target."""
         clips = self.by_speaker.get(example.clip.speaker)
-        if clips and draw.random() < self.context.settings.prompt_share:
-            other = clips[draw.integers(len(clips))]
+        if clips and rng.random() < self.context.settings.prompt_share:
+            other = clips[rng.integers(len(clips))]
             if other.clip.audio != example.clip.audio and other.clip.text != example.clip.text:
-                return speech_of(other.tokens())
-        return sequences.NO_SPEECH
+                return speech_tokens(other.tokens())
+        return sequences.EMPTY_PROMPT
 
-    def _through(self, stage: str, generate: Callable[[Any, np.ndarray], np.ndarray], tokens: np.ndarray) -> np.ndarray:
-        """Another stage is held only while it speaks, so that a sample needs little more memory than training."""
+    def _generate_stage(
+        self, stage: str, generate: Callable[[Any, np.ndarray], np.ndarray], tokens: np.ndarray
+    ) -> np.ndarray:
+        """Other stages are loaded only to generate, so that a sample needs little more memory than training."""
         if stage == self.stage:
             with self._autocast():
                 return generate(self.model, tokens)
-        model = for_speaking(tuned_stage(self.base, stage, self.context.earlier.get(stage)), self.context.device)
+        model = for_inference(tuned_stage(self.base, stage, self.context.earlier.get(stage)), self.context.device)
         return generate(model, tokens)
 
     def _autocast(self) -> torch.autocast:
@@ -109,9 +119,9 @@ class BarkTask(Task):
 class SemanticTask(BarkTask):
     stage = "semantic"
 
-    def collate(self, examples: Sequence[Example], rngs: Draws, step_info: StepInfo) -> Batch:
+    def collate(self, examples: Sequence[Example], rngs: Rngs, step_info: StepInfo) -> Batch:
         tokens = [example.tokens() for example in examples]
-        batch = _stacked([sequences.semantic_row(each["text"], speech_of(each)) for each in tokens])
+        batch = _pad_batch([sequences.semantic_row(each["text"], speech_tokens(each)) for each in tokens])
         histories = [sequences.semantic_history(self.prompt_for(*pair)) for pair in zip(examples, rngs, strict=True)]
         return batch | {"history": torch.from_numpy(np.stack(histories))}
 
@@ -122,27 +132,27 @@ class SemanticTask(BarkTask):
         return torch.cat([text + history, speech], dim=1)
 
     def logits(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
-        return self.model.lm_head(_scored(hidden, batch))
+        return self.model.lm_head(_at_targets(hidden, batch))
 
 
 class CoarseTask(BarkTask):
     stage = "coarse"
 
-    def collate(self, examples: Sequence[Example], rngs: Draws, step_info: StepInfo) -> Batch:
+    def collate(self, examples: Sequence[Example], rngs: Rngs, step_info: StepInfo) -> Batch:
         rows = []
-        for example, draw in zip(examples, rngs, strict=True):
-            speech, prompt = speech_of(example.tokens()), self.prompt_for(example, draw)
+        for example, rng in zip(examples, rngs, strict=True):
+            speech, prompt = speech_tokens(example.tokens()), self.prompt_for(example, rng)
             every = (sequences.coarse_row(speech, prompt, done) for done in sequences.coarse_windows(speech))
             windows = list({window.inputs.tobytes(): window for window in every}.values())  # the first are one row
-            # A window that is mostly prompt costs as much as any other and teaches less, so it is drawn less often.
-            scored = np.array([np.count_nonzero(window.targets != UNSCORED) for window in windows])
-            rows.append(windows[draw.choice(len(windows), p=scored / scored.sum())])
-        batch = _stacked(rows)
+            # A window that is mostly prompt costs as much as any other but has few targets: sample by their count.
+            scored = np.array([np.count_nonzero(window.targets != IGNORE_INDEX) for window in windows])
+            rows.append(windows[rng.choice(len(windows), p=scored / scored.sum())])
+        batch = _pad_batch(rows)
         return batch | {"targets": batch["targets"] - sequences.COARSE_OFFSET}
 
     def logits(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
-        """As in generation, a step chooses only within the codebook whose turn it is."""
-        logits = linear(_scored(hidden, batch), self.model.lm_head.weight[sequences.COARSE_OFFSET :])
+        """As in generation, a step's logits are masked to its own codebook."""
+        logits = linear(_at_targets(hidden, batch), self.model.lm_head.weight[sequences.COARSE_OFFSET :])
         in_second = torch.arange(logits.shape[1], device=logits.device) >= CODEBOOK_SIZE
         return logits.masked_fill(in_second != (batch["targets"] >= CODEBOOK_SIZE)[:, None], -torch.inf)
 
@@ -150,17 +160,17 @@ class CoarseTask(BarkTask):
 class FineTask(BarkTask):
     stage = "fine"
 
-    def collate(self, examples: Sequence[Example], rngs: Draws, step_info: StepInfo) -> Batch:
+    def collate(self, examples: Sequence[Example], rngs: Rngs, step_info: StepInfo) -> Batch:
         rows, codebooks = [], []
-        for example, draw in zip(examples, rngs, strict=True):
-            speech, prompt = speech_of(example.tokens()), self.prompt_for(example, draw)
-            codebooks.append(int(draw.integers(COARSE_CODEBOOKS, CODEBOOKS)))
-            window = int(draw.choice(sequences.fine_windows(speech, prompt)))
-            # A model's guesses for padding range from one code throughout to noise.
-            palette = draw.integers(CODEBOOK_SIZE, size=(2 ** draw.integers(11), CODEBOOKS))
-            guesses = palette[draw.integers(len(palette), size=sequences.POSITIONS)]
-            rows.append(sequences.fine_row(speech, prompt, window, codebooks[-1], guesses))
-        return _stacked(rows) | {"codebook": torch.tensor(codebooks)}
+        for example, rng in zip(examples, rngs, strict=True):
+            speech, prompt = speech_tokens(example.tokens()), self.prompt_for(example, rng)
+            codebooks.append(int(rng.integers(COARSE_CODEBOOKS, CODEBOOKS)))
+            window = int(rng.choice(sequences.fine_windows(speech, prompt)))
+            # A model's predictions for padding range from one code throughout to noise.
+            palette = rng.integers(CODEBOOK_SIZE, size=(2 ** rng.integers(11), CODEBOOKS))
+            padding_codes = palette[rng.integers(len(palette), size=sequences.POSITIONS)]
+            rows.append(sequences.fine_row(speech, prompt, window, codebooks[-1], padding_codes))
+        return _pad_batch(rows) | {"codebook": torch.tensor(codebooks)}
 
     def embed(self, batch: Batch) -> torch.Tensor:
         """Each clip has a codebook of its own to predict, and sees those up to and including it."""
@@ -171,21 +181,21 @@ class FineTask(BarkTask):
 
     def logits(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
         heads = torch.stack([head.weight[:CODEBOOK_SIZE] for head in self.model.lm_heads])
-        return _scored(hidden @ heads.index_select(0, batch["codebook"] - 1).mT, batch)
+        return _at_targets(hidden @ heads.index_select(0, batch["codebook"] - 1).mT, batch)
 
 
 TASKS: dict[str, type[BarkTask]] = {task.stage: task for task in (SemanticTask, CoarseTask, FineTask)}
 
 
-def _stacked(rows: Sequence[Row]) -> Batch:
+def _pad_batch(rows: Sequence[Row]) -> Batch:
     """Padded to the longest row. The causal models need no mask for that, and the fine model's rows are equal."""
     length = max(len(row.inputs) for row in rows)
     inputs = np.stack([sequences.padded(row.inputs, length, 0) for row in rows])
-    targets = np.concatenate([sequences.padded(row.targets, length, UNSCORED) for row in rows])
-    scored = np.flatnonzero(targets != UNSCORED)
+    targets = np.concatenate([sequences.padded(row.targets, length, IGNORE_INDEX) for row in rows])
+    scored = np.flatnonzero(targets != IGNORE_INDEX)
     arrays = {"inputs": inputs, "scored": scored, "targets": targets[scored]}
     return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
-def _scored(values: torch.Tensor, batch: Batch) -> torch.Tensor:
+def _at_targets(values: torch.Tensor, batch: Batch) -> torch.Tensor:
     return values.flatten(0, 1).index_select(0, batch["scored"])

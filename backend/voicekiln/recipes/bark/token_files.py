@@ -13,7 +13,7 @@ from voicekiln.recipes.bark.sequences import (
     CODEBOOK_SIZE,
     CODEBOOKS,
     SEMANTIC_VOCABULARY,
-    Speech,
+    SpeechTokens,
     frames_for,
 )
 
@@ -21,25 +21,25 @@ PROMPT_SUFFIX = "_prompt"
 MAX_UNPACKED_BYTES = 20_000_000  # over half an hour of tokens
 
 
-def arrays_of(speech: Speech, suffix: str = "") -> dict[str, np.ndarray]:
+def arrays_of(speech: SpeechTokens, suffix: str = "") -> dict[str, np.ndarray]:
     arrays = {"semantic": speech.semantic, "coarse": speech.codes[:COARSE_CODEBOOKS], "fine": speech.codes}
     return {name + suffix: array.astype(np.int64) for name, array in arrays.items()}
 
 
-def write_prompt(path: Path, speech: Speech) -> Path:
+def write_prompt(path: Path, speech: SpeechTokens) -> Path:
     with replacing(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays_of(speech.in_step(), PROMPT_SUFFIX))
+        np.savez(file, allow_pickle=False, **arrays_of(speech.aligned(), PROMPT_SUFFIX))
     return path
 
 
-def read_prompt(path: Path) -> Speech:
+def read_prompt(path: Path) -> SpeechTokens:
     try:
         return read_speech(path)
     except ValueError as problem:
         raise InputError(f"The voice prompt {path.name} {problem}. Choose a Bark .npz, or make one anew.") from problem
 
 
-def read_speech(path: Path) -> Speech:
+def read_speech(path: Path) -> SpeechTokens:
     """Either kind of file. A ValueError's message goes on from the file's name."""
     if not path.is_file():
         raise ValueError("does not exist")
@@ -55,7 +55,7 @@ def read_speech(path: Path) -> Speech:
     expected = frames_for(len(semantic))
     if abs(codes.shape[1] - expected) > max(6, expected / 30):
         raise ValueError("has semantic tokens and codes of different durations")
-    return Speech(semantic.astype(np.int64), codes.astype(np.int64))
+    return SpeechTokens(semantic.astype(np.int64), codes.astype(np.int64))
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:

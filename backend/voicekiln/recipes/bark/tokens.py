@@ -16,7 +16,7 @@ from voicekiln.files import fingerprint
 from voicekiln.hub import fetch_file
 from voicekiln.memory import release_memory
 from voicekiln.progress import SILENT, Progress
-from voicekiln.recipes.bark.sequences import MAX_CLIP_SECONDS, MAX_SEMANTIC, PREFIX, Speech
+from voicekiln.recipes.bark.sequences import MAX_CLIP_SECONDS, MAX_SEMANTIC, PREFIX, SpeechTokens
 from voicekiln.recipes.bark.settings import BarkSettings
 from voicekiln.recipes.bark.sources import has_vocabulary, identity
 from voicekiln.recipes.bark.token_files import read_speech
@@ -42,8 +42,8 @@ def word_pieces(vocabulary: Any, text: str) -> np.ndarray:
     return np.array(vocabulary.encode(" ".join(text.split()), add_special_tokens=False), dtype=np.int64)
 
 
-def speech_of(tokens: Tokens) -> Speech:
-    return Speech(tokens["semantic"].astype(np.int64), tokens["codes"].astype(np.int64)).in_step()
+def speech_tokens(tokens: Tokens) -> SpeechTokens:
+    return SpeechTokens(tokens["semantic"].astype(np.int64), tokens["codes"].astype(np.int64)).aligned()
 
 
 class BarkTokenizer(Tokenizer):
@@ -80,7 +80,7 @@ class BarkTokenizer(Tokenizer):
             "codes": speech.codes.astype(np.int16),
         }
 
-    def speech(self, clip: Clip) -> Speech:
+    def speech(self, clip: Clip) -> SpeechTokens:
         if clip.seconds > MAX_CLIP_SECONDS:
             raise Unusable(
                 f"It lasts {clip.seconds:.2f} s, and Bark holds {MAX_CLIP_SECONDS} s. Split it in the Dataset tab."
@@ -88,13 +88,13 @@ class BarkTokenizer(Tokenizer):
         if clip.seconds < MIN_CLIP_SECONDS:
             raise Unusable("It is too short to hold a word. Merge it with its neighbour in the Dataset tab.")
         if "tokens" in clip.extras:
-            return self._brought(clip)
+            return self._imported_tokens(clip)
         try:
             samples, rate = read_audio(self.context.project.path(clip.audio))
         except UnreadableAudio as error:
             raise Unusable(f"Its audio {error.problem}.") from error
         codes = self.codec.encode(resample(samples, rate, encodec.SAMPLE_RATE))
-        return Speech(self.encoder.encode(resample(samples, rate, semantic.SAMPLE_RATE)), codes)
+        return SpeechTokens(self.encoder.encode(resample(samples, rate, semantic.SAMPLE_RATE)), codes)
 
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
         text = {
@@ -114,7 +114,7 @@ class BarkTokenizer(Tokenizer):
         if loaded:
             release_memory()
 
-    def _brought(self, clip: Clip) -> Speech:
+    def _imported_tokens(self, clip: Clip) -> SpeechTokens:
         try:
             speech = read_speech(self.context.project.path(clip.extras["tokens"]))
         except ValueError as problem:

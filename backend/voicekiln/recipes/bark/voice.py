@@ -17,8 +17,8 @@ from voicekiln.recipes.bark.generation import Generator
 from voicekiln.recipes.bark.peft_setup import tuned_stage
 from voicekiln.recipes.bark.prompts import cloned_prompt
 from voicekiln.recipes.bark.sentences import sentences
-from voicekiln.recipes.bark.sequences import Speech
-from voicekiln.recipes.bark.settings import NO_PROMPT, STAGES, BarkSettings, BarkSpeech
+from voicekiln.recipes.bark.sequences import SpeechTokens
+from voicekiln.recipes.bark.settings import NO_PROMPT, STAGES, BarkOptions, BarkSettings
 from voicekiln.recipes.bark.tokens import load_vocabulary, word_pieces
 from voicekiln.tokenizers.encodec import SAMPLE_RATE, Codec
 from voicekiln.validation import checked
@@ -32,11 +32,11 @@ class BarkVoice(InferenceModel):
     models: Mapping[str, Any]  # by stage
     codec: Codec
     vocabulary: Any
-    prompt: Speech
+    prompt: SpeechTokens
     token_limit: int
 
     def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
-        options = checked(BarkSpeech, dict(synthesis.options), "option")
+        options = checked(BarkOptions, dict(synthesis.options), "option")
         varied = {name: value * synthesis.variation for name, value in options if name.endswith("_temperature")}
         generator = Generator(options.model_copy(update=varied), self.token_limit, self._prompt(options.prompt))
         texts = [word_pieces(self.vocabulary, sentence) for sentence in sentences(text)]
@@ -51,28 +51,32 @@ class BarkVoice(InferenceModel):
                 semantic = generator.semantic(self.models["semantic"], pieces)
                 codes = generator.fine(self.models["fine"], generator.coarse(self.models["coarse"], semantic))
                 sounds += [self.codec.decode(codes), np.zeros(round(PAUSE_SECONDS * SAMPLE_RATE), np.float32)]
-                generator.prompt = generator.prompt or Speech(semantic, codes)  # or each sentence gets a new speaker
+                generator.prompt = generator.prompt or SpeechTokens(
+                    semantic, codes
+                )  # or each sentence gets a new speaker
         return Audio(np.concatenate(sounds[:-1]), SAMPLE_RATE)
 
-    def _prompt(self, name: str) -> Speech | None:
+    def _prompt(self, name: str) -> SpeechTokens | None:
         name = name.strip()
         if name.lower() == NO_PROMPT:
             return None
         return cloned_prompt(self.context.project, name) if name else self.prompt
 
 
-def load_voice(context: Context[BarkSettings], weights: Weights, prompt: Speech) -> BarkVoice:
+def load_voice(context: Context[BarkSettings], weights: Weights, prompt: SpeechTokens) -> BarkVoice:
     base = Base(context.settings, context.progress)
-    return voice_of(context, base, lambda stage: tuned_stage(base, stage, weights.get(stage)), prompt)
+    return build_voice(context, base, lambda stage: tuned_stage(base, stage, weights.get(stage)), prompt)
 
 
-def voice_of(context: Context[BarkSettings], base: Base, load: Callable[[str], Any], prompt: Speech) -> BarkVoice:
-    models: dict[str, Any] = {stage: for_speaking(load(stage), context.device) for stage in STAGES}
+def build_voice(
+    context: Context[BarkSettings], base: Base, load: Callable[[str], Any], prompt: SpeechTokens
+) -> BarkVoice:
+    models: dict[str, Any] = {stage: for_inference(load(stage), context.device) for stage in STAGES}
     vocabulary = load_vocabulary(str(context.settings.text_tokenizer), context.progress)
     return BarkVoice(context, models, base.codec(context.device), vocabulary, prompt, base.token_limit)
 
 
-def for_speaking(model: Any, device: str) -> Any:
+def for_inference(model: Any, device: str) -> Any:
     dtype = torch.float32
     if device == "cuda":
         dtype = torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16

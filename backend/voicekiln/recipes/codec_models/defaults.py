@@ -1,4 +1,4 @@
-"""The choices that a codec model's settings leave to us, each of them announced."""
+"""Resolving a codec model's automatic settings, with a note for each choice."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ from voicekiln.contract.recipe import Context
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.codec_models.export import Settings
-from voicekiln.recipes.codec_models.initialization import earlier_model, has_started
-from voicekiln.recipes.codec_models.settings import ENCODEC, USUAL_RATES, CodecSettings
+from voicekiln.recipes.codec_models.initialization import has_started, parent_model
+from voicekiln.recipes.codec_models.settings import ENCODEC, LEARNING_RATES, CodecSettings
 
 ENOUGH_SECONDS = 5 * 3600
 
@@ -16,8 +16,8 @@ ENOUGH_SECONDS = 5 * 3600
 def resolve_defaults(recipe: str, context: Context[Settings]) -> Settings:
     if has_started(context):
         return context.settings
-    if earlier := earlier_model(recipe, context):
-        settings = context.settings.model_copy(update=_inherited(context, earlier.settings))
+    if parent := parent_model(recipe, context):
+        settings = context.settings.model_copy(update=_inherited(context, parent.settings))
     else:
         settings = context.settings.model_copy(update={"codec": _codec(context)})
         if (seconds := sum(clip.seconds for clip in context.clips)) < ENOUGH_SECONDS:
@@ -26,7 +26,7 @@ def resolve_defaults(recipe: str, context: Context[Settings]) -> Settings:
                 "expect babble in the speaker's timbre. For a usable voice from so little, choose the Piper recipe.",
                 warning=True,
             )
-    if settings.learning_rate > 3 * (usual := USUAL_RATES[settings.size]):
+    if settings.learning_rate > 3 * (usual := LEARNING_RATES[settings.size]):
         advice = f"The learning rate is high for the size {settings.size}. If the loss does not fall, try {usual:g}."
         context.progress.note(advice, warning=True)
     return settings
@@ -52,21 +52,21 @@ def _codec(context: Context[Any]) -> str:
     return "encodec"
 
 
-def _inherited(context: Context[Any], earlier: CodecSettings) -> dict[str, Any]:
-    """What was left at its default follows the earlier model. What was set against it is refused."""
+def _inherited(context: Context[Any], parent: CodecSettings) -> dict[str, Any]:
+    """Settings left at their defaults follow the parent model. Conflicting ones are refused."""
     settings, changes = context.settings, {}
     source = settings.continue_from or settings.start_from or "the base"
-    for name in settings.DESIGN + settings.MODELS:
-        ours, theirs = getattr(settings, name), getattr(earlier, name)
+    for name in settings.ARCHITECTURE + settings.PRETRAINED:
+        ours, theirs = getattr(settings, name), getattr(parent, name)
         if ours == theirs:
             continue
         if ours == type(settings).model_fields[name].default:
             changes[name] = theirs
-        elif name in settings.DESIGN or (name in settings.ADDITIONS and not theirs):
+        elif name in settings.ARCHITECTURE or (name in settings.OPTIONAL_MODULES and not theirs):
             raise InputError(
                 f"{name} is {ours}, but {source} was trained with {theirs or 'it empty'}, and its weights fit no other "
                 f"tokenizer or size. Remove {name} from the settings, or train from scratch."
             )
-    if taken := ", ".join(f"{name} {value}" for name, value in changes.items() if name in settings.DESIGN):
+    if taken := ", ".join(f"{name} {value}" for name, value in changes.items() if name in settings.ARCHITECTURE):
         context.progress.note(f"As in {source}: {taken}.")
     return changes

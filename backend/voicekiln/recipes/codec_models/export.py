@@ -23,13 +23,13 @@ _MODEL_FILES = (".json", ".txt", ".safetensors", ".bin")
 
 @dataclass(frozen=True)
 class ModelFiles(Generic[Settings]):
-    """All that a voice is made of, whether it lies in a run or in an export."""
+    """A model's settings and files, in a run or in an export."""
 
     settings: Settings
     language: str
     bundle: Path
     weights: Weights  # a stage left out is untrained
-    voice_metadata: Mapping[str, Any]  # JSON of the recipe's own
+    voice_metadata: Mapping[str, Any]  # recipe-specific JSON, stored under the key "particulars"
 
 
 def weights_in(folder: Path) -> dict[str, Path]:
@@ -42,18 +42,18 @@ def copy_weights(bundle: Path, weights: Weights, folder: Path) -> list[Path]:
     return [Path(shutil.copyfile(path, folder / name)) for name, path in names.items()]
 
 
-def write_export(recipe: str, saved: ModelFiles[Any], folder: Path) -> list[Path]:
+def write_export(recipe: str, model: ModelFiles[Any], folder: Path) -> list[Path]:
     """Pretrained models on this computer are copied in. Those from the hub are only named."""
-    settings = {name: getattr(saved.settings, name) for name in saved.settings.DESIGN + saved.settings.MODELS}
+    settings = {name: getattr(model.settings, name) for name in model.settings.ARCHITECTURE + model.settings.PRETRAINED}
     copies: dict[Path, Path] = {}
-    for name in saved.settings.MODELS:
+    for name in model.settings.PRETRAINED:
         if settings[name] and (source := Path(settings[name])).exists():
             if source not in copies:
                 copies[source] = _copy_model(source, folder / name)
             settings[name] = f"./{copies[source].name}"
-    config = {"recipe": recipe, "format": FORMAT, "language": saved.language, "settings": settings}
-    write_json(folder / CONFIG, config | {"particulars": saved.voice_metadata})
-    return [folder / CONFIG, *copy_weights(saved.bundle, saved.weights, folder), *copies.values()]
+    config = {"recipe": recipe, "format": FORMAT, "language": model.language, "settings": settings}
+    write_json(folder / CONFIG, config | {"particulars": model.voice_metadata})
+    return [folder / CONFIG, *copy_weights(model.bundle, model.weights, folder), *copies.values()]
 
 
 def read_export(recipe: str, kind: type[Settings], folder: Path) -> ModelFiles[Settings]:
@@ -65,13 +65,13 @@ def read_export(recipe: str, kind: type[Settings], folder: Path) -> ModelFiles[S
         if config["format"] > FORMAT:
             raise InputError(f"{folder} was exported by a newer Voicekiln. Update this one.")
         settings = dict(config["settings"])
-        for name in kind.MODELS:
+        for name in kind.PRETRAINED:
             if settings[name] and re.fullmatch(r"\./\w+(\.th)?", settings[name]):
                 settings[name] = str(folder / settings[name])
             elif settings[name] and not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", settings[name]):  # a name on the hub
                 raise foreign
-        design, voice_metadata = checked(kind, settings, "setting"), dict(config["particulars"])
-        return ModelFiles(design, str(config["language"]), folder / BUNDLE, weights_in(folder), voice_metadata)
+        resolved, voice_metadata = checked(kind, settings, "setting"), dict(config["particulars"])
+        return ModelFiles(resolved, str(config["language"]), folder / BUNDLE, weights_in(folder), voice_metadata)
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise foreign from error
 

@@ -28,22 +28,22 @@ from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle, fit
 from voicekiln.tokenizers.fitted import RATE
 
 START = "start"
-MOST_FITTING_SECONDS = 20 * 60  # more would hardly move a centre
+MAX_FITTING_SECONDS = 20 * 60  # more would hardly move a centroid
 
 
 def has_started(context: Context[Any]) -> bool:
     return (context.folder / START / BUNDLE).is_file()
 
 
-def earlier_model(recipe: str, context: Context[Settings]) -> ModelFiles[Settings] | None:
-    """What the settings say to build on."""
+def parent_model(recipe: str, context: Context[Settings]) -> ModelFiles[Settings] | None:
+    """The run or export that the settings initialise from."""
     settings = context.settings
     if parent := context.parent:
         trained = parent.weights
         first = weights_in(parent.folder / START)
         if settings.continue_from:  # the stages that go on are taken over as checkpoints
-            going_on = get_recipe(recipe).stages(settings)
-            trained = {stage: path for stage, path in trained.items() if stage not in going_on}
+            continued = get_recipe(recipe).stages(settings)
+            trained = {stage: path for stage, path in trained.items() if stage not in continued}
         return ModelFiles(parent.settings, parent.language, parent.folder / START / BUNDLE, first | dict(trained), {})
     if settings.base:
         base = Path(settings.base)
@@ -55,11 +55,13 @@ def earlier_model(recipe: str, context: Context[Settings]) -> ModelFiles[Setting
 
 
 def starting_point(recipe: str, context: Context[Settings]) -> ModelFiles[Settings]:
-    """The voice before any training. Tokenizers are fitted here if there is none to inherit."""
+    """The model before any training. Tokenizers are fitted here if there is none to inherit."""
     settings, own = _with_runs_located(context), context.folder / START
     if not has_started(context):
-        earlier = earlier_model(recipe, context)
-        bundle, weights = (earlier.bundle, earlier.weights) if earlier else (_fitted_bundle(context, settings), {})
+        inherited = parent_model(recipe, context)
+        bundle, weights = (
+            (inherited.bundle, inherited.weights) if inherited else (_fitted_bundle(context, settings), {})
+        )
         if not context.run_id:
             return ModelFiles(settings, context.language, bundle, weights, {})
         TokenizerBundle(bundle, settings, context.device, context.progress)  # refuses a damaged one
@@ -72,7 +74,7 @@ def starting_point(recipe: str, context: Context[Settings]) -> ModelFiles[Settin
 def _with_runs_located(context: Context[Settings]) -> Settings:
     """A model may be given as a run of this project, which stays true when the project is moved."""
     located = {}
-    for name in context.settings.MODELS:
+    for name in context.settings.PRETRAINED:
         if re.fullmatch(r"run-\d+", source := getattr(context.settings, name) or ""):
             if not (folder := context.runs and context.runs.export_folder(source)):
                 raise InputError(f"{name} is {source}, which has no export yet. Let it finish, or name another model.")
@@ -81,7 +83,7 @@ def _with_runs_located(context: Context[Settings]) -> Settings:
 
 
 def _fitted_bundle(context: Context[Any], settings: Any) -> Path:
-    """Kept, so that a run finds what the Tokenize tab made."""
+    """Cached, so that a run finds what the Tokenize tab made."""
     design = [settings.codec, settings.codec_levels, settings.codec_codes, settings.stream_clusters()]
     models = [
         (source, layer, _stamp(source)) for source, layer in [(settings.encodec_model, None), *settings.streams()]
@@ -93,7 +95,7 @@ def _fitted_bundle(context: Context[Any], settings: Any) -> Path:
     recordings = []
     if settings.codec == "fitted" or settings.streams():
         starts = accumulate((clip.seconds for clip in clips), initial=0.0)
-        enough = [clip for clip, start in zip(clips, starts, strict=False) if start < MOST_FITTING_SECONDS]
+        enough = [clip for clip, start in zip(clips, starts, strict=False) if start < MAX_FITTING_SECONDS]
         recordings = recordings_of(context.project, context.progress.each("Reading the recordings", enough), RATE)
     fit_bundle(path, settings, recordings, context.device, context.progress)
     return path

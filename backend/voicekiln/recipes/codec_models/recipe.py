@@ -28,7 +28,7 @@ class CodecRecipe(Recipe[Settings]):
         """What a voice needs to know of the run's clips."""
 
     @abstractmethod
-    def voice_of(self, saved: ModelFiles[Settings], context: Context[Settings]) -> InferenceModel:
+    def voice_of(self, model: ModelFiles[Settings], context: Context[Settings]) -> InferenceModel:
         """Of the context, only its device and progress may be used."""
 
     def resolve_settings(self, context: Context[Settings]) -> Settings:
@@ -57,7 +57,7 @@ class CodecRecipe(Recipe[Settings]):
         return own + " The pretrained codec or encoders that it runs with have terms of their own." * borrows
 
     def _model_files(self, context: Context[Settings], weights: Weights) -> ModelFiles[Settings]:
-        """The stages do not depend on each other, so a checkpoint of one is heard with the others' lowest loss."""
+        """The stages do not depend on each other, so one's checkpoint is paired with the others' lowest loss."""
         start, others = self.start(context), {}
         if context.run_id and context.runs and 0 < len(weights) < len(self.stages(context.settings)):
             others = dict(context.runs.lowest_loss_weights(context.run_id))

@@ -13,8 +13,8 @@ from voicekiln.audio.distance import mel_distance_db, normalize_for_scoring
 from voicekiln.contract.recipe import Context
 from voicekiln.contract.task import Batch, GenerationEval, Task
 from voicekiln.recipes.codec_models.export import ModelFiles
-from voicekiln.recipes.codec_models.network import ABSENT, CodecNetwork
-from voicekiln.recipes.codec_models.tokens import kit_of
+from voicekiln.recipes.codec_models.network import PAD, CodecNetwork
+from voicekiln.recipes.codec_models.tokens import load_bundle
 from voicekiln.tokenizers.cache import Example, Tokens
 
 PROMPT_CLIPS = 3
@@ -25,49 +25,53 @@ class CodecTask(Task):
 
     def __init__(self, start: ModelFiles[Any], context: Context[Any], examples: Sequence[Example]) -> None:
         super().__init__()
-        self.start, self.context, self.bundle = start, context, kit_of(start, context)
+        self.start, self.context, self.bundle = start, context, load_bundle(start, context)
         self._by_speaker: dict[str | None, list[Example]] = defaultdict(list)
         for example in examples:
             self._by_speaker[example.clip.speaker].append(example)
 
-    def generate(self, example: Example, draw: np.random.Generator) -> GenerationEval:
-        """Make this clip as a voice would. The first of the sounds is "generated"."""
+    def generate(self, example: Example, rng: np.random.Generator) -> GenerationEval:
+        """Generate this clip as at inference. The first of the sounds is "generated"."""
         raise NotImplementedError
 
     def loss_denominator(self, batch: Batch) -> float:
-        return int((batch["targets"] != ABSENT).sum())
+        return int((batch["targets"] != PAD).sum())
 
     def learned_tensors(self) -> dict[str, torch.Tensor]:
         return dict(self.network.state_dict(keep_vars=True))
 
     def evaluate_generation(self, examples: Sequence[Example]) -> GenerationEval:
-        """All are measured, and the first is kept to be heard."""
+        """Metrics are averaged over the clips; only the first one's audio is kept."""
         typical = sorted(examples, key=lambda example: abs(example.clip.seconds - 3))
-        trials = []
+        evals = []
         try:
             for place, example in enumerate(typical[: self.context.settings.generated_clips]):
-                made = self.generate(example, np.random.default_rng(place))
+                result = self.generate(example, np.random.default_rng(place))
                 reference = read_audio(self.context.project.path(example.clip.audio))
                 distance = mel_distance_db(
-                    normalize_for_scoring(*made.sounds["generated"]), normalize_for_scoring(*reference)
+                    normalize_for_scoring(*result.sounds["generated"]), normalize_for_scoring(*reference)
                 )
-                trials.append(
-                    GenerationEval(made.sounds | {"reference": reference}, made.metrics | {"mel_distance": distance})
+                evals.append(
+                    GenerationEval(
+                        result.sounds | {"reference": reference}, result.metrics | {"mel_distance": distance}
+                    )
                 )
         finally:
             self.bundle.release()
         return GenerationEval(
-            trials[0].sounds, {name: fmean(each.metrics[name] for each in trials) for name in trials[0].metrics}
+            evals[0].sounds, {name: fmean(each.metrics[name] for each in evals) for name in evals[0].metrics}
         )
 
     def tokens_of(self, example: Example) -> Tokens:
         tokens = example.tokens()
-        self.network.check_tokens(tokens["tokenizer"])
+        self.network.check_tokenizer(tokens["tokenizer"])
         return tokens
 
-    def other_clips(self, example: Example, draw: np.random.Generator) -> list[Example]:
-        """A few training clips of the speaker, if there are any. Never the same words, which would give them away."""
+    def prompt_clips(self, example: Example, rng: np.random.Generator) -> list[Example]:
+        """A few training clips of the speaker, if there are any. Never the same text, which would leak the target."""
         clip, clips = example.clip, self._by_speaker.get(example.clip.speaker, [])
-        drawn = (clips[index] for index in draw.choice(len(clips), min(len(clips), 2 * PROMPT_CLIPS), replace=False))
-        others = [o for o in drawn if o.clip.audio != clip.audio and (not clip.text or o.clip.text != clip.text)]
+        candidates = (
+            clips[index] for index in rng.choice(len(clips), min(len(clips), 2 * PROMPT_CLIPS), replace=False)
+        )
+        others = [o for o in candidates if o.clip.audio != clip.audio and (not clip.text or o.clip.text != clip.text)]
         return others[:PROMPT_CLIPS]

@@ -21,10 +21,10 @@ from voicekiln.progress import Progress
 from voicekiln.recipes.codec_models.settings import ENCODEC, CodecSettings
 from voicekiln.tokenizers.acoustic import AcousticCodec, Encodec
 from voicekiln.tokenizers.fitted import FittedCodec
-from voicekiln.tokenizers.units import LayerEncoder, Units
+from voicekiln.tokenizers.units import KMeansUnits, LayerEncoder
 
-FRAMES_PER_CLUSTER = 60  # enough to place it; an encoder is slow on a CPU
-FEWEST_UNIT_SECONDS = 180
+FRAMES_PER_CLUSTER = 60  # enough to estimate a centroid; an encoder is slow on a CPU
+MIN_UNIT_SECONDS = 180
 
 
 class TokenizerBundle:
@@ -35,7 +35,7 @@ class TokenizerBundle:
             self.identity = file_digest(path)
             self.codebooks = self._arrays["codec.codebooks"]
             self.frame_rate = int(self._arrays["frame_rate"][0])
-            self.units = [Units(**self._part(f"units{index}")) for index in range(len(settings.streams()))]
+            self.units = [KMeansUnits(**self._part(f"units{index}")) for index in range(len(settings.streams()))]
         except (OSError, SafetensorError, KeyError, TypeError) as error:
             raise InputError(f"The tokenizer {path} is missing or damaged. Restore it from a copy.") from error
 
@@ -51,7 +51,7 @@ class TokenizerBundle:
         source = self._settings.encodec_model or ENCODEC
         codec = Encodec(source, self._device, self._progress)
         if not np.array_equal(codec.codebooks, self.codebooks):
-            raise _another(source)
+            raise _mismatch(source)
         return codec
 
     @cached_property
@@ -60,11 +60,11 @@ class TokenizerBundle:
         for index, (source, layer) in enumerate(self._settings.streams()):
             encoders.append(LayerEncoder(source, layer, self._device, self._progress))
             if not np.array_equal(_digest(encoders[-1].weights()), self._arrays[f"encoder{index}"]):
-                raise _another(source)
+                raise _mismatch(source)
         return encoders
 
     def semantic(self, audio: Audio, frames: int) -> np.ndarray:
-        """(frames, streams), in step with that many of the codec's frames."""
+        """(frames, streams), aligned to that many codec frames."""
         pairs = zip(self._encoders, self.units, strict=True)
         return np.stack([units.tokens(encoder.features(audio), frames) for encoder, units in pairs], axis=1)
 
@@ -92,10 +92,10 @@ def fit_bundle(
         codec, arrays = Encodec(settings.encodec_model or ENCODEC, device, progress), {}
     arrays |= {"codec.codebooks": codec.codebooks, "frame_rate": np.array([codec.frame_rate])}
 
-    wanted_s = max(FEWEST_UNIT_SECONDS, settings.stream_clusters() * FRAMES_PER_CLUSTER / FittedCodec.frame_rate)
+    wanted_s = max(MIN_UNIT_SECONDS, settings.stream_clusters() * FRAMES_PER_CLUSTER / FittedCodec.frame_rate)
     enough = int(np.searchsorted(np.cumsum([len(samples) / rate for samples, rate in recordings]), wanted_s)) + 1
     for index, encoder in enumerate(encoders):
-        units = Units.fit(encoder, recordings[:enough], settings.stream_clusters(), progress)
+        units = KMeansUnits.fit(encoder, recordings[:enough], settings.stream_clusters(), progress)
         arrays |= {f"units{index}.{name}": array for name, array in asdict(units).items()}
         arrays[f"encoder{index}"] = _digest(encoder.weights())
     with replacing(path) as partial:
@@ -108,7 +108,7 @@ def _digest(weights: Iterable[np.ndarray]) -> np.ndarray:
     return np.frombuffer(hashlib.sha256(b"".join(each)).digest(), np.uint8)
 
 
-def _another(source: str) -> InputError:
+def _mismatch(source: str) -> InputError:
     return InputError(
         f"{source} is not the model that made this voice's tokens, so its own would mean nothing to the voice. "
         "Put back the model that it was trained with, or train a new voice from scratch."

@@ -1,4 +1,4 @@
-"""A clip as a codec's codes. Each recipe adds what its model reads beside them."""
+"""A clip as a codec's codes. Each recipe adds its model's conditioning."""
 
 from abc import abstractmethod
 from typing import Any
@@ -13,33 +13,33 @@ from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable, opening
 
-SHORTEST_S = 0.25
+MIN_CLIP_S = 0.25
 
 
-def kit_of(saved: ModelFiles[Any], context: Context[Any]) -> TokenizerBundle:
-    return TokenizerBundle(saved.bundle, saved.settings, context.device, context.progress)
+def load_bundle(model: ModelFiles[Any], context: Context[Any]) -> TokenizerBundle:
+    return TokenizerBundle(model.bundle, model.settings, context.device, context.progress)
 
 
 class CodecTokenizer(Tokenizer):
     def __init__(self, start: ModelFiles[Any], context: Context[Any]) -> None:
-        self.project, self.bundle = context.project, kit_of(start, context)
+        self.project, self.bundle = context.project, load_bundle(start, context)
 
     @abstractmethod
-    def beside_codes(self, clip: Clip, audio: Audio, frames: int) -> Tokens: ...
+    def conditioning_tokens(self, clip: Clip, audio: Audio, frames: int) -> Tokens: ...
 
     @abstractmethod
-    def described(self, clip: Clip, tokens: Tokens) -> dict[str, str]:
-        """`beside_codes`, for a person."""
+    def describe_conditioning(self, clip: Clip, tokens: Tokens) -> dict[str, str]:
+        """`conditioning_tokens`, for a person."""
 
     def encode(self, clip: Clip) -> Tokens:
-        if clip.seconds < SHORTEST_S:
+        if clip.seconds < MIN_CLIP_S:
             raise Unusable("It is shorter than a syllable. Merge it with its neighbour in the Dataset tab.")
         try:
             audio = read_audio(self.project.path(clip.audio))
         except UnreadableAudio as error:
             raise Unusable(f"Its audio {error.problem}.") from error
         codes = self.bundle.codec.encode(audio)
-        return {"codes": codes.astype(np.int16), "tokenizer": self.bundle.digest_bytes} | self.beside_codes(
+        return {"codes": codes.astype(np.int16), "tokenizer": self.bundle.digest_bytes} | self.conditioning_tokens(
             clip, audio, len(codes)
         )
 
@@ -50,7 +50,7 @@ class CodecTokenizer(Tokenizer):
             "Codes (first level)": opening(tokens["codes"][:, 0].tolist()),
         }
         caption = "Its tokens, turned back into sound: the best that this voice can become"
-        return Preview(self.described(clip, tokens) | text, codec.decode(tokens["codes"]), caption)
+        return Preview(self.describe_conditioning(clip, tokens) | text, codec.decode(tokens["codes"]), caption)
 
     def release(self) -> None:
         self.bundle.release()

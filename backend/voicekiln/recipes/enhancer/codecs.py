@@ -1,4 +1,4 @@
-"""What telephones and lossy files do to a sound, without the delay that they add."""
+"""Round trips through telephone and lossy codecs, with their delay compensated."""
 
 from fractions import Fraction
 
@@ -10,7 +10,7 @@ from voicekiln.audio.decode import resample
 from voicekiln.recipes.enhancer.noises import RATE
 
 MU = 255
-LONGEST_DELAY = 4096
+MAX_DELAY = 4096
 # FFmpeg's encoder and decoder, the rate, and bits a second
 CODECS = {
     "mu-law": None,
@@ -26,11 +26,11 @@ def available_codecs() -> list[str]:
     return [name for name, codec in CODECS.items() if not codec or set(codec[:2]) <= av.codecs_available]
 
 
-def through_codec(samples: np.ndarray, name: str) -> np.ndarray:
+def codec_round_trip(samples: np.ndarray, name: str) -> np.ndarray:
     scale = 2 * float(np.abs(samples).max()) or 1.0
-    padded = np.pad(samples / scale, (0, LONGEST_DELAY))
+    padded = np.pad(samples / scale, (0, MAX_DELAY))
     codec = CODECS[name]
-    result = np.pad(_through_ffmpeg(padded, *codec) if codec else _mu_law(padded), (0, LONGEST_DELAY))
+    result = np.pad(_ffmpeg_round_trip(padded, *codec) if codec else _mu_law(padded), (0, MAX_DELAY))
     delay = correlate(result[: len(padded)], samples, "valid", "fft").argmax()
     return result[delay : delay + len(samples)] * scale
 
@@ -41,7 +41,7 @@ def _mu_law(samples: np.ndarray) -> np.ndarray:
     return resample(np.sign(narrow) * np.expm1(steps * np.log1p(MU)) / MU, 8000, RATE)
 
 
-def _through_ffmpeg(samples: np.ndarray, writer: str, reader: str, rate: int, bit_rate: int) -> np.ndarray:
+def _ffmpeg_round_trip(samples: np.ndarray, writer: str, reader: str, rate: int, bit_rate: int) -> np.ndarray:
     encoder, decoder = av.CodecContext.create(writer, "w"), av.CodecContext.create(reader, "r")
     assert isinstance(encoder, av.AudioCodecContext) and isinstance(decoder, av.AudioCodecContext)
     for context in (encoder, decoder):

@@ -21,7 +21,7 @@ MODEL_TYPE = "voicekiln-enhancer"
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
 
 
-def network_of(context: Context[EnhancerSettings], weights: Weights) -> Network:
+def build_network(context: Context[EnhancerSettings], weights: Weights) -> Network:
     settings = context.settings
     network = Network(SHAPES[settings.size], settings.dropout)
     if "main" in weights:
@@ -33,7 +33,7 @@ def network_of(context: Context[EnhancerSettings], weights: Weights) -> Network:
 
 def write_enhancer(context: Context[EnhancerSettings], weights: Weights, folder: Path) -> list[Path]:
     settings = context.settings
-    save_file(network_of(context, weights).state_dict(), folder / WEIGHTS)
+    save_file(build_network(context, weights).state_dict(), folder / WEIGHTS)
     mel: dict[str, float] = {"rate": RATE, "fft_size": features.FFT_SIZE, "hop": features.HOP, "bands": features.BANDS}
     mel |= {"mean": features.MEAN, "deviation": features.DEVIATION, "level_db": LEVEL_DB}
     config = {"model_type": MODEL_TYPE, "size": settings.size, "window_seconds": settings.crop_seconds}

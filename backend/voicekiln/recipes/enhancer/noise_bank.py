@@ -1,4 +1,4 @@
-"""The user's own noises and rooms. A run keeps a copy of what it read, so that it can resume anywhere."""
+"""The user's noises and room impulse responses. A run keeps a copy of what it read, so that it can resume anywhere."""
 
 import tempfile
 from collections.abc import Iterator
@@ -15,20 +15,20 @@ from voicekiln.dataset.files import File
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, replacing
 from voicekiln.progress import Progress
-from voicekiln.recipes.enhancer.noises import RATE, unit
+from voicekiln.recipes.enhancer.noises import RATE, unit_rms
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
 from voicekiln.wording import count
 
 FOLDERS = ("noise_folder", "room_folder")
-MOST_FILES = 400
-MOST_NOISE_S = 30 * 60  # shared equally among the files
-LONGEST_ROOM_S = 1.5
-MOST_BLOCKS = 16  # of one file: six minutes at 48 kHz
+MAX_FILES = 400
+MAX_NOISE_S = 30 * 60  # shared equally among the files
+MAX_RIR_S = 1.5
+MAX_BLOCKS = 16  # of one file: six minutes at 48 kHz
 
 
 def check_folders(context: Context[EnhancerSettings]) -> None:
     for name in FOLDERS:
-        if (source := getattr(context.settings, name)) and not _copy(context, name).exists():
+        if (source := getattr(context.settings, name)) and not _cache_path(context, name).exists():
             with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
                 _audio_files(name, source, Path(scratch))
 
@@ -44,32 +44,32 @@ def read_sounds(settings: EnhancerSettings, name: str, progress: Progress) -> li
         return []
     with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
         files = _audio_files(name, source, Path(scratch))
-        chosen = files[:: -(-len(files) // MOST_FILES)]
+        chosen = files[:: -(-len(files) // MAX_FILES)]
         sounds = list(_readable(chosen, name, progress))
     if not sounds:
         raise InputError(f"None of the files in {name} ({source}) holds sound that can be read. Choose other files.")
     if len(sounds) < len(files):
         progress.note(
-            f"Of the {count(len(files), 'file')} in {name}, {len(sounds):,} are used: at most {MOST_FILES} are read, "
+            f"Of the {count(len(files), 'file')} in {name}, {len(sounds):,} are used: at most {MAX_FILES} are read, "
             "and silent or damaged ones are left out.",
             warning=len(sounds) < len(chosen),
         )
-    if name == "room_folder":  # from the direct sound on, so that an echoing clip keeps its timing
-        return [_from_peak(sound)[: round(LONGEST_ROOM_S * RATE)] for sound in sounds]
+    if name == "room_folder":  # from the direct sound on, so that reverberation adds no delay
+        return [_from_peak(sound)[: round(MAX_RIR_S * RATE)] for sound in sounds]
     return sounds
 
 
-def kept_sounds(context: Context[EnhancerSettings], name: str) -> list[np.ndarray]:
+def cached_sounds(context: Context[EnhancerSettings], name: str) -> list[np.ndarray]:
     if not getattr(context.settings, name):
         return []
-    if not (copy := _copy(context, name)).exists():
+    if not (copy := _cache_path(context, name)).exists():
         sounds = read_sounds(context.settings, name, context.progress)
         with replacing(copy) as partial:
             save_file({f"{place:04d}": sound.astype(np.float16) for place, sound in enumerate(sounds)}, partial)
     return [sound.astype(np.float32) for _, sound in sorted(load_file(copy).items())]
 
 
-def _copy(context: Context[EnhancerSettings], name: str) -> Path:
+def _cache_path(context: Context[EnhancerSettings], name: str) -> Path:
     source = getattr(context.settings, name).replace("\\", "/").rpartition("/")[2]  # the folder may have moved
     return context.folder / f"{name}-{fingerprint(source)}.safetensors"
 
@@ -85,13 +85,13 @@ def _audio_files(name: str, source: str, scratch: Path) -> list[File]:
 def _readable(files: list[File], name: str, progress: Progress) -> Iterator[np.ndarray]:
     for file in progress.each(f"Reading {name}", files):
         try:
-            blocks = list(islice(read_blocks(file.path), MOST_BLOCKS))
+            blocks = list(islice(read_blocks(file.path), MAX_BLOCKS))
         except UnreadableAudio:
             continue
         rate = blocks[0][1]
-        samples = np.concatenate([block for block, _ in blocks])[: round(MOST_NOISE_S / len(files) * rate)]
+        samples = np.concatenate([block for block, _ in blocks])[: round(MAX_NOISE_S / len(files) * rate)]
         if (samples := resample(samples, rate, RATE)).any():
-            yield unit(samples)
+            yield unit_rms(samples)
 
 
 def _from_peak(response: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.model_kinds import CLEANS
 from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
 from voicekiln.hub import fetch_model
-from voicekiln.recipes.enhancer.settings import LEARNING_RATES, Cleaning, EnhancerSettings
+from voicekiln.recipes.enhancer.settings import LEARNING_RATES, EnhancerOptions, EnhancerSettings
 
 if TYPE_CHECKING:
     from voicekiln.contract.task import Task
@@ -49,7 +49,7 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
         "The tiny size learns to reduce noise in minutes on a CPU. Echo and lost bands want a larger one and a GPU."
     )
     settings = EnhancerSettings
-    speech_options = Cleaning
+    speech_options = EnhancerOptions
     kind = CLEANS
     needs_text = False
     presets = {
@@ -74,8 +74,8 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
         size = read_config(fetch_model(settings.base, context.progress))[0] if settings.base else settings.size
         if size != settings.size:
             context.progress.note(f'The size is "{size}", as that is the base\'s.')
-        rate = LEARNING_RATES[size] if settings.learning_rate is None else settings.learning_rate
-        return settings.model_copy(update={"size": size, "learning_rate": rate})
+        lr = LEARNING_RATES[size] if settings.learning_rate is None else settings.learning_rate
+        return settings.model_copy(update={"size": size, "learning_rate": lr})
 
     def tokenizer(self, context: Context[EnhancerSettings]) -> "Tokenizer":
         from voicekiln.recipes.enhancer.tokens import AugmentationPreviewer
@@ -83,16 +83,16 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
         return AugmentationPreviewer(context)
 
     def task(self, context: Context[EnhancerSettings], stage: str, examples: Sequence["Example"]) -> "Task":
-        from voicekiln.recipes.enhancer.export import network_of
+        from voicekiln.recipes.enhancer.export import build_network
         from voicekiln.recipes.enhancer.task import EnhancerTask
 
-        return EnhancerTask(context, network_of(context, {}), examples)
+        return EnhancerTask(context, build_network(context, {}), examples)
 
     def voice(self, context: Context[EnhancerSettings], weights: Weights) -> InferenceModel:
-        from voicekiln.recipes.enhancer.export import network_of
+        from voicekiln.recipes.enhancer.export import build_network
         from voicekiln.recipes.enhancer.voice import Enhancer
 
-        return Enhancer(network_of(context, weights).to(context.device).eval(), context.settings.crop_seconds)
+        return Enhancer(build_network(context, weights).to(context.device).eval(), context.settings.crop_seconds)
 
     def export(self, context: Context[EnhancerSettings], weights: Weights, folder: Path) -> list[Path]:
         from voicekiln.recipes.enhancer.export import write_enhancer

@@ -16,7 +16,7 @@ SHAPES: dict[Size, Shape] = {
 LEARNING_RATES: dict[Size, float] = {"tiny": 3e-3, "small": 1e-3, "medium": 3e-4, "published": 1e-4}
 
 
-def _chance(default: float, description: str) -> float:
+def _probability(default: float, description: str) -> float:
     return setting(default, "Damage", f"The share of examples {description}.", ge=0, le=1)
 
 
@@ -33,28 +33,30 @@ class EnhancerSettings(ScratchSettings):
     crop_seconds: float = setting(
         1.5, "Enhancer", "The length of an example, and of the windows that a recording is cleaned in.", ge=0.5, le=15
     )
-    dropout: float = setting(0.0, "Enhancer", "Of the transformer. Fresh damage usually makes it needless.", ge=0, lt=1)
+    dropout: float = setting(
+        0.0, "Enhancer", "In the transformer. On-the-fly augmentation usually suffices.", ge=0, lt=1
+    )
     condition_dropout: float = setting(
-        0.1, "Enhancer", "The share of examples in which the damaged sound is hidden. Guidance needs some.", ge=0, lt=1
+        0.1, "Enhancer", "The probability of dropping the condition. Classifier-free guidance needs some.", ge=0, lt=1
     )
     loudness_weight: float = setting(
-        30.0, "Enhancer", "Extra weight on errors in the loud parts of the spectrum; 0 for plain flow matching.", ge=0
+        30.0, "Enhancer", "The weight of an MSE on square-root mel magnitudes; 0 for plain flow matching.", ge=0
     )
 
     noise_folder: str | None = setting(
         None, "Damage", "A folder or zip of background noises, used beside the synthetic ones.", path=True
     )
     room_folder: str | None = setting(
-        None, "Damage", "A folder or zip of rooms' impulse responses, used beside the synthetic ones.", path=True
+        None, "Damage", "A folder or zip of room impulse responses, used beside the synthetic ones.", path=True
     )
-    clean_share: float = _chance(0.1, "left wholly undamaged, which teaches it to leave good sound alone")
-    noise_chance: float = _chance(0.95, "with background noise")
-    lowest_snr_db: float = setting(-3.0, "Damage", "The voice's level above the loudest noise.", ge=-20, le=60)
-    highest_snr_db: float = setting(20.0, "Damage", "The voice's level above the faintest noise.", ge=-20, le=60)
-    room_chance: float = _chance(0.15, "with a room's echo")
-    band_limit_chance: float = _chance(0.05, "without their highest or lowest frequencies")
-    equaliser_chance: float = _chance(0.05, "with a band raised or lowered")
-    codec_chance: float = _chance(0.05, "sent through mu-law, G.722, MP3 or Opus")
+    clean_share: float = _probability(0.1, "left clean, so that the model preserves clean speech")
+    noise_chance: float = _probability(0.95, "with additive noise")
+    lowest_snr_db: float = setting(-3.0, "Damage", "The lowest signal-to-noise ratio.", ge=-20, le=60)
+    highest_snr_db: float = setting(20.0, "Damage", "The highest signal-to-noise ratio.", ge=-20, le=60)
+    room_chance: float = _probability(0.15, "with reverberation")
+    band_limit_chance: float = _probability(0.05, "with a low-pass or band-pass filter")
+    equaliser_chance: float = _probability(0.05, "with a peaking EQ")
+    codec_chance: float = _probability(0.05, "sent through mu-law, G.722, MP3 or Opus")
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -63,16 +65,16 @@ class EnhancerSettings(ScratchSettings):
         return self
 
 
-class Cleaning(BaseModel):
+class EnhancerOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     reduction_db: float = Field(
         10, ge=0, le=60, title="Most reduction (dB)", description="More is quieter, but blurs more words."
     )
     waveform: Literal["mask", "rebuild", "griffin_lim"] = _detail(
-        "mask", "mask only takes away. The others can also restore lost bands, and sound less natural."
+        "mask", "mask only attenuates. The others can also restore lost bands, and sound less natural."
     )
-    steps: int = _detail(2, "From noise to the clean spectrum. Each calls the model twice.", ge=1, le=32)
-    guidance: float = _detail(0, "Follows the recording more strictly, in twice the time.", ge=0, le=2)
-    randomness: float = _detail(0, "0 gives the likeliest result; 1 invents the most detail.", ge=0, le=1)
-    takes: int = _detail(1, "With randomness, how many results are averaged.", ge=1, le=16)
+    steps: int = _detail(2, "Midpoint ODE steps. Each calls the model twice.", ge=1, le=32)
+    guidance: float = _detail(0, "Classifier-free guidance: closer to the input, in twice the time.", ge=0, le=2)
+    randomness: float = _detail(0, "The initial noise's scale: 0 is deterministic, 1 invents most detail.", ge=0, le=1)
+    takes: int = _detail(1, "With randomness, how many samples are averaged.", ge=1, le=16)

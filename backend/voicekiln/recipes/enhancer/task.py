@@ -1,4 +1,4 @@
-"""Conditional flow matching from damaged to clean mel."""
+"""Conditional flow matching from degraded to clean mel."""
 
 from collections.abc import Sequence
 
@@ -9,12 +9,12 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context, SynthesisOptions
 from voicekiln.contract.task import Batch, Losses, StepInfo, Task
 from voicekiln.recipes.enhancer.augment import Augmentation
-from voicekiln.recipes.enhancer.features import BANDS, HOP, in_nats, mel_of, window_length
-from voicekiln.recipes.enhancer.network import SIGMA, Condition, Network
-from voicekiln.recipes.enhancer.noise_bank import FOLDERS, kept_sounds
-from voicekiln.recipes.enhancer.noises import RATE, Draw, gain, looped, with_test_noise
+from voicekiln.recipes.enhancer.features import BANDS, HOP, denormalise, normalised_log_mel, window_length
+from voicekiln.recipes.enhancer.network import SIGMA_MIN, Condition, Network
+from voicekiln.recipes.enhancer.noise_bank import FOLDERS, cached_sounds
+from voicekiln.recipes.enhancer.noises import RATE, Rng, db_to_amplitude, looped_crop, with_test_noise
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
-from voicekiln.recipes.enhancer.tokens import crowd
+from voicekiln.recipes.enhancer.tokens import babble_sources
 from voicekiln.recipes.enhancer.voice import LEVEL_DB, Enhancer
 from voicekiln.recipes.waveforms import Waveforms
 from voicekiln.tokenizers.cache import Example
@@ -22,9 +22,9 @@ from voicekiln.tokenizers.cache import Example
 LEVEL_SPREAD_DB = (-8, 4)
 PAUSE_CHANCE = 0.1  # clips are trimmed, but the recordings to be cleaned have long pauses
 ROOM_TONE = RATE // 10
-VALIDATION_CROPS = 6  # of each clip, as one draw of damage and time says little
-TIME_SKEW = 3  # towards the start of the path: later on, the state gives the answer away
-USUAL_MAGNITUDE = 0.02  # of a mel band at `LEVEL_DB`
+VALIDATION_CROPS = 6  # of each clip, since one sample of augmentation and time has a high variance
+TIME_SKEW = 3  # towards the start of the path: later on, the state nearly equals the target
+REFERENCE_MAGNITUDE = 0.02  # of a mel band at `LEVEL_DB`
 
 
 class EnhancerTask(Task):
@@ -33,28 +33,28 @@ class EnhancerTask(Task):
         self.settings, self.network = context.settings, network
         self.length = window_length(self.settings.crop_seconds)
         self.waveforms = Waveforms(context.project, RATE)
-        voices = crowd(self.waveforms, [example.clip for example in examples])
-        self.damage = Augmentation(self.settings, voices, *(kept_sounds(context, name) for name in FOLDERS))
+        sources = babble_sources(self.waveforms, [example.clip for example in examples])
+        self.augment = Augmentation(self.settings, sources, *(cached_sounds(context, name) for name in FOLDERS))
 
-    def collate(self, examples: Sequence[Example], rngs: Sequence[Draw], step_info: StepInfo) -> Batch:
+    def collate(self, examples: Sequence[Example], rngs: Sequence[Rng], step_info: StepInfo) -> Batch:
         crops = range(1 if self.training else VALIDATION_CROPS)
-        rows = [self._drawn(example, draw) for example, draw in zip(examples, rngs, strict=True) for _ in crops]
+        rows = [self._training_pair(example, rng) for example, rng in zip(examples, rngs, strict=True) for _ in crops]
         return {name: torch.from_numpy(np.array([row[name] for row in rows], np.float32)) for name in rows[0]}
 
     def loss_denominator(self, batch: Batch) -> float:
         return len(batch["time"])
 
     def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
-        clean, noise, time = mel_of(batch["clean"]), batch["noise"], batch["time"][:, None, None]
-        condition = Condition.of(mel_of(batch["damaged"])).shown(batch["kept"])
-        state = (1 - (1 - SIGMA) * time) * noise + time * clean
-        velocity, centre, _ = self.network(state, condition, batch["time"])
-        target = clean - (1 - SIGMA) * noise
+        clean, noise, time = normalised_log_mel(batch["clean"]), batch["noise"], batch["time"][:, None, None]
+        condition = Condition.from_mel(normalised_log_mel(batch["degraded"])).masked(batch["kept"])
+        state = (1 - (1 - SIGMA_MIN) * time) * noise + time * clean
+        velocity, mean, _ = self.network(state, condition, batch["time"])
+        target = clean - (1 - SIGMA_MIN) * noise
         flow = (velocity - target).square().mean()
 
-        # In logarithms, a pause's depth counts as much as a vowel's shape. Roots of magnitudes are nearer to hearing.
-        roots = [(in_nats(mel).clamp(max=3) / 2).exp() for mel in (centre, clean)]
-        loudness = ((roots[0] - roots[1]).square().mean((1, 2)) * batch["kept"]).mean() / USUAL_MAGNITUDE
+        # A log-domain loss weighs silence as much as speech. Square-root magnitudes are closer to loudness.
+        roots = [(denormalise(mel).clamp(max=3) / 2).exp() for mel in (mean, clean)]
+        loudness = ((roots[0] - roots[1]).square().mean((1, 2)) * batch["kept"]).mean() / REFERENCE_MAGNITUDE
         metrics = {"flow_loss": flow, "loudness_loss": loudness}
         for name, values in (("prediction", velocity.detach().flatten(1)), ("target", target.flatten(1))):
             extremes = {"mean": values, "minimum": values.amin(1), "maximum": values.amax(1)}
@@ -66,22 +66,22 @@ class EnhancerTask(Task):
         cleaned = Enhancer(self.network, self.settings.crop_seconds).convert(noisy, SynthesisOptions())
         return {"cleaned": cleaned, "noisy": noisy}
 
-    def _drawn(self, example: Example, draw: Draw) -> dict[str, np.ndarray | float]:
+    def _training_pair(self, example: Example, rng: Rng) -> dict[str, np.ndarray | float]:
         """A short clip is repeated to fill its crop, so that nothing is padding."""
         tokens, whole = example.tokens(), self.waveforms(example.clip)
-        clean = looped(whole, self.length, draw)
-        if draw.random() < PAUSE_CHANCE:
+        clean = looped_crop(whole, self.length, rng)
+        if rng.random() < PAUSE_CHANCE:
             stretches = whole[: len(whole) // ROOM_TONE * ROOM_TONE].reshape(-1, ROOM_TONE)
-            start, end = np.sort(draw.integers(-self.length, 2 * self.length, 2)).clip(0, self.length)
+            start, end = np.sort(rng.integers(-self.length, 2 * self.length, 2)).clip(0, self.length)
             clean[start:end] = np.resize(stretches[stretches.var(axis=1).argmin()], end - start)
-        level_db = LEVEL_DB + draw.uniform(*LEVEL_SPREAD_DB)
-        damaged = clean = clean * gain(level_db - tokens["level_db"].item())
-        if draw.random() >= self.settings.clean_share:
-            damaged, _ = self.damage(clean, level_db, tokens["rate"].item(), draw)
+        level_db = LEVEL_DB + rng.uniform(*LEVEL_SPREAD_DB)
+        degraded = clean = clean * db_to_amplitude(level_db - tokens["level_db"].item())
+        if rng.random() >= self.settings.clean_share:
+            degraded, _ = self.augment(clean, level_db, tokens["rate"].item(), rng)
         return {
             "clean": clean,
-            "damaged": damaged,
-            "noise": draw.standard_normal((self.length // HOP, BANDS), np.float32),
-            "time": draw.random() ** TIME_SKEW,
-            "kept": not self.training or draw.random() >= self.settings.condition_dropout,
+            "degraded": degraded,
+            "noise": rng.standard_normal((self.length // HOP, BANDS), np.float32),
+            "time": rng.random() ** TIME_SKEW,
+            "kept": not self.training or rng.random() >= self.settings.condition_dropout,
         }

@@ -1,4 +1,4 @@
-"""The enhancer's tokens are made afresh at every step, so this only checks clips and shows the damage."""
+"""The enhancer's inputs are made on the fly, so this only checks clips and previews the augmentation."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -17,11 +17,11 @@ from voicekiln.recipes.enhancer.settings import EnhancerSettings
 from voicekiln.recipes.waveforms import Waveforms, measured
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens
 
-CROWD_CLIPS = 24
+BABBLE_CLIPS = 24
 
 
-def crowd(waveforms: Waveforms, clips: Sequence[Clip]) -> list[np.ndarray]:
-    return [waveforms(clip) for clip in clips[:: -(-len(clips) // CROWD_CLIPS)]]
+def babble_sources(waveforms: Waveforms, clips: Sequence[Clip]) -> list[np.ndarray]:
+    return [waveforms(clip) for clip in clips[:: -(-len(clips) // BABBLE_CLIPS)]]
 
 
 class AugmentationPreviewer(Tokenizer):
@@ -30,20 +30,20 @@ class AugmentationPreviewer(Tokenizer):
         extras = {name: field.json_schema_extra for name, field in EnhancerSettings.model_fields.items()}
         names = {name for name, extra in extras.items() if isinstance(extra, dict) and extra["group"] == "Damage"}
         # The previews depend on all of these, and are kept under the same name.
-        damage = context.settings.model_dump(include=names | {"seed"})
-        self.identity = fingerprint("enhancer", damage, stamp(context.settings))
+        augmentation = context.settings.model_dump(include=names | {"seed"})
+        self.identity = fingerprint("enhancer", augmentation, stamp(context.settings))
 
     def encode(self, clip: Clip) -> Tokens:
         return measured(self.context.project, clip)
 
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
-        draw = np.random.default_rng([self.context.settings.seed, clip.id])
-        damaged, done = self._damage(self.waveforms(clip), tokens["level_db"].item(), tokens["rate"].item(), draw)
-        text = {"Damage": f"{'; '.join(done) or 'none'}. Training draws new damage every time."}
-        return Preview(text, Audio(amplify(damaged, 1), RATE), caption="Damaged, as in training")
+        rng = np.random.default_rng([self.context.settings.seed, clip.id])
+        degraded, applied = self._augment(self.waveforms(clip), tokens["level_db"].item(), tokens["rate"].item(), rng)
+        text = {"Damage": f"{'; '.join(applied) or 'none'}. Training draws new damage every time."}
+        return Preview(text, Audio(amplify(degraded, 1), RATE), caption="Damaged, as in training")
 
     @cached_property
-    def _damage(self) -> Augmentation:
+    def _augment(self) -> Augmentation:
         context = self.context
-        own = [read_sounds(context.settings, name, context.progress) for name in FOLDERS]
-        return Augmentation(context.settings, crowd(self.waveforms, context.clips), *own)
+        user_sounds = [read_sounds(context.settings, name, context.progress) for name in FOLDERS]
+        return Augmentation(context.settings, babble_sources(self.waveforms, context.clips), *user_sounds)

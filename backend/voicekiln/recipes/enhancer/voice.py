@@ -10,12 +10,12 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.recipes.enhancer import features
 from voicekiln.recipes.enhancer.network import Condition, Network
-from voicekiln.recipes.enhancer.noises import RATE, gain
-from voicekiln.recipes.enhancer.settings import Cleaning
+from voicekiln.recipes.enhancer.noises import RATE, db_to_amplitude
+from voicekiln.recipes.enhancer.settings import EnhancerOptions
 
-LEVEL_DB = -26.0  # the model hears every recording at this level
+LEVEL_DB = -26.0  # every input is normalised to this speech level
 OVERLAP = 1 / 3
-WINDOWS_AT_ONCE = 16
+WINDOWS_PER_BATCH = 16
 TOP_BANDS = 8
 
 
@@ -25,10 +25,10 @@ class Enhancer(InferenceModel):
 
     def convert(self, recording: Audio, synthesis: SynthesisOptions) -> Audio:
         """At the recording's own rate and level, unless bands are to be restored that this rate cannot hold."""
-        options, (samples, rate) = Cleaning(**synthesis.options), recording
-        heard = resample(samples, rate, RATE)
-        scale = gain(LEVEL_DB - speech_level_db(frame_levels_db(heard, RATE)))
-        cleaned, top_gains = self._cleaned(heard * scale, options, synthesis)
+        options, (samples, rate) = EnhancerOptions(**synthesis.options), recording
+        resampled = resample(samples, rate, RATE)
+        scale = db_to_amplitude(LEVEL_DB - speech_level_db(frame_levels_db(resampled, RATE)))
+        cleaned, top_gains = self._cleaned(resampled * scale, options, synthesis)
         if options.waveform != "mask" and rate < RATE:
             return Audio(amplify(cleaned / scale, 1), RATE)
 
@@ -36,19 +36,19 @@ class Enhancer(InferenceModel):
             return np.pad(resample(sound, RATE, rate), (0, 8))[: len(samples)]
 
         result = at_own_rate(cleaned / scale)
-        if rate != RATE:  # what lies above the model's hearing follows its highest bands
+        if rate != RATE:  # frequencies above the model's Nyquist take the gain of its highest bands
             places = np.linspace(0, len(top_gains) - 1, len(samples), dtype=np.float32).astype(np.int32)
-            result += (samples - at_own_rate(heard)) * top_gains[places.clip(max=len(top_gains) - 1)]
+            result += (samples - at_own_rate(resampled)) * top_gains[places.clip(max=len(top_gains) - 1)]
         return Audio(amplify(result, 1) if np.abs(result).max() > 1 else result, rate)
 
-    def clean_mel(self, mel: Tensor, options: Cleaning, generator: torch.Generator) -> Tensor:
-        condition = Condition.of(mel)
+    def clean_mel(self, mel: Tensor, options: EnhancerOptions, generator: torch.Generator) -> Tensor:
+        condition = Condition.from_mel(mel)
         takes = options.takes if options.randomness else 1
         starts = options.randomness * torch.randn((takes, *mel.shape), generator=generator).to(mel.device)
         return torch.stack([self.network.sample(x, condition, options.steps, options.guidance) for x in starts]).mean(0)
 
     def _cleaned(
-        self, samples: np.ndarray, options: Cleaning, synthesis: SynthesisOptions
+        self, samples: np.ndarray, options: EnhancerOptions, synthesis: SynthesisOptions
     ) -> tuple[np.ndarray, np.ndarray]:
         """The sound, and the gain of the highest bands in each frame."""
         length, hop = self.length, features.HOP
@@ -62,7 +62,7 @@ class Enhancer(InferenceModel):
             np.ones(len(filled) // hop, np.float32),
         )
         generator = torch.Generator().manual_seed(synthesis.seed or 0)
-        groups = [starts[at : at + WINDOWS_AT_ONCE] for at in range(0, len(starts), WINDOWS_AT_ONCE)]
+        groups = [starts[at : at + WINDOWS_PER_BATCH] for at in range(0, len(starts), WINDOWS_PER_BATCH)]
         for group in synthesis.progress.each("Cleaning", groups):
             windows = torch.from_numpy(np.stack([filled[start : start + length] for start in group]))
             sounds, gains = self._windows(windows.to(self.network.time_rates.device), options, generator)
@@ -72,13 +72,13 @@ class Enhancer(InferenceModel):
                 top_gains[start // hop : (start + length) // hop] = top.cpu().numpy()
         return (total / weights)[: len(samples)], top_gains[: -(-len(samples) // hop)]
 
-    def _windows(self, windows: Tensor, options: Cleaning, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        damaged = features.mel_of(windows)
-        clean = self.clean_mel(damaged, options, generator)
-        left = gain(-options.reduction_db)  # a trace of the noise hides the holes, which listeners mind more
-        # Wiener's gain: the speech's share of the power. Its share of the magnitude would leave much more noise.
-        gains = left + (1 - left) * (2 * features.DEVIATION * (clean - damaged)).clamp(max=0).exp()
+    def _windows(self, windows: Tensor, options: EnhancerOptions, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        degraded = features.normalised_log_mel(windows)
+        clean = self.clean_mel(degraded, options, generator)
+        gain_floor = db_to_amplitude(-options.reduction_db)  # residual noise masks spectral holes, which sound worse
+        # The Wiener gain: the speech's share of the power. Its share of the magnitude would leave much more noise.
+        gains = gain_floor + (1 - gain_floor) * (2 * features.DEVIATION * (clean - degraded)).clamp(max=0).exp()
         if options.waveform == "mask":
-            return features.masked(windows, gains), gains
-        rounds = features.GRIFFIN_LIM_ROUNDS if options.waveform == "griffin_lim" else 0
-        return left * windows + (1 - left) * features.rebuilt(windows, clean, rounds), gains
+            return features.apply_mel_mask(windows, gains), gains
+        iterations = features.GRIFFIN_LIM_ITERATIONS if options.waveform == "griffin_lim" else 0
+        return gain_floor * windows + (1 - gain_floor) * features.invert_mel(windows, clean, iterations), gains

@@ -1,4 +1,4 @@
-"""A clip's style: as measurements for the style module to read, and in words."""
+"""A clip's style: as features for the style module, and as a text description."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ BANDS = 8
 FEATURES = MEASURES + BANDS
 RATE = 16_000
 FRAMES_PER_WINDOW = 20  # 0.2 s
-FILLER_WORDS = frozenset(["a", "an", "and", "at", "in", "of", "the", "with"])
+STOP_WORDS = frozenset(["a", "an", "and", "at", "in", "of", "the", "with"])
 
 
 def style_features(audio: Audio, semantic: np.ndarray) -> np.ndarray:
@@ -44,7 +44,7 @@ def style_features(audio: Audio, semantic: np.ndarray) -> np.ndarray:
     return np.hstack([np.tile(measures, (len(windows), 1)), windows - windows.mean()]).astype(np.float32)
 
 
-def thirds(features: Sequence[np.ndarray]) -> np.ndarray:
+def tertiles(features: Sequence[np.ndarray]) -> np.ndarray:
     """(2, MEASURES): where the middle third of these clips begins and ends."""
     return np.quantile([each[0, :MEASURES] for each in features], [1 / 3, 2 / 3], axis=0)
 
@@ -58,15 +58,15 @@ def known_words(clips: Sequence[Clip]) -> list[str]:
     """The commonest first."""
     measured = " ".join(phrase for phrases in PHRASES for phrase in phrases)
     texts = Counter(clip.extras.get("description") or measured for clip in clips)
-    return list(dict.fromkeys(word for text, _ in texts.most_common() for word in telling_words(text)))
+    return list(dict.fromkeys(word for text, _ in texts.most_common() for word in content_words(text)))
 
 
-def telling_words(description: str) -> list[str]:
-    return [word for word in plain_words(description) if word not in FILLER_WORDS]
+def content_words(description: str) -> list[str]:
+    return [word for word in plain_words(description) if word not in STOP_WORDS]
 
 
 def check_words(description: str, known: Sequence[str]) -> None:
     """A word that was never trained on would change the style at random."""
-    words = telling_words(description)
+    words = content_words(description)
     if unknown := next((word for word in words if word not in known), None if words else description):
         raise InputError(f'This voice never learned what "{unknown}" means. Its words are: {", ".join(known[:40])}.')

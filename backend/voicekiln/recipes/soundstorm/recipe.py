@@ -7,7 +7,7 @@ from voicekiln.contract.model_kinds import RESPEAKS
 from voicekiln.contract.recipe import Context, InferenceModel
 from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.recipe import NEEDS, CodecRecipe
-from voicekiln.recipes.soundstorm.settings import WAV2VEC2, SoundStormSettings, SoundStormSpeech
+from voicekiln.recipes.soundstorm.settings import WAV2VEC2, SoundStormOptions, SoundStormSettings
 
 if TYPE_CHECKING:
     from voicekiln.contract.task import Task
@@ -20,7 +20,7 @@ class SoundStormRecipe(CodecRecipe[SoundStormSettings]):
     purpose = "For experiments: re-speaks a recording in the trained voice and a described style. It reads no text."
     needs = f"Clips, with or without transcripts. {NEEDS}"
     settings = SoundStormSettings
-    speech_options = SoundStormSpeech
+    speech_options = SoundStormOptions
     kind = RESPEAKS
     needs_text = False
     models = (WAV2VEC2,)
@@ -40,7 +40,7 @@ class SoundStormRecipe(CodecRecipe[SoundStormSettings]):
 
         return {"words": " ".join(known_words(context.clips))}
 
-    def voice_of(self, saved: ModelFiles[SoundStormSettings], context: Context[SoundStormSettings]) -> InferenceModel:
+    def voice_of(self, model: ModelFiles[SoundStormSettings], context: Context[SoundStormSettings]) -> InferenceModel:
         from voicekiln.recipes.soundstorm.voice import SoundStormVoice
 
-        return SoundStormVoice(saved, context)
+        return SoundStormVoice(model, context)

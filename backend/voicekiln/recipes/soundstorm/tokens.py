@@ -1,4 +1,4 @@
-"""A clip as SoundStorm's tokens: codes, semantic tokens in step with them, and the measurements of its style."""
+"""A clip as SoundStorm's tokens: codes, semantic tokens aligned to them, and style features."""
 
 import math
 
@@ -20,11 +20,11 @@ class SoundStormTokenizer(CodecTokenizer):
         super().__init__(start, context)
         self.identity = fingerprint("soundstorm", 1, self.bundle.identity)
 
-    def beside_codes(self, clip: Clip, audio: Audio, frames: int) -> Tokens:
+    def conditioning_tokens(self, clip: Clip, audio: Audio, frames: int) -> Tokens:
         semantic = self.bundle.semantic(audio, frames)
         return {"semantic": semantic.astype(np.int16), "style": style_features(audio, semantic)}
 
-    def described(self, clip: Clip, tokens: Tokens) -> dict[str, str]:
+    def describe_conditioning(self, clip: Clip, tokens: Tokens) -> dict[str, str]:
         log_pitch, pace, level = tokens["style"][0, :MEASURES].tolist()
         measured = f"Pitch {math.exp(log_pitch):.0f} Hz, {pace:.0f} changes of token a second, level {level:.0f} dB"
         streams = zip(("Semantic tokens", "Second stream"), tokens["semantic"].T.tolist(), strict=False)

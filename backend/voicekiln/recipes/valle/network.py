@@ -1,4 +1,4 @@
-"""VALL-E's two transformers: the causal AR model, and the NAR model that is told which level to predict."""
+"""VALL-E's two transformers: the causal AR model, and the NAR model conditioned on the level to predict."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,14 +8,14 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
 from voicekiln.contract.task import Batch
-from voicekiln.recipes.codec_models.network import CodecNetwork, CodeTable, Heads
+from voicekiln.recipes.codec_models.network import CodecNetwork, CodeEmbedding, TiedHeads
 from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle
-from voicekiln.recipes.layers import Block, Cache, real_positions, sinusoids
+from voicekiln.recipes.layers import Block, KVCache, real_positions, sinusoids
 from voicekiln.recipes.valle.sequences import RESPONSE
 from voicekiln.recipes.valle.settings import SHAPES, ValleSettings
 
 
-class LevelNorm(nn.Module):
+class AdaptiveLayerNorm(nn.Module):
     """LayerNorm with a scale and a shift for each level."""
 
     def __init__(self, levels: int, width: int) -> None:
@@ -32,22 +32,22 @@ class Valle(CodecNetwork):
         super().__init__(settings, bundle)
         shape, self.causal = SHAPES[settings.size], stage == "ar"
         self.symbols = nn.Embedding(RESPONSE + 1, shape.width)
-        self.table = CodeTable(bundle.codebooks, shape.width)
+        self.table = CodeEmbedding(bundle.codebooks, shape.width)
         levels = 1 if self.causal else self.table.levels
-        norm = partial(LevelNorm, levels)
+        norm = partial(AdaptiveLayerNorm, levels)
         self.blocks = nn.ModuleList(
             Block(shape.width, shape.heads, settings.dropout, norm=norm, causal=self.causal, rotary=True)
             for _ in range(shape.layers)
         )
         self.norm = norm(shape.width)
-        self.heads = Heads(self.table, levels)
+        self.heads = TiedHeads(self.table, levels)
 
-    def forward(self, batch: Batch, caches: Sequence[Cache] = ()) -> Tensor:
+    def forward(self, batch: Batch, caches: Sequence[KVCache] = ()) -> Tensor:
         """Logits at every position. The AR model's last one is STOP. `caches` hold the positions before the batch's."""
         levels, hidden = batch["levels"], self.symbols(batch["symbols"]) + self.table(batch["codes"])
         hidden = hidden + sinusoids(batch["positions"], hidden.shape[2]).to(hidden.dtype)
-        real = None if self.causal else real_positions(batch["lengths"], hidden.shape[1])  # the padding comes last
+        mask = None if self.causal else real_positions(batch["lengths"], hidden.shape[1])  # the padding comes last
         for index, block in enumerate(self.blocks):
-            hidden = self.through(block, hidden, real, levels, cache=caches[index] if caches else None)
+            hidden = self.run_block(block, hidden, mask, levels, cache=caches[index] if caches else None)
         logits = self.heads(self.norm(hidden, levels), self.table, levels)
         return logits if self.causal else logits[..., :-1]

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from voicekiln.contract.recipe import Context, InferenceModel
 from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.recipe import NEEDS, CodecRecipe
-from voicekiln.recipes.valle.settings import LONGEST_CLIP_S, STAGES, ValleSettings, ValleSpeech
+from voicekiln.recipes.valle.settings import MAX_CLIP_S, STAGES, ValleOptions, ValleSettings
 
 if TYPE_CHECKING:
     from voicekiln.contract.task import Task
     from voicekiln.recipes.valle.tokens import ValleTokenizer
     from voicekiln.tokenizers.cache import Example
 
-ALONE = {
+SINGLE_STAGE_WARNINGS = {
     "ar": "There is no NAR model, so the voice will sound muffled.",
     "nar": "There is no AR model, which is the one that reads text, so the voice will make only noise.",
 }
@@ -23,9 +23,9 @@ class ValleRecipe(CodecRecipe[ValleSettings]):
     name = "valle"
     title = "VALL-E"
     purpose = "For experiments: text-to-speech that copies the voice of a 3 s prompt."
-    needs = f"Transcribed clips of up to {LONGEST_CLIP_S} s, from many speakers if it is to copy new ones. {NEEDS}"
+    needs = f"Transcribed clips of up to {MAX_CLIP_S} s, from many speakers if it is to copy new ones. {NEEDS}"
     settings = ValleSettings
-    speech_options = ValleSpeech
+    speech_options = ValleOptions
 
     def stages(self, settings: ValleSettings) -> list[str]:
         return [stage for stage in STAGES if stage in settings.stages]
@@ -36,7 +36,7 @@ class ValleRecipe(CodecRecipe[ValleSettings]):
         start = self.start(context)
         if len(stages := {*context.settings.stages, *start.weights}) == 1:
             advice = "To add it afterwards, start a run from this one with the other stage."
-            context.progress.note(f"{ALONE[stages.pop()]} {advice}", warning=True)
+            context.progress.note(f"{SINGLE_STAGE_WARNINGS[stages.pop()]} {advice}", warning=True)
         return ValleTokenizer(start, context)
 
     def task(self, context: Context[ValleSettings], stage: str, examples: Sequence["Example"]) -> "Task":
@@ -45,11 +45,11 @@ class ValleRecipe(CodecRecipe[ValleSettings]):
         return ValleTask(self.start(context), context, stage, examples)
 
     def voice_metadata(self, context: Context[ValleSettings]) -> dict[str, Any]:
-        from voicekiln.recipes.valle.tokens import ValleTokenizer, usual_prompts
+        from voicekiln.recipes.valle.tokens import ValleTokenizer, default_prompts
 
-        return {"prompts": usual_prompts(ValleTokenizer(self.start(context), context), context)}
+        return {"prompts": default_prompts(ValleTokenizer(self.start(context), context), context)}
 
-    def voice_of(self, saved: ModelFiles[ValleSettings], context: Context[ValleSettings]) -> InferenceModel:
+    def voice_of(self, model: ModelFiles[ValleSettings], context: Context[ValleSettings]) -> InferenceModel:
         from voicekiln.recipes.valle.voice import ValleVoice
 
-        return ValleVoice(saved, context)
+        return ValleVoice(model, context)

@@ -17,22 +17,22 @@ SHAPES: dict[Size, Shape] = {
     "medium": Shape(layers=12, width=512, heads=8),
     "published": Shape(layers=12, width=1024, heads=16),
 }
-LONGEST_CLIP_S = 30
+MAX_CLIP_S = 30
 
 
 class ValleSettings(CodecSettings):
-    DESIGN: ClassVar[tuple[str, ...]] = (*CodecSettings.DESIGN, "text_units", "prompt_seconds")
+    ARCHITECTURE: ClassVar[tuple[str, ...]] = (*CodecSettings.ARCHITECTURE, "text_units", "prompt_seconds")
 
     text_units: Literal["phonemes", "characters"] = setting(
-        "phonemes", "Tokens", "How the text is read. characters suit a language that espeak cannot pronounce."
+        "phonemes", "Tokens", "The text tokens. characters suit a language that espeak cannot pronounce."
     )
     stages: list[Stage] = setting(
         list(STAGES),
         "Model",
-        "The models to train: ar turns text into the codec's first level, and nar adds the others.",
+        "The models to train: ar (autoregressive) predicts the first RVQ level from text, and nar the others.",
         min_length=1,
     )
-    prompt_seconds: float = setting(3.0, "Model", "How much of a voice prompt the models hear.", ge=0.25, le=10)
+    prompt_seconds: float = setting(3.0, "Model", "The length of the acoustic prompt.", ge=0.25, le=10)
 
     @field_validator("stages", mode="before")
     @classmethod
@@ -40,16 +40,16 @@ class ValleSettings(CodecSettings):
         return [value] if isinstance(value, str) else value
 
 
-class ValleSpeech(BaseModel):
+class ValleOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     speaker: str = Field(
         "", max_length=200, description="Without a voice prompt: one of the data's speakers. Empty for the main one."
     )
     ar_temperature: float = Field(
-        1.0, ge=0, le=2, title="AR temperature", description="Randomness of pacing and melody; 0 for none."
+        1.0, ge=0, le=2, title="AR temperature", description="Varies pacing and intonation; 0 is greedy."
     )
-    nar_temperature: float = Field(0.2, ge=0, le=2, title="NAR temperature", description="Randomness of the detail.")
+    nar_temperature: float = Field(0.2, ge=0, le=2, title="NAR temperature", description="Varies the detail.")
     longest_seconds: float = Field(
-        20, ge=1, le=LONGEST_CLIP_S, description="Cut a sentence off here if the model has not ended it."
+        20, ge=1, le=MAX_CLIP_S, description="Cut a sentence off here if the model has not ended it."
     )

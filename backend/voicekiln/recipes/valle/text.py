@@ -18,7 +18,7 @@ _AS_A_PIPER_VOICE = {
 }
 
 
-class Reader:
+class TextFrontend:
     def __init__(self, units: str, language: str) -> None:
         self._phonemizer = None
         if units == "phonemes":
@@ -40,6 +40,6 @@ class Reader:
         plain = " ".join(unicodedata.normalize("NFKC", text).lower().split()) if any(map(str.isalnum, text)) else ""
         return np.array(list(plain.encode(errors="ignore")), np.int64)
 
-    def shown(self, symbols: np.ndarray) -> str:
+    def to_text(self, symbols: np.ndarray) -> str:
         values = symbols.tolist()
         return "".join(_PHONEMES[value] for value in values) if self._phonemizer else bytes(values).decode()

@@ -14,44 +14,44 @@ from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT
 from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.tokens import CodecTokenizer
-from voicekiln.recipes.valle.settings import LONGEST_CLIP_S, ValleSettings
-from voicekiln.recipes.valle.text import Reader
+from voicekiln.recipes.valle.settings import MAX_CLIP_S, ValleSettings
+from voicekiln.recipes.valle.text import TextFrontend
 from voicekiln.tokenizers.cache import Tokens, Unusable, tokenize
 
-MOST_SYMBOLS = 1500
-MOST_SPEAKERS = 50
+MAX_SYMBOLS = 1500
+MAX_SPEAKERS = 50
 CANDIDATES = 3  # for each speaker's prompt, since a clip may be unusable
 
 
 class ValleTokenizer(CodecTokenizer):
     def __init__(self, start: ModelFiles[ValleSettings], context: Context[ValleSettings]) -> None:
         self.units = start.settings.text_units
-        self.reader = Reader(self.units, start.language)
+        self.frontend = TextFrontend(self.units, start.language)
         super().__init__(start, context)
         self.identity = fingerprint("valle", 1, self.bundle.identity, self.units, start.language)
 
     def encode(self, clip: Clip) -> Tokens:
-        if clip.seconds > LONGEST_CLIP_S:
-            raise Unusable(f"It is longer than the {LONGEST_CLIP_S} s that VALL-E holds. Split it in the Dataset tab.")
+        if clip.seconds > MAX_CLIP_S:
+            raise Unusable(f"It is longer than the {MAX_CLIP_S} s that VALL-E holds. Split it in the Dataset tab.")
         return super().encode(clip)
 
-    def beside_codes(self, clip: Clip, audio: Audio, frames: int) -> Tokens:
-        text = self.reader.symbols(clip.text or "")
+    def conditioning_tokens(self, clip: Clip, audio: Audio, frames: int) -> Tokens:
+        text = self.frontend.symbols(clip.text or "")
         if not len(text):
             raise Unusable("It has no text in the project's language. Write its transcript in the Dataset tab.")
-        if len(text) > MOST_SYMBOLS:
+        if len(text) > MAX_SYMBOLS:
             raise Unusable("Its transcript is far too long for it. Correct that in the Dataset tab.")
         return {"text": text.astype(np.int16)}
 
-    def described(self, clip: Clip, tokens: Tokens) -> dict[str, str]:
-        return {self.units.capitalize(): self.reader.shown(tokens["text"])}
+    def describe_conditioning(self, clip: Clip, tokens: Tokens) -> dict[str, str]:
+        return {self.units.capitalize(): self.frontend.to_text(tokens["text"])}
 
 
-def usual_prompts(tokenizer: ValleTokenizer, context: Context[ValleSettings]) -> dict[str, list[str]]:
-    """By speaker, the most heard first: the middle of a clip, with each level's codes as one line of numbers."""
+def default_prompts(tokenizer: ValleTokenizer, context: Context[ValleSettings]) -> dict[str, list[str]]:
+    """By speaker, the most frequent first: the middle of a clip, with each level's codes as one line of numbers."""
     seconds, prompts = context.settings.prompt_seconds, {}
     frames = round(seconds * tokenizer.bundle.frame_rate)
-    for speaker, _ in Counter(clip.speaker for clip in context.clips).most_common(MOST_SPEAKERS):
+    for speaker, _ in Counter(clip.speaker for clip in context.clips).most_common(MAX_SPEAKERS):
         clips = sorted((c for c in context.clips if c.speaker == speaker), key=lambda c: abs(c.seconds - seconds - 1))
         for example in tokenize(context.project, tokenizer, clips[:CANDIDATES], SILENT).examples[:1]:
             codes = example.tokens()["codes"]
@@ -61,7 +61,7 @@ def usual_prompts(tokenizer: ValleTokenizer, context: Context[ValleSettings]) ->
 
 
 def read_prompts(stored: Any, levels: int, codes: int) -> dict[str, np.ndarray]:
-    """What `usual_prompts` gave, which may have come by way of someone else's export."""
+    """What `default_prompts` gave, which may have come by way of someone else's export."""
     with suppress(AttributeError, TypeError, ValueError, OverflowError):
         prompts = {name: np.array([line.split() for line in lines], np.int64).T for name, lines in stored.items()}
         if all(each.shape[1:] == (levels,) and 0 <= each.min() <= each.max() < codes for each in prompts.values()):

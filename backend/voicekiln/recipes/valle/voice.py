@@ -9,13 +9,13 @@ from voicekiln.contract.recipe import Context, InferenceModel, SynthesisOptions
 from voicekiln.errors import InputError, suggestion
 from voicekiln.recipes.bark.sentences import sentences
 from voicekiln.recipes.codec_models.export import ModelFiles
-from voicekiln.recipes.codec_models.network import for_speaking
-from voicekiln.recipes.codec_models.prompts import first_speech
-from voicekiln.recipes.codec_models.tokens import kit_of
-from voicekiln.recipes.valle.generation import all_levels, first_level, most_frames
+from voicekiln.recipes.codec_models.network import for_inference
+from voicekiln.recipes.codec_models.prompts import trim_prompt
+from voicekiln.recipes.codec_models.tokens import load_bundle
+from voicekiln.recipes.valle.generation import generate_ar, generate_nar, max_frames
 from voicekiln.recipes.valle.network import Valle
-from voicekiln.recipes.valle.settings import ValleSettings, ValleSpeech
-from voicekiln.recipes.valle.text import Reader
+from voicekiln.recipes.valle.settings import ValleOptions, ValleSettings
+from voicekiln.recipes.valle.text import TextFrontend
 from voicekiln.recipes.valle.tokens import read_prompts
 from voicekiln.validation import checked
 
@@ -26,31 +26,31 @@ CUT_OFF = "The model did not end a sentence by itself, so it was cut off. Try an
 class ValleVoice(InferenceModel):
     """Without a trained NAR model, it decodes the first level alone."""
 
-    def __init__(self, saved: ModelFiles[ValleSettings], context: Context[ValleSettings]) -> None:
-        settings, weights, device = saved.settings, saved.weights, context.device
-        self.bundle, self.reader = kit_of(saved, context), Reader(settings.text_units, saved.language)
-        self.prompts = read_prompts(saved.voice_metadata.get("prompts"), *self.bundle.codebooks.shape[:2])
+    def __init__(self, model: ModelFiles[ValleSettings], context: Context[ValleSettings]) -> None:
+        settings, weights, device = model.settings, model.weights, context.device
+        self.bundle, self.frontend = load_bundle(model, context), TextFrontend(settings.text_units, model.language)
+        self.prompts = read_prompts(model.voice_metadata.get("prompts"), *self.bundle.codebooks.shape[:2])
         self.prompt_seconds = settings.prompt_seconds
         build = partial(Valle, settings, self.bundle)
-        self.ar = for_speaking(partial(build, "ar"), weights.get("ar"), device)
-        self.nar = for_speaking(partial(build, "nar"), weights["nar"], device) if "nar" in weights else None
+        self.ar = for_inference(partial(build, "ar"), weights.get("ar"), device)
+        self.nar = for_inference(partial(build, "nar"), weights["nar"], device) if "nar" in weights else None
 
     def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
-        options = checked(ValleSpeech, dict(synthesis.options), "option")
-        prompt, draw = self._prompt(synthesis.prompt, options.speaker.strip()), np.random.default_rng(synthesis.seed)
-        texts = [symbols for symbols in map(self.reader.symbols, sentences(text)) if len(symbols)]
+        options = checked(ValleOptions, dict(synthesis.options), "option")
+        prompt, rng = self._prompt(synthesis.prompt, options.speaker.strip()), np.random.default_rng(synthesis.seed)
+        texts = [symbols for symbols in map(self.frontend.symbols, sentences(text)) if len(symbols)]
         if not texts:
             raise InputError("There is nothing in this text that the voice can read. Type some words in its language.")
         sounds = []
         for symbols in texts:
-            limit = most_frames(symbols, self.bundle.frame_rate, options.longest_seconds)
+            limit = max_frames(symbols, self.bundle.frame_rate, options.longest_seconds)
             temperature = options.ar_temperature * synthesis.variation
-            codes, ended = first_level(self.ar, symbols, prompt, limit, temperature, draw)
+            codes, ended = generate_ar(self.ar, symbols, prompt, limit, temperature, rng)
             if not ended:
                 synthesis.progress.note(CUT_OFF, warning=True)
             if self.nar:
-                codes = all_levels(
-                    self.nar, symbols, prompt, codes, options.nar_temperature * synthesis.variation, draw
+                codes = generate_nar(
+                    self.nar, symbols, prompt, codes, options.nar_temperature * synthesis.variation, rng
                 )
             samples, rate = self.bundle.codec.decode(codes)
             sounds += [samples, np.zeros(round(PAUSE_S * rate), np.float32)]
@@ -58,7 +58,7 @@ class ValleVoice(InferenceModel):
 
     def _prompt(self, given: Audio | None, speaker: str) -> np.ndarray:
         if given:
-            return self.bundle.codec.encode(first_speech(given, self.prompt_seconds))
+            return self.bundle.codec.encode(trim_prompt(given, self.prompt_seconds))
         if speaker and speaker not in self.prompts:
             names = [name for name in self.prompts if name]
             advice = suggestion(speaker, names) if names else "Its data named none, so leave the speaker empty."

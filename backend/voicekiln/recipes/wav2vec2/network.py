@@ -44,14 +44,14 @@ def build(context: Context[Wav2Vec2Settings], weights: Weights) -> tuple[Any, li
     """The model, and the names of the tensors that its base lacked."""
     settings = context.settings
     if settings.base:
-        model, fresh = load_folder(base_folder(context), settings.base, **_training_options(settings))
+        model, missing_from_base = load_folder(base_folder(context), settings.base, **_training_options(settings))
     else:
-        model, fresh = from_scratch(settings), []
+        model, missing_from_base = from_scratch(settings), []
     if "main" in weights:
         model.load_state_dict(
             {n.removeprefix("model."): t for n, t in load_file(weights["main"]).items()}, strict=False
         )
-    return model, fresh
+    return model, missing_from_base
 
 
 def base_folder(context: Context[Wav2Vec2Settings]) -> Path:
@@ -78,7 +78,7 @@ def from_scratch(settings: Wav2Vec2Settings) -> Any:
         num_hidden_layers=shape.layers,
         num_attention_heads=shape.heads,
         intermediate_size=4 * shape.width,
-        feat_extract_norm="layer",  # with the next two, the variant that trains stably and is blind to padding
+        feat_extract_norm="layer",  # with the next two, the pre-norm variant, which is stable and unaffected by padding
         do_stable_layer_norm=True,
         conv_bias=True,
         **_BY_SIZE.get(size, {}) | _training_options(settings),
@@ -107,7 +107,7 @@ def _training_options(settings: Wav2Vec2Settings) -> dict[str, Any]:
 
 @torch.no_grad()
 def _start_as_filter_bank(convolutions: list[torch.nn.Conv1d]) -> None:
-    """Band-pass filters, then averages. From random ones, a short run spends most of its steps getting this far."""
+    """Band-pass filters, then averages. From a random init, a short run spends most of its steps learning these."""
     first, *later = convolutions
     channels, taps = first.out_channels, first.kernel_size[0]
     hz = np.geomspace(700 + 150, 700 + 7000, channels)[:, None] - 700  # evenly in mels

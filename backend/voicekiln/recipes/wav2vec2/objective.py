@@ -1,7 +1,7 @@
-"""The contrastive task: masks and distractors, one pass through the model, and what it got right.
+"""The contrastive task: masks and distractors, the forward pass, and the losses.
 
 This follows `Wav2Vec2ForPreTraining.forward` and gives its loss for a single clip. It differs so that no clip depends
-on the others in its batch: each brings its own Gumbel noise, is kept from the padding, and has its own diversity.
+on the others in its batch: each has its own Gumbel noise and diversity loss, and padding is masked.
 """
 
 from collections.abc import Sequence
@@ -17,8 +17,8 @@ from torch.nn.utils.rnn import pad_sequence
 from voicekiln.contract.task import Batch
 from voicekiln.recipes.layers import real_positions
 
-FEWEST_SPANS = 2
-COLLAPSED_BELOW = 2.5  # codes in use in each group
+MIN_SPANS = 2
+COLLAPSED_BELOW = 2.5  # codebook perplexity of each group
 COLLAPSED = (
     "The codebook has collapsed: nearly every sound gets the same code, so the contrastive loss falls although nothing "
     "is learned. Start again with a lower learning_rate or a higher diversity_weight."
@@ -26,7 +26,7 @@ COLLAPSED = (
 
 
 @dataclass(frozen=True)
-class Pass:
+class ForwardOutput:
     contexts: Tensor  # (batch, frames, width), of unit length like the targets
     targets: Tensor
     codes: Tensor  # (batch, frames, groups): those that the targets are made of
@@ -41,13 +41,13 @@ def make_batch(
     model: Any, sounds: Sequence[np.ndarray], rngs: Sequence[np.random.Generator], multiple: int = 1
 ) -> Batch:
     config, rows = model.config, []
-    for samples, draw in zip(sounds, rngs, strict=True):
+    for samples, rng in zip(sounds, rngs, strict=True):
         frames = int(model._get_feat_extract_output_lengths(len(samples)))
-        hidden = draw_mask(frames, config.mask_time_prob, config.mask_time_length, draw)
-        row = {"masked": hidden, "distractors": draw_distractors(hidden, config.num_negatives, draw)}
+        hidden = sample_mask(frames, config.mask_time_prob, config.mask_time_length, rng)
+        row = {"masked": hidden, "distractors": sample_distractors(hidden, config.num_negatives, rng)}
         if model.training:
             shape = frames, config.num_codevector_groups, config.num_codevectors_per_group
-            row["gumbel"] = draw.gumbel(size=shape).astype(np.float32)
+            row["gumbel"] = rng.gumbel(size=shape).astype(np.float32)
         rows.append(row)
     frame_counts = [len(row["masked"]) for row in rows]
     batch = {"lengths": torch.tensor([len(samples) for samples in sounds]), "frames": torch.tensor(frame_counts)}
@@ -57,68 +57,71 @@ def make_batch(
     return batch | {"samples": pad_sequence([standardised(samples) for samples in sounds], batch_first=True)}
 
 
-def draw_mask(frames: int, rate: float, span: int, draw: np.random.Generator) -> np.ndarray:
-    span = min(span, frames // FEWEST_SPANS)
+def sample_mask(frames: int, rate: float, span: int, rng: np.random.Generator) -> np.ndarray:
+    span = min(span, frames // MIN_SPANS)
     places = frames - span + 1
-    spans = min(places, max(FEWEST_SPANS, int(rate * frames / span + draw.random())))
+    spans = min(places, max(MIN_SPANS, int(rate * frames / span + rng.random())))
     masked = np.zeros(frames, bool)
-    masked[draw.choice(places, spans, replace=False)[:, None] + np.arange(span)] = True
+    masked[rng.choice(places, spans, replace=False)[:, None] + np.arange(span)] = True
     return masked
 
 
-def draw_distractors(masked: np.ndarray, number: int, draw: np.random.Generator) -> np.ndarray:
+def sample_distractors(masked: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
     """For each masked frame, other masked frames of its clip."""
     places, found = np.flatnonzero(masked), np.zeros((len(masked), number), np.int64)
-    shifts = draw.integers(1, len(places), (len(places), number))
+    shifts = rng.integers(1, len(places), (len(places), number))
     found[places] = places[(np.arange(len(places))[:, None] + shifts) % len(places)]
     return found
 
 
-def run(model: Any, batch: Batch, temperature: float = 1.0, *, hold_encoder: bool = False) -> Pass:
+def forward(model: Any, batch: Batch, temperature: float = 1.0, *, freeze_encoder: bool = False) -> ForwardOutput:
     encoder, quantizer, masked = model.wav2vec2, model.quantizer, batch["masked"]
-    hidden, features = encoder.feature_projection(_frames(model, batch))
+    hidden, features = encoder.feature_projection(_encode_features(model, batch))
     hidden = torch.where(masked[..., None], encoder.masked_spec_embed.to(hidden.dtype), hidden)
-    real = real_positions(batch["frames"], masked.shape[1])
-    hidden = encoder.encoder(hidden, attention_mask=None if real.all() else real).last_hidden_state
-    if hold_encoder:  # still in the graph, so that the memory and time measured at the start hold for later
+    attention_mask = real_positions(batch["frames"], masked.shape[1])
+    hidden = encoder.encoder(hidden, attention_mask=None if attention_mask.all() else attention_mask).last_hidden_state
+    if freeze_encoder:  # still in the graph, so that the memory and time measured at the start hold for later
         hidden, features = (each.detach() + 0 * each for each in (hidden, features))
 
     logits = quantizer.weight_proj(features).float().unflatten(-1, (quantizer.num_groups, -1))
-    chances = ((logits + batch.get("gumbel", 0)) / temperature).softmax(-1)
-    codes = chances.argmax(-1)
-    chosen = one_hot(codes, quantizer.num_vars) + (chances - chances.detach())
+    probabilities = ((logits + batch.get("gumbel", 0)) / temperature).softmax(-1)
+    codes = probabilities.argmax(-1)
+    chosen = one_hot(codes, quantizer.num_vars) + (probabilities - probabilities.detach())
     vectors = torch.einsum("btgv,gvd->btgd", chosen, quantizer.codevectors[0].unflatten(0, logits.shape[2:]))
     contexts, targets = model.project_hid(hidden), model.project_q(vectors.flatten(2))
-    return Pass(normalize(contexts.float(), dim=-1), normalize(targets.float(), dim=-1), codes, logits)
+    return ForwardOutput(normalize(contexts.float(), dim=-1), normalize(targets.float(), dim=-1), codes, logits)
 
 
-def measure(config: Any, batch: Batch, outcome: Pass, *, training: bool = False) -> dict[str, Tensor]:
+def losses_and_metrics(
+    config: Any, batch: Batch, output: ForwardOutput, *, training: bool = False
+) -> dict[str, Tensor]:
     """Means over the masked frames.
 
-    A distractor with the target's own code is no wrong answer, and `contrastive_loss` leaves it out, as the paper does.
-    A collapsed codebook then scores a perfect 0. So `loss` and `accuracy` count it as a tie, and collapse as guessing.
+    A distractor with the target's own code is a false negative, which `contrastive_loss` omits, as the paper does.
+    A collapsed codebook then scores a perfect 0. So `loss` and `accuracy` count it as a tie, and collapse as chance.
     """
     masked, distractors = batch["masked"], batch["distractors"]
     with torch.autocast(masked.device.type, enabled=False):
-        cosines = outcome.contexts @ outcome.targets.mT
-    right = cosines.diagonal(dim1=1, dim2=2)[masked]
-    scores = (
-        torch.cat([right[:, None], cosines.gather(2, distractors)[masked]], 1) / config.contrastive_logits_temperature
+        cosines = output.contexts @ output.targets.mT
+    positives = cosines.diagonal(dim1=1, dim2=2)[masked]
+    logits = (
+        torch.cat([positives[:, None], cosines.gather(2, distractors)[masked]], 1)
+        / config.contrastive_logits_temperature
     )
-    twins = (outcome.codes[:, :, None] == outcome.codes[:, None]).all(-1).gather(2, distractors)[masked]
-    distinct = scores.masked_fill(pad(twins, (1, 0)), -torch.inf)
+    same_code = (output.codes[:, :, None] == output.codes[:, None]).all(-1).gather(2, distractors)[masked]
+    distinct_logits = logits.masked_fill(pad(same_code, (1, 0)), -torch.inf)
 
-    likeliest = one_hot(outcome.logits.argmax(-1), outcome.logits.shape[-1]).float()
-    perplexity = _perplexity(likeliest, masked)
-    spread = _perplexity(outcome.logits.softmax(-1), masked) if training else perplexity
-    diversity = 1 - spread / outcome.logits.shape[2:].numel()
+    hard_codes = one_hot(output.logits.argmax(-1), output.logits.shape[-1]).float()
+    perplexity = _perplexity(hard_codes, masked)
+    soft_perplexity = _perplexity(output.logits.softmax(-1), masked) if training else perplexity
+    diversity = 1 - soft_perplexity / output.logits.shape[2:].numel()
     return {
-        "loss": -scores.log_softmax(1)[:, 0].mean() + config.diversity_loss_weight * diversity,
-        "contrastive_loss": -distinct.log_softmax(1)[:, 0].mean(),
+        "loss": -logits.log_softmax(1)[:, 0].mean() + config.diversity_loss_weight * diversity,
+        "contrastive_loss": -distinct_logits.log_softmax(1)[:, 0].mean(),
         "diversity_loss": diversity,
         "perplexity": perplexity,
-        "accuracy": ((distinct.argmax(1) == 0) / (1 + twins.sum(1))).mean(),
-        "cosine_similarity": right.mean(),
+        "accuracy": ((distinct_logits.argmax(1) == 0) / (1 + same_code.sum(1))).mean(),
+        "cosine_similarity": positives.mean(),
     }
 
 
@@ -126,18 +129,21 @@ def collapse_warning(config: Any, perplexity: float) -> str | None:
     return COLLAPSED if perplexity < COLLAPSED_BELOW * config.num_codevector_groups else None
 
 
-def _frames(model: Any, batch: Batch) -> Tensor:
-    read, lengths = model.wav2vec2.feature_extractor, batch["lengths"].tolist()
+def _encode_features(model: Any, batch: Batch) -> Tensor:
+    feature_encoder, lengths = model.wav2vec2.feature_extractor, batch["lengths"].tolist()
     if model.config.feat_extract_norm == "layer" or len(set(lengths)) == 1:
-        frames = read(batch["samples"]).mT
-    else:  # group norm would take the padding for sound
-        rows = [read(samples[None, :length])[0].T for samples, length in zip(batch["samples"], lengths, strict=True)]
+        frames = feature_encoder(batch["samples"]).mT
+    else:  # group norm's statistics would include the padding
+        rows = [
+            feature_encoder(samples[None, :length])[0].T
+            for samples, length in zip(batch["samples"], lengths, strict=True)
+        ]
         frames = pad_sequence(rows, batch_first=True)
     return pad(frames, (0, 0, 0, batch["masked"].shape[1] - frames.shape[1]))
 
 
-def _perplexity(chances: Tensor, masked: Tensor) -> Tensor:
-    """How many codes a clip in effect uses, summed over the groups."""
+def _perplexity(probabilities: Tensor, masked: Tensor) -> Tensor:
+    """Each clip's codebook perplexity, summed over the groups and weighted by its masked frames."""
     counts = masked.sum(1)
-    shares = (chances * masked[..., None, None]).sum(1) / counts[:, None, None]
+    shares = (probabilities * masked[..., None, None]).sum(1) / counts[:, None, None]
     return ((-shares * (shares + 1e-9).log()).sum(-1).exp().sum(-1) * counts).sum() / counts.sum()

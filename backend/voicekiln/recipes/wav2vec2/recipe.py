@@ -8,7 +8,7 @@ from voicekiln.contract.model_kinds import ENCODES
 from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
-from voicekiln.recipes.wav2vec2.settings import LEARNING_RATES, RECOGNISER, WHOLE_BASE, Wav2Vec2Settings
+from voicekiln.recipes.wav2vec2.settings import CTC_BASE, LEARNING_RATES, PRETRAINED_BASE, Wav2Vec2Settings
 
 if TYPE_CHECKING:
     from voicekiln.contract.task import Task
@@ -45,7 +45,7 @@ class Wav2Vec2Recipe(Recipe[Wav2Vec2Settings]):
     settings = Wav2Vec2Settings
     kind = ENCODES
     needs_text = False
-    models = (WHOLE_BASE,)
+    models = (PRETRAINED_BASE,)
     usage = USAGE
 
     def resolve_settings(self, context: Context[Wav2Vec2Settings]) -> Wav2Vec2Settings:
@@ -98,12 +98,12 @@ def _start(context: Context[Wav2Vec2Settings]) -> dict[str, Any]:
     if context.device == "cpu":
         context.progress.note(
             "Without a GPU, a tiny encoder is trained from scratch. It shows the method, and is far weaker than a "
-            f'pretrained one. To adapt one of those, slowly, set base to "{WHOLE_BASE}".'
+            f'pretrained one. To adapt one of those, slowly, set base to "{PRETRAINED_BASE}".'
         )
         return {"size": "tiny"}
     try:
-        fetch_model(WHOLE_BASE, context.progress)
+        fetch_model(PRETRAINED_BASE, context.progress)
     except InputError as error:
-        context.progress.note(f"{error} Trying {RECOGNISER} instead.", warning=True)
-        return {"base": RECOGNISER}
-    return {"base": WHOLE_BASE}
+        context.progress.note(f"{error} Trying {CTC_BASE} instead.", warning=True)
+        return {"base": CTC_BASE}
+    return {"base": PRETRAINED_BASE}

@@ -14,34 +14,34 @@ from voicekiln.recipes.waveforms import Waveforms, crop
 from voicekiln.tokenizers.cache import Example
 
 # Times the learning rate: a base's is far too low for random weights, and the quantizer's weights start large.
-FAST_RATE = 10.0
+FAST_LR_SCALE = 10.0
 
 
 class PretrainingTask(Task):
     def __init__(self, context: Context[Wav2Vec2Settings]) -> None:
         super().__init__()
         self.settings = settings = context.settings
-        self.model, self.fresh = build(context, {})
+        self.model, self.randomly_initialised = build(context, {})
         self.waveforms = Waveforms(context.project, RATE)
         if settings.freeze_convolutions:
             self.model.freeze_feature_encoder()
-        self.model.wav2vec2.feature_extractor._requires_grad = False  # or it computes the gradient of the sound too
+        self.model.wav2vec2.feature_extractor._requires_grad = False  # or it computes the waveform's gradient too
         if settings.gradient_checkpointing:
             self.model.gradient_checkpointing_enable({"use_reentrant": False})
         if settings.base and not settings.start_from:
             context.progress.note(self._what_starts_random())
 
     def optimizers(self) -> dict[str, list[ParamGroup]]:
-        by_rate: dict[float, list[torch.nn.Parameter]] = {}
+        by_scale: dict[float, list[torch.nn.Parameter]] = {}
         for name, parameter in self.model.named_parameters():
-            fast = name in self.fresh if self.settings.base else name.startswith("quantizer.")
+            fast = name in self.randomly_initialised if self.settings.base else name.startswith("quantizer.")
             if parameter.requires_grad:
-                by_rate.setdefault(FAST_RATE if fast else 1.0, []).append(parameter)
-        return {"model": [ParamGroup(parameters, rate) for rate, parameters in by_rate.items()]}
+                by_scale.setdefault(FAST_LR_SCALE if fast else 1.0, []).append(parameter)
+        return {"model": [ParamGroup(parameters, lr_scale) for lr_scale, parameters in by_scale.items()]}
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         length = round(self.settings.crop_seconds * RATE)
-        sounds = [crop(self.waveforms(each.clip), length, draw) for each, draw in zip(examples, rngs, strict=True)]
+        sounds = [crop(self.waveforms(each.clip), length, rng) for each, rng in zip(examples, rngs, strict=True)]
         return objective.make_batch(self.model, sounds, rngs, self.settings.pad_to_multiple)
 
     def loss_denominator(self, batch: Batch) -> float:
@@ -49,10 +49,10 @@ class PretrainingTask(Task):
 
     def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         settings = self.settings
-        fall = (settings.last_temperature / settings.first_temperature) ** min(1.0, step_info.fraction)
-        temperature = settings.first_temperature * fall
-        outcome = objective.run(self.model, batch, temperature, hold_encoder=self._holds_encoder(step_info))
-        metrics = objective.measure(self.model.config, batch, outcome, training=self.training)
+        decay = (settings.last_temperature / settings.first_temperature) ** min(1.0, step_info.fraction)
+        temperature = settings.first_temperature * decay
+        output = objective.forward(self.model, batch, temperature, freeze_encoder=self._freezes_encoder(step_info))
+        metrics = objective.losses_and_metrics(self.model.config, batch, output, training=self.training)
         shares = batch["masked"].sum(1) / batch["frames"]
         metrics["masked_share"] = (shares * batch["masked"].sum(1)).sum() / batch["masked"].sum()
         if self.training:
@@ -64,11 +64,19 @@ class PretrainingTask(Task):
         warning = perplexities and objective.collapse_warning(self.model.config, perplexities[0])
         return [warning] if warning else []
 
-    def _holds_encoder(self, step_info: StepInfo) -> bool:
-        return bool(self.fresh) and not self.settings.start_from and step_info.fraction < self.settings.new_parts_first
+    def _freezes_encoder(self, step_info: StepInfo) -> bool:
+        return (
+            bool(self.randomly_initialised)
+            and not self.settings.start_from
+            and step_info.fraction < self.settings.new_parts_first
+        )
 
     def _what_starts_random(self) -> str:
-        parts = [title for start, title in PRETRAINING_PARTS.items() if any(n.startswith(start) for n in self.fresh)]
+        parts = [
+            title
+            for start, title in PRETRAINING_PARTS.items()
+            if any(n.startswith(start) for n in self.randomly_initialised)
+        ]
         if not parts:
             return "The base has every part that pre-training needs, so nothing starts random."
         return (

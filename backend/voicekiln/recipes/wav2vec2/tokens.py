@@ -7,7 +7,7 @@ from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint
 from voicekiln.recipes.wav2vec2.network import RATE
-from voicekiln.recipes.wav2vec2.objective import draw_mask
+from voicekiln.recipes.wav2vec2.objective import sample_mask
 from voicekiln.recipes.wav2vec2.settings import Wav2Vec2Settings
 from voicekiln.recipes.waveforms import Waveforms, crop, measured
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens
@@ -26,9 +26,9 @@ class MaskPreviewer(Tokenizer):
         return measured(self.project, clip)
 
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
-        settings, draw = self.settings, np.random.default_rng(clip.id)
-        samples = crop(Waveforms(self.project, RATE)(clip), round(settings.crop_seconds * RATE), draw)
-        masked = draw_mask(len(samples) // HOP, settings.mask_rate, settings.mask_frames, draw)
+        settings, rng = self.settings, np.random.default_rng(clip.id)
+        samples = crop(Waveforms(self.project, RATE)(clip), round(settings.crop_seconds * RATE), rng)
+        masked = sample_mask(len(samples) // HOP, settings.mask_rate, settings.mask_frames, rng)
         text = {"Masked": f"{masked.sum()} of {len(masked)} frames, for the model to recognise from the others."}
-        heard = samples[: len(masked) * HOP] * np.repeat(~masked, HOP)
-        return Preview(text, Audio(heard, RATE), caption="A crop, with its masked spans silenced")
+        silenced = samples[: len(masked) * HOP] * np.repeat(~masked, HOP)
+        return Preview(text, Audio(silenced, RATE), caption="A crop, with its masked spans silenced")

@@ -33,22 +33,24 @@ class Encoder(InferenceModel):
         sounds = windows * -(-MASKINGS // len(windows))
         batch = objective.make_batch(model, sounds, [np.random.default_rng(n) for n in range(len(sounds))])
         batch = {name: values.to(model.device) for name, values in batch.items()}
-        found = objective.measure(config, batch, objective.run(model, batch))
-        if not found["loss"].isfinite():
+        metrics = objective.losses_and_metrics(config, batch, objective.forward(model, batch))
+        if not metrics["loss"].isfinite():
             raise InputError("Its output is invalid, so its weights are damaged.")
         codes = config.num_codevector_groups * config.num_codevectors_per_group
-        guessing = 1 / (1 + config.num_negatives)
+        chance = 1 / (1 + config.num_negatives)
         facts = {
-            "Hidden moments recognised": f"{found['accuracy']:.0%} (guessing gives {guessing:.0%})",
-            "Codes in use": f"{found['perplexity']:.0f} of {codes}",
+            "Hidden moments recognised": f"{metrics['accuracy']:.0%} (guessing gives {chance:.0%})",
+            "Codes in use": f"{metrics['perplexity']:.0f} of {codes}",
         }
-        warning = objective.collapse_warning(config, found["perplexity"].item())
+        warning = objective.collapse_warning(config, metrics["perplexity"].item())
         frame_s = config.inputs_to_logits_ratio / RATE
-        return Analysis(facts, self._likeness(samples[: PICTURED_S * RATE]), frame_s, "Frames", EXPLANATION, warning)
+        return Analysis(
+            facts, self._self_similarity(samples[: PICTURED_S * RATE]), frame_s, "Frames", EXPLANATION, warning
+        )
 
-    def _likeness(self, samples: np.ndarray) -> list[list[float]]:
-        heard = objective.standardised(samples)[None].to(self.model.device)
-        layers = self.model.wav2vec2(heard, output_hidden_states=True).hidden_states
+    def _self_similarity(self, samples: np.ndarray) -> list[list[float]]:
+        inputs = objective.standardised(samples)[None].to(self.model.device)
+        layers = self.model.wav2vec2(inputs, output_hidden_states=True).hidden_states
         frames = layers[len(layers) // 2][0]
         frames = normalize(frames - frames.mean(0), dim=-1)
         return (frames @ frames.T).clamp(0, 1).cpu().double().numpy().round(2).tolist()
