@@ -16,7 +16,7 @@ from voicekiln_ui.context import QUIETLY, PageContext
 from voicekiln_ui.tabs import dataset, listen, tokenize, train
 
 TABS = {"dataset": dataset, "tokenize": tokenize, "train": train, "listen": listen}
-REMEMBER = "(project, tab) => { if (tab) voicekiln.set_value(project, tab); }"
+REMEMBER = "(project, tab) => { if (tab) voicekiln.remember(project, tab); }"
 STATIC = Path(__file__).parent / "static"
 
 
@@ -58,9 +58,13 @@ def build_page(library: Library, access: Access) -> tuple[gr.Blocks, Route]:
     for event in page.fns.values():
         if event.show_progress == "hidden":
             event.show_progress_on = []
-    # Gradio's idle queue wakes a thousand times a second, which a run on the same cores feels.
-    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.05, 1.0
+    slow_idle_queue(page)
     return page, Route("/voicekiln/poll", app.poller.respond, methods=["POST"])
+
+
+def slow_idle_queue(page: gr.Blocks) -> None:
+    """Gradio's idle queue wakes a thousand times a second, which a run on the same cores feels."""
+    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.05, 1.0
 
 
 def _add_doctor(app: PageContext) -> None:
