@@ -87,7 +87,7 @@ def humming(tmp_path_factory, monkeypatch):
     points = "".join(f"{name} = tests.scoring.humming:{name.title()}Recipe\n" for name in ("humming", "echoing"))
     (record / "entry_points.txt").write_text(f"[voicekiln.recipes]\n{points}")
     monkeypatch.syspath_prepend(site)
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(site), str(Path(__file__).parents[2])]))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(site), str(Path(__file__).parents[2])]), prepend=os.pathsep)
     for name in ("SPEAKER_MODEL", "FALLBACK_SPEAKER_MODEL", "SCORING_WHISPER"):
         monkeypatch.setenv(f"VOICEKILN_{name}", str(site / "absent"))
     all_recipes.cache_clear()
