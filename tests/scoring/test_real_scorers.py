@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from tests.scoring.making import Notes, make_run
+from tests.support.hub import skip_unless_reachable
 from voicekiln.audio.distance import normalize_for_scoring
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import SynthesisOptions
-from voicekiln.errors import InputError
 from voicekiln.exporting.verify import judge_speech
-from voicekiln.pretrained.speaker_encoder import centre, load_speaker_encoder
+from voicekiln.pretrained.speaker_encoder import FALLBACK_MODEL, centre, load_speaker_encoder
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.catalog import ENGLISH_BASES
@@ -26,10 +26,8 @@ def speech(monkeypatch):
     """Three sentences in each of two published voices."""
     for name in ("FALLBACK_SPEAKER_MODEL", "SCORING_WHISPER"):
         monkeypatch.delenv(f"VOICEKILN_{name}")
-    try:
-        bases = [Base.open(name, SILENT) for name in ENGLISH_BASES]
-    except InputError as error:
-        pytest.skip(str(error))
+    skip_unless_reachable(FALLBACK_MODEL)
+    bases = [Base.open(name, SILENT) for name in ENGLISH_BASES]
     voices = [OnnxVoice.of(base.path, base.config) for base in bases]
     return [
         [normalize_for_scoring(*voice.speak(text, SynthesisOptions(variation=0))) for text in TEXTS] for voice in voices
