@@ -60,8 +60,7 @@ class Engine:
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = settings.tf32
         self.seed("build")
         self.task = stage.make_task(progress)
-        # Quantized layers place themselves, and break if they are moved again.
-        self.task._apply(lambda tensor: tensor if tensor.device.type == self.device.type else tensor.to(self.device))
+        move_to(self.task, self.device)
         self.optimizers = self.fresh_optimizers()
 
     def fresh_optimizers(self) -> dict[str, Optimizer]:
@@ -213,6 +212,11 @@ class Engine:
     def _restore_optimizers(self, tensors: Mapping[str, Tensor]) -> None:
         for name, optimizer in self.optimizers.items():
             restore_state(optimizer, dict(under(f"{name}/", tensors)))
+
+
+def move_to(module: torch.nn.Module, device: torch.device) -> None:
+    """Unlike `module.to`, this skips tensors that are there already: quantized ones break if they are moved again."""
+    module._apply(lambda tensor: tensor if tensor.device.type == device.type else tensor.to(device))
 
 
 def under(prefix: str, tensors: Mapping[str, Tensor]) -> Iterator[tuple[str, Tensor]]:

@@ -1,11 +1,13 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, linear, scaled_dot_product_attention
 
 from tests.recipes.bark.making import BARK, START, changed, examples_of, needs_gpu, task_and_batch, trained
+from voicekiln.recipes.bark import fused_lora
 from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.settings import STAGES
 
@@ -61,7 +63,10 @@ def test_fused_attention_and_adapters_give_the_libraries_own_gradients(context, 
             torch.nn.init.normal_(tensor, std=0.1)
         return gradients(task, batch)
 
+    monkeypatch.setattr(fused_lora, "scaled_dot_product_attention", kernel := Mock(wraps=scaled_dot_product_attention))
+    monkeypatch.setattr(fused_lora, "linear", product := Mock(wraps=linear))
     fused = found()
+    assert kernel.called and product.called, "transformers or peft no longer calls the method that is overridden"
     for name in ("fuse_adapters", "fuse_attention"):
         monkeypatch.setattr(f"voicekiln.recipes.bark.peft_setup.{name}", lambda model: model)
     torch.testing.assert_close(fused, found(), atol=1e-6, rtol=1e-3)
@@ -85,6 +90,8 @@ def test_every_adapter_gets_a_gradient_also_after_validation_and_a_sample(contex
     layer = type(task.model.layers[0].mlp.in_proj.base_layer).__name__
     expected = "Linear8bitLt" if settings.get("quantization") == "int8" else "Linear4bit"
     assert layer == (expected if settings["method"] == "qlora" else "Linear")
+    if layer == "Linear4bit":  # only some CPUs repack the weights, so the gradients below do not always show this
+        assert task.model.layers[0].mlp.in_proj.base_layer.support_avx512bf16_for_cpu is False
     for name, tensor in task.learned_tensors().items():
         if "lora_B" in name:  # they start at zero, which leaves lora_A none
             torch.nn.init.normal_(tensor, std=0.02)

@@ -70,6 +70,15 @@ def test_masks_hide_half_and_distractors_are_other_masked_frames():
         assert masked[chosen].all() and (chosen != np.flatnonzero(masked)[:, None]).all()
 
 
+def test_no_gradient_is_computed_for_the_waveform(stocked_project, tiny_settings):
+    """It rests on the feature encoder's private `_requires_grad`."""
+    context = propose(stocked_project, "wav2vec2", tiny_settings("wav2vec2")).context()
+    task = get_recipe("wav2vec2").task(context, "main", [])
+    encoder, needs_gradient = task.model.wav2vec2.feature_extractor.train(), []
+    encoder.conv_layers[0].register_forward_pre_hook(lambda _, inputs: needs_gradient.append(inputs[0].requires_grad))
+    assert encoder(torch.zeros(1, 4000)).requires_grad and needs_gradient == [False]
+
+
 def test_a_collapsed_codebook_is_no_better_than_guessing_and_is_warned_of(stocked_project, tiny_settings, monkeypatch):
     def collapsed(settings, usual=network.from_scratch):
         made = usual(settings)
