@@ -9,6 +9,7 @@ from tests.support.training import (
     NoteCollector,
     assert_same_weights,
     go_on,
+    last_weights,
     new_run,
     run_app,
     stop_after,
@@ -47,23 +48,36 @@ def test_under_torchrun_two_optimizers_equal_one_process(library, recordings, ti
         assert curve(pair, "main", name)[1] == pytest.approx(curve(alone, "main", name)[1], rel=5e-3)
 
 
-def forget_deepspeeds_team():
-    """It keeps one for the life of the process, which outside tests holds a single run."""
+def reset_deepspeed_group():
+    """It keeps its process group for the life of the process, which outside tests holds a single run."""
     importlib.import_module("deepspeed.utils.groups")._WORLD_GROUP = None
 
 
-@pytest.mark.skipif(importlib.util.find_spec("deepspeed") is None, reason="needs the deepspeed extra")
+@pytest.fixture
+def deepspeed(pytestconfig):
+    if not pytestconfig.getoption("require_deepspeed") and not importlib.util.find_spec("deepspeed"):
+        pytest.skip("needs the deepspeed extra")
+    reset_deepspeed_group()
+
+
 @pytest.mark.parametrize("zero_stage", [1, 2])
-def test_zero_equals_plain_training_and_resumes(stocked_project, train_toy, monkeypatch, zero_stage):
+def test_zero_equals_plain_training_and_resumes(stocked_project, train_toy, monkeypatch, deepspeed, zero_stage):
     gpus = torch.cuda.device_count()
-    team = ALONE | {"batch_size": 5, "accumulation": 2} if gpus == 1 else PAIR
-    settings = team | {"zero_stage": zero_stage, "device": "auto"}
+    layout = ALONE | {"batch_size": 5, "accumulation": 2} if gpus == 1 else PAIR
+    settings = layout | {"zero_stage": zero_stage, "device": "auto"}
     heard = NoteCollector()
-    forget_deepspeeds_team()
     stopped = stop_after(new_run(stocked_project, "toy", settings), 3, monkeypatch)
-    forget_deepspeeds_team()
+    reset_deepspeed_group()
     sharded = go_on(stopped, heard)
-    assert pick(sharded, "main", "last").state()["optimizer_layout"].startswith("zero") and not heard.heard(
-        "starts afresh"
-    )
+    assert pick(sharded, "main", "last").state()["optimizer_layout"].startswith("zero")
+    assert not heard.heard("starts afresh")
     assert_same_weights(sharded, train_toy(**ALONE, device="auto"), tolerance=1e-4)
+
+
+def test_zero_skips_an_update_whose_loss_is_not_finite(train_toy, after_update, deepspeed):
+    """It rests on the attributes `check_grad_overflow` and `overflow`, which DeepSpeed does not document."""
+    applied = []
+    after_update(lambda _, step_info: applied.append(step_info.step))
+    run = train_toy(steps=4, nan_steps=[1], zero_stage=2, device="auto", precision="fp32")
+    assert applied == [0, 2, 3]
+    assert all(tensor.isfinite().all() for tensor in last_weights(run).values())

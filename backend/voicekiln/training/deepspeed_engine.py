@@ -52,9 +52,7 @@ class ZeroEngine(Engine):
         weights = [self.task.loss_denominator(batch) for _, batch in micro_batches]
         everyone = distributed.all_gather(weights)
         total, rounds = sum(map(sum, everyone)), max(map(len, everyone))
-        if (
-            len(micro_batches) < rounds
-        ):  # every process must make as many backward passes, so short ranks pad with weight 0
+        if len(micro_batches) < rounds:  # all ranks must make as many backward passes, so pad with weight 0
             micro_batches += self.micro_batches([(0, indexes[0])], step_info, 1) * (rounds - len(micro_batches))
         sums: Counter[str] = Counter()
         for turn, (place, batch) in enumerate(micro_batches):
