@@ -190,7 +190,7 @@ def test_each_published_size_takes_a_step(model, millions):
     with torch.device("meta"):
         if model == "soundstorm":
             network = SoundStorm(SoundStormSettings(size="published"), bundle, SILENT)
-            styles = network.style.of_clips(torch.zeros(1, 5, len(network.style.centre)), torch.ones(1, 5).bool())
+            styles = network.style.encode_style(torch.zeros(1, 5, len(network.style.centre)), torch.ones(1, 5).bool())
             loss = network(batch["codes"], batch["codes"][..., :1], styles, batch["levels"]).sum()
             noise = torch.zeros(1, 2, QUERIES, CHANNELS)
             loss = loss + network.style.losses(styles, batch["symbols"], torch.zeros(1, 2), noise).sum()
