@@ -24,7 +24,7 @@ def prompts(project: Project) -> list[str]:
 def use_prompts(project: Project, path: Path) -> int:
     """Take a text file with a sentence on each line. A leading id, as in `0001|Hello`, is dropped."""
     try:
-        lines = read_text(File(path.name, path), None, project.language).lines
+        lines = read_text(File(path.name, path), None).lines
     except BadFile as problem:
         raise InputError(f"{path.name} cannot be used: {problem}.") from None
     sentences = []

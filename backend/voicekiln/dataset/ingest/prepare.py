@@ -35,17 +35,15 @@ Result = dict[str, Any]
 
 
 @contextmanager
-def surveyed(
-    path: Path, choices: ImportChoices | None, language: str | None = None, *, confined: bool = False
-) -> Iterator[Survey]:
+def surveyed(path: Path, choices: ImportChoices | None, *, confined: bool = False) -> Iterator[Survey]:
     """What the path offers. Files out of zips last as long as the block. `confined` keeps lists inside their folder."""
     with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
-        yield survey(list_tree(Path(path), Path(scratch), confined), choices or ImportChoices(), language)
+        yield survey(list_tree(Path(path), Path(scratch), confined), choices or ImportChoices())
 
 
-def inspect(path: Path, choices: ImportChoices | None = None, language: str | None = None) -> Result:
+def inspect(path: Path, choices: ImportChoices | None = None) -> Result:
     """What an import would do. It loads no model, so a long recording is one clip marked `to_be_sliced`."""
-    with surveyed(path, choices, language) as found:
+    with surveyed(path, choices) as found:
         takes = segment_all(found.entries)
     clips = [
         _described(take.entry, take.entry.text, piece.seconds, piece.span)
@@ -101,7 +99,7 @@ def import_source(
     project: Project, path: Path, choices: ImportChoices, progress: Progress, *, from_spec: bool, confined: bool = False
 ) -> tuple[Survey, Imported]:
     progress.update(f"Reading {printable(Path(path).name)}")
-    with surveyed(path, choices, project.language, confined=confined) as found:
+    with surveyed(path, choices, confined=confined) as found:
         for note in found.notes:
             progress.note(note, warning=True)
         return found, import_entries(project, found.entries, progress, from_spec=from_spec)

@@ -44,8 +44,8 @@ class Preview:
     notes: list[str]
 
 
-def preview(path: str | None, uploads: Sequence[str], choices: ImportChoices, language: str, confined: bool) -> Preview:
-    with offered(path, uploads) as source, surveyed(source, choices, language, confined=confined or not path) as found:
+def preview(path: str | None, uploads: Sequence[str], choices: ImportChoices, confined: bool) -> Preview:
+    with offered(path, uploads) as source, surveyed(source, choices, confined=confined or not path) as found:
         examples = [(entry.audio.name, entry.speaker or "", _fate(entry)) for entry in found.entries[:SHOWN]]
     recordings = len({entry.audio for entry in found.entries})
     with_text = len({entry.audio for entry in found.entries if entry.text})

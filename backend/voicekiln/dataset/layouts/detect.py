@@ -44,8 +44,8 @@ class Survey:
     speakers: dict[str, int] = field(default_factory=dict)  # entries of each, before one was chosen
 
 
-def survey(tree: Tree, choices: ImportChoices, language: str | None = None) -> Survey:
-    context = Context(tree, Finder(tree), choices, language)
+def survey(tree: Tree, choices: ImportChoices) -> Survey:
+    context = Context(tree, Finder(tree), choices)
     readings = _Readers(context).read_all()
     found = Survey(rejected=list(tree.refused))
     layouts: Counter[str] = Counter()

@@ -18,11 +18,10 @@ class Context:
     tree: Tree
     finder: Finder
     choices: ImportChoices
-    language: str | None
     guessed_encodings: dict[str, str] = field(default_factory=dict)  # by file name
 
     def text(self, file: File) -> Text:
-        text = read_text(file, self.choices.encoding, self.language)
+        text = read_text(file, self.choices.encoding)
         if text.guessed:
             self.guessed_encodings[file.name] = text.guessed
         return text

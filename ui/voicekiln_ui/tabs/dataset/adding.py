@@ -86,7 +86,7 @@ def build(app: PageContext) -> WhisperFields:
         return {"path": where, "uploads": [str(file) for file in files or []], "confined": app.access.exposed}
 
     def show(project: Project, files: list[str] | None, typed: str, *raw: str) -> Any:
-        found = preview(choices=_choices(*raw), language=project.language, **source(files, typed))
+        found = preview(choices=_choices(*raw), **source(files, typed))
         names = [(f"{name} ({clips:,})", name) for name, clips in list(found.speakers.items())[:MOST_SPEAKERS]]
         return _html(found), gr.update(choices=[("All", ""), *names], value=raw[3] or "")
 
