@@ -1,8 +1,11 @@
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
+from sqlite_utils import Database
 
-from tests.dataset.making import bring, look, reasons, rows, talk, texts, write, zipped
+from tests.dataset.making import Notes, bring, look, reasons, rows, talk, texts, write, zipped
 from voicekiln.dataset.clips import included_clips, revision
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.ljspeech_export import export_dataset
@@ -10,6 +13,8 @@ from voicekiln.dataset.ingest.store import stored_rejections
 from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT, Progress
+from voicekiln.project import migrations
+from voicekiln.project.project import DATABASE, Project
 from voicekiln.workflows.dataset import add_recordings
 
 
@@ -73,9 +78,30 @@ def test_text_that_comes_later_reaches_clips_that_came_alone(project, data):
 
 def test_a_mended_file_is_no_longer_listed_as_left_out(project, data):
     add_recordings(project, SILENT, path=str(write(data, {"wavs/b.flac": b""})))
-    assert [loss.source for loss in stored_rejections(project)] == ["metadata.csv:2"]
+    assert [each.source for each in stored_rejections(project)] == ["metadata.csv:2"]
     add_recordings(project, SILENT, path=str(write(data, {"wavs/b.flac": 1})))
     assert stored_rejections(project) == []
+
+
+def test_what_is_left_out_is_summed_up_by_kind(project, data):
+    stray = {"metadata.csv": "a|One.\nb|Two.\nc|Three.\na|One.\nb|Other.\nc|Three.\ngone|Four."}
+    result = bring(project, write(data, stray), progress=(progress := Notes()))
+    assert sorted(each["kind"] for each in result["rejected"]) == ["duplicate"] * 3 + ["missing_audio"]
+    assert (
+        "Left out 4. metadata.csv:4: a.flac is already listed at metadata.csv:1 (2 others like it). "
+        "metadata.csv:7: gone is missing."
+    ) in progress.notes
+
+
+def test_the_rejections_of_a_format_1_project_are_kept(tmp_path):
+    with closing(sqlite3.connect(tmp_path / DATABASE)) as connection:
+        migrations.migrations.apply(Database(connection), stop_before="format_2")
+        connection.executescript("INSERT INTO rejections VALUES ('a.wav', 'why', 0, NULL); PRAGMA user_version = 1")
+    project = Project.at(tmp_path)
+    assert [each.as_json() for each in stored_rejections(project)] == [
+        {"source": "a.wav", "reason": "why", "kind": "other"}
+    ]
+    assert project.query("PRAGMA user_version") == [{"user_version": 2}]
 
 
 def test_importing_again_restores_a_deleted_file(project, data):

@@ -4,8 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from voicekiln.dataset.files import File, Rejection, Tree, is_clutter
+from voicekiln.dataset.files import File, Tree, is_clutter
 from voicekiln.dataset.limits import MAX_FOLDER_FILES
+from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.dataset.zips import unpack
 from voicekiln.errors import InputError
 
@@ -61,7 +62,7 @@ def _walk(tree: Tree, folder: Path, prefix: str, visited: set[Path]) -> None:
             entries = sorted((entry for entry in listing if not is_clutter(entry.name)), key=lambda entry: entry.name)
     except OSError as error:
         reason = f"the folder cannot be opened ({error.strerror}): check that you may read it"
-        tree.refused.append(Rejection(prefix or folder.name, reason))
+        tree.refused.append(Rejection(prefix or folder.name, reason, Kind.BAD_FILE))
         return
     for entry in entries:
         file = File(prefix + printable(entry.name), Path(entry.path))
@@ -85,5 +86,7 @@ def _add(tree: Tree, file: File) -> None:
 def _leads_outside(tree: Tree, file: File) -> bool:
     outside = tree.confined and file.path.is_symlink() and not file.path.resolve().is_relative_to(tree.root.resolve())
     if outside:
-        tree.refused.append(Rejection(file.name, "it is a link to something outside the dataset: use the file itself"))
+        tree.refused.append(
+            Rejection(file.name, "it is a link to something outside the dataset: use the file itself", Kind.UNSAFE)
+        )
     return outside

@@ -1,4 +1,4 @@
-"""The files that an import is offered, and those that it leaves out."""
+"""The files that an import is offered."""
 
 import re
 import uuid
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from voicekiln.audio.decode import AUDIO_SUFFIXES
+from voicekiln.dataset.rejections import Rejection
 
 _CLUTTER = ("__MACOSX", "__pycache__", "$RECYCLE.BIN")
 
@@ -36,12 +37,6 @@ class File:
     @property
     def is_audio(self) -> bool:
         return self.suffix in AUDIO_SUFFIXES
-
-
-@dataclass(frozen=True)
-class Rejection:
-    source: str  # a file, or a file and line such as "metadata.csv:7"
-    reason: str
 
 
 @dataclass

@@ -10,8 +10,9 @@ import zlib
 from contextlib import suppress
 
 from voicekiln import wording
-from voicekiln.dataset.files import File, Rejection, Tree, is_clutter
+from voicekiln.dataset.files import File, Tree, is_clutter
 from voicekiln.dataset.limits import MAX_UNPACKED_BYTES, MAX_ZIP_ENTRIES
+from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.errors import InputError
 
 _UTF8_NAME = 0x800
@@ -23,7 +24,9 @@ def unpack(tree: Tree, archive: File) -> None:
     try:
         opened = zipfile.ZipFile(archive.path)
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
-        tree.refused.append(Rejection(archive.name, "it is not a whole zip file: download or pack it again"))
+        tree.refused.append(
+            Rejection(archive.name, "it is not a whole zip file: download or pack it again", Kind.BAD_FILE)
+        )
         return
     with opened:
         _check_limits(tree, archive, opened.infolist())
@@ -32,7 +35,7 @@ def unpack(tree: Tree, archive: File) -> None:
             parts = [part for part in re.split(r"[/\\]", member) if part not in ("", ".")]
             name = "/".join([archive.name, *parts])
             if problem := _problem(entry, member, parts):
-                tree.refused.append(Rejection(f"{archive.name}/{member}", problem))
+                tree.refused.append(Rejection(f"{archive.name}/{member}", *problem))
             elif parts and not member.endswith(("/", "\\")) and not any(map(is_clutter, parts)):
                 _extract(tree, opened, entry, File(name, tree.scratch_file(name), archive.path, member))
 
@@ -57,15 +60,15 @@ def _member_name(entry: zipfile.ZipInfo) -> str:
     return entry.filename
 
 
-def _problem(entry: zipfile.ZipInfo, member: str, parts: list[str]) -> str | None:
+def _problem(entry: zipfile.ZipInfo, member: str, parts: list[str]) -> tuple[str, Kind] | None:
     if ".." in parts or re.match(r"[/\\]|[A-Za-z]:", member):
-        return "its name leads outside the zip's folder: pack the zip again"
+        return "its name leads outside the zip's folder: pack the zip again", Kind.UNSAFE
     if stat.S_ISLNK(entry.external_attr >> 16):
-        return "it is a link: pack the file itself"
+        return "it is a link: pack the file itself", Kind.UNSAFE
     if entry.flag_bits & _ENCRYPTED:
-        return "it is locked with a password: unpack the zip yourself and give the folder"
+        return "it is locked with a password: unpack the zip yourself and give the folder", Kind.BAD_FILE
     if member.lower().endswith(".zip"):
-        return "it is a zip inside a zip: add it by itself"
+        return "it is a zip inside a zip: add it by itself", Kind.BAD_FILE
     return None
 
 
@@ -85,6 +88,6 @@ def _extract(tree: Tree, opened: zipfile.ZipFile, entry: zipfile.ZipInfo, file: 
         if isinstance(error, OSError) and error.errno and error.errno != errno.EINVAL:  # the disk, not the zip
             raise
         reason = "it is damaged, or packed in an unusual way: unpack the zip yourself and give the folder"
-        tree.refused.append(Rejection(file.name, reason))
+        tree.refused.append(Rejection(file.name, reason, Kind.BAD_FILE))
     else:
         tree.files.append(file)

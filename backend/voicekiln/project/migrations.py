@@ -9,7 +9,7 @@ from voicekiln.errors import InputError
 from voicekiln.project.schema import dataset, listening, training
 from voicekiln.project.store import connect, transaction
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 migrations = Migrations("voicekiln")
 
@@ -17,6 +17,11 @@ migrations = Migrations("voicekiln")
 @migrations()
 def format_1(db: Database) -> None:
     _run_script(db, training.TABLES + dataset.TABLES + listening.TABLES)
+
+
+@migrations()
+def format_2(db: Database) -> None:
+    _run_script(db, dataset.REJECTION_KINDS)
 
 
 def bring_up_to_date(path: Path) -> None:

@@ -1,7 +1,6 @@
 """Jobs that put the dataset's steps together. Their arguments are JSON values."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from voicekiln import wording
@@ -39,12 +38,12 @@ def add_recordings(
     ]
     record_rejections(project, rejections, sources, from_spec=False)
     if not imported.new_clips and not imported.known_takes:
-        raise InputError(nothing_usable([asdict(rejection) for rejection in rejections]))
+        raise InputError(nothing_usable([rejection.as_json() for rejection in rejections]))
     already = (
         f" {imported.known_takes:,} of the recordings were in the project already." if imported.known_takes else ""
     )
     progress.note(f"Added {wording.count(imported.new_clips, 'clip')}.{already}")
-    note_rejections([asdict(rejection) for rejection in rejections], progress)
+    note_rejections([rejection.as_json() for rejection in rejections], progress)
     refresh_flags(project)
     if needs_text:
         transcribe(project, progress, chosen.whisper, chosen.spoken_language, list(imported.takes))

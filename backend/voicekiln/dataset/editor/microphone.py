@@ -46,7 +46,7 @@ def _trimmed(path: Path) -> tuple[np.ndarray, int]:
         raise too_long
     samples, rate = read_audio(path)
     if problem := unfit(samples, rate):
-        raise InputError(f"The take {problem}.")
+        raise InputError(f"The take {problem.predicate}.")
     samples = trim(samples, rate)
     if len(samples) > MAX_CLIP_S * rate:
         raise too_long

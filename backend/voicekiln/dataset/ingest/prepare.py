@@ -2,18 +2,14 @@
 
 import json
 import tempfile
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.checks.health import verdict
 from voicekiln.dataset.file_tree import list_tree, printable
-from voicekiln.dataset.files import Rejection
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.segment import Span, Take, by_file, segment_file, threaded_map
 from voicekiln.dataset.ingest.store import (
@@ -25,6 +21,7 @@ from voicekiln.dataset.ingest.store import (
 )
 from voicekiln.dataset.layouts.detect import Survey, survey
 from voicekiln.dataset.layouts.entries import Entry
+from voicekiln.dataset.rejections import Kind, Rejection, examples
 from voicekiln.dataset.transcripts.transcribe import transcribe_clips
 from voicekiln.dataset.transcripts.whisper import model_name
 from voicekiln.errors import InputError
@@ -110,23 +107,12 @@ def nothing_usable(rejected: Sequence[dict[str, str]]) -> str:
         return (
             "No recordings were found. Give audio files (WAV, MP3, M4A and others), or a folder or zip that holds them."
         )
-    return f"No clip is usable. {_examples(rejected)}"
+    return f"No clip is usable. {examples(rejected)}"
 
 
 def note_rejections(rejected: Sequence[dict[str, str]], progress: Progress) -> None:
     if rejected:
-        progress.note(f"Left out {len(rejected):,}. {_examples(rejected)}", warning=True)
-
-
-def _examples(rejected: Sequence[dict[str, str]]) -> str:
-    """One of each kind of reason, the commonest first. Reasons of a kind differ in their names but end alike."""
-    kinds = Counter(rejection["reason"][-10:] for rejection in rejected)
-    sentences = []
-    for ending, number in kinds.most_common(4):
-        rejection = next(rejection for rejection in rejected if rejection["reason"].endswith(ending))
-        alike = f" ({wording.count(number - 1, 'other')} like it)" if number > 1 else ""
-        sentences.append(f"{rejection['source']}: {rejection['reason']}{alike}.")
-    return " ".join(sentences)
+        progress.note(f"Left out {len(rejected):,}. {examples(rejected)}", warning=True)
 
 
 def _described(entry: Entry, text: str | None, seconds: float, span: Span | None) -> Result:
@@ -150,7 +136,8 @@ def _project_result(project: Project, entries: dict[str, Entry], layout: str, no
         if row["state"] != "included":
             whole = entry and row["start"] is None and row["imported_audio"]
             sources = entry.sources if entry and whole else [row["name"]]
-            rejected += [Rejection(source, row["reason"] or "it was excluded in the editor") for source in sources]
+            reason = row["reason"] or "it was excluded in the editor"
+            rejected += [Rejection(source, reason, Kind.EXCLUDED) for source in sources]
             continue
         stored = str(project.folder / row["audio"])
         if entry and row["audio"] == row["imported_audio"]:
@@ -163,4 +150,9 @@ def _project_result(project: Project, entries: dict[str, Entry], layout: str, no
 
 
 def _result(layout: str, clips: list[Result], rejected: Sequence[Rejection], notes: list[str]) -> Result:
-    return {"layout": layout, "clips": clips, "rejected": [asdict(rejection) for rejection in rejected], "notes": notes}
+    return {
+        "layout": layout,
+        "clips": clips,
+        "rejected": [rejection.as_json() for rejection in rejected],
+        "notes": notes,
+    }

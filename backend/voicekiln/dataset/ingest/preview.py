@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from voicekiln import wording
 from voicekiln.audio.decode import stated_seconds
-from voicekiln.dataset.files import Rejection
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import surveyed
 from voicekiln.dataset.ingest.uploads import offered
 from voicekiln.dataset.layouts.entries import Entry, TableView
 from voicekiln.dataset.limits import MAX_CLIP_S
+from voicekiln.dataset.rejections import Rejection
 
 SHOWN = 6
 _LAYOUTS = {

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,10 +14,11 @@ from voicekiln import wording
 from voicekiln.audio.activity import Activity, scan
 from voicekiln.audio.decode import UnreadableAudio, read_blocks, stated_seconds
 from voicekiln.audio.levels import FRAME_S, frame_levels_db, speech_level_db
-from voicekiln.dataset.files import File, Rejection
+from voicekiln.dataset.files import File
 from voicekiln.dataset.ingest.cues import merge_cues
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.limits import MAX_CLIP_S, MIN_CLIP_S
+from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.dataset.slicing import slice_at_pauses
 from voicekiln.progress import Progress
 
@@ -29,6 +30,11 @@ Kept = TypeVar("Kept")
 Item = TypeVar("Item")
 Blocks = Iterable[tuple[np.ndarray, int]]
 Span = tuple[float, float]
+
+
+class Problem(NamedTuple):
+    predicate: str  # the rest of a sentence about the sound
+    kind: Kind
 
 
 @dataclass(frozen=True)
@@ -47,13 +53,14 @@ class Take(Generic[Kept]):
     rejections: list[Rejection] = field(default_factory=list)
     sliced: bool = False
 
-    def fail(self, reason: str) -> "Take[Kept]":
+    def fail(self, reason: str, kind: Kind) -> "Take[Kept]":
         self.pieces = []
-        self.rejections = [Rejection(source, reason) for source in self.entry.sources]
+        self.rejections = [Rejection(source, reason, kind) for source in self.entry.sources]
         return self
 
-    def reject_span(self, span: Span, reason: str) -> None:
-        self.rejections.append(Rejection(f"{self.entry.audio.name} at {clock(span[0])} to {clock(span[1])}", reason))
+    def reject_span(self, span: Span, reason: str, kind: Kind) -> None:
+        source = f"{self.entry.audio.name} at {clock(span[0])} to {clock(span[1])}"
+        self.rejections.append(Rejection(source, reason, kind))
 
 
 def clock(seconds: float) -> str:
@@ -95,22 +102,24 @@ def segment_file(
         take: Take[Kept] = Take(entries[0])
         samples = np.concatenate([block for block, _ in head])
         if problem := unfit(samples, rate):
-            return [take.fail(f"{file.base} {problem}")]
+            return [take.fail(f"{file.base} {problem.predicate}", problem.kind)]
         take.pieces.append(Piece(len(samples) / rate, None, keep(samples, rate) if keep else None))
         return [take]
     except UnreadableAudio as error:
-        return [Take[Kept](entry).fail(f"{file.base} {error.problem}") for entry in entries]
+        return [Take[Kept](entry).fail(f"{file.base} {error.problem}", Kind.UNREADABLE_AUDIO) for entry in entries]
 
 
-def unfit(samples: np.ndarray, rate: int) -> str | None:
-    """What keeps this sound from being a clip, as the rest of a sentence."""
+def unfit(samples: np.ndarray, rate: int) -> Problem | None:
+    """What keeps this sound from being a clip."""
     if len(samples) < MIN_CLIP_S * rate:
-        return f"is too short ({len(samples) * 100 // rate / 100} s): a clip needs {MIN_CLIP_S:g} s or more"
+        seconds = len(samples) * 100 // rate / 100
+        return Problem(f"is too short ({seconds} s): a clip needs {MIN_CLIP_S:g} s or more", Kind.TOO_SHORT)
     return _silence(frame_levels_db(samples, rate))
 
 
-def _silence(levels_db: np.ndarray) -> str | None:
-    return "is silent: check the microphone, and record it again" if (levels_db > SILENT_BELOW_DB).sum() < 5 else None
+def _silence(levels_db: np.ndarray) -> Problem | None:
+    silent = (levels_db > SILENT_BELOW_DB).sum() < 5
+    return Problem("is silent: check the microphone, and record it again", Kind.SILENT) if silent else None
 
 
 def _head(blocks: Iterator[tuple[np.ndarray, int]]) -> list[tuple[np.ndarray, int]]:
@@ -149,13 +158,14 @@ def _segment_long(
         if not (problem := unfit(samples, rate)):
             take.pieces.append(Piece(len(samples) / rate, span, keep(samples, rate) if keep else None))
         elif take.sliced:
-            take.reject_span(span, f"this stretch {problem}")
+            take.reject_span(span, f"this stretch {problem.predicate}", problem.kind)
         else:
-            take.fail(f"{file.base} from {clock(span[0])} {problem}")
+            take.fail(f"{file.base} from {clock(span[0])} {problem.predicate}", problem.kind)
     for take in takes:
         if take.sliced and not take.pieces:
             take.fail(
-                f"{file.base} is over {MAX_CLIP_S:.0f} s long, and no speech with pauses to cut at was found in it"
+                f"{file.base} is over {MAX_CLIP_S:.0f} s long, and no speech with pauses to cut at was found in it",
+                Kind.NO_SPEECH,
             )
         elif take.sliced and keep and len(take.pieces) == 1 and not take.rejections and _suits(take):
             take.sliced = False  # only silence made it long, so its text is still its transcript
@@ -171,13 +181,16 @@ def _plan(take: Take[Kept], activity: Activity) -> list[Span]:
     entry = take.entry
     start, end = entry.start or 0, activity.seconds if entry.end is None else entry.end
     if start >= activity.seconds or end > activity.seconds + _END_TOLERANCE_S:
-        take.fail(f"it lies beyond the end of {entry.audio.base}, at {clock(activity.seconds)}: correct its times")
+        take.fail(
+            f"it lies beyond the end of {entry.audio.base}, at {clock(activity.seconds)}: correct its times",
+            Kind.BAD_ROW,
+        )
         return []
     end = min(end, activity.seconds)
     if end - start <= MAX_CLIP_S:
         return [(start, end)]
     if problem := _silence(_levels_db(activity, (start, end))):
-        take.fail(f"{entry.audio.base} {problem}")
+        take.fail(f"{entry.audio.base} {problem.predicate}", problem.kind)
         return []
     take.sliced = True
     if activity.speech is None:
@@ -188,10 +201,12 @@ def _plan(take: Take[Kept], activity: Activity) -> list[Span]:
     loud_db = speech_level_db(_levels_db(activity, (start, end))) - 15
     for gap in zip(edges[::2], edges[1::2], strict=True):
         if (_levels_db(activity, gap) > loud_db).sum() * FRAME_S >= _NOTABLE_SOUND_S:
-            take.reject_span(gap, "no speech was found here")
+            take.reject_span(gap, "no speech was found here", Kind.NO_SPEECH)
     for span in spans:
         if span[1] - span[0] > MAX_CLIP_S:
-            take.reject_span(span, f"{wording.duration(span[1] - span[0])} go by with no pause to cut at")
+            take.reject_span(
+                span, f"{wording.duration(span[1] - span[0])} go by with no pause to cut at", Kind.TOO_LONG
+            )
     return [span for span in spans if span[1] - span[0] <= MAX_CLIP_S]
 
 

@@ -13,9 +13,10 @@ from typing import Any
 from sqlite_utils import Database
 
 from voicekiln.dataset.clip_audio import Sound, record_sounds, store_sound
-from voicekiln.dataset.files import File, Rejection
+from voicekiln.dataset.files import File
 from voicekiln.dataset.ingest.segment import Take, by_file, segment_file, threaded_map
 from voicekiln.dataset.layouts.entries import Entry
+from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.files import file_digest, fingerprint, replacing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
@@ -96,10 +97,10 @@ def record_rejections(
 
 def stored_rejections(project: Project) -> list[Rejection]:
     rows = project.query(
-        "SELECT source, reason FROM rejections "
+        "SELECT source, reason, kind FROM rejections "
         "WHERE take IS NULL OR take NOT IN (SELECT key FROM takes WHERE withdrawn) ORDER BY rowid"
     )
-    return [Rejection(**row) for row in rows]
+    return [Rejection(row["source"], row["reason"], Kind(row["kind"])) for row in rows]
 
 
 def rejections_revision(project: Project) -> object:
@@ -236,5 +237,5 @@ def _follow(db: Database, stored: dict[str, Any], entry: Entry, extras: str, fro
 
 
 def _insert_rejections(db: Database, rejected: Iterable[Rejection], from_spec: bool, take: str | None) -> None:
-    rows = [(rejection.source, rejection.reason, from_spec, take) for rejection in rejected]
-    db.conn.executemany("INSERT OR IGNORE INTO rejections VALUES (?, ?, ?, ?)", rows)
+    rows = [(rejection.source, rejection.reason, from_spec, take, rejection.kind) for rejection in rejected]
+    db.conn.executemany("INSERT OR IGNORE INTO rejections VALUES (?, ?, ?, ?, ?)", rows)

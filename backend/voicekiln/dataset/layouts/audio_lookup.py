@@ -10,7 +10,7 @@ from pathlib import Path
 from voicekiln.audio.decode import AUDIO_SUFFIXES
 from voicekiln.dataset.file_tree import printable
 from voicekiln.dataset.files import File, Tree
-from voicekiln.dataset.layouts.entries import BadRow
+from voicekiln.dataset.layouts.entries import BadRow, MissingAudio
 
 _USUAL_FOLDERS = ("", "wavs", "wav", "clips", "audio")
 _BEST_FORMATS = (".wav", ".flac")
@@ -62,7 +62,7 @@ class Finder:
         if folders and comparable(folders[-1]) in self._folders_below.get(manifest.folder, self._folders_below[""]):
             candidates = [file for file in candidates if _shared_folders(file, folders)]
         if not candidates:
-            raise BadRow(f"{name[:200]} is missing")
+            raise MissingAudio(f"{name[:200]} is missing")
         ranked = sorted(((_fit(file, written, manifest), file) for file in candidates), key=lambda pair: pair[0])
         (fit, best), runner_up = ranked[-1], ranked[-2:-1]
         if runner_up and runner_up[0][0][:3] == fit[:3] and runner_up[0][1].folder != best.folder:

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from voicekiln import wording
-from voicekiln.dataset.files import File, Rejection, Tree
+from voicekiln.dataset.files import File, Tree
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.layouts import audacity, delimited, json_lines, parquet, sidecars, subtitles
 from voicekiln.dataset.layouts.audio_lookup import Finder, comparable
 from voicekiln.dataset.layouts.entries import BadFile, Entry, Reading, TableView
 from voicekiln.dataset.layouts.reader import Context
+from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.errors import InputError, suggestion
 
 _LIST_READERS: dict[str, Callable[[File, Context], Reading | None]] = {
@@ -86,13 +87,13 @@ class _Readers:
                 try:
                     self._read(file, paired.get(file))
                 except BadFile as problem:
-                    self.loose.reject(file.name, str(problem))
+                    self.loose.reject(file.name, str(problem), Kind.BAD_FILE)
                     self.texts.pop(paired.get(file, file), None)
         self.texts |= self._lone_script()
         if chosen:  # the folder's other recordings are not on offer
             self.recordings = [audio for audio, texts in self.texts.items() if texts[0].name == chosen]
             if not self.recordings and len(self.readings) == 1 and not self.loose.rejected:
-                self.loose.reject(chosen, "it is not a recording or a list of them: see docs/formats.md")
+                self.loose.reject(chosen, "it is not a recording or a list of them: see docs/formats.md", Kind.BAD_FILE)
         self._read_unlisted()
         return self.readings
 
@@ -157,11 +158,17 @@ class _Readers:
                 continue
             twin = taken.get((audio.folder, stem))
             if twin and (twin in listed or texts or twin.stem != audio.stem):
-                self.loose.reject(audio.name, f"it is another microphone or format of {twin.base}, which is used")
+                self.loose.reject(
+                    audio.name, f"it is another microphone or format of {twin.base}, which is used", Kind.DUPLICATE
+                )
             elif not texts and audio.folder in covered:
-                self.loose.reject(audio.name, f"it has no row in {covered[audio.folder].name}: add one to use it")
+                self.loose.reject(
+                    audio.name, f"it has no row in {covered[audio.folder].name}: add one to use it", Kind.UNLISTED
+                )
             elif not texts and self.lists and stem in listed_stems:
-                self.loose.reject(audio.name, f"the list's row for this name went to {listed_stems[stem].name}")
+                self.loose.reject(
+                    audio.name, f"the list's row for this name went to {listed_stems[stem].name}", Kind.UNLISTED
+                )
             else:
                 taken[audio.folder, stem] = audio
                 entry = sidecars.entry(audio, texts[0] if texts else None, self.context)
@@ -194,7 +201,7 @@ def _merge_repeats(found: Survey) -> None:
         else:
             other_text = "" if entry.text == earlier.text else " with another text"
             reason = f"{entry.audio.base} is already listed at {earlier.sources[0]}{other_text}"
-            found.rejected.append(Rejection(entry.sources[0], reason))
+            found.rejected.append(Rejection(entry.sources[0], reason, Kind.DUPLICATE))
     found.entries = list(kept.values())
 
 
@@ -226,6 +233,7 @@ def _choose_speaker(found: Survey, speaker: str | None) -> None:
     for entry in found.entries:
         if entry.speaker != speaker:
             found.rejected += [
-                Rejection(source, "it is by another speaker than the chosen one") for source in entry.sources
+                Rejection(source, "it is by another speaker than the chosen one", Kind.OTHER_SPEAKER)
+                for source in entry.sources
             ]
     found.entries = [entry for entry in found.entries if entry.speaker == speaker]

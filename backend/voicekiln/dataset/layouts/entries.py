@@ -4,7 +4,8 @@ import math
 import re
 from dataclasses import dataclass, field
 
-from voicekiln.dataset.files import File, Rejection
+from voicekiln.dataset.files import File
+from voicekiln.dataset.rejections import Kind, Rejection
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,18 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     table: TableView | None = None
 
-    def reject(self, source: str, reason: str) -> None:
-        self.rejected.append(Rejection(source, reason))
+    def reject(self, source: str, reason: str, kind: Kind = Kind.BAD_ROW) -> None:
+        self.rejected.append(Rejection(source, reason, kind))
 
 
 class BadRow(Exception):
     """The message says why the row gives no clip."""
+
+    kind = Kind.BAD_ROW
+
+
+class MissingAudio(BadRow):
+    kind = Kind.MISSING_AUDIO
 
 
 class BadFile(Exception):

@@ -33,7 +33,7 @@ class Context:
             audio = audio or self.finder.find(values.get("audio", ""), manifest)
             start, end = _stretch(values)
         except BadRow as problem:
-            reading.reject(source, str(problem))
+            reading.reject(source, str(problem), problem.kind)
             return
         split = split_named(values.get("split", "")) or split_of(manifest)
         text, speaker, description = (tidy_text(values.get(role)) for role in ("text", "speaker", "description"))

@@ -8,6 +8,7 @@ from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.entries import BadFile, BadRow, Entry, Reading, parse_seconds
 from voicekiln.dataset.layouts.reader import Context
 from voicekiln.dataset.limits import MAX_LINE_CHARACTERS
+from voicekiln.dataset.rejections import Kind
 from voicekiln.dataset.text import plain_words, tidy_text
 
 SUFFIXES = (".srt", ".vtt")
@@ -44,8 +45,10 @@ def read(file: File, audio: File, context: Context) -> Reading:
             voices = dict.fromkeys(_VOICE.findall(" ".join(written)))
             speaker = " and ".join(voices) or None
             reading.entries.append(Entry((source,), audio, " ".join(fresh), speaker, None, start, end, is_cue=True))
+        elif lines:
+            reading.reject(source, "the subtitle repeats the one before", Kind.DUPLICATE)
         else:
-            reading.reject(source, "the subtitle repeats the one before" if lines else "the subtitle has no speech")
+            reading.reject(source, "the subtitle has no speech", Kind.NO_SPEECH)
     return reading
 
 

@@ -67,3 +67,6 @@ CREATE TABLE rejections (
 -- For undo: the columns that an edit changed, with their earlier values, by clip.
 CREATE TABLE clip_edits (id INTEGER PRIMARY KEY AUTOINCREMENT, description TEXT NOT NULL, before TEXT NOT NULL);
 """
+
+# Format 2. The kinds are those of dataset/rejections.py.
+REJECTION_KINDS = "ALTER TABLE rejections ADD COLUMN kind TEXT NOT NULL DEFAULT 'other'"
