@@ -13,9 +13,13 @@ from voicekiln.errors import InputError
 SIDECAR_SUFFIXES = (".txt", ".lab", ".srt", ".vtt")
 
 
-def list_tree(path: Path, scratch: Path, confined: bool) -> Tree:
+def require_exists(path: Path) -> None:
     if not os.path.exists(path):  # noqa: PTH110 (Path's raises for a name that is too long)
         raise InputError(f"{path} does not exist. Check the path.")
+
+
+def list_tree(path: Path, scratch: Path, confined: bool) -> Tree:
+    require_exists(path)
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name and neighbours)
     tree = Tree(path if path.is_dir() else path.parent, scratch, confined)
     given = File(printable(path.name), path)

@@ -6,8 +6,7 @@ from typing import Any
 from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.import_options import ImportChoices
-from voicekiln.dataset.ingest.prepare import import_source, note_rejections, nothing_usable
-from voicekiln.dataset.ingest.store import record_rejections
+from voicekiln.dataset.ingest.prepare import import_sources, nothing_usable
 from voicekiln.dataset.ingest.uploads import offered
 from voicekiln.dataset.transcripts.transcribe import transcribe_clips
 from voicekiln.errors import InputError
@@ -29,40 +28,20 @@ def add_recordings(
 ) -> Result:
     chosen = checked(ImportChoices, choices or {}, "choice")
     with offered(path, uploads) as source:
-        found, imported = import_source(
-            project, source, chosen, progress, from_spec=False, confined=confined or not path
+        imported = import_sources(
+            project, [(source, chosen)], progress, from_spec=False, transcribe=needs_text, confined=confined or not path
         )
-    rejections = found.rejected + imported.rejected
-    sources = [source for entry in found.entries for source in entry.sources] + [
-        rejection.source for rejection in rejections
-    ]
-    record_rejections(project, rejections, sources, from_spec=False)
     if not imported.new_clips and not imported.known_takes:
-        raise InputError(nothing_usable([rejection.as_json() for rejection in rejections]))
-    already = (
-        f" {imported.known_takes:,} of the recordings were in the project already." if imported.known_takes else ""
-    )
-    progress.note(f"Added {wording.count(imported.new_clips, 'clip')}.{already}")
-    note_rejections([rejection.as_json() for rejection in rejections], progress)
-    refresh_flags(project)
-    if needs_text:
-        transcribe(project, progress, chosen.whisper, chosen.spoken_language, list(imported.takes))
-    return {"added": imported.new_clips, "known": imported.known_takes, "rejected": len(rejections)}
+        raise InputError(nothing_usable([rejection.as_json() for rejection in imported.rejected]))
+    return {"added": imported.new_clips, "known": imported.known_takes, "rejected": len(imported.rejected)}
 
 
-def transcribe(
-    project: Project,
-    progress: Progress,
-    size: str | None = None,
-    language: str | None = None,
-    takes: list[str] | None = None,
-) -> Result:
+def transcribe(project: Project, progress: Progress, size: str | None = None, language: str | None = None) -> Result:
     try:
-        written = transcribe_clips(project, progress, size, language, None if takes is None else set(takes))
+        written = transcribe_clips(project, progress, size, language)
     finally:
         refresh_flags(project)
-    if written or takes is None:
-        progress.note(f"Whisper wrote the text of {wording.count(written, 'clip')}.")
+    progress.note(f"Whisper wrote the text of {wording.count(written, 'clip')}.")
     return {"transcribed": written}
 
 

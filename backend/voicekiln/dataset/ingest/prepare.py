@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.checks.health import verdict
-from voicekiln.dataset.file_tree import list_tree, printable
+from voicekiln.dataset.file_tree import list_tree, printable, require_exists
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.segment import Span, Take, by_file, segment_file, threaded_map
 from voicekiln.dataset.ingest.store import (
@@ -67,39 +68,69 @@ def prepare(
     transcribe: bool = True,
 ) -> Result:
     """Make the project's clips follow these sources, keeping edits and whatever was added in the page."""
-    for path, choices in sources:  # before any slow work
-        if choices.whisper:
-            model_name(choices.whisper)
-        if not Path(path).exists():
-            raise InputError(f"{path} does not exist. Check the path.")
-    imports = [import_source(project, path, choices, progress, from_spec=True) for path, choices in sources]
-    entries = {key: entry for _, imported in imports for key, entry in imported.takes.items()}
-    withdraw_all_but(project, entries)
-    rejections = [rejection for found, imported in imports for rejection in found.rejected + imported.rejected]
-    record_rejections(project, rejections, [], from_spec=True)
-    try:
-        for (_, choices), (_, imported) in zip(sources, imports, strict=True) if transcribe else []:
-            transcribe_clips(project, progress, choices.whisper, choices.spoken_language, imported.takes)
-    finally:
-        refresh_flags(project)
-    layouts = list(dict.fromkeys(found.layout for found, _ in imports))
-    result = _project_result(project, entries, "+".join(layouts) or "project", [n for f, _ in imports for n in f.notes])
+    imported = import_sources(project, sources, progress, from_spec=True, transcribe=transcribe)
+    result = _project_result(
+        project, imported.takes, "+".join(dict.fromkeys(imported.layouts)) or "project", imported.notes
+    )
     if not result["clips"]:
         raise InputError(nothing_usable(result["rejected"]))
-    note_rejections(result["rejected"], progress)
     judged = verdict(project, needs_text=transcribe)
     progress.note(judged.text, warning=not judged.enough)
     return result
 
 
-def import_source(
-    project: Project, path: Path, choices: ImportChoices, progress: Progress, *, from_spec: bool, confined: bool = False
-) -> tuple[Survey, Imported]:
+def import_sources(
+    project: Project,
+    sources: Sequence[tuple[Path, ImportChoices]],
+    progress: Progress,
+    *,
+    from_spec: bool,
+    transcribe: bool,
+    confined: bool = False,
+) -> Imported:
+    """Import, record what is left out, and transcribe. With `from_spec`, these replace project.json's earlier data."""
+    for path, choices in sources:  # before any slow work
+        if choices.whisper:
+            model_name(choices.whisper)
+        require_exists(path)
+    imports = [_import_source(project, path, choices, progress, from_spec, confined) for path, choices in sources]
+    total = sum(imports, Imported())
+    if from_spec:
+        withdraw_all_but(project, total.takes)
+    record_rejections(project, total.rejected, total.offered, from_spec=from_spec)
+    _note_outcome(total, progress, from_spec)
+    written = 0
+    try:
+        for (_, choices), imported in zip(sources, imports, strict=True) if transcribe else []:
+            written += transcribe_clips(project, progress, choices.whisper, choices.spoken_language, imported.takes)
+    finally:
+        refresh_flags(project)
+    if written:
+        progress.note(f"Whisper wrote the text of {wording.count(written, 'clip')}.")
+    return total
+
+
+def _import_source(
+    project: Project, path: Path, choices: ImportChoices, progress: Progress, from_spec: bool, confined: bool
+) -> Imported:
     progress.update(f"Reading {printable(Path(path).name)}")
     with surveyed(path, choices, confined=confined) as found:
         for note in found.notes:
             progress.note(note, warning=True)
-        return found, import_entries(project, found.entries, progress, from_spec=from_spec)
+        offered = [source for entry in found.entries for source in entry.sources]
+        read = Imported(rejected=found.rejected, offered=offered, layouts=[found.layout], notes=found.notes)
+        return read + import_entries(project, found.entries, progress, from_spec=from_spec)
+
+
+def _note_outcome(imported: Imported, progress: Progress, from_spec: bool) -> None:
+    if not imported.new_clips and not imported.known_takes:  # the caller's error names the rejections
+        return
+    if imported.new_clips or not from_spec:
+        known = imported.known_takes
+        already = f" {known:,} of the recordings were in the project already." if known else ""
+        progress.note(f"Added {wording.count(imported.new_clips, 'clip')}.{already}")
+    if rejected := [rejection.as_json() for rejection in imported.rejected]:
+        progress.note(f"Left out {len(rejected):,}. {examples(rejected)}", warning=True)
 
 
 def nothing_usable(rejected: Sequence[dict[str, str]]) -> str:
@@ -108,11 +139,6 @@ def nothing_usable(rejected: Sequence[dict[str, str]]) -> str:
             "No recordings were found. Give audio files (WAV, MP3, M4A and others), or a folder or zip that holds them."
         )
     return f"No clip is usable. {examples(rejected)}"
-
-
-def note_rejections(rejected: Sequence[dict[str, str]], progress: Progress) -> None:
-    if rejected:
-        progress.note(f"Left out {len(rejected):,}. {examples(rejected)}", warning=True)
 
 
 def _described(entry: Entry, text: str | None, seconds: float, span: Span | None) -> Result:

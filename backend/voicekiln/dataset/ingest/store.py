@@ -30,6 +30,13 @@ class Imported:
     rejected: list[Rejection] = field(default_factory=list)
     new_clips: int = 0
     known_takes: int = 0
+    offered: list[str] = field(default_factory=list)  # the sources of all entries
+    layouts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __add__(self, other: "Imported") -> "Imported":
+        summed = {name: value + getattr(other, name) for name, value in vars(self).items() if name != "takes"}
+        return Imported(self.takes | other.takes, **summed)
 
 
 @dataclass
@@ -86,12 +93,13 @@ def withdraw_all_but(project: Project, keys: Iterable[str]) -> None:
 
 
 def record_rejections(
-    project: Project, rejected: Iterable[Rejection], offered: Iterable[str], *, from_spec: bool
+    project: Project, rejected: Sequence[Rejection], offered: Iterable[str], *, from_spec: bool
 ) -> None:
     """Replace what earlier imports said: about all of the listed data, or else about the `offered` sources."""
     with project.transaction() as db:
         stale = "listed" if from_spec else "source IN (SELECT value FROM json_each(:offered))"
-        db.execute(f"DELETE FROM rejections WHERE take IS NULL AND {stale}", {"offered": json.dumps(list(offered))})
+        sources = json.dumps([*offered, *(rejection.source for rejection in rejected)])
+        db.execute(f"DELETE FROM rejections WHERE take IS NULL AND {stale}", {"offered": sources})
         _insert_rejections(db, rejected, from_spec, None)
 
 
