@@ -118,7 +118,7 @@ def texts(result):
 
 
 def reasons(result):
-    return {loss["source"]: loss["reason"] for loss in result["rejected"]}
+    return {each["source"]: each["reason"] for each in result["rejected"]}
 
 
 def bring(project, *paths, transcribe=False, progress=None, **choices):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.dataset.making import RATE, bring, look, spoken, talk, texts, write
+from tests.dataset.making import RATE, bring, look, reasons, spoken, talk, texts, write
 from voicekiln.dataset.editor.ljspeech_export import metadata_line
 from voicekiln.dataset.layouts.cells import split_cells
 from voicekiln.dataset.text import tidy_text
@@ -41,7 +41,7 @@ def test_clips_offered_are_clips_accepted_plus_clips_explained(files, lines):
         data = {f"wavs/{name}.wav": sound for name, sound in files.items()} | {"metadata.csv": "\n".join(lines)}
         result = look(write(Path(scratch, "data"), data))
         accepted = [source for clip in result["clips"] for source in clip["sources"]]
-        assert Counter(accepted + [loss["source"] for loss in result["rejected"]]) == Counter(offered)
+        assert Counter(accepted + [each["source"] for each in result["rejected"]]) == Counter(offered)
 
         project = Library(Path(scratch, "projects")).create("ada")
         if not accepted:
@@ -102,4 +102,17 @@ PIECES += [
 def test_no_content_crashes_a_reader_or_hides_the_recording(name, content):
     with tempfile.TemporaryDirectory() as scratch:
         result = look(write(Path(scratch), {"talk.wav": talk([1.5, 1.5])[0], name: content}))
-    assert result["clips"] or result["rejected"]
+    assert accounts_for(result, "talk.wav")
+
+
+def accounts_for(result, recording):
+    """Whether it is a clip, is left out by name, or is named in the reason why a row that points to it is."""
+    clips = [Path(clip["audio"]).name for clip in result["clips"]]
+    audio_kinds = ("too_short", "silent", "no_speech", "bad_row")
+    rows = [each for each in result["rejected"] if each["kind"] in audio_kinds and recording in each["reason"]]
+    return recording in clips or recording in reasons(result) or bool(rows)
+
+
+def test_a_rejection_of_something_else_does_not_account_for_a_recording(tmp_path):
+    result = look(write(tmp_path, {"list.zip": b"junk"}))
+    assert result["rejected"] and not accounts_for(result, "talk.wav")

@@ -16,8 +16,7 @@ SOUNDS = {f"{name}.wav": seed for seed, name in enumerate("abc")}
 
 @pytest.fixture(autouse=True)
 def no_whisper(monkeypatch):
-    for module in ("dataset.ingest.prepare", "workflows.dataset"):
-        monkeypatch.setattr(f"voicekiln.{module}.transcribe_clips", lambda *_: pytest.fail("It transcribed."))
+    monkeypatch.setattr("voicekiln.dataset.ingest.prepare.transcribe_clips", lambda *_: pytest.fail("It transcribed."))
 
 
 @pytest.mark.parametrize(
