@@ -97,7 +97,7 @@ def test_an_interview_falls_into_its_voices_and_one_can_be_kept(tmp_path, projec
     random = np.random.default_rng(0)
     host, guest, caller = random.normal(0, 1.3, (3, 200))
     vectors = np.array([host] * 5 + [guest] * 12 + [caller]) + random.normal(0, 1, (18, 200))
-    monkeypatch.setattr(speaker_clusters, "_vectors", lambda *_: vectors)
+    monkeypatch.setattr(speaker_clusters, "_embeddings", lambda *_: vectors)
     stock(tmp_path, project, {f"more{seed}.wav": spoken(2.5, seed) for seed in range(9, 18)})
     assert speaker_clusters.group_voices(project, SILENT) == 3
     assert [row["voice"] for row in rows(project)] == [2] * 5 + [1] * 12 + [3]

@@ -13,7 +13,7 @@ Step = Callable[[np.ndarray, int], np.ndarray]
 
 SPEECH_LEVEL_DB = -23  # leaves room for the peaks of nearly all speech
 KEPT_SILENCE_S = 0.2
-NOISE_REMOVED = 0.85  # taking all of it leaves a watery sound, which a voice would learn
+NOISE_REMOVED = 0.85  # taking all of it leaves musical noise, which a voice would learn
 LABELS = {"denoise": "Reduce noise", "trim": "Trim silence", "loudness": "Match loudness"}
 
 
@@ -32,7 +32,7 @@ def match_loudness(samples: np.ndarray, rate: int) -> np.ndarray:
 
 
 def reduce_noise(samples: np.ndarray, rate: int) -> np.ndarray:
-    """Gates what sounds like the clip's own quietest moments, so it suits steady noise such as hiss, hum and fans."""
+    """Spectral gating with a noise profile from the quietest frames, so it suits stationary noise such as hiss."""
     import noisereduce  # it imports torch
 
     size = fft_size_for(rate)

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from voicekiln.dataset.files import File, Tree, is_clutter
+from voicekiln.dataset.files import File, Tree, is_system_file
 from voicekiln.dataset.limits import MAX_FOLDER_FILES
 from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.dataset.zips import unpack
@@ -63,10 +63,12 @@ def _walk(tree: Tree, folder: Path, prefix: str, visited: set[Path]) -> None:
     visited.add(real)
     try:
         with os.scandir(folder) as listing:
-            entries = sorted((entry for entry in listing if not is_clutter(entry.name)), key=lambda entry: entry.name)
+            entries = sorted(
+                (entry for entry in listing if not is_system_file(entry.name)), key=lambda entry: entry.name
+            )
     except OSError as error:
         reason = f"the folder cannot be opened ({error.strerror}): check that you may read it"
-        tree.refused.append(Rejection(prefix or folder.name, reason, Kind.BAD_FILE))
+        tree.rejected.append(Rejection(prefix or folder.name, reason, Kind.BAD_FILE))
         return
     for entry in entries:
         file = File(prefix + printable(entry.name), Path(entry.path))
@@ -90,7 +92,7 @@ def _add(tree: Tree, file: File) -> None:
 def _leads_outside(tree: Tree, file: File) -> bool:
     outside = tree.confined and file.path.is_symlink() and not file.path.resolve().is_relative_to(tree.root.resolve())
     if outside:
-        tree.refused.append(
+        tree.rejected.append(
             Rejection(file.name, "it is a link to something outside the dataset: use the file itself", Kind.UNSAFE)
         )
     return outside

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from voicekiln.audio.decode import AUDIO_SUFFIXES
 from voicekiln.dataset.rejections import Rejection
 
-_CLUTTER = ("__MACOSX", "__pycache__", "$RECYCLE.BIN")
+_SYSTEM_FOLDERS = ("__MACOSX", "__pycache__", "$RECYCLE.BIN")
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class Tree:
     confined: bool  # nothing outside `root` may be read
     chosen: str | None = None  # the one list to read, if the user named it rather than its folder
     files: list[File] = field(default_factory=list)
-    refused: list[Rejection] = field(default_factory=list)
+    rejected: list[Rejection] = field(default_factory=list)
 
     def scratch_file(self, name: str) -> Path:
         """Only the suffix of the name is used, so no name in an archive can steer a write."""
         return self.scratch / (uuid.uuid4().hex + re.sub(r"[^.a-z0-9]", "", PurePosixPath(name).suffix.lower())[:10])
 
 
-def is_clutter(name: str) -> bool:
-    return name.startswith((".", "~$")) or name in _CLUTTER
+def is_system_file(name: str) -> bool:
+    return name.startswith((".", "~$")) or name in _SYSTEM_FOLDERS

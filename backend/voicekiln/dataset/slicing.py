@@ -21,7 +21,7 @@ _AFTER_SPEECH, _BEFORE_SPEECH = (12, 35), (8, 28)  # the least and most pause th
 
 
 @dataclass(frozen=True)
-class Stretch:
+class SpeechSegment:
     """Speech between two pauses, with some of each, and what a cut after it costs."""
 
     start: int
@@ -34,8 +34,8 @@ def slice_at_pauses(activity: Activity, start_s: float = 0, end_s: float | None 
     assert activity.speech is not None
     first, last = round(start_s / FRAME_S), round((end_s or activity.seconds) / FRAME_S)
     levels_db = activity.levels_db[first:last]
-    stretches = _stretches(levels_db, _speech_runs(levels_db, activity.speech[first:last]))
-    spans = [(stretches[a].start, stretches[b - 1].end) for a, b in group(stretches)]
+    segments = _speech_segments(levels_db, _speech_runs(levels_db, activity.speech[first:last]))
+    spans = [(segments[a].start, segments[b - 1].end) for a, b in group(segments)]
     return [(seconds(first + a), seconds(first + b)) for a, b in _lengthened(spans, len(levels_db))]
 
 
@@ -43,20 +43,18 @@ def seconds(frame: int) -> float:
     return round(frame * FRAME_S, 2)
 
 
-def group(stretches: Sequence[Stretch]) -> list[tuple[int, int]]:
+def group(segments: Sequence[SpeechSegment]) -> list[tuple[int, int]]:
     """The index ranges that make the best clips: the cheapest cuts that give lengths in the wanted range."""
-    best: list[tuple[float, int]] = [
-        (0.0, 0)
-    ]  # for the first n stretches: their cost, and where their last clip starts
-    for end, last in enumerate(stretches, 1):
+    best: list[tuple[float, int]] = [(0.0, 0)]  # for the first n segments: their cost, and where their last clip starts
+    for end, last in enumerate(segments, 1):
         options: list[tuple[float, int]] = []
         for start in range(end - 1, -1, -1):
-            length_s = (last.end - stretches[start].start) * FRAME_S
-            if options and (length_s > MAX_CLIP_S - 0.2 or stretches[start].cut_cost == ALWAYS):
+            length_s = (last.end - segments[start].start) * FRAME_S
+            if options and (length_s > MAX_CLIP_S - 0.2 or segments[start].cut_cost == ALWAYS):
                 break
             options.append((best[start][0] + _length_cost(length_s) + last.cut_cost, start))
         best.append(min(options))
-    groups, end = [], len(stretches)
+    groups, end = [], len(segments)
     while end:
         groups.append((best[end][1], end))
         end = best[end][1]
@@ -101,12 +99,12 @@ def quiet_frames(levels_db: np.ndarray) -> np.ndarray:
 
 
 def _speech_runs(levels_db: np.ndarray, speech: np.ndarray) -> list[tuple[int, int]]:
-    """Silero tells speech from noise, while the level finds the short pauses that Silero talks through."""
+    """Silero's VAD tells speech from noise, while the level finds the short pauses that it misses."""
     quiet = quiet_frames(levels_db)
     spoken = np.zeros(len(speech), bool)
     for start, end in runs(speech > 0.25):
         spoken[start:end] = speech[start:end].max() > 0.5 and end - start >= _SHORTEST_WORD
-    for start, end in runs(~spoken):  # a doubt of Silero's in the midst of loud sound is no pause
+    for start, end in runs(~spoken):  # a short VAD dropout within loud sound is no pause
         spoken[start:end] = end - start < 30 and quiet[max(0, start - 5) : end].sum() < 8
     silent = np.zeros(len(quiet), bool)
     for start, end in runs(quiet):
@@ -119,16 +117,16 @@ def _speech_runs(levels_db: np.ndarray, speech: np.ndarray) -> list[tuple[int, i
             spoken[loud[0] : loud[-1] + 1] = True
     spoken &= ~silent
     found = runs(spoken)
-    # What is left of Silero's run on the far side of a silence is its lag, not speech.
+    # What is left of Silero's run on the far side of a silence is its hangover, not speech.
     return [(int(a), int(b)) for a, b in found if b - a >= _SHORTEST_SPEECH or (~quiet[a:b]).sum() > 6]
 
 
-def _stretches(levels_db: np.ndarray, speech: list[tuple[int, int]]) -> list[Stretch]:
+def _speech_segments(levels_db: np.ndarray, speech: list[tuple[int, int]]) -> list[SpeechSegment]:
     edges = [0, *(edge for run in speech for edge in run), len(levels_db)]
     pauses = list(zip(edges[::2], edges[1::2], strict=True))
     cuts = [cuts_in_pause(levels_db, start, end) for start, end in pauses]
     return [
-        Stretch(cuts[index][1], cuts[index + 1][0], pause_cost(pauses[index + 1][1] - pauses[index + 1][0]))
+        SpeechSegment(cuts[index][1], cuts[index + 1][0], pause_cost(pauses[index + 1][1] - pauses[index + 1][0]))
         for index in range(len(speech))
     ]
 

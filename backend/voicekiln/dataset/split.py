@@ -1,4 +1,4 @@
-"""Which clips are kept out of training, to tell learning from memorising."""
+"""The split into training and validation clips."""
 
 import hashlib
 from collections import defaultdict

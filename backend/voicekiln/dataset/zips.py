@@ -10,7 +10,7 @@ import zlib
 from contextlib import suppress
 
 from voicekiln import wording
-from voicekiln.dataset.files import File, Tree, is_clutter
+from voicekiln.dataset.files import File, Tree, is_system_file
 from voicekiln.dataset.limits import MAX_UNPACKED_BYTES, MAX_ZIP_ENTRIES
 from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.errors import InputError
@@ -24,7 +24,7 @@ def unpack(tree: Tree, archive: File) -> None:
     try:
         opened = zipfile.ZipFile(archive.path)
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
-        tree.refused.append(
+        tree.rejected.append(
             Rejection(archive.name, "it is not a whole zip file: download or pack it again", Kind.BAD_FILE)
         )
         return
@@ -35,8 +35,8 @@ def unpack(tree: Tree, archive: File) -> None:
             parts = [part for part in re.split(r"[/\\]", member) if part not in ("", ".")]
             name = "/".join([archive.name, *parts])
             if problem := _problem(entry, member, parts):
-                tree.refused.append(Rejection(f"{archive.name}/{member}", *problem))
-            elif parts and not member.endswith(("/", "\\")) and not any(map(is_clutter, parts)):
+                tree.rejected.append(Rejection(f"{archive.name}/{member}", *problem))
+            elif parts and not member.endswith(("/", "\\")) and not any(map(is_system_file, parts)):
                 _extract(tree, opened, entry, File(name, tree.scratch_file(name), archive.path, member))
 
 
@@ -88,6 +88,6 @@ def _extract(tree: Tree, opened: zipfile.ZipFile, entry: zipfile.ZipInfo, file: 
         if isinstance(error, OSError) and error.errno and error.errno != errno.EINVAL:  # the disk, not the zip
             raise
         reason = "it is damaged, or packed in an unusual way: unpack the zip yourself and give the folder"
-        tree.refused.append(Rejection(file.name, reason, Kind.BAD_FILE))
+        tree.rejected.append(Rejection(file.name, reason, Kind.BAD_FILE))
     else:
         tree.files.append(file)

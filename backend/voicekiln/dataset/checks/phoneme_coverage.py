@@ -1,4 +1,4 @@
-"""Which speech sounds the transcripts hold. A voice can only guess at those that it has hardly heard."""
+"""Phoneme coverage of the transcripts. A model learns rare phonemes badly."""
 
 import re
 import threading
@@ -9,15 +9,15 @@ from typing import Any
 
 from voicekiln.project.project import Project
 
-WELL_COVERED_FROM = 3  # times heard
+WELL_COVERED_FROM = 3  # occurrences
 _MOST_TEXTS = 1500  # hours of speech: more would tell nothing new
-_ENGLISH_SOUNDS = (
+_ENGLISH_PHONEMES = (
     "p:pen b:bad t:tea d:did k:cat ɡ:get tʃ:chin dʒ:judge f:fall v:van θ:thin ð:this s:so z:zoo ʃ:she ʒ:measure h:hat "
     "m:man n:no ŋ:sing l:leg ɹ:red w:wet j:yes i:see ɪ:sit ɛ:bed æ:cat ɑ:father ɔ:saw ʊ:put u:too ʌ:cup ə:about "
     "ɜ:bird eɪ:day aɪ:my ɔɪ:boy oʊ:go aʊ:now"
 )
-_ENGLISH = dict(sound.split(":") for sound in _ENGLISH_SOUNDS.split())
-_SOUND = re.compile(r"tʃ|dʒ|eɪ|aɪ|ɔɪ|oʊ|aʊ|[^\W\dˈˌːˑ_]")
+_ENGLISH = dict(sound.split(":") for sound in _ENGLISH_PHONEMES.split())
+_PHONEME = re.compile(r"tʃ|dʒ|eɪ|aɪ|ɔɪ|oʊ|aʊ|[^\W\dˈˌːˑ_]")
 _ESPEAK_NAMES = {"en": "en-us", "zh": "cmn", "no": "nb"}
 _espeak_lock = threading.Lock()  # it keeps its state in the process
 
@@ -38,7 +38,7 @@ def phoneme_coverage(project: Project) -> Coverage | None:
     counts: Counter[str] = Counter()
     try:
         for row in rows[:: len(rows) // _MOST_TEXTS + 1]:
-            counts.update(_sounds(_ESPEAK_NAMES.get(family, family), row["text"][:1000]))
+            counts.update(_phonemes(_ESPEAK_NAMES.get(family, family), row["text"][:1000]))
     except RuntimeError:
         return None
     names = {sound: f'{sound} as in "{word}"' for sound, word in _ENGLISH.items()} if family == "en" else None
@@ -48,10 +48,10 @@ def phoneme_coverage(project: Project) -> Coverage | None:
 
 
 @lru_cache(maxsize=4 * _MOST_TEXTS)
-def _sounds(voice: str, text: str) -> list[str]:
+def _phonemes(voice: str, text: str) -> list[str]:
     with _espeak_lock:
         sentences = _espeak().phonemize(voice, text)
-    return _SOUND.findall(" ".join(map("".join, sentences)))
+    return _PHONEME.findall(" ".join(map("".join, sentences)))
 
 
 @cache

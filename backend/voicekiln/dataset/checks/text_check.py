@@ -1,7 +1,7 @@
-"""Listening to clips that came with a text, to see whether it is what they say.
+"""Transcribing clips that came with a text, to check that text.
 
-Whisper always works through 30 s, however short the clip. So clips are first heard several at a time, and only those
-whose text is not borne out that way are heard again by themselves.
+Whisper always works through 30 s, however short the clip. So clips are first packed several to a window, and only
+those whose text disagrees are transcribed again by themselves.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,34 +20,36 @@ from voicekiln.project.project import Project
 
 _PACKED_S = 26
 _GAP_S = 0.4
-_BORNE_OUT_FROM = 0.85
+_MIN_AGREEMENT = 0.85
 
 Row = dict[str, Any]
 
 
 def cross_check(project: Project, progress: Progress, size: str | None = None, language: str | None = None) -> int:
     """Store what is heard in each such clip, from which `refresh_flags` judges. Returns how many there are."""
-    listener = ClipTranscriber(project, progress, size, language)
+    transcriber = ClipTranscriber(project, progress, size, language)
     rows = project.query(
         "SELECT audio, text, seconds FROM current_clips "
         "WHERE state = 'included' AND text IS NOT NULL AND text_by IS NOT 'whisper' ORDER BY position"
     )
     by_audio = {row["audio"]: row for row in rows}
-    packs = list(_packs([by_audio[audio] for audio in listener.unheard(list(by_audio))]))
+    packs = list(_packs([by_audio[audio] for audio in transcriber.unheard(list(by_audio))]))
     for start in range(0, len(packs), BATCH_SIZE):
         batch = packs[start : start + BATCH_SIZE]
-        listener.load()
+        transcriber.load()
         progress.update("Comparing text and speech", sum(map(len, packs[:start])), sum(map(len, packs)))
-        for pack, heard in zip(batch, listener.listen([(_joined(project, pack), RATE) for pack in batch]), strict=True):
+        for pack, heard in zip(
+            batch, transcriber.listen([(_joined(project, pack), RATE) for pack in batch]), strict=True
+        ):
             shares = zip(pack, share_out(heard.text, [row["text"] for row in pack]), strict=True)
-            listener.save(
+            transcriber.save(
                 {
                     row["audio"]: Heard(share, heard.confidence, heard.language)
                     for row, share in shares
-                    if len(pack) == 1 or agreement(row["text"], share) >= _BORNE_OUT_FROM
+                    if len(pack) == 1 or agreement(row["text"], share) >= _MIN_AGREEMENT
                 }
             )
-    listener.hear_each(listener.unheard(list(by_audio)), "Listening again to doubtful clips")
+    transcriber.hear_each(transcriber.unheard(list(by_audio)), "Listening again to doubtful clips")
     return len(rows)
 
 
@@ -58,7 +60,7 @@ def share_out(heard: str, texts: Sequence[str]) -> list[str]:
     shares = [""] * len(texts)
     for step in Levenshtein.opcodes([word for word, _ in expected], [plain_word(word) for word in words]):
         for offset, word in enumerate(words[step.dest_start : step.dest_end]):
-            if step.tag == "insert":  # it may be either neighbour's, so both answer for it
+            if step.tag == "insert":  # it may be either neighbour's, so it counts against both
                 owners = {
                     expected[index][1] for index in (step.src_start - 1, step.src_start) if 0 <= index < len(expected)
                 }

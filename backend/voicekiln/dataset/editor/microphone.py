@@ -10,7 +10,7 @@ from voicekiln.audio.encode import write_audio
 from voicekiln.dataset.checks.flags import refresh_flags, sound_flags
 from voicekiln.dataset.cleaning import trim
 from voicekiln.dataset.files import File
-from voicekiln.dataset.ingest.segment import unfit
+from voicekiln.dataset.ingest.segment import clip_problem
 from voicekiln.dataset.ingest.store import import_entries
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.limits import MAX_CLIP_S
@@ -45,7 +45,7 @@ def _trimmed(path: Path) -> tuple[np.ndarray, int]:
     if (stated_seconds(path) or 0) > LONGEST_TAKE_S:
         raise too_long
     samples, rate = read_audio(path)
-    if problem := unfit(samples, rate):
+    if problem := clip_problem(samples, rate):
         raise InputError(f"The take {problem.predicate}.")
     samples = trim(samples, rate)
     if len(samples) > MAX_CLIP_S * rate:

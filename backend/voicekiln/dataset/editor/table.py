@@ -18,7 +18,7 @@ _VIEWS = {  # label, condition, order
 
 
 @dataclass(frozen=True)
-class Listed:
+class ClipRow:
     id: int
     name: str
     audio: str
@@ -34,7 +34,7 @@ class Listed:
 
 @dataclass(frozen=True)
 class Page:
-    clips: list[Listed]
+    clips: list[ClipRow]
     number: int  # from 1
     pages: int
     total: int
@@ -54,7 +54,7 @@ def page_of_clips(project: Project, view: str = "all", search: str = "", number:
     rows = project.query(
         "SELECT c.* FROM json_each(?) j JOIN clips c ON c.id = j.value ORDER BY j.key", json.dumps(ids)
     )
-    return Page([_listed(row) for row in rows], number, pages, len(found))
+    return Page([_clip_row(row) for row in rows], number, pages, len(found))
 
 
 def matching_ids(project: Project, view: str, search: str = "") -> list[int]:
@@ -72,8 +72,8 @@ def matching_ids(project: Project, view: str, search: str = "") -> list[int]:
     return [row[0] for row in rows if any(wanted in (cell or "").casefold() for cell in row[1:])]
 
 
-def _listed(row: dict[str, Any]) -> Listed:
-    same: dict[str, Any] = {name: row[name] for name in Listed.__annotations__ if name in row}
+def _clip_row(row: dict[str, Any]) -> ClipRow:
+    same: dict[str, Any] = {name: row[name] for name in ClipRow.__annotations__ if name in row}
     same["included"] = row["state"] == "included"
     same["flags"] = list(json.loads(row["flags"]).values())
-    return Listed(**same)
+    return ClipRow(**same)

@@ -9,7 +9,7 @@ import numpy as np
 from voicekiln.audio.activity import runs
 from voicekiln.audio.levels import FRAME_S
 from voicekiln.dataset.layouts.entries import Entry
-from voicekiln.dataset.slicing import ALWAYS, Stretch, cuts_in_pause, group, quiet_frames, quietest, seconds
+from voicekiln.dataset.slicing import ALWAYS, SpeechSegment, cuts_in_pause, group, quiet_frames, quietest, seconds
 
 _REACH = 50  # frames by which a cue's time may be wrong
 _SHORTEST_PAUSE = 15
@@ -28,14 +28,14 @@ def merge_cues(cues: Sequence[Entry], levels_db: np.ndarray) -> list[Entry]:
         pause = _pause_near(pauses, frame, frame, least, most)
         return cuts_in_pause(levels_db, *pause)[side] if pause else quietest(levels_db, frame - 20, frame + 20)
 
-    stretches: list[Stretch] = []
+    segments: list[SpeechSegment] = []
     members: list[list[Entry]] = [[]]
     start = edge(times[0][0], 1, -1, sum(times[0]) // 2) if cues else 0
     for index, cue in enumerate(cues):
         members[-1].append(cue)
         middle, ends = max(start, sum(times[index]) // 2), times[index][1]
         if index + 1 == len(cues):
-            stretches.append(Stretch(start, edge(ends, 0, middle, len(levels_db) + 1), ALWAYS))
+            segments.append(SpeechSegment(start, edge(ends, 0, middle, len(levels_db) + 1), ALWAYS))
             break
         begins, next_middle = times[index + 1][0], sum(times[index + 1]) // 2
         forced = cue.speaker != cues[index + 1].speaker
@@ -49,12 +49,12 @@ def merge_cues(cues: Sequence[Entry], levels_db: np.ndarray) -> list[Entry]:
             cut, cost = (quietest(levels_db, ends - 20, begins + 20),) * 2, ALWAYS
         else:
             continue
-        stretches.append(Stretch(start, cut[0], cost))
+        segments.append(SpeechSegment(start, cut[0], cost))
         members.append([])
         start = cut[1]
     return [
-        _merged([cue for part in members[a:b] for cue in part], stretches[a].start, stretches[b - 1].end)
-        for a, b in group(stretches)
+        _merged([cue for part in members[a:b] for cue in part], segments[a].start, segments[b - 1].end)
+        for a, b in group(segments)
     ]
 
 

@@ -44,7 +44,7 @@ def inspect(path: Path, choices: ImportChoices | None = None) -> Result:
     with surveyed(path, choices) as found:
         takes = segment_all(found.entries)
     clips = [
-        _described(take.entry, take.entry.text, piece.seconds, piece.span)
+        _clip_json(take.entry, take.entry.text, piece.seconds, piece.span)
         | ({"to_be_sliced": True} if take.sliced else {})
         for take in takes
         for piece in take.pieces
@@ -141,7 +141,7 @@ def nothing_usable(rejected: Sequence[dict[str, str]]) -> str:
     return f"No clip is usable. {examples(rejected)}"
 
 
-def _described(entry: Entry, text: str | None, seconds: float, span: Span | None) -> Result:
+def _clip_json(entry: Entry, text: str | None, seconds: float, span: Span | None) -> Result:
     audio = entry.audio
     clip: Result = {"audio": printable(str(audio.container or audio.path)), "text": text, "seconds": round(seconds, 3)}
     optional: Result = {
@@ -168,7 +168,7 @@ def _project_result(project: Project, entries: dict[str, Entry], layout: str, no
         stored = str(project.folder / row["audio"])
         if entry and row["audio"] == row["imported_audio"]:
             span = None if row["start"] is None else (row["start"], row["end"])
-            clip = _described(entry, row["text"], row["seconds"], span)
+            clip = _clip_json(entry, row["text"], row["seconds"], span)
         else:  # added or changed in the page, so the project's copy is the only one
             clip = {"audio": stored, "text": row["text"], "seconds": round(row["seconds"], 3)}
         clips.append(clip | {"stored": stored, "flags": json.loads(row["flags"])})

@@ -46,7 +46,7 @@ class Preview:
 
 def preview(path: str | None, uploads: Sequence[str], choices: ImportChoices, confined: bool) -> Preview:
     with offered(path, uploads) as source, surveyed(source, choices, confined=confined or not path) as found:
-        examples = [(entry.audio.name, entry.speaker or "", _fate(entry)) for entry in found.entries[:SHOWN]]
+        examples = [(entry.audio.name, entry.speaker or "", _text_or_plan(entry)) for entry in found.entries[:SHOWN]]
     recordings = len({entry.audio for entry in found.entries})
     with_text = len({entry.audio for entry in found.entries if entry.text})
     summary = f"Read as {_LAYOUTS[found.layout]}: {wording.count(recordings, 'recording')}, {with_text:,} with text."
@@ -55,7 +55,7 @@ def preview(path: str | None, uploads: Sequence[str], choices: ImportChoices, co
     return Preview(summary, examples, next(iter(found.tables), None), found.speakers, found.rejected, found.notes)
 
 
-def _fate(entry: Entry) -> str:
+def _text_or_plan(entry: Entry) -> str:
     seconds = stated_seconds(entry.audio.path) if entry.start is None and entry.audio.path.is_file() else None
     if seconds and seconds > MAX_CLIP_S:
         source = "matched to its text" if entry.text else "transcribed by Whisper"

@@ -1,4 +1,4 @@
-"""From entries to pieces of sound that are fit to be clips, or to the reasons why they are not."""
+"""Segmenting entries into clips, or into rejections."""
 
 import os
 from collections import deque
@@ -101,7 +101,7 @@ def segment_file(
             return _segment_long(entries, chain(head, blocks), keep, progress)
         take: Take[Kept] = Take(entries[0])
         samples = np.concatenate([block for block, _ in head])
-        if problem := unfit(samples, rate):
+        if problem := clip_problem(samples, rate):
             return [take.fail(f"{file.base} {problem.predicate}", problem.kind)]
         take.pieces.append(Piece(len(samples) / rate, None, keep(samples, rate) if keep else None))
         return [take]
@@ -109,7 +109,7 @@ def segment_file(
         return [Take[Kept](entry).fail(f"{file.base} {error.problem}", Kind.UNREADABLE_AUDIO) for entry in entries]
 
 
-def unfit(samples: np.ndarray, rate: int) -> Problem | None:
+def clip_problem(samples: np.ndarray, rate: int) -> Problem | None:
     """What keeps this sound from being a clip."""
     if len(samples) < MIN_CLIP_S * rate:
         seconds = len(samples) * 100 // rate / 100
@@ -155,7 +155,7 @@ def _segment_long(
     report = reporter("Cutting")
     for (span, take), (samples, rate) in zip(planned, _cut(file, [span for span, _ in planned]), strict=True):
         report(span[0])
-        if not (problem := unfit(samples, rate)):
+        if not (problem := clip_problem(samples, rate)):
             take.pieces.append(Piece(len(samples) / rate, span, keep(samples, rate) if keep else None))
         elif take.sliced:
             take.reject_span(span, f"this stretch {problem.predicate}", problem.kind)
@@ -167,12 +167,12 @@ def _segment_long(
                 f"{file.base} is over {MAX_CLIP_S:.0f} s long, and no speech with pauses to cut at was found in it",
                 Kind.NO_SPEECH,
             )
-        elif take.sliced and keep and len(take.pieces) == 1 and not take.rejections and _suits(take):
+        elif take.sliced and keep and len(take.pieces) == 1 and not take.rejections and _text_fits_clip(take):
             take.sliced = False  # only silence made it long, so its text is still its transcript
     return takes
 
 
-def _suits(take: Take[Kept]) -> bool:
+def _text_fits_clip(take: Take[Kept]) -> bool:
     return len(take.entry.text or "") < take.pieces[0].seconds * 30
 
 

@@ -142,7 +142,7 @@ def _commit(
             take = pending.take
             stored = next(iter(db.query("SELECT * FROM takes WHERE key = ?", [pending.key])), None)
             if stored:
-                _follow(db, stored, pending.entry, extra, from_spec)
+                _update_take(db, stored, pending.entry, extra, from_spec)
                 imported.known_takes += 1
             elif not take or not take.pieces:
                 imported.rejected += take.rejections if take else []
@@ -156,19 +156,19 @@ def _commit(
             imported.takes[pending.key] = pending.entry
 
 
-def _described(entry: Entry) -> dict[str, str]:
+def _description_extras(entry: Entry) -> dict[str, str]:
     """The extras that hold for any part of a recording, as its tokens do not."""
     return {"description": entry.description} if entry.description else {}
 
 
 def _extras(project: Project, entry: Entry) -> str:
     if not entry.tokens:
-        return json.dumps(_described(entry))
+        return json.dumps(_description_extras(entry))
     relative = f"clips/tokens/{file_digest(entry.tokens.path)[:24]}.npz"
     if not project.path(relative).exists():
         with replacing(project.path(relative)) as copy:
             shutil.copyfile(entry.tokens.path, copy)
-    return json.dumps(_described(entry) | {"tokens": relative})
+    return json.dumps(_description_extras(entry) | {"tokens": relative})
 
 
 def _insert(db: Database, key: str, take: Take[Sound], extras: str, from_spec: bool) -> None:
@@ -194,7 +194,7 @@ def _insert(db: Database, key: str, take: Take[Sound], extras: str, from_spec: b
             "text_by": "given" if text else None,
             "speaker": entry.speaker,
             "split": entry.split,
-            "extras": json.dumps(_described(entry)) if piece.span else extras,
+            "extras": json.dumps(_description_extras(entry)) if piece.span else extras,
         }
         insert_clip(db, columns)
     record_sounds(db, (piece.kept for piece in take.pieces if piece.kept))
@@ -213,7 +213,7 @@ def _name(audio: File, start: float | None) -> str:
     return stem if start is None else f"{stem}_{int(start // 60):03d}m{start % 60:04.1f}s".replace(".", "_")
 
 
-def _follow(db: Database, stored: dict[str, Any], entry: Entry, extras: str, from_spec: bool) -> None:
+def _update_take(db: Database, stored: dict[str, Any], entry: Entry, extras: str, from_spec: bool) -> None:
     """Bring a take up to date with its source, leaving the user's edits alone."""
     key = stored["key"]
     follows = bool(from_spec and stored["listed"])  # what was added in the page stays, whatever project.json lists

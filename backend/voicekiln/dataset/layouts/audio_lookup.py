@@ -25,7 +25,7 @@ def has_audio_suffix(name: str) -> bool:
     return posixpath.splitext(name.strip())[1].lower() in AUDIO_SUFFIXES
 
 
-class Finder:
+class AudioLookup:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._by_stem: dict[str, list[File]] = defaultdict(list)
@@ -43,7 +43,7 @@ class Finder:
 
     def knows(self, name: str) -> bool:
         """Whether some recording has this name, in any folder."""
-        return bool(self._namesakes(re.split(r"[/\\]", name.strip())[-1]))
+        return bool(self._same_name(re.split(r"[/\\]", name.strip())[-1]))
 
     def find(self, name: str, manifest: File) -> File:
         name = name.strip()
@@ -53,7 +53,7 @@ class Finder:
         if found := self._as_written(written, manifest):
             return found
         *folders, base = written.split("/")
-        candidates = self._namesakes(base)
+        candidates = self._same_name(base)
         if manifest.folder in self._folders_below:  # a neighbouring dataset may use the same names
             inside = f"{manifest.folder}/".lstrip("/")
             exact = posixpath.dirname(posixpath.normpath(inside + written))
@@ -69,7 +69,7 @@ class Finder:
             raise BadRow(f"{name} could be {runner_up[0][1].name} or {best.name}: write its folder too")
         return best
 
-    def _namesakes(self, base: str) -> list[File]:
+    def _same_name(self, base: str) -> list[File]:
         stem = posixpath.splitext(base)[0] if has_audio_suffix(base) else base
         found = self._by_stem.get(comparable(base)) or self._by_stem.get(comparable(stem))
         if not found and (number := re.fullmatch(r"([1-9]\d*)(\.0)?", base)):

@@ -23,7 +23,7 @@ def guess_roles(rows: Rows, audio: int, width: int) -> tuple[Roles, str]:
     if not wordy:
         return {"audio": [audio]}, "ljspeech"
     main = max(wordy, key=lambda column: (not _is_label(others[column]), sum(map(len, others[column]))))
-    texts = [column for column in wordy if column == main or _is_twin(rows, column, main)]
+    texts = [column for column in wordy if column == main or _is_normalized_copy(rows, column, main)]
     roles = {"audio": [audio], "text": texts[::-1]}  # LJSpeech's normalised text comes last
     labels = [column for column in others if column not in texts + languages and _is_label(others[column])]
     labels = [c for c in labels if c not in numbers or (audio < c < main and _most(others[c], str.isdigit))]
@@ -55,7 +55,7 @@ def _is_label(cells: Sequence[str]) -> bool:
     return _most(cells, lambda cell: len(cell.split()) <= most_words and not re.search(r"[.!?,。！？，…\"]$", cell))
 
 
-def _is_twin(rows: Rows, column: int, main: int) -> bool:
+def _is_normalized_copy(rows: Rows, column: int, main: int) -> bool:
     pairs = [(row[column], row[main]) for row in rows if max(column, main) < len(row) and row[column] and row[main]]
     alike = sum(are_alike(a, b) or bool(re.search(r"\d", a + b) and " " in a and " " in b) for a, b in pairs)
     return alike * 2 >= len(pairs)

@@ -71,7 +71,7 @@ def read(file: File, context: Context) -> Reading | None:
 
 def _is_audio(cell: str, context: Context) -> bool:
     name = unquote(cell)
-    return context.finder.knows(name) or (has_audio_suffix(name) and not re.search(r"[|\t]", name))
+    return context.lookup.knows(name) or (has_audio_suffix(name) and not re.search(r"[|\t]", name))
 
 
 def _names_audio(cells: list[str], context: Context) -> bool:
@@ -85,7 +85,7 @@ def _separator(lines: list[str], context: Context, expected: bool) -> str | None
 
     def evidence(separator: str) -> int:
         if separator == " ":  # in prose any word may happen to be a file's name
-            hits = sum(context.finder.knows(cells[0]) for cells in divided[" "])
+            hits = sum(context.lookup.knows(cells[0]) for cells in divided[" "])
             return hits if hits > len(sample) * 0.8 else 0
         return sum(_names_audio(cells, context) for cells in divided[separator])
 
@@ -153,7 +153,7 @@ def _audio_column(sample: list[list[str]], named: list[int], context: Context) -
     for column in range(min(100, max(map(len, sample), default=0))):
         names = {cells[column] for cells in sample if column < len(cells)}
         # A row number may happen to be a file's name, so a name with its suffix weighs more.
-        hits[column] = sum(2 * context.finder.knows(name) + 3 * has_audio_suffix(name) for name in names)
+        hits[column] = sum(2 * context.lookup.knows(name) + 3 * has_audio_suffix(name) for name in names)
     likely = [column for column in named if hits[column] * 2 > max(hits.values(), default=0)]
     return max(likely or [*named, *hits, 0], key=lambda column: hits[column])
 

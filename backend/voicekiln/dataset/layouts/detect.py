@@ -9,7 +9,7 @@ from voicekiln import wording
 from voicekiln.dataset.files import File, Tree
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.layouts import audacity, delimited, json_lines, parquet, sidecars, subtitles
-from voicekiln.dataset.layouts.audio_lookup import Finder, comparable
+from voicekiln.dataset.layouts.audio_lookup import AudioLookup, comparable
 from voicekiln.dataset.layouts.entries import BadFile, Entry, Reading, TableView
 from voicekiln.dataset.layouts.reader import Context
 from voicekiln.dataset.rejections import Kind, Rejection
@@ -46,9 +46,9 @@ class Survey:
 
 
 def survey(tree: Tree, choices: ImportChoices) -> Survey:
-    context = Context(tree, Finder(tree), choices)
+    context = Context(tree, AudioLookup(tree), choices)
     readings = _Readers(context).read_all()
-    found = Survey(rejected=list(tree.refused))
+    found = Survey(rejected=list(tree.rejected))
     layouts: Counter[str] = Counter()
     for reading in readings:
         found.entries += reading.entries
@@ -117,7 +117,7 @@ class _Readers:
 
     def _holds_labels(self, file: File) -> bool:
         lines = self.context.text(file).lines
-        return audacity.holds_labels(lines) and not self.context.finder.knows((lines[0].split() or ["."])[0] + ".wav")
+        return audacity.holds_labels(lines) and not self.context.lookup.knows((lines[0].split() or ["."])[0] + ".wav")
 
     def _read_timed(self, file: File, read: Callable[[File, File, Context], Reading]) -> None:
         """These files do not name their recording: it is the one with the same name, or the only one."""
@@ -181,7 +181,7 @@ class _Readers:
 
 
 def _merge_repeats(found: Survey) -> None:
-    """Common Voice and others list a clip once in a whole list and again in a split, which is no loss."""
+    """Common Voice and others list a clip once in a whole list and again in a split, which is no rejection."""
     kept: dict[object, Entry] = {}
     for entry in found.entries:
         key = (entry.audio, entry.start, entry.end, entry.sources if entry.is_cue else None)

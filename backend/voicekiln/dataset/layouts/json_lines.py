@@ -28,7 +28,7 @@ def read(file: File, context: Context) -> Reading | None:
     objects = [record for _, record in records if isinstance(record, dict)]
     names = (record_values(record).get("audio", "") for record in objects[:500])
     expected = file.suffix != ".json" or file.name == context.tree.chosen or "manifest" in file.stem.lower()
-    if not expected and not any(has_audio_suffix(name) or context.finder.knows(name) for name in names):
+    if not expected and not any(has_audio_suffix(name) or context.lookup.knows(name) for name in names):
         return None
     reading = Reading(layout_of(objects[0]).replace("spreadsheet", "json") if objects else "json")
     for number, record in records:

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 
 from voicekiln.dataset.files import File, Tree
 from voicekiln.dataset.import_options import ImportChoices
-from voicekiln.dataset.layouts.audio_lookup import Finder
+from voicekiln.dataset.layouts.audio_lookup import AudioLookup
 from voicekiln.dataset.layouts.entries import BadRow, Entry, Reading, parse_seconds, split_named
 from voicekiln.dataset.layouts.text_files import Text, read_text
 from voicekiln.dataset.text import tidy_text
 
-Values = Mapping[str, str]  # by the roles of `choices.Column`
+Values = Mapping[str, str]  # by the roles of `import_options.Column`
 
 
 @dataclass
 class Context:
     tree: Tree
-    finder: Finder
+    lookup: AudioLookup
     choices: ImportChoices
     guessed_encodings: dict[str, str] = field(default_factory=dict)  # by file name
 
@@ -30,7 +30,7 @@ class Context:
         """Add the row to the reading's entries, or to its rejections."""
         source = f"{manifest.name}:{line}"
         try:
-            audio = audio or self.finder.find(values.get("audio", ""), manifest)
+            audio = audio or self.lookup.find(values.get("audio", ""), manifest)
             start, end = _stretch(values)
         except BadRow as problem:
             reading.reject(source, str(problem), problem.kind)

@@ -8,9 +8,9 @@ from rapidfuzz import fuzz
 
 from voicekiln.dataset.text import plain_word, written_words
 
-MATCHES_FROM = 80  # percent of letters; below it, the reader said something else
+MIN_MATCH_PERCENT = 80  # percent of letters; below it, the reader said something else
 _SLACK_WORDS = 4
-_COMMONEST_PAIR = 200
+_MAX_BIGRAM_COUNT = 200
 
 Span = tuple[int, int]
 
@@ -30,7 +30,7 @@ def match_script(script: str, heard: Sequence[str]) -> list[str | None]:
             spans[index] = (before[1], after[0])
     for index in range(1, len(spans)):
         if (left := spans[index - 1]) and (right := spans[index]):
-            spans[index - 1], spans[index] = text.share_seam(said[index - 1], left, said[index], right)
+            spans[index - 1], spans[index] = text.resolve_boundary(said[index - 1], left, said[index], right)
     return [text.wording(span) if span else None for span in spans]
 
 
@@ -48,9 +48,9 @@ class _Script:
             else:
                 self._written[-1] += word
         self._plain = [plain_word(word) for word in self._written]
-        self._pairs: dict[tuple[str, str], list[int]] = defaultdict(list)
+        self._bigrams: dict[tuple[str, str], list[int]] = defaultdict(list)
         for index, pair in enumerate(zip(self._plain, self._plain[1:], strict=False)):
-            self._pairs[pair].append(index)
+            self._bigrams[pair].append(index)
 
     def wording(self, span: Span) -> str:
         return "".join(self._written[span[0] : span[1]]).strip()
@@ -63,15 +63,17 @@ class _Script:
     def locate(self, words: list[str], expected: int) -> Span | None:
         votes: Counter[int] = Counter()
         for offset, pair in enumerate(zip(words, words[1:], strict=False)):
-            if len(places := self._pairs.get(pair, [])) <= _COMMONEST_PAIR:
+            if len(places := self._bigrams.get(pair, [])) <= _MAX_BIGRAM_COUNT:
                 votes.update(place - offset for place in places)
         likeliest = sorted(votes, key=lambda start: (-votes[start], abs(start - expected)))[:3]
         spans = [self._refine(words, start) for start in dict.fromkeys([expected, *likeliest])]
         # Among near equals, the place where the last clip ended is the right one.
         best = max(spans, key=lambda span: self.score(words, span) + 5 * (abs(span[0] - expected) <= 2))
-        return best if self.score(words, best) >= MATCHES_FROM else None
+        return best if self.score(words, best) >= MIN_MATCH_PERCENT else None
 
-    def share_seam(self, said_left: list[str], left: Span, said_right: list[str], right: Span) -> tuple[Span, Span]:
+    def resolve_boundary(
+        self, said_left: list[str], left: Span, said_right: list[str], right: Span
+    ) -> tuple[Span, Span]:
         """A word or two that fell between neighbours, or into both, was misheard at an edge and belongs to one."""
         low, high = sorted((left[1], right[0]))
         if not 0 < high - low <= 2 or not left[0] < low <= high < right[1]:

@@ -12,7 +12,7 @@ import gradio as gr
 from voicekiln.dataset.checks.health import totals, voice_groups
 from voicekiln.dataset.clips import revision
 from voicekiln.dataset.editor import edits
-from voicekiln.dataset.editor.table import Listed, matching_ids, page_of_clips, views
+from voicekiln.dataset.editor.table import ClipRow, matching_ids, page_of_clips, views
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.wording import count
@@ -82,7 +82,7 @@ def build(app: PageContext) -> Selection:
     return Selection(view.chosen, search)
 
 
-def _url(app: PageContext, project: Project, clip: Listed) -> str | None:
+def _url(app: PageContext, project: Project, clip: ClipRow) -> str | None:
     with suppress(InputError):  # one missing file must not hide the whole table
         return f"gradio_api/file={quote(app.offer(project, clip.audio))}"
     return None
