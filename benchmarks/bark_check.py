@@ -27,8 +27,8 @@ from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.bark.generation import Generator
 from voicekiln.recipes.bark.recipe import BarkRecipe
 from voicekiln.recipes.bark.sequences import CODEBOOK_SIZE, SEMANTIC_VOCABULARY
-from voicekiln.recipes.bark.settings import STAGES, BarkSpeech
-from voicekiln.recipes.bark.tokens import speech_of
+from voicekiln.recipes.bark.settings import STAGES, BarkOptions
+from voicekiln.recipes.bark.tokens import speech_tokens
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.history import curve
 from voicekiln.runs.proposal import propose
@@ -75,9 +75,9 @@ def recordings_of(run, context, examples):
     def said_by(voice):
         return [voice.speak(each.clip.text, SynthesisOptions(seed=0)) for each in examples]
 
-    base, speeches = BARK.voice(context, {}), [speech_of(each.tokens()) for each in examples]
+    base, speeches = BARK.voice(context, {}), [speech_tokens(each.tokens()) for each in examples]
     yield "their codes, decoded", [Audio(base.codec.decode(speech.codes), SAMPLE_RATE) for speech in speeches]
-    generator, models = Generator(BarkSpeech(), base.token_limit, base.prompt), base.models
+    generator, models = Generator(BarkOptions(), base.token_limit, base.prompt), base.models
     codes = [generator.fine(models["fine"], generator.coarse(models["coarse"], each.semantic)) for each in speeches]
     yield "their semantic tokens, spoken", [Audio(base.codec.decode(each), SAMPLE_RATE) for each in codes]
     yield "the instant clone", said_by(base)

@@ -35,7 +35,7 @@ from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.peft_setup import lora_config
 from voicekiln.recipes.bark.settings import PRESETS, STAGES, BarkSettings
 from voicekiln.recipes.bark.task import TASKS
-from voicekiln.recipes.bark.tokens import speech_of
+from voicekiln.recipes.bark.tokens import speech_tokens
 from voicekiln.tokenizers.cache import Example
 
 SMALL = {"num_layers": 12, "num_heads": 12, "hidden_size": 768}
@@ -90,7 +90,7 @@ def notebooks(context, stage, batches):
         return sequences.padded(np.concatenate([np.zeros(prefix), tokens]), 1024, 10_000), len(tokens)
 
     def loss(examples):
-        rows, real = zip(*(row(speech_of(example.tokens())) for example in examples), strict=True)
+        rows, real = zip(*(row(speech_tokens(example.tokens())) for example in examples), strict=True)
         inputs = torch.from_numpy(np.stack(rows)).to(context.device)
         with torch.autocast(context.device, torch.bfloat16, enabled=context.settings.precision == "bf16"):
             if stage == "fine":

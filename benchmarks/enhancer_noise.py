@@ -23,7 +23,7 @@ from voicekiln.contract.model_kinds import CLEANS
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
-from voicekiln.recipes.enhancer.noises import looped, mixed
+from voicekiln.recipes.enhancer.noises import looped_crop, mix_at_snr
 from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.intelligibility import WerScorer
 from voicekiln.scoring.measures import interval
@@ -43,7 +43,7 @@ def mixtures(run, folder, seconds):
             clean, rate = read_audio(run.project.path(clip.audio))
             if rate not in noises:
                 noises[rate] = read_audio(file, rate)[0]
-            noisy = mixed(clean, looped(noises[rate], len(clean), draw), SNR_DB)
+            noisy = mix_at_snr(clean, looped_crop(noises[rate], len(clean), draw), SNR_DB)
             yield file.stem, clip.text, clean, Audio(noisy, rate)
             used_s += clip.seconds
 

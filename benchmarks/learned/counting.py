@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from voicekiln.contract.registry import get_recipe
-from voicekiln.recipes.codec_models.network import ABSENT
+from voicekiln.recipes.codec_models.network import PAD
 from voicekiln.runs.checkpoints import pick
 from voicekiln.runs.contexts import context_of
 from voicekiln.training.stage_data import TokenizedSplits
@@ -20,13 +20,13 @@ def material_of(run):
 
 def best_task(run, splits, stage):
     task = splits.recipe.task(splits.context, stage, splits.training)
-    task.network.loaded(pick(run, stage, "lowest_loss").weights)
+    task.network.with_weights(pick(run, stage, "lowest_loss").weights)
     return task.eval()
 
 
 def nats(logits, targets):
     with torch.no_grad():
-        return cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=ABSENT).item()
+        return cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=PAD).item()
 
 
 def counted(splits, pairs):

@@ -11,9 +11,9 @@ from voicekiln.audio.distance import si_sdr_db
 from voicekiln.audio.levels import frame_levels_db, speech_level_db
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import SynthesisOptions
-from voicekiln.recipes.enhancer.features import HOP, in_nats, mel_of
-from voicekiln.recipes.enhancer.noises import RATE, gain, mixed
-from voicekiln.recipes.enhancer.settings import Cleaning
+from voicekiln.recipes.enhancer.features import HOP, denormalise, normalised_log_mel
+from voicekiln.recipes.enhancer.noises import RATE, db_to_amplitude, mix_at_snr
+from voicekiln.recipes.enhancer.settings import EnhancerOptions
 from voicekiln.recipes.enhancer.voice import LEVEL_DB
 from voicekiln.recipes.waveforms import Waveforms
 from voicekiln.speaking.voices import NamedVoice
@@ -21,22 +21,22 @@ from voicekiln.speaking.voices import NamedVoice
 SETTINGS = {"steps": 1500, "training_subset": 0, "validate_every": 500}
 SNR_DB = 5
 FITTED_CLIPS = 100
-SAMPLING = Cleaning(randomness=1, takes=4, steps=4)  # one sample carries its own variance
+SAMPLING = EnhancerOptions(randomness=1, takes=4, steps=4)  # one sample carries its own variance
 
 
 def with_noise(run, clips, seed):
     """Pairs of clean and noisy sound, at the level that the model hears."""
     read, draw = Waveforms(run.project, RATE), np.random.default_rng(seed)
     for clean in map(read, clips):
-        noisy = mixed(clean, draw.standard_normal(len(clean)), SNR_DB)
-        scale = gain(LEVEL_DB - speech_level_db(frame_levels_db(noisy, RATE)))
+        noisy = mix_at_snr(clean, draw.standard_normal(len(clean)), SNR_DB)
+        scale = db_to_amplitude(LEVEL_DB - speech_level_db(frame_levels_db(noisy, RATE)))
         yield clean * scale, noisy * scale
 
 
 def windows_of(sounds, length):
     """Mels of the length that the model takes. A short clip is repeated to fill one."""
     filled = [np.resize(sound, max(1, len(sound) // length) * length) for sound in sounds]
-    return mel_of(torch.from_numpy(np.concatenate(filled).reshape(-1, length)))
+    return normalised_log_mel(torch.from_numpy(np.concatenate(filled).reshape(-1, length)))
 
 
 def with_ones(values):
@@ -55,7 +55,7 @@ def figures(run):
     y, x = (windows_of(sounds, HOP * 64).flatten(0, 1) for sounds in zip(*fitted, strict=True))
 
     def distance(mel):
-        return (in_nats(mel).flatten() - in_nats(clean).flatten()).abs().mean().item()
+        return (denormalise(mel).flatten() - denormalise(clean).flatten()).abs().mean().item()
 
     frames = noisy.flatten(0, 1)
     affine = (with_ones(frames.T[..., None]) @ least_squares(x.T[..., None], y.T[..., None]))[..., 0].T

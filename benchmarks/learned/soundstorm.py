@@ -6,9 +6,9 @@ import torch
 from benchmarks.learned import Figure
 from benchmarks.learned.counting import SMALL_CODEC, best_task, counted, material_of, nats
 from voicekiln.audio.decode import read_audio
-from voicekiln.recipes.codec_models.network import ABSENT, padded
+from voicekiln.recipes.codec_models.network import PAD, pad_batch
 from voicekiln.recipes.soundstorm.descriptions import measured_phrases
-from voicekiln.recipes.soundstorm.generation import Decoder
+from voicekiln.recipes.soundstorm.generation import ParallelDecoder
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES
 from voicekiln.tokenizers.fitted import log_mel_frames
 
@@ -21,7 +21,7 @@ def figures(run):
     splits = material_of(run)
     task = best_task(run, splits, "main")
     clips = [example.tokens() for example in splits.validation]
-    decoder = Decoder(task.network, task.window, rounds=16, temperature=1.0, draw=np.random.default_rng(0))
+    decoder = ParallelDecoder(task.network, task.window, rounds=16, temperature=1.0, rng=np.random.default_rng(0))
     styles = torch.cat([decoder.style(prompt=clip) for clip in clips])
     yield from _codes(splits, task, clips, styles)
 
@@ -44,9 +44,9 @@ def _codes(splits, task, clips, styles):
             for clip, source, style in zip(clips, sources, styles, strict=True)
             for start in range(0, len(clip["codes"]), task.window)
         ]
-        codes, semantic = padded([row[0] for row in rows]), padded([row[1][: task.window] for row in rows])
-        hidden = (torch.arange(network.table.levels) >= level) & (codes != ABSENT)
-        shown, levels = codes.masked_fill(hidden, network.table.special), torch.full([len(rows)], level)
+        codes, semantic = pad_batch([row[0] for row in rows]), pad_batch([row[1][: task.window] for row in rows])
+        hidden = (torch.arange(network.table.levels) >= level) & (codes != PAD)
+        shown, levels = codes.masked_fill(hidden, network.table.special_token), torch.full([len(rows)], level)
         return nats(network(shown, semantic, torch.stack([row[2] for row in rows]), levels), codes[..., level])
 
     first, others = loss(0), clips[1:] + clips[:1]
@@ -62,7 +62,7 @@ def _codes(splits, task, clips, styles):
 
 def _style(task, clips, styles):
     module, generator = task.network.style, torch.Generator().manual_seed(0)
-    words = padded([module.words(", ".join(measured_phrases(clip["style"], task.thirds))) for clip in clips])
+    words = pad_batch([module.words(", ".join(measured_phrases(clip["style"], task.tertiles))) for clip in clips])
     times = torch.rand(len(clips), STYLE_DRAWS, generator=generator)
     noise = torch.randn(*times.shape, QUERIES, CHANNELS, generator=generator)
     shifts = range(0, len(clips), max(1, len(clips) // 6))

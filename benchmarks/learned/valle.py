@@ -5,7 +5,7 @@ import torch
 
 from benchmarks.learned import Figure
 from benchmarks.learned.counting import SMALL_CODEC, best_task, counted, material_of, nats
-from voicekiln.recipes.valle.sequences import row, stacked
+from voicekiln.recipes.valle.sequences import collate_rows, row
 
 SETTINGS = SMALL_CODEC | {"steps": 400, "prompt_seconds": 1}
 
@@ -13,13 +13,15 @@ SETTINGS = SMALL_CODEC | {"steps": 400, "prompt_seconds": 1}
 def figures(run):
     splits = material_of(run)
     ar, nar = (best_task(run, splits, stage) for stage in ("ar", "nar"))
-    stop, held_out = ar.network.table.special, [example.tokens() for example in splits.validation]
+    stop, held_out = ar.network.table.special_token, [example.tokens() for example in splits.validation]
     prompts = [ar.prompt_for(example, np.random.default_rng(n)) for n, example in enumerate(splits.validation)]
 
     @torch.no_grad()
     def predicted(task, level, texts=held_out, codes=lambda codes: codes):
         parts = zip(texts, prompts, held_out, strict=True)
-        batch = stacked([row(said["text"], prompt, codes(own["codes"]), level, stop) for said, prompt, own in parts])
+        batch = collate_rows(
+            [row(said["text"], prompt, codes(own["codes"]), level, stop) for said, prompt, own in parts]
+        )
         return task.network(batch), batch["targets"]
 
     first, second = nats(*predicted(ar, 0)), nats(*predicted(nar, 1))

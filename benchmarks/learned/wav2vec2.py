@@ -23,11 +23,11 @@ def figures(run):
     model, length = encoder.model, encoder.window
     sounds = [np.resize(crop(read(clip), length, draw), length) for clip in run.snapshot()["validation"] * CROPS]
     batch = objective.make_batch(model, sounds, draw.spawn(len(sounds)))
-    outcome = objective.run(model, batch)
-    found = objective.measure(model.config, batch, outcome)
+    outcome = objective.forward(model, batch)
+    found = objective.losses_and_metrics(model.config, batch, outcome)
     # The same masks over the next clip, so that nothing differs but what there is to hear.
-    elsewhere = objective.run(model, batch | {"samples": batch["samples"].roll(1, 0)}).contexts
-    control = objective.measure(model.config, batch, replace(outcome, contexts=elsewhere))["accuracy"].item()
+    elsewhere = objective.forward(model, batch | {"samples": batch["samples"].roll(1, 0)}).contexts
+    control = objective.losses_and_metrics(model.config, batch, replace(outcome, contexts=elsewhere))["accuracy"].item()
 
     yield Figure("perplexity", found["perplexity"].item(), "least", FEWEST_CODES, higher_is_better=True)
     guessing = math.log(1 + model.config.num_negatives)
