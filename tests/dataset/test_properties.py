@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from tests.dataset.making import RATE, bring, look, reasons, spoken, talk, texts, write
 from voicekiln.dataset.editor.ljspeech_export import metadata_line
 from voicekiln.dataset.layouts.cells import split_cells
-from voicekiln.dataset.text import tidy_text
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
+from voicekiln.text.characters import tidy_text
 
 NAMES = [f"take_{letter}" for letter in "abcdef"]
 sentences = st.text("abcé ,;|\"'.=", min_size=1, max_size=30).map(lambda text: tidy_text(f"{text} word."))

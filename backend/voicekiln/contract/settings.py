@@ -87,6 +87,12 @@ class TrainingSettings(BaseModel):
     balance_speakers: bool = setting(False, "Batches", "Draw every speaker equally often.")
     min_clip_seconds: float = setting(0.0, "Batches", "Leave out clips shorter than this.", ge=0)
     max_clip_seconds: float | None = setting(None, "Batches", "Leave out clips longer than this.", gt=0)
+    normalize_text: bool = setting(
+        True,
+        "Batches",
+        "Text normalisation, for recipes that read phonemes: read transcripts as typed text is read when speaking.",
+        legacy=False,
+    )
 
     learning_rate: float = setting(1e-4, "Learning rate", "The peak learning rate.", ge=0)
     schedule: Schedule = setting("cosine", "Learning rate", "How the rate falls over the budget, after warm-up.")

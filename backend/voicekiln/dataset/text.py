@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from rapidfuzz import fuzz
 
+from voicekiln.text.characters import tidy_text as tidy_text
+
 # Chinese, Japanese and Thai are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WRITTEN_WORD = re.compile(rf"[{_UNSPACED}][^\w\s]*\s*|[^\s{_UNSPACED}]+\s*")
@@ -37,11 +39,3 @@ def agreement(written: str, heard: str) -> float:
         spelt_out = min(len(long) - len(short), 6 * sum(map(str.isdigit, a + b)))
         return min(1, fuzz.ratio(short, long) / 100 * len(short + long) / max(len(short + long) - spelt_out, 1))
     return fuzz.ratio(a, b) / 100
-
-
-def tidy_text(text: str | None) -> str | None:
-    """One line, in one Unicode form, without colour codes or control characters; None if nothing is left."""
-    if text is None:
-        return None
-    visible = re.sub("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\ufeff\ud800-\udfff]", "", text)
-    return " ".join(unicodedata.normalize("NFC", visible).split()) or None

@@ -18,10 +18,11 @@ from voicekiln.dataset.clips import lasting_extras
 from voicekiln.dataset.ingest.store import insert_clip
 from voicekiln.dataset.limits import MAX_CLIP_S, MAX_LINE_CHARACTERS, MIN_CLIP_S
 from voicekiln.dataset.slicing import quiet_frames, quietest
-from voicekiln.dataset.text import tidy_text, written_words
+from voicekiln.dataset.text import written_words
 from voicekiln.dataset.transcripts.transcribe import NO_WORDS
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
+from voicekiln.text.characters import tidy_text
 
 _SPLIT_REACH_S = 0.15
 _INHERITED = ("take", "speaker", "split", "state", "reason", "voice")

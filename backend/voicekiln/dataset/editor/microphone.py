@@ -15,10 +15,10 @@ from voicekiln.dataset.ingest.store import import_entries
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.limits import MAX_CLIP_S
 from voicekiln.dataset.signal_stats import measure
-from voicekiln.dataset.text import tidy_text
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
+from voicekiln.text.characters import tidy_text
 
 LONGEST_TAKE_S = 60  # before its silence is trimmed
 

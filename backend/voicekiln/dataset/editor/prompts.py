@@ -5,9 +5,10 @@ from pathlib import Path
 from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.entries import BadFile
 from voicekiln.dataset.layouts.text_files import read_text
-from voicekiln.dataset.text import letters, tidy_text
+from voicekiln.dataset.text import letters
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
+from voicekiln.text.characters import tidy_text
 
 LONGEST_PROMPT = 200  # characters; about what fits into a clip
 MOST_PROMPTS = 20_000

@@ -8,7 +8,7 @@ from voicekiln.dataset.layouts.delimited import LONG_LINE
 from voicekiln.dataset.layouts.entries import Entry, Reading, parse_seconds
 from voicekiln.dataset.layouts.reader import Context
 from voicekiln.dataset.limits import MAX_LINE_CHARACTERS
-from voicekiln.dataset.text import tidy_text
+from voicekiln.text.characters import tidy_text
 
 _TIME = r'"?(\d{1,9}(?:[.,]\d{1,20})?(?:[eE][-+]?\d\d?)?)"?'
 _DECIMAL = r'"?(\d{1,9}\.\d{1,20})"?'

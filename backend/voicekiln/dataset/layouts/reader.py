@@ -8,7 +8,7 @@ from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.layouts.audio_lookup import AudioLookup
 from voicekiln.dataset.layouts.entries import BadRow, Entry, Reading, parse_seconds, split_named
 from voicekiln.dataset.layouts.text_files import Text, read_text
-from voicekiln.dataset.text import tidy_text
+from voicekiln.text.characters import tidy_text
 
 Values = Mapping[str, str]  # by the roles of `import_options.Column`
 

@@ -8,7 +8,7 @@ from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.audio_lookup import comparable
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.layouts.reader import Context, split_of
-from voicekiln.dataset.text import tidy_text
+from voicekiln.text.characters import tidy_text
 
 _ENDINGS = (".normalized.txt", ".txt", ".lab", ".original.txt")  # best first
 _MICROPHONE = re.compile(r"_mic\d$")

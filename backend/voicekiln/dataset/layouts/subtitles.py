@@ -9,7 +9,8 @@ from voicekiln.dataset.layouts.entries import BadFile, BadRow, Entry, Reading, p
 from voicekiln.dataset.layouts.reader import Context
 from voicekiln.dataset.limits import MAX_LINE_CHARACTERS
 from voicekiln.dataset.rejections import Kind
-from voicekiln.dataset.text import plain_words, tidy_text
+from voicekiln.dataset.text import plain_words
+from voicekiln.text.characters import tidy_text
 
 SUFFIXES = (".srt", ".vtt")
 _TIMES = re.compile(r"\s*(\S{1,20}?)\s*(?:--?|[–—])>\s*(\S*)")

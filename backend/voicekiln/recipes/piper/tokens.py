@@ -14,6 +14,7 @@ from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.layers import HOP
+from voicekiln.text.normalize import RULES_VERSION, spoken_text
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable
 
 STORED_RMS = 0.05
@@ -23,11 +24,13 @@ MOST_SECONDS_PER_PHONEME = 0.75
 
 
 class PiperTokenizer(Tokenizer):
-    def __init__(self, project: Project, base: Base) -> None:
+    def __init__(self, project: Project, base: Base, language: str | None = None) -> None:
+        """Transcripts are normalised by the rules of `language`, and without it are read as written."""
+        self._language = language
         self._project = project
         self._base = base
         reading = [base.config.get(key) for key in ("espeak", "phoneme_type", "phoneme_id_map", "phoneme_map")]
-        self.identity = fingerprint("piper", 2, base.rate, reading)
+        self.identity = fingerprint("piper", 2, base.rate, reading, *([language, RULES_VERSION] if language else []))
 
     def encode(self, clip: Clip) -> Tokens:
         if clip.seconds > LONGEST_CLIP_S:
@@ -50,11 +53,15 @@ class PiperTokenizer(Tokenizer):
         return {"ids": np.array(ids, np.int64), "audio": to_pcm16(samples), "pitch": pitch_track_hz(samples, rate, HOP)}
 
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
-        return Preview({"Phonemes": "".join(self._phonemes(clip))}, Audio(stored_audio(tokens), self._base.rate))
+        shown = {"Words": self._words(clip), "Phonemes": "".join(self._phonemes(clip))}
+        return Preview(shown, Audio(stored_audio(tokens), self._base.rate))
+
+    def _words(self, clip: Clip) -> str:
+        text = re.sub(r"\[\[|\]\]", " ", clip.text or "")  # Piper would take what stands between them for phonemes
+        return spoken_text(text, self._language) if self._language else text
 
     def _phonemes(self, clip: Clip) -> list[str]:
-        phonemizer = self._base.phonemizer
-        text = re.sub(r"\[\[|\]\]", " ", clip.text or "")  # Piper would take what stands between them for phonemes
+        phonemizer, text = self._base.phonemizer, self._words(clip)
         if script := phonemizer.foreign_script(text):
             raise Unusable(
                 f'Its text is in {script} script, but the language is "{phonemizer.language}". '

@@ -7,6 +7,7 @@ from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 
 from voicekiln.errors import InputError
 from voicekiln.recipes.piper.phonemes import Phonemizer, espeak_voice
+from voicekiln.text.normalize import RULES_VERSION, spoken_text
 
 SYMBOLS = 256
 _PHONEMES = {ids[0]: phoneme for phoneme, ids in DEFAULT_PHONEME_ID_MAP.items()}
@@ -19,7 +20,9 @@ _AS_A_PIPER_VOICE = {
 
 
 class TextFrontend:
-    def __init__(self, units: str, language: str) -> None:
+    def __init__(self, units: str, language: str, normalize: bool = True) -> None:
+        self._language = language
+        self.rules = [RULES_VERSION] if normalize else []  # for a tokenizer's identity
         self._phonemizer = None
         if units == "phonemes":
             try:
@@ -33,6 +36,7 @@ class TextFrontend:
 
     def symbols(self, text: str) -> np.ndarray:
         """Empty if there is nothing to say."""
+        text = spoken_text(text, self._language) if self.rules else text
         if self._phonemizer:
             sentences = [] if self._phonemizer.foreign_script(text) else self._phonemizer.sentences(text)
             phonemes = [phoneme for sentence in sentences for phoneme in [*sentence, " "]][:-1]

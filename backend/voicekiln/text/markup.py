@@ -1,0 +1,104 @@
+"""Plain text, Markdown or HTML as blocks of plain lines. Plain text is read as Markdown, of which it is a case."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from html.parser import HTMLParser
+from typing import TYPE_CHECKING
+
+from voicekiln.text.characters import tidy_text, without_controls
+from voicekiln.text.sentences import ends_sentence
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_WRAPPED_FROM = 45  # characters; text is not hard-wrapped to a narrower column
+_FRONT_MATTER = re.compile(r"\A---\n(?:[a-z_-]+:.*\n(?:[ -].*\n)*){1,50}---\n")
+_BULLET = re.compile(r"[•◦▪‣⁃●■☐☑]\s*|\[[ xX]\] ")
+_HEADINGS = {f"h{level}": level for level in range(1, 7)}
+_PARAGRAPH_TAGS = {"p", "div", "blockquote", "pre", "hr", "ul", "ol", "dl", "table", "section", "article", *_HEADINGS}
+_LINE_TAGS = {"br", "li", "tr", "dt", "dd"}
+_UNSPOKEN_TAGS = {"script", "style", "title"}
+
+
+@dataclass
+class Block:
+    lines: list[str] = field(default_factory=list)
+    heading: int = 0  # its level, if it is one
+
+
+def blocks(text: str) -> list[Block]:
+    source = _FRONT_MATTER.sub("", re.sub(r"\r*\n|[\r\u2028]", "\n", without_controls(text)))
+    tokens = _markdown().parse(re.sub(r"(?<=\d)\*(?=\d)", "×", source))  # or 2*3*4 would be emphasis, and read 234
+    number = ""
+    for token in tokens:
+        if token.type == "list_item_open" and token.info:  # HTML would drop the number, which may be a year
+            number = f"{token.info}. "
+        elif token.type == "inline" and token.children and number:
+            token.children.insert(0, token.copy(type="text", content=number, children=None))
+            number = ""
+    reader = _BlockReader()
+    reader.feed(_markdown().renderer.render(tokens, _markdown().options, {}).replace("<![", "&lt;!["))
+    reader.close()
+    return [block for block in reader.blocks if block.lines]
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # Books indent their paragraphs, so indentation is not code.
+    return MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"]).disable("code")
+
+
+class _BlockReader(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks = [Block()]
+        self._text = ""
+        self._unspoken = self._preformatted = False
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        self._end_at(tag)
+        if tag in _HEADINGS:
+            self.blocks[-1].heading = _HEADINGS[tag]
+        elif tag in ("td", "th") and self._text.strip():
+            self._text = f"{self._text.rstrip()}, "
+        self._unspoken = tag in _UNSPOKEN_TAGS
+        self._preformatted |= tag == "pre"
+
+    def handle_endtag(self, tag: str) -> None:
+        self._end_at(tag)
+        self._unspoken = False
+        self._preformatted &= tag != "pre"
+
+    def handle_data(self, data: str) -> None:
+        self._text += "" if self._unspoken else data
+
+    def close(self) -> None:
+        super().close()
+        self._end_at("p")
+
+    def _end_at(self, tag: str) -> None:
+        if tag in _PARAGRAPH_TAGS or tag in _LINE_TAGS:
+            lines = [line for raw in self._text.split("\n") if (line := tidy_text(raw))]
+            joined = lines if self._preformatted else _unwrapped(lines)
+            self.blocks[-1].lines += [
+                line[bullet.end() :] if (bullet := _BULLET.match(line)) else line for line in joined
+            ]
+            self._text = ""
+        if tag in _PARAGRAPH_TAGS:
+            self.blocks.append(Block())
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """Join the lines that a narrow column broke, and leave apart those of a list, an address or a poem."""
+    is_prose = bool(lines) and ends_sentence(lines[-1], "")
+    joined = [[line] for line in lines[:1]]
+    for above, line in zip(lines, lines[1:], strict=False):
+        wrapped = len(above) >= _WRAPPED_FROM or (is_prose and line[0].islower())
+        if wrapped and not ends_sentence(above, line) and not _BULLET.match(line):
+            joined[-1].append(line)
+        else:
+            joined.append([line])
+    return [" ".join(parts) for parts in joined]
