@@ -59,7 +59,7 @@ def test_a_base_loaded_and_exported_untrained_speaks_the_same_samples(stocked_pr
     context = context_for(stocked_project, {"base": base, "preparation_steps": 1})
     task = RECIPE.task(context, "main", [])
     save_file({name: tensor.detach().clone() for name, tensor in task.learned_tensors().items()}, tmp_path / "weights")
-    model, _ = RECIPE.export(context, {"main": tmp_path / "weights"}, tmp_path)
+    model, *_ = RECIPE.export(context, {"main": tmp_path / "weights"}, tmp_path)
 
     original = spoken_by_stock_piper(catalog.find_voice(base))
     assert np.abs(original).max() > 0.01
@@ -72,7 +72,7 @@ def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_setti
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
     model = run.project.path(run.exports[0])
     config = json.loads(catalog.config_path(model).read_text())
-    assert (model.name, config["dataset"], config["language"]["code"]) == ("en_US-ada-medium.onnx", model.stem, "en_US")
+    assert (model.name, config["dataset"], config["language"]["code"]) == ("en_US-ada-medium.onnx", "ada", "en_US")
 
     tuned, base = Base.open(str(model)).network().state_dict(), Base.open(run.settings.base).network()
     saved = {name.removeprefix("main/voice."): t for name, t in last_weights(run).items() if "/voice." in name}
@@ -189,7 +189,7 @@ def test_a_base_of_another_language_reads_the_projects_and_says_so(
     chosen = RECIPE.resolve_settings(context)
     assert (chosen.text_encoder, chosen.flow_share) == ("trained", 0.8)
     assert context.progress.heard('does not speak the language "de"')
-    model, _ = RECIPE.export(context, {}, tmp_path)
+    model, *_ = RECIPE.export(context, {}, tmp_path)
     assert model.name == "de_DE-ada-medium.onnx"
     assert PiperVoice.load(model).phonemize("ich")[0][-2:] == ["c", "\u0327"]  # ç, which English lacks
     stocked_project.set_value("language", "zz")

@@ -1,18 +1,22 @@
-"""A tuned voice as the two files that Piper and Home Assistant read."""
+"""A tuned voice as the two files that Piper and Home Assistant read, and those that sherpa-onnx needs too."""
 
 import re
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 from safetensors import safe_open
 
 from voicekiln.files import write_json
 from voicekiln.progress import Progress
+from voicekiln.recipes import sherpa
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.graph import Graph
 
 EMA_PREFIX = "voice."  # of the EMA's tensors in a checkpoint; the rest only train
+# From voices.json. A copy, so that a voice gets the same name whether or not the hub answers.
+PUBLISHED_NAMES = Path(__file__).with_name("published_names.txt")
 
 
 def tuned_model(base: Base, weights: Path | None) -> bytes:
@@ -32,13 +36,36 @@ def write_voice(
         described = catalog.describe_language(language, progress)
     quality = base.config["audio"].get("quality")
     quality = quality if quality in ("x_low", "low", "medium", "high") else "medium"
-    stem = f"{_plain(described['code'])}-{_plain(name).lower() or 'voice'}-{quality}"
-    model = folder / f"{stem}.onnx"
-    model.write_bytes(tuned_model(base, weights))
-    # Home Assistant's server lists a custom voice under `dataset`, and then looks for the file by that name.
-    changes = {"dataset": stem, "language": described, "audio": base.config["audio"] | {"quality": quality}}
+    speaker, label = f"{_plain(described['code'])}-{_plain(name).lower() or 'voice'}", name
+    if speaker in PUBLISHED_NAMES.read_text(encoding="utf-8").split():  # Home Assistant would take it for that voice
+        speaker, label = f"{speaker}_voicekiln", f"{name} by Voicekiln"
+    model = folder / f"{speaker}-{quality}.onnx"
+    metadata, sherpa_files = _for_sherpa(base.config, described, folder, progress)
+    model.write_bytes(tuned_model(base, weights) + metadata)
+    # Home Assistant shows a custom voice as "dataset (quality)".
+    changes = {"dataset": label, "language": described, "audio": base.config["audio"] | {"quality": quality}}
     write_json(catalog.config_path(model), base.config | changes)
-    return [model, catalog.config_path(model)]
+    return [model, catalog.config_path(model), *sherpa_files]
+
+
+def _for_sherpa(
+    config: dict[str, Any], language: dict[str, str], folder: Path, progress: Progress
+) -> tuple[bytes, list[Path]]:
+    """The model's metadata and the files beside it. Of Piper's phonemizers, sherpa-onnx has only espeak."""
+    if config.get("phoneme_type", "espeak") != "espeak":
+        return b"", []
+    metadata = {
+        "model_type": "vits",
+        "comment": "piper",
+        "language": language.get("name_english", language["code"]),
+        "voice": config["espeak"]["voice"],
+        "has_espeak": 1,
+        "n_speakers": config["num_speakers"],
+        "sample_rate": config["audio"]["sample_rate"],
+    }
+    symbol_ids = {symbol: ids[0] for symbol, ids in config["phoneme_id_map"].items()}
+    files = sherpa.write_text_files(folder, symbol_ids, config["espeak"]["voice"], progress)
+    return sherpa.metadata_bytes(metadata), files
 
 
 def _plain(name: str) -> str:
