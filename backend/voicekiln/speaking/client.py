@@ -21,16 +21,16 @@ from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json
 from voicekiln.project.project import Project
 from voicekiln.speaking.pronunciations import saved_pronunciations
-from voicekiln.speaking.synthesize import checked_options, known_scripts
-from voicekiln.speaking.text import passages, script_warning
+from voicekiln.speaking.synthesize import SPEEDS as SPEEDS
+from voicekiln.speaking.synthesize import VARIATIONS as VARIATIONS
+from voicekiln.speaking.synthesize import Utterance, checked_synthesis, known_scripts, utterances
+from voicekiln.speaking.text import checked_passages, script_warning
 from voicekiln.speaking.voices import NamedVoice
 
 IDLE_LIMIT_S = 15 * 60  # then the voices' memory is given back
 SPEECH_FOLDER = "speech"
 KEPT_FILES = 60
 KEPT_BYTES = 1_000_000_000  # a cleaned recording can be long
-SPEEDS = (0.5, 2.0)
-VARIATIONS = (0.0, 2.0)
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,17 @@ class SynthesisClient:
     def say(self, voice: NamedVoice, text: str, synthesis: SynthesisOptions, *, opening_only: bool = False) -> Speech:
         if not voice.kind.takes_text:
             raise InputError(f"{voice.run.id} takes a recording, not a text. Choose another voice.")
-        whole = passages(text, voice.run.language, saved_pronunciations(voice.run.project))
+        whole = checked_passages(text, voice.run.language, saved_pronunciations(voice.run.project))
         spoken = whole[:1] if opening_only else whole
-        out = self._made(voice, synthesis, {}, spoken)
-        warnings = [script_warning(" ".join(spoken), known_scripts(voice.run))]
+        out = self.utter(voice, utterances(spoken), synthesis)
+        warnings = [script_warning(" ".join(passage.spoken for passage in spoken), known_scripts(voice.run))]
         with suppress(OSError, ValueError):
             warnings += read_json(voice.run.project.path(out).with_suffix(".json"))
         return Speech(out, spoken != whole, " ".join(filter(None, warnings)) or None)
+
+    def utter(self, voice: NamedVoice, spoken: Sequence[Utterance], synthesis: SynthesisOptions) -> str:
+        """For text that is ready to speak. Returns a path within the project."""
+        return self._made(voice, synthesis, {}, spoken)
 
     def convert(self, voice: NamedVoice, recording: Audio, synthesis: SynthesisOptions) -> tuple[str, str]:
         """The recording and what became of it, as paths within the project."""
@@ -89,10 +93,11 @@ class SynthesisClient:
             self._end()
 
     def _made(
-        self, voice: NamedVoice, synthesis: SynthesisOptions, sounds: dict[str, str], spoken: Sequence[str] = ()
+        self, voice: NamedVoice, synthesis: SynthesisOptions, sounds: dict[str, str], spoken: Sequence[Utterance] = ()
     ) -> str:
         """With a seed, the same request is answered from the file that it made before."""
-        project, manner = voice.run.project, _checked(synthesis, voice)
+        project, synthesis = voice.run.project, checked_synthesis(voice, synthesis)
+        manner = {name: getattr(synthesis, name) for name in ("speed", "variation", "seed", "options")}
         if synthesis.prompt:
             sounds = sounds | {"prompt": _kept(project, synthesis.prompt)}
         request = {"voice": voice.name, "passages": spoken, "sounds": sounds, "delivery": manner}
@@ -161,17 +166,6 @@ def as_mp3(project: Project, audio: str) -> str:
     target = f"{SPEECH_FOLDER}/{Path(audio).stem}.mp3"
     write_audio(project.path(target), *read_audio(project.path(audio)), durable=False)
     return target
-
-
-def _checked(synthesis: SynthesisOptions, voice: NamedVoice) -> dict[str, Any]:
-    for name, value, (low, high) in [
-        ("speed", synthesis.speed, SPEEDS),
-        ("variation", synthesis.variation, VARIATIONS),
-    ]:
-        if not isinstance(value, int | float) or not low <= value <= high:
-            raise InputError(f"The {name} is a number from {low:g} to {high:g}. The usual one is 1.")
-    options = checked_options(voice, synthesis.options)
-    return {"speed": synthesis.speed, "variation": synthesis.variation, "seed": synthesis.seed, "options": options}
 
 
 def _kept(project: Project, audio: Audio) -> str:

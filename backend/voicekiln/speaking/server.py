@@ -12,21 +12,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TextIO
 
-import psutil
-
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import write_audio
-from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
+from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.files import write_json
 from voicekiln.jobs.disk import DISK_FULL, is_disk_full
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.speaking.synthesize import convert, load, say
-from voicekiln.speaking.voices import NamedVoice, find_voice
+from voicekiln.speaking.loaded import LoadedVoices
+from voicekiln.speaking.synthesize import Utterance, convert, say
+from voicekiln.speaking.voices import find_voice
 
 MOST_VOICES = 4
-MOST_MEMORY_SHARE = 0.25  # of the computer's; past it, only the voice in use is kept
 
 
 class Replies(Progress):
@@ -45,26 +43,6 @@ class Replies(Progress):
             self.warnings.append(text)
 
 
-class LoadedVoices:
-    def __init__(self) -> None:
-        self._voices: dict[tuple[Path, str], InferenceModel] = {}  # the least recently used first
-
-    def get(self, named: NamedVoice, progress: Progress) -> InferenceModel:
-        key = named.run.project.folder, named.stamp()
-        voice = self._voices.pop(key, None)
-        if voice is None:
-            self._make_room()
-            voice = load(named, progress)
-        self._voices[key] = voice
-        return voice
-
-    def _make_room(self) -> None:
-        if psutil.Process().memory_info().rss > psutil.virtual_memory().total * MOST_MEMORY_SHARE:
-            self._voices.clear()
-        elif len(self._voices) >= MOST_VOICES:
-            del self._voices[next(iter(self._voices))]
-
-
 def answer(request: dict[str, Any], loaded: LoadedVoices, progress: Replies) -> None:
     project = Project.at(Path(request["project"]))
     named, out = find_voice(project, request["voice"]), project.path(request["out"])
@@ -73,7 +51,7 @@ def answer(request: dict[str, Any], loaded: LoadedVoices, progress: Replies) -> 
     synthesis = SynthesisOptions(**request["delivery"], prompt=sounds.get("prompt"))
     if named.kind.takes_text:
         progress.warnings.clear()
-        speech = say(voice, request["passages"], synthesis, progress)
+        speech = say(voice, [Utterance(*each) for each in request["passages"]], synthesis, progress)
         if progress.warnings:  # beside the take, which may be played again without being made again
             write_json(out.with_suffix(".json"), progress.warnings)
         write_audio(out, *speech, durable=False)
@@ -87,7 +65,7 @@ def main() -> None:
     replies = Replies(os.fdopen(os.dup(1), "w", encoding="utf-8"))
     os.dup2(2, 1)  # whatever a library prints must not be taken for a reply
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    loaded = LoadedVoices()
+    loaded = LoadedVoices(MOST_VOICES)
     for line in sys.stdin:
         try:
             answer(json.loads(line), loaded, replies)

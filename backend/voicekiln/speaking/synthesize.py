@@ -1,10 +1,10 @@
 """Speaking a text, or converting a recording, into a file, in this process."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,11 +19,26 @@ from voicekiln.runs.records import Run
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.pronunciations import saved_pronunciations
 from voicekiln.speaking.recordings import read_prompt, read_recording
-from voicekiln.speaking.text import check_text, passages, script_warning, scripts_of
+from voicekiln.speaking.text import check_text, checked_passages, script_warning, scripts_of
 from voicekiln.speaking.voices import NamedVoice, default_voice
+from voicekiln.text.passages import Passage
 from voicekiln.validation import checked
 
-PAUSE_S = 0.3
+SPEEDS = (0.5, 2.0)
+VARIATIONS = (0.0, 2.0)
+
+
+class Utterance(NamedTuple):
+    """What a model is given in one call, and the silence after it at speed 1."""
+
+    text: str
+    pause_s: float
+
+
+def utterances(passages: Iterable[Passage]) -> list[Utterance]:
+    """The last has no pause."""
+    found = [Utterance(passage.spoken, passage.pause.seconds) for passage in passages]
+    return found[:-1] + [last._replace(pause_s=0) for last in found[-1:]]
 
 
 def say_to_file(
@@ -33,14 +48,16 @@ def say_to_file(
     progress: Progress = SILENT,
     prompt: Path | None = None,
     options: Mapping[str, Any] | None = None,
+    speed: float = 1.0,
+    variation: float = 1.0,
 ) -> dict[str, Any]:
     """With the project's newest export, or else its newest checkpoint."""
     check_text(text)
-    _check_target(out)
+    check_target(out)
     chosen = default_voice(project, SPEAKS, verify=True)
-    synthesis = _synthesis_options(chosen, prompt, options)
-    spoken = passages(text, chosen.run.language, saved_pronunciations(project))
-    if warning := script_warning(" ".join(spoken), known_scripts(chosen.run)):
+    synthesis = synthesis_options(chosen, prompt, options, speed, variation)
+    spoken = utterances(checked_passages(text, chosen.run.language, saved_pronunciations(project)))
+    if warning := script_warning(" ".join(each.text for each in spoken), known_scripts(chosen.run)):
         progress.note(warning, warning=True)
     return _written(chosen, say(load(chosen, progress), spoken, synthesis, progress), out)
 
@@ -55,17 +72,28 @@ def convert_to_file(
     options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Clean or re-speak a recording, as `kind` says, with the project's newest run that can."""
-    _check_target(out)
+    check_target(out)
     if out.exists() and recording.exists() and out.samefile(recording):
         raise InputError(f"{out.name} is the recording itself, which would be lost. Give the result another name.")
     chosen = default_voice(project, kind, verify=True)
-    synthesis = _synthesis_options(chosen, prompt, options)
+    synthesis = synthesis_options(chosen, prompt, options)
     source = read_recording(chosen.run, recording)
     return _written(chosen, convert(load(chosen, progress), source, synthesis, progress), out)
 
 
-def _synthesis_options(voice: NamedVoice, prompt: Path | None, options: Mapping[str, Any] | None) -> SynthesisOptions:
-    return SynthesisOptions(options=checked_options(voice, options or {}), prompt=read_prompt(voice.run, prompt))
+def synthesis_options(
+    voice: NamedVoice, prompt: Path | None, options: Mapping[str, Any] | None, speed: float = 1, variation: float = 1
+) -> SynthesisOptions:
+    wanted = SynthesisOptions(speed, variation, options=options or {}, prompt=read_prompt(voice.run, prompt))
+    return checked_synthesis(voice, wanted)
+
+
+def checked_synthesis(voice: NamedVoice, synthesis: SynthesisOptions) -> SynthesisOptions:
+    """With the recipe's defaults filled in."""
+    for name, (low, high) in [("speed", SPEEDS), ("variation", VARIATIONS)]:
+        if not isinstance(value := getattr(synthesis, name), int | float) or not low <= value <= high:
+            raise InputError(f"The {name} is a number from {low:g} to {high:g}. The usual one is 1.")
+    return replace(synthesis, options=checked_options(voice, synthesis.options))
 
 
 def checked_options(voice: NamedVoice, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -90,14 +118,16 @@ def _written(chosen: NamedVoice, audio: Audio, out: Path) -> dict[str, Any]:
 
 
 def say(
-    voice: InferenceModel, spoken: Sequence[str], synthesis: SynthesisOptions, progress: Progress = SILENT
+    voice: InferenceModel, spoken: Sequence[Utterance], synthesis: SynthesisOptions, progress: Progress = SILENT
 ) -> Audio:
     synthesis = replace(synthesis, progress=progress)
-    pieces = [voice.speak(passage, synthesis) for passage in progress.each("Speaking", spoken)]
-    rate = pieces[0].rate
-    pause = np.zeros(round(PAUSE_S * rate / synthesis.speed), np.float32)
-    samples = np.concatenate([part for piece in pieces for part in (pause, piece.samples)][1:])
-    return _valid(Audio(samples, rate))
+    pieces = [utter(voice, utterance, synthesis) for utterance in progress.each("Speaking", spoken)]
+    return Audio(np.concatenate([piece.samples for piece in pieces]), pieces[0].rate)
+
+
+def utter(voice: InferenceModel, utterance: Utterance, synthesis: SynthesisOptions) -> Audio:
+    samples, rate = _valid(voice.speak(utterance.text, synthesis))
+    return Audio(np.pad(samples, (0, round(utterance.pause_s * rate / synthesis.speed))), rate)
 
 
 def convert(voice: InferenceModel, recording: Audio, synthesis: SynthesisOptions, progress: Progress = SILENT) -> Audio:
@@ -115,9 +145,9 @@ def known_scripts(run: Run) -> set[str]:
     return scripts_of("".join(clip.text or "" for clip in run.snapshot()["train"]))
 
 
-def _check_target(out: Path) -> None:
+def check_target(out: Path, suffixes: Sequence[str] = (".wav", ".flac", ".mp3")) -> None:
     """Before the work, which can take minutes."""
     if os.path.isdir(out):  # noqa: PTH112 (Path's raises for a name that is too long)
-        raise InputError(f"{out} is a folder. Name a file, such as {out / 'speech.wav'}.")
-    if out.suffix.lower() not in (".wav", ".flac", ".mp3"):
-        raise InputError(f'Cannot write "{out.name}". End its name with .wav, .flac or .mp3.')
+        raise InputError(f"{out} is a folder. Name a file, such as {out / f'speech{suffixes[0]}'}.")
+    if out.suffix.lower() not in suffixes:
+        raise InputError(f'Cannot write "{out.name}". End its name with {", ".join(suffixes[:-1])} or {suffixes[-1]}.')
