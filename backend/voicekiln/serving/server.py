@@ -1,0 +1,67 @@
+"""Running both protocols in one process."""
+
+import asyncio
+import re
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass
+from functools import partial
+
+import uvicorn
+
+from voicekiln.errors import InputError
+from voicekiln.library.projects import Library
+from voicekiln.serving.addresses import address_of, is_loopback, listen
+from voicekiln.serving.openai_api import build_app
+from voicekiln.serving.service import SpeechService
+from voicekiln.serving.wyoming_api import handle_connection
+
+
+@dataclass(frozen=True)
+class Listening:
+    url: str  # OpenAI's "base URL"
+    wyoming: str | None  # host:port
+    voices: list[str]
+    warnings: list[str]
+
+
+class SpeechServer:
+    """Listens as soon as it is made, and answers while `run` runs."""
+
+    def __init__(self, library: Library, host: str, port: int, wyoming_port: int | None, api_key: str | None) -> None:
+        host = host.strip("[] ")
+        if api_key and not re.fullmatch(r"[!-~]+", api_key):
+            raise InputError("An API key travels in a header, so it takes ASCII and no spaces. Choose another.")
+        if not api_key and not is_loopback(host):
+            raise InputError(
+                f'At "{host}" other computers could use your voices, so the server needs a key. '
+                "Give one with --api-key or VOICEKILN_API_KEY, or leave --host out."
+            )
+        self.service = SpeechService(library)
+        voices = list(self.service.voices())
+        with ExitStack() as opened:
+            self._http = opened.enter_context(listen(host, port))
+            self._wyoming = None if wyoming_port is None else listen(host, wyoming_port)
+            opened.pop_all()
+        warnings = [] if voices else [f"No project in {library.folder} has an exported voice yet. Train one."]
+        if self._wyoming and not is_loopback(host):
+            warnings.append("Wyoming has no login: anyone who can reach its port can make your voices say anything.")
+        wyoming = address_of(self._wyoming) if self._wyoming else None
+        self.listening = Listening(f"http://{address_of(self._http)}/v1", wyoming, voices, warnings)
+        config = uvicorn.Config(
+            build_app(self.service, api_key), ws="none", lifespan="off", log_config=None, timeout_graceful_shutdown=1
+        )
+        self._uvicorn = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Until `stop`, or on the main thread until a signal, which is then raised again."""
+        asyncio.run(self._serve())
+
+    def stop(self) -> None:
+        self._uvicorn.should_exit = True
+
+    async def _serve(self) -> None:
+        async with AsyncExitStack() as stack:
+            if self._wyoming:
+                wyoming = await asyncio.start_server(partial(handle_connection, self.service), sock=self._wyoming)
+                stack.callback(wyoming.close)
+            await self._uvicorn.serve([self._http])
