@@ -26,6 +26,7 @@ LANES = {
         "score": "voicekiln.scoring.evaluate:score_job",
         "export": "voicekiln.exporting.export:export_job",
     },
+    "narration": {"narrate": "voicekiln.narration.job:narrate_job"},
     "archive": {"pack": "voicekiln.library.archive:pack_for_download"},
 }
 
