@@ -2,11 +2,13 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import soundfile
 
 import voicekiln
+from voicekiln_ui.cli import main
 
 MANUAL = (Path(__file__).parents[1] / "docs/python.md").read_text(encoding="utf-8")
 
@@ -40,3 +42,14 @@ def test_prepare_takes_paths_and_a_workers_refusal_is_an_input_error(recordings,
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, voicekiln; assert not {'numpy', 'pydantic'} & set(sys.modules); voicekiln.train; "
     subprocess.run([sys.executable, "-c", code + "assert not {'torch', 'gradio'} & set(sys.modules)"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "typed", "status"), [([], None, 2), ([], "\n", 130), ([], "Y\n", 0), (["--yes"], None, 0)]
+)
+def test_delete_asks_first_unless_told_not_to(project, library, monkeypatch, flags, typed, status):
+    monkeypatch.setattr("sys.stdin", SimpleNamespace(isatty=lambda: bool(typed), readline=lambda: typed))
+    assert main(["--delete", "ada", *flags, "--projects", str(library.folder)]) == status
+    assert project.folder.exists() == bool(status)
+    with pytest.raises(voicekiln.InputError, match="no project"):
+        voicekiln.delete("bea", projects=library.folder)

@@ -7,9 +7,13 @@ from voicekiln.errors import InputError
 if TYPE_CHECKING:
     from voicekiln.api import (
         JobFailed,
+        Voice,
         check_computer,
         clean,
+        delete,
         inspect,
+        load_voice,
+        narrate,
         pack,
         prepare,
         respeak,
@@ -22,9 +26,13 @@ if TYPE_CHECKING:
 __all__ = [
     "InputError",
     "JobFailed",
+    "Voice",
     "check_computer",
     "clean",
+    "delete",
     "inspect",
+    "load_voice",
+    "narrate",
     "pack",
     "prepare",
     "respeak",

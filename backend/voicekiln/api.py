@@ -4,23 +4,33 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from voicekiln import doctor
-from voicekiln.contract.model_kinds import CLEANS, RESPEAKS
+from voicekiln.contract.model_kinds import CLEANS, RESPEAKS, SPEAKS
 from voicekiln.dataset.ingest.prepare import inspect as inspect_source
 from voicekiln.errors import InputError
+from voicekiln.jobs.queue import job_notes
 from voicekiln.library import archive
 from voicekiln.library.projects import Library
+from voicekiln.narration.records import Delivery
+from voicekiln.narration.starting import submit_narration
 from voicekiln.progress import SILENT, LineProgress, Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.records import get_run
+from voicekiln.serving.addresses import HTTP_PORT, LOOPBACK
+from voicekiln.speaking.streaming import Voice as Voice
 from voicekiln.speaking.synthesize import convert_to_file, say_to_file
+from voicekiln.speaking.voices import default_voice
 from voicekiln.training.launcher import launched_rank
 from voicekiln.workflows import commands
+from voicekiln.workflows.delete import delete_project
 from voicekiln.workflows.job_results import JobFailed as JobFailed
 from voicekiln.workflows.job_results import job_end, raise_unless_finished
 from voicekiln.workflows.spec import Spec, checked_spec, read_spec
+
+if TYPE_CHECKING:
+    from voicekiln.serving.server import SpeechServer
 
 Location = str | os.PathLike[str]
 Report = dict[str, Any]
@@ -77,9 +87,49 @@ def say(
     prompt: Location | None = None,
     options: Options = None,
     progress: ProgressCallback | None = None,
+    speed: float = 1.0,
+    variation: float = 1.0,
 ) -> Report:
     """Speak with the project's voice into a .wav, .flac or .mp3 file. `options` are the recipe's own."""
-    return say_to_file(_library(projects).open(name), text, _path(out), _progress(progress), _optional(prompt), options)
+    project = _library(projects).open(name)
+    return say_to_file(project, text, _path(out), _progress(progress), _optional(prompt), options, speed, variation)
+
+
+def load_voice(name: str, *, projects: Location = PROJECTS, progress: ProgressCallback | None = None) -> Voice:
+    """The voice that `say` would use, loaded once for any number of texts."""
+    return Voice(default_voice(_library(projects).open(name), SPEAKS, verify=True), _progress(progress))
+
+
+def narrate(
+    file: Location,
+    name: str,
+    out: Location,
+    *,
+    projects: Location = PROJECTS,
+    subtitles: Location | None = None,
+    speed: float = 1.0,
+    variation: float = 1.0,
+    options: Options = None,
+    check: bool = False,
+    progress: ProgressCallback | None = None,
+) -> Report:
+    """Speak a .txt, .md or .epub into a .m4b, .mp3, .wav or .flac. Called again, it speaks only what is missing."""
+    project = _library(projects).open(name)
+    delivery = Delivery(default_voice(project, SPEAKS, verify=True).name, speed, variation, options or {})
+    job_id = submit_narration(project, _path(file), delivery, _path(out), _optional(subtitles), check)
+    job = job_end(project, job_id, _progress(progress))
+    raise_unless_finished(project, job, {})
+    return (job.result or {}) | {"warnings": [note.text for note in job_notes(project, job_id) if note.warning]}
+
+
+def speech_server(
+    *, projects: Location, host: str | None, port: int | None, wyoming_port: int | None, api_key: str | None
+) -> "SpeechServer":
+    """For `--serve`. It listens already, and answers once it is run."""
+    from voicekiln.serving.server import SpeechServer
+
+    host, port = LOOPBACK if host is None else host, HTTP_PORT if port is None else port
+    return SpeechServer(_library(projects), host, port, wyoming_port, api_key or os.environ.get("VOICEKILN_API_KEY"))
 
 
 def respeak(
@@ -124,6 +174,16 @@ def pack(name: str, out: Location, *, projects: Location = PROJECTS) -> Path:
 def unpack(file: Location, *, projects: Location = PROJECTS) -> str:
     """Add a zip's project beside the others, and return its name."""
     return archive.unpack(_library(projects), _path(file)).name
+
+
+def delete(name: str, *, projects: Location = PROJECTS) -> Report:
+    """Delete the project for good, with its recordings, voices and the page's copies of them. It does not ask."""
+    return delete_project(_library(projects), name)
+
+
+def project_folder(name: str, *, projects: Location = PROJECTS) -> Path:
+    """For `--delete`, to ask about a project that may be too damaged to open."""
+    return _library(projects).folder_of(name)
 
 
 def check_computer(*, projects: Location = PROJECTS) -> Report:

@@ -10,9 +10,24 @@ from typing import NoReturn
 from voicekiln.errors import InputError, Stopped
 from voicekiln_ui.terminal import DONE, FAILED, INPUT_AT_FAULT, STOPPED, Outcome, output_kept_clean, print_outcome
 
-ACTIONS = ("train", "prepare", "status", "inspect", "say", "respeak", "clean", "doctor")
-MAKING_SOUND = {"say": '"Hello"', "respeak": "take.wav", "clean": "noisy.wav"}  # with an example of their value
-PAGE_OPTIONS = ("host", "port", "share", "auth", "allow_path", "no_browser")
+MAKING_SOUND = {  # with an example of their value and of --out
+    "say": ('"Hello"', "result.wav"),
+    "narrate": ("book.epub", "book.m4b"),
+    "respeak": ("take.wav", "result.wav"),
+    "clean": ("noisy.wav", "result.wav"),
+}
+ACTIONS = ("train", "prepare", "status", "inspect", *MAKING_SOUND, "serve", "delete", "doctor")
+PAGE = None
+BELONGS_TO: dict[str, tuple[str | None, ...]] = {
+    **dict.fromkeys(("project", "out", "option"), tuple(MAKING_SOUND)),
+    **dict.fromkeys(("speed", "variation"), ("say", "narrate")),
+    **dict.fromkeys(("subtitles", "check"), ("narrate",)),
+    **dict.fromkeys(("host", "port"), (PAGE, "serve")),
+    **dict.fromkeys(("wyoming_port", "api_key"), ("serve",)),
+    **dict.fromkeys(("share", "auth", "allow_path"), (PAGE,)),
+    "prompt": ("say", "respeak", "clean"),
+    "yes": ("delete",),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,8 +43,10 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--projects", type=Path, default=Path("projects"), metavar="DIR", help="default: ./projects")
     page = parser.add_argument_group("the page")
-    page.add_argument("--host", help="the address to listen on; any but 127.0.0.1 gets a login")
-    page.add_argument("--port", type=int, metavar="N", help="default: 7860, or the next free one")
+    page.add_argument(
+        "--host", help="the address to listen on; any but 127.0.0.1 gets a login, or with --serve needs a key"
+    )
+    page.add_argument("--port", type=int, metavar="N", help="default: 7860 or the next free one; with --serve, 8880")
     page.add_argument("--share", action="store_true", help="also make a public link, with a login")
     page.add_argument("--auth", metavar="USER:PASSWORD", help="the login; VOICEKILN_AUTH may hold it instead")
     page.add_argument(
@@ -45,13 +62,25 @@ def build_parser() -> argparse.ArgumentParser:
         "--inspect", type=Path, metavar="PATH", help="show what importing a file, folder or zip would do"
     )
     action.add_argument("--say", metavar="TEXT", help="speak with the voice of --project into --out")
+    action.add_argument("--narrate", type=Path, metavar="FILE", help="speak a .txt, .md or .epub, of any length")
     action.add_argument("--respeak", type=Path, metavar="FILE", help="say a recording again in that voice, into --out")
     action.add_argument("--clean", type=Path, metavar="FILE", help="clean a recording with its enhancer, into --out")
+    action.add_argument("--serve", action="store_true", default=None, help="serve the voices by OpenAI's speech API")
+    action.add_argument("--delete", metavar="NAME", help="delete a project for good, with its recordings and voices")
     action.add_argument("--doctor", action="store_true", default=None, help="check what will work on this computer")
-    headless.add_argument("--project", metavar="NAME", help="for --say, --respeak and --clean")
-    headless.add_argument("--out", type=Path, metavar="FILE.wav", help="for the same")
+    headless.add_argument("--project", metavar="NAME", help="for --say, --narrate, --respeak and --clean")
+    headless.add_argument("--out", type=Path, metavar="FILE.wav", help="for the same; --narrate also writes .m4b")
     headless.add_argument("--prompt", type=Path, metavar="FILE", help="a recording of a voice to imitate")
     headless.add_argument("--option", action="append", metavar="NAME=VALUE", help="one of the recipe's own; repeatable")
+    headless.add_argument("--speed", type=float, metavar="X", help="for --say and --narrate: 0.5 to 2, default 1")
+    headless.add_argument("--variation", type=float, metavar="X", help="for the same: 0 to 2; lower is steadier")
+    headless.add_argument("--subtitles", type=Path, metavar="FILE.srt", help="for --narrate; or .vtt")
+    headless.add_argument(
+        "--check", action="store_true", help="for --narrate: list the sentences that Whisper mishears"
+    )
+    headless.add_argument("--wyoming-port", type=int, metavar="N", help="for --serve: also answer Home Assistant here")
+    headless.add_argument("--api-key", metavar="KEY", help="for --serve; VOICEKILN_API_KEY may hold it instead")
+    headless.add_argument("--yes", action="store_true", help="for --delete: do not ask")
     headless.add_argument("--json", action="store_true", help="print one JSON object, and nothing else, on stdout")
     return parser
 
@@ -94,24 +123,24 @@ def _perform(options: argparse.Namespace) -> Outcome:
         return Outcome(DONE, None)
     from voicekiln_ui import headless
 
+    if action == "serve":  # it prints its result as it starts
+        return headless.serve(options)
     with output_kept_clean():
         return headless.perform(action, options)
 
 
 def _check_combination(options: argparse.Namespace, action: str | None) -> None:
     if action in MAKING_SOUND and not (options.project and options.out):
-        example = f"--{action} {MAKING_SOUND[action]} --project NAME --out result.wav"
+        example = "--{} {} --project NAME --out {}".format(action, *MAKING_SOUND[action])
         raise InputError(f"--{action} needs a project and a file, as in: {example}")
-    if action not in MAKING_SOUND and (options.project or options.out or options.prompt or options.option):
-        raise InputError(
-            "--project, --out, --prompt and --option belong to --say, --respeak and --clean. "
-            "The folder of all projects is --projects."
-        )
-    if action is None and options.json:
+    if action is PAGE and options.json:
         raise InputError("--json belongs to a command such as --train or --status. See --help.")
-    for name in PAGE_OPTIONS if action else []:
-        if getattr(options, name) and name != "no_browser":
-            raise InputError(f"--{name.replace('_', '-')} belongs to the page. Remove it, or remove --{action}.")
+    for name, owners in BELONGS_TO.items():
+        if action not in owners and (value := getattr(options, name)) is not None and value is not False:
+            *others, last = [f"--{owner}" if owner else "the page" for owner in owners]
+            listed = f"{', '.join(others)} and {last}" if others else last
+            advice = "The folder of all projects is --projects." if name == "project" else "Remove it."
+            raise InputError(f"--{name.replace('_', '-')} belongs to {listed}. {advice}")
 
 
 def _unexpected(error: Exception) -> Outcome:

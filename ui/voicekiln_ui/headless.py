@@ -1,18 +1,33 @@
 """The commands that need no page: each calls the API and words its result. Each is named after its option."""
 
+import os
 import signal
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from datetime import timedelta
 from typing import Any
 
 from voicekiln import api, wording
 from voicekiln.dataset.ingest.prepare import nothing_usable
 from voicekiln.doctor import as_text
 from voicekiln.errors import InputError
+from voicekiln.narration.reading import SUFFIXES
 from voicekiln.training.launcher import under_launcher
 from voicekiln.workflows.job_results import JobFailed, JobRefused
-from voicekiln_ui.terminal import DONE, FAILED, INPUT_AT_FAULT, STOPPED, Outcome, TerminalProgress
+from voicekiln_ui.terminal import (
+    DONE,
+    FAILED,
+    INPUT_AT_FAULT,
+    STOPPED,
+    Outcome,
+    TerminalProgress,
+    output_kept_clean,
+    print_outcome,
+    printable,
+)
 
 MOST_LISTED = 20
 PRINTED_SCORES = ("si_sdr", "likeness", "wer", "quality")
@@ -46,7 +61,16 @@ def inspect(options: Namespace) -> Outcome:
 
 
 def say(options: Namespace) -> Outcome:
+    if options.say.lower().endswith(SUFFIXES) and os.path.isfile(os.path.expanduser(options.say)):  # noqa: PTH111, PTH113
+        raise InputError(f'--say would speak the name "{options.say}". To speak the file, use --narrate in its place.')
     return _make_sound(api.say, options.say, options)
+
+
+def narrate(options: Namespace) -> Outcome:
+    given = _delivery(options) | {"projects": options.projects, "subtitles": options.subtitles, "check": options.check}
+    with _stoppable() as progress:
+        made = api.narrate(options.narrate, options.project, options.out, progress=progress, **given)
+    return Outcome(DONE, made, _describe_narration(made))
 
 
 def respeak(options: Namespace) -> Outcome:
@@ -59,12 +83,42 @@ def clean(options: Namespace) -> Outcome:
     return _make_sound(api.clean, options.clean, options)
 
 
+def serve(options: Namespace) -> Outcome:
+    given = {name: getattr(options, name) for name in ("projects", "host", "port", "wyoming_port", "api_key")}
+    server = api.speech_server(**given)
+    at = server.listening
+    lines = [f"OpenAI's speech API is at {at.url}", *([f"Wyoming is at tcp://{at.wyoming}"] if at.wyoming else [])]
+    lines += [f"Voices: {', '.join(at.voices) or 'none yet'}", "Ctrl-C stops the server."]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        for warning in at.warnings:
+            TerminalProgress().note(warning, warning=True)
+        print_outcome(Outcome(DONE, {"status": "serving"} | asdict(at), "\n".join(lines)), options.json)
+        with output_kept_clean():
+            server.run()
+    return Outcome(DONE, None)
+
+
+def delete(options: Namespace) -> Outcome:
+    folder = api.project_folder(options.delete, projects=options.projects)
+    if not options.yes:
+        if not sys.stdin.isatty():
+            raise InputError(f"This deletes {folder} for good, with its recordings and voices. Add --yes to confirm.")
+        print(printable(f"Delete {folder} for good, with its recordings and voices? [y/N] "), end="", flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            return Outcome(STOPPED, {"status": "stopped"}, "Nothing was deleted.")
+    report = api.delete(options.delete, projects=options.projects)
+    return Outcome(DONE, report, f'Deleted "{report["project"]}", which freed {wording.size(report["freed_bytes"])}.')
+
+
 def doctor(options: Namespace) -> Outcome:
     found = api.check_computer(projects=options.projects)
     return Outcome(DONE, found, as_text(found))
 
 
-COMMANDS = {each.__name__: each for each in (train, prepare, status, inspect, say, respeak, clean, doctor)}
+COMMANDS = {
+    each.__name__: each for each in (train, prepare, status, inspect, say, narrate, respeak, clean, delete, doctor)
+}
 
 
 def perform(action: str, options: Namespace) -> Outcome:
@@ -76,13 +130,17 @@ def perform(action: str, options: Namespace) -> Outcome:
         return Outcome(INPUT_AT_FAULT if isinstance(error, JobRefused) else FAILED, error.report, error=str(error))
 
 
-def _make_sound(function: Callable[..., dict[str, Any]], source: Any, options: Namespace) -> Outcome:
+def _delivery(options: Namespace) -> dict[str, Any]:
+    """Those of the API's arguments for how to speak that were given."""
     pairs = [typed.partition("=") for typed in options.option or []]
     if not all(equals for _, equals, _ in pairs):
         raise InputError("Write each option with its value, as in: --option NAME=VALUE")
-    given: dict[str, Any] = {"options": {name.strip(): value for name, _, value in pairs}}
-    if options.prompt:
-        given["prompt"] = options.prompt
+    given = {name: value for name in ("prompt", "speed", "variation") if (value := getattr(options, name)) is not None}
+    return given | {"options": {name.strip(): value for name, _, value in pairs}}
+
+
+def _make_sound(function: Callable[..., dict[str, Any]], source: Any, options: Namespace) -> Outcome:
+    given = _delivery(options)
     with TerminalProgress() as progress:
         made = function(source, options.project, options.out, projects=options.projects, progress=progress, **given)
     return Outcome(DONE, made, f"Wrote {made['seconds']:.1f} s of speech to {made['out']}")
@@ -116,6 +174,22 @@ def _describe_run(report: dict[str, Any]) -> str:
     return "\n".join(lines + [f"Exported {path}" for path in report["exports"]])
 
 
+def _describe_narration(made: dict[str, Any]) -> str:
+    length, chapters = wording.duration(made["seconds"]), wording.count(len(made["chapters"]), "chapter")
+    lines = [f"Wrote {length} in {chapters} to {made['out']}"]
+    lines += [f"Wrote the subtitles to {made['subtitles']}"] if made["subtitles"] else []
+    lines += [f"{made['spoken']:,} of {wording.count(made['sentences'], 'sentence')} had to be spoken."]
+    doubtful = [
+        f'At {timedelta(seconds=int(each["start"]))}, "{each["text"]}": {each["reason"]}' for each in made["doubtful"]
+    ]
+    return "\n".join(lines + _shortened(doubtful))
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    rest = [f"... and {len(lines) - MOST_LISTED:,} more. Add --json to see them all."]
+    return lines[:MOST_LISTED] + rest * (len(lines) > MOST_LISTED)
+
+
 def _describe_clips(found: dict[str, Any]) -> str:
     clips, rejected = found["clips"], found["rejected"]
     length = wording.duration(sum(clip["seconds"] for clip in clips))
@@ -123,7 +197,4 @@ def _describe_clips(found: dict[str, Any]) -> str:
     lines = [
         f"{wording.count(len(clips), 'clip')}, {length}, layout {found['layout']}; {untranscribed:,} without text."
     ]
-    lines += [f"Left out {entry['source']}: {entry['reason']}" for entry in rejected[:MOST_LISTED]]
-    if len(rejected) > MOST_LISTED:
-        lines.append(f"... and {len(rejected) - MOST_LISTED:,} more. Add --json to see them all.")
-    return "\n".join(lines)
+    return "\n".join(lines + _shortened([f"Left out {entry['source']}: {entry['reason']}" for entry in rejected]))

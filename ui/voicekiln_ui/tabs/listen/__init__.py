@@ -7,7 +7,18 @@ from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs
 from voicekiln.speaking.voices import list_voices
 from voicekiln_ui.context import PageContext
-from voicekiln_ui.tabs.listen import blind, comparing, converting, export, scores, scrubbing, speaking, storage
+from voicekiln_ui.tabs.listen import (
+    blind,
+    comparing,
+    connecting,
+    converting,
+    export,
+    narrating,
+    scores,
+    scrubbing,
+    speaking,
+    storage,
+)
 from voicekiln_ui.tabs.listen.context import ListenContext
 
 
@@ -29,6 +40,8 @@ def build(app: PageContext) -> None:
             converting.build(listen)
         export.build(listen)
         for title, section, shown in [
+            ("Narrate a book or a file", narrating.build, for_text),
+            ("Serve to other programs", connecting.build, for_text),
             ("Scores of every checkpoint", scores.build, for_sound),
             ("Through training", scrubbing.build, for_sound),
             ("Compare two voices", comparing.build, None),

@@ -1,0 +1,1 @@
+from tests.scoring.making import humming, speaker  # noqa: F401

@@ -1,0 +1,207 @@
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import av
+import numpy as np
+import psutil
+import pytest
+import soundfile
+
+import voicekiln
+from tests.scoring.humming import HummingVoice
+from tests.serving.running import decoded, export_humming
+from voicekiln.audio.levels import rms
+from voicekiln.audio.types import Audio
+from voicekiln.errors import InputError, Stopped
+from voicekiln.jobs.queue import add_job, latest_job
+from voicekiln.jobs.worker import run_job
+from voicekiln.narration.editing import take_again
+from voicekiln.narration.overview import overview
+from voicekiln.narration.records import TAKES, Delivery, Narration
+from voicekiln.narration.starting import submit_in_project
+from voicekiln_ui.cli import main
+
+BOOK = "# Woods\n\nIt grew there. Quiet winds <3 blew.\n\nIt cost $5.\n\n# Winter\n\nSnow came down.\n"
+SENTENCES = ["Woods", "It grew there.", "Quiet winds <3 blew.", "It cost $5.", "Winter", "Snow came down."]
+
+
+@pytest.fixture
+def book(project, tmp_path):
+    export_humming(project)
+    (path := tmp_path / "tree.md").write_text(BOOK)
+    return path
+
+
+@pytest.fixture
+def said(monkeypatch):
+    """Does jobs in this process, and lists what the voice is given. Some first words make it misbehave."""
+    said, speak = [], HummingVoice.speak
+
+    def submit(project, kind, **arguments):
+        run_job(project, job_id := add_job(project, kind, arguments)[0])
+        return job_id
+
+    def recorded(self, text, synthesis):
+        said.append(text)
+        if text.startswith("Unsayable"):
+            raise InputError("It is in another script.")
+        if text.startswith("Stop") and said.count(text) == 1:
+            raise Stopped
+        samples, rate = speak(self, text, synthesis)
+        return Audio(np.pad(samples / 20, rate) if text.startswith("Quiet") else samples, rate)
+
+    monkeypatch.setattr("voicekiln.narration.starting.submit", submit)
+    monkeypatch.setattr("voicekiln.narration.job.release_memory", lambda: None)
+    monkeypatch.setattr("voicekiln.jobs.reporting.JobProgress.stop_on_signals", lambda self: None)
+    monkeypatch.setattr(HummingVoice, "speak", recorded)
+    return said
+
+
+@pytest.fixture
+def narrate(book, library):
+    def narrate(out="tree.wav", **options):
+        return voicekiln.narrate(book, "ada", book.parent / out, projects=library.folder, **options)
+
+    return narrate
+
+
+def cues_of(path):
+    def seconds(stamp):
+        return float(np.dot([float(part) for part in re.split("[:,.]", stamp)], [3600, 60, 1, 0.001]))
+
+    found = re.findall(r"(?m)^(\d\d:\S+) --> (\S+)\n(.*)", path.read_text(encoding="utf-8"))
+    return [(seconds(start), seconds(end), text) for start, end, text in found]
+
+
+def test_subtitles_fit_the_sound_pauses_fit_the_text_and_the_level_is_even(narrate, said, tmp_path):
+    report = narrate(subtitles=tmp_path / "tree.srt")
+    (samples, rate), cues = soundfile.read(report["out"]), cues_of(tmp_path / "tree.srt")
+    assert [text for *_, text in cues] == SENTENCES and "It cost 5 dollars." in said
+    assert len(samples) / rate == report["seconds"]
+    levels = [20 * np.log10(rms(samples[int(start * rate) : int(end * rate)])) for start, end, _ in cues]
+    assert levels == [pytest.approx(-20, abs=1.5)] * len(cues)
+    gaps = [(cue[1], following[0]) for cue, following in zip(cues, cues[1:], strict=False)]
+    assert not any(samples[int((start + 0.002) * rate) : int((end - 0.002) * rate)].any() for start, end in gaps)
+    heading, sentence, paragraph, chapter, _ = (end - start for start, end in gaps)
+    assert sentence < paragraph < heading < chapter
+    assert narrate(speed=2)["seconds"] == pytest.approx(report["seconds"] / 2, rel=0.05)
+
+
+def test_each_format_holds_the_same_takes_and_two_hold_the_chapters(narrate, said, tmp_path):
+    for suffix in ("m4b", "MP3", "flac"):
+        report = narrate(f"new/tree.{suffix}", subtitles=tmp_path / "tree.vtt")
+        assert len(decoded((tmp_path / report["out"]).read_bytes())) / 16_000 == pytest.approx(
+            report["seconds"], abs=0.1
+        )
+        with av.open(report["out"]) as file:
+            marks = [(each["metadata"]["title"], each["start"] * each["time_base"]) for each in file.chapters()]
+        winter = cues_of(tmp_path / "tree.vtt")[4][0]
+        assert suffix == "flac" or marks == [("Woods", 0), ("Winter", pytest.approx(winter, abs=0.002))]
+    assert len(said) == len(SENTENCES)
+    assert re.match(r"(?s)WEBVTT\n\n.*&lt;3", (tmp_path / "tree.vtt").read_text())
+
+
+def test_only_what_changed_or_was_damaged_is_spoken_again(narrate, said, book, project):
+    narrate()
+    book.write_text(BOOK.replace("It grew there.", "A new start. It grew here."))
+    assert (narrate()["spoken"], said[-2:]) == (2, ["A new start.", "It grew here."])
+    assert len(takes := list(project.path(TAKES).iterdir())) == 7
+    takes[0].write_bytes(takes[0].read_bytes()[:2000])
+    assert narrate()["spoken"] == 1
+    export_humming(project, 200)
+    assert narrate()["spoken"] == 7
+
+
+def test_a_stopped_narration_resumes_in_a_moved_project(narrate, said, book, tmp_path, library):
+    book.write_text("One came. Two came. Stop came. Four came.")
+    with pytest.raises(voicekiln.JobFailed, match="Stopped"):
+        narrate()
+    assert not (tmp_path / "tree.wav").exists()
+    voicekiln.unpack(voicekiln.pack("ada", tmp_path / "ada.zip", projects=library.folder), projects=tmp_path / "home")
+    assert voicekiln.narrate(book, "ada", tmp_path / "tree.wav", projects=tmp_path / "home")["spoken"] == 2
+
+
+def test_a_sentence_that_cannot_be_said_is_left_out_and_listed(narrate, said, book):
+    book.write_text("One came. Unsayable words. Three came.")
+    report = narrate()
+    assert [each["text"] for each in report["doubtful"]] == ["Unsayable words."] and "1 sentence" in report["warnings"][
+        0
+    ]
+    book.write_text("Unsayable words.")
+    with pytest.raises(InputError, match="^It is in another script"):
+        narrate()
+
+
+def test_bad_requests_are_refused_before_any_work(narrate, project, book):
+    for options, message in [
+        ({"out": "a.ogg"}, ".m4b, .mp3, .wav or .flac"),
+        ({"out": "tree.md/a.mp3"}, "Cannot write"),
+        ({"out": f"{'a' * 300}.mp3"}, "Cannot write"),
+        ({"subtitles": book}, ".srt or .vtt"),
+        ({"speed": float("nan")}, "speed"),
+        ({"options": {"octav": 1}}, "octave"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            narrate(**options)
+    assert latest_job(project, ["narrate"]) is None
+
+
+def test_a_correction_and_a_retake_outlive_an_edit_of_the_file(narrate, said, book, project, speaker):
+    submit_in_project(project, book, Delivery("run-001/export"), ".mp3", ".srt", False)
+    before = overview(narration := Narration(project, "tree.md"), "", False, 1)
+    assert before.next_step is None and [file.rpartition("/")[2] for file in before.files] == ["tree.mp3", "tree.srt"]
+    take_again(narration, before.rows[1].id, "It grew for 2 years.", speaker)
+    take_again(narration, before.rows[5].id, before.rows[5].text, speaker)
+    with pytest.raises(InputError, match="nothing to say"):
+        take_again(narration, before.rows[0].id, " ", speaker)
+    after = overview(narration, "", False, 1)
+    assert (after.next_step, after.files) == ("Update the file", [])
+    assert soundfile.info(after.rows[5].audio).frames != soundfile.info(before.rows[5].audio).frames
+    assert [row.text for row in overview(narration, " YEARS", False, 9).rows] == ["It grew for 2 years."]
+
+    book.write_text(f"A preface.\n\n{BOOK}")
+    assert narrate(subtitles=book.with_suffix(".srt"))["spoken"] == 1
+    assert cues_of(book.with_suffix(".srt"))[2][2] == "It grew for 2 years."
+    narration.delete()
+    assert not [file for file in project.folder.glob("**/narration/**/*") if file.is_file()]
+
+
+def test_without_whisper_the_file_is_written_with_a_warning(narrate, said):
+    report = narrate(check=True)
+    assert soundfile.info(report["out"]).frames and "could not check" in report["warnings"][0]
+
+
+@pytest.mark.slow
+def test_whisper_lists_the_sentence_that_came_out_wrong(narrate, said, book, monkeypatch):
+    from voicekiln.recipes.piper.base import Base
+    from voicekiln.recipes.piper.voice import OnnxVoice
+
+    base = Base.open("en_US-ljspeech-medium")
+    piper = OnnxVoice.of(base.path, base.config)
+    wrong = {"The children walked to school in the rain.": "The kitchen was too cold."}
+    monkeypatch.setattr(HummingVoice, "speak", lambda _, text, synthesis: piper.speak(wrong.get(text, text), synthesis))
+    monkeypatch.delenv("VOICEKILN_SCORING_WHISPER")
+    book.write_text(f"It was a long and very cold winter. {next(iter(wrong))} Nobody came to the house that year.")
+    (doubt,) = narrate(check=True, variation=0)["doubtful"]
+    assert doubt["text"] in wrong and "kitchen" in doubt["reason"]
+
+
+def test_the_command_narrates_and_say_points_to_it(book, said, library, capsys):
+    rest = ["--project", "ada", "--out", str(book.with_suffix(".mp3")), "--projects", str(library.folder)]
+    assert main(["--say", str(book), *rest]) == 2 and "--narrate" in capsys.readouterr().err
+    assert main(["--narrate", str(book), "--speed", "1.2", *rest]) == 0 and "2 chapters" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_killed_worker_loses_only_the_sentence_at_hand(narrate, book, project):
+    book.write_text("One came. Two came.\n\nForever\n\nFour came.")
+    with ThreadPoolExecutor() as pool:
+        narrating = pool.submit(narrate)
+        while len(list(project.path(TAKES).glob("[!.]*"))) < 2 and not narrating.done():
+            time.sleep(0.05)
+        psutil.Process(latest_job(project, ["narrate"]).pid).kill()
+        with pytest.raises(voicekiln.JobFailed, match="killed"):
+            narrating.result()
+    book.write_text("One came. Two came.\n\nThree came.\n\nFour came.")
+    assert narrate()["spoken"] == 2

@@ -1,0 +1,54 @@
+"""The switch that serves every project's voice to other programs, and the addresses to give them."""
+
+from typing import Any
+
+import gradio as gr
+
+from voicekiln.project.project import Project
+from voicekiln.serving.process import ServerProcess
+from voicekiln_ui import markup
+from voicekiln_ui.tabs.listen.context import ListenContext
+
+ABOUT = (
+    "Chat programs such as Open WebUI and SillyTavern, and Home Assistant, can speak with your exported voices while "
+    "Voicekiln is open. In the program, choose OpenAI's speech, paste the address, and give a project's name as "
+    "the voice."
+)
+
+
+def build(listen: ListenContext, _: gr.Accordion) -> None:
+    app, server = listen.app, ServerProcess(listen.app.library)
+    gr.HTML(markup.paragraph(ABOUT, "quiet"), padding=False)
+    with gr.Row():
+        switch = gr.Checkbox(label="Serve my voices")
+        network = gr.Checkbox(label="To other computers too")
+        wyoming = gr.Checkbox(label="To Home Assistant too")
+    with gr.Row():
+        fields = [
+            gr.Textbox(label=label, max_lines=1, interactive=False, buttons=["copy"], visible=False)
+            for label in ("Address to paste", "API key", "Host and port for Wyoming")
+        ]
+    remarks = gr.HTML(padding=False)
+
+    def draw(_: Project) -> dict[Any, Any]:
+        at = server.serving()
+        values = [at.url, at.api_key, at.wyoming] if at else [None] * len(fields)
+        drawn = {
+            field: gr.update(value=value, visible=bool(value)) for field, value in zip(fields, values, strict=True)
+        }
+        if not at:
+            return drawn | {switch: False, remarks: ""}
+        key = "" if at.api_key else markup.paragraph("If the program asks for an API key, type anything.", "quiet")
+        warnings = "".join(markup.paragraph(warning, "warning") for warning in at.warnings)
+        return drawn | {switch: True, network: at.network, wyoming: bool(at.wyoming), remarks: key + warnings}
+
+    def apply(_: Project, on: bool, to_network: bool, to_home_assistant: bool) -> None:
+        if on:
+            server.start(network=to_network, wyoming=to_home_assistant)
+        else:
+            server.stop()
+
+    choices = [switch, network, wyoming]
+    applied = app.on([choice.input for choice in choices], apply, choices, trigger_mode="always_last")
+    # After a failure too, which must untick the switch.
+    app.watch(lambda _: server.serving(), draw, [*choices, *fields, remarks], also_on=[applied.failure])
