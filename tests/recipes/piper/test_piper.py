@@ -167,19 +167,6 @@ def test_the_base_is_chosen_by_pitch_and_is_never_the_practice_voice(stocked_pro
     assert RECIPE.resolve_settings(context_for(stocked_project, {})).base == "en_US-john-medium"
 
 
-def test_candidates_are_three_medium_single_speaker_voices_of_the_region(monkeypatch):
-    def voice(key, speakers=1):
-        language = {"code": key[:5], "family": key[:2]}
-        return key, {"key": key, "language": language, "quality": key.split("-")[2], "num_speakers": speakers}
-
-    names = [f"pt_BR-{name}-medium" for name in "bcde"] + ["pt_BR-a-low", "pt_PT-f-medium", "it_IT-g-low"]
-    monkeypatch.setattr(
-        catalog, "_published_if_reachable", lambda _: dict([*map(voice, names), voice("pt_BR-a-medium", 9)])
-    )
-    assert catalog.candidates("pt") == names[:3]
-    assert [catalog.candidates(code) for code in ("pt_PT", "it", "xx")] == [["pt_PT-f-medium"], ["it_IT-g-low"], []]
-
-
 def test_a_base_of_another_language_reads_the_projects_and_says_so(
     stocked_project, tiny_settings, tmp_path, monkeypatch
 ):

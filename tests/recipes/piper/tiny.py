@@ -11,15 +11,16 @@ from voicekiln.recipes.piper.to_single_speaker_onnx import write_onnx
 
 DECODERS = {
     "medium": ("2", (3, 5), ((1, 2), (2, 6)), (8, 8, 4), 16, (16, 16, 8)),
+    "x_low": ("2", (3,), ((1, 2),), (8, 8, 4), 16, (16, 16, 8)),
     "high": ("1", (3, 7), ((1, 3, 5), (1, 3, 5)), (8, 8, 2, 2), 32, (16, 16, 4, 4)),
 }
 
 
 @torch.no_grad()
-def make_model(quality="medium", speakers=1):
+def make_model(quality="medium", speakers=1, symbols=256):
     torch.manual_seed(0)
     with warnings.catch_warnings(action="ignore"):
-        shape = (256, 513, 32, 8, 8, 16, 2, 1, 3, 0.1, *DECODERS[quality])
+        shape = (symbols, 513, 32, 8, 8, 16, 2, 1, 3, 0.1, *DECODERS[quality])
         model = SynthesizerTrn(*shape, n_speakers=speakers, gin_channels=4 * (speakers > 1)).eval()
     for parameter in model.parameters():  # many start at zero, which would hide a tensor read wrongly
         parameter.add_(torch.randn_like(parameter) * 0.05)
@@ -28,27 +29,27 @@ def make_model(quality="medium", speakers=1):
     return model
 
 
-def make_config(quality="medium", rate=22050, speakers=1):
+def make_config(quality="medium", rate=22050, speakers=1, symbols=256):
     return {
         "audio": {"sample_rate": rate, "quality": quality},
         "espeak": {"voice": "en-us"},
         "language": {"code": "en_US", "family": "en", "region": "US"},
         "inference": {"noise_scale": 0.667, "length_scale": 1, "noise_w": 0.8},
         "phoneme_type": "espeak",
-        "phoneme_id_map": DEFAULT_PHONEME_ID_MAP,
-        "num_symbols": 256,
+        "phoneme_id_map": {symbol: ids for symbol, ids in DEFAULT_PHONEME_ID_MAP.items() if ids[0] < symbols},
+        "num_symbols": symbols,
         "num_speakers": speakers,
         "speaker_id_map": {f"reader {number}": number for number in range(speakers) if speakers > 1},
     }
 
 
-def make_voice(folder, quality="medium", rate=22050, speakers=1):
-    model, path = make_model(quality, speakers), folder / f"en_US-tiny-{quality}.onnx"
+def make_voice(folder, quality="medium", rate=22050, speakers=1, symbols=256):
+    model, path = make_model(quality, speakers, symbols), folder / f"en_US-tiny-{quality}.onnx"
     for module in model.dec.modules():
         if hasattr(module, "weight_g"):
             torch.nn.utils.remove_weight_norm(module)
     write_onnx(model, path, speakers)
-    path.with_name(f"{path.name}.json").write_text(json.dumps(make_config(quality, rate, speakers)))
+    path.with_name(f"{path.name}.json").write_text(json.dumps(make_config(quality, rate, speakers, symbols)))
     return path
 
 

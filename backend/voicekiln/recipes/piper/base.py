@@ -5,14 +5,15 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from piper import PiperConfig
+from piper import PhonemeType, PiperConfig
 
 from voicekiln.errors import InputError
-from voicekiln.files import file_digest, fingerprint, read_json
+from voicekiln.files import file_digest, fingerprint, is_intact, read_json, seal, write_json
 from voicekiln.locations import cache_folder
 from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.graph import Graph
+from voicekiln.recipes.piper.languages import PHONEME_TYPES, family_of, require_phonemizer
 from voicekiln.recipes.piper.layers import Layers
 from voicekiln.recipes.piper.phonemes import Phonemizer, espeak_voice, language_family
 
@@ -36,6 +37,11 @@ class Base:
             config: Any = read_json(described) if described else None
             if checkpoint := _checkpoint(source):
                 config = checkpoint.config(config)
+            if (kind := config.get("phoneme_type", "espeak")) not in list(PhonemeType):
+                raise InputError(
+                    f'{source.stem} needs the phonemizer "{kind}", which this version of piper-tts lacks. '
+                    "Choose another base."
+                )
             PiperConfig.from_dict(config)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(
@@ -65,17 +71,31 @@ class Base:
         if self.speaker is None and not catalog.is_checkpoint(self.source):
             return self.source
         path = cache_folder() / "piper" / f"{fingerprint('voice', self.digest)}.onnx"
-        if not path.exists():
-            from voicekiln.recipes.piper.network import check_parity, read_network
+        if not is_intact(path):
             from voicekiln.recipes.piper.to_single_speaker_onnx import write_onnx
 
-            network = read_network(layers := self.layers(), self.source)
-            if self.speaker is not None:
-                network.select_speaker(layers, self.speaker)
-                if not self.checkpoint:
-                    check_parity(network, self.source, self.config | {"num_speakers": 2}, self.speaker)
-            write_onnx(network, path)
+            write_onnx(self._source_network(), path)
+            seal(path)
         return path
+
+    def check(self) -> None:
+        """Raises InputError unless it can read text here and its file loads for training."""
+        require_phonemizer(self.config.get("phoneme_type"))
+        receipt = cache_folder() / "piper" / f"{fingerprint('loads', self.digest, self.config)}.json"
+        if not receipt.exists():
+            self._source_network()
+            write_json(receipt, True)
+
+    def _source_network(self) -> "Network":
+        from voicekiln.recipes.piper.network import check_parity, read_network
+
+        network = read_network(layers := self.layers(), self.source)
+        if self.speaker is not None:
+            network.select_speaker(layers, self.speaker)
+        if not self.checkpoint:
+            speakers = 1 if self.speaker is None else 2
+            check_parity(network, self.source, self.config | {"num_speakers": speakers}, self.speaker)
+        return network
 
     def network(self) -> "Network":
         from voicekiln.recipes.piper.network import check_parity, read_network
@@ -87,6 +107,10 @@ class Base:
     @property
     def rate(self) -> int:
         return self.config["audio"]["sample_rate"]
+
+    @property
+    def region(self) -> str:
+        return self.config.get("language", {}).get("region", "")
 
     @property
     def uses_espeak(self) -> bool:
@@ -103,16 +127,22 @@ class Base:
         return Phonemizer(self.config)
 
     def speaks(self, language: str) -> bool:
-        return language_family(self.config) == language.split("_")[0]
+        return language_family(self.config) == family_of(language)
 
-    def for_language(self, language: str) -> "Base":
+    def for_language(self, language: str, *, espeak_only: bool = False) -> "Base":
         """Reading this language. All espeak voices share one set of phonemes, so any can be taught any language."""
         if self.speaks(language):
             return self
         if not self.uses_espeak:
             raise InputError(f'{self.source.stem} cannot be taught the language "{language}". Choose another base.')
-        changes = {"espeak": {"voice": espeak_voice(language, self.config)}}
-        return replace(self, config=self.config | changes | {"language": {"family": language.split("_")[0]}})
+        family = family_of(language)
+        config = self.config | {
+            "espeak": {"voice": espeak_voice(language, self.config)},
+            "language": {"family": family},
+        }
+        if family in PHONEME_TYPES and not espeak_only:
+            config["phoneme_type"] = PHONEME_TYPES[family]
+        return replace(self, config=config)
 
 
 def _checkpoint(source: Path) -> "TrainingCheckpoint | None":

@@ -1,6 +1,7 @@
 """The published Piper voices, and finding one by its name or path."""
 
 import re
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,15 @@ from voicekiln import hub
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import read_json
 from voicekiln.progress import SILENT, Progress
+from voicekiln.recipes.piper.languages import family_of, region_of
 
 REPOSITORY = "rhasspy/piper-voices"
 ENGLISH_BASES = ("en_US-ljspeech-medium", "en_US-john-medium")
+BRITISH_BASES = ("en_GB-cori-medium", "en_GB-northern_english_male-medium")
 MOST_CANDIDATES = 3
+_NEARER_TO_BRITISH = ("GB", "UK", "IE", "AU", "NZ", "ZA", "IN")
+_USUAL_REGIONS = {"en": "US", "pt": "BR"}  # otherwise it is the one that is spelt like the language, as in nl_NL
+_QUALITIES = ("medium", "high", "low", "x_low")  # high trains several times more slowly
 UNKNOWN_LANGUAGE = "unknown"  # of a checkpoint that came without its config
 _PUBLISHED_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-([\w-]+)-(x_low|low|medium|high)")
 
@@ -58,26 +64,40 @@ def find_config(source: Path) -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
-def candidates(language: str, progress: Progress = SILENT) -> list[str]:
-    """A few voices of the language. Where it has them: single speakers, of its region, of medium quality."""
-    family = language.split("_")[0]
+def candidates(language: str, progress: Progress = SILENT) -> list[list[str]]:
+    """The language's voices in small groups, best first: by region, then single speakers, then medium quality."""
+    family = family_of(language)
+    region = region_of(language) or _usual_region(family)
     if family == "en":
-        return list(ENGLISH_BASES)
+        return [list(BRITISH_BASES), ["en_GB-cori-high"]] if region in _NEARER_TO_BRITISH else [list(ENGLISH_BASES)]
+
+    def rank(voice: dict[str, Any]) -> tuple[bool, bool, bool, int]:
+        own = region_of(voice["language"]["code"])
+        return (
+            own != region,
+            own != _usual_region(family),
+            voice["num_speakers"] > 1,
+            _QUALITIES.index(voice["quality"]),
+        )
+
     voices = [voice for voice in _published_if_reachable(progress).values() if voice["language"]["family"] == family]
-    voices = [voice for voice in voices if voice["num_speakers"] == 1] or voices
-    voices = [voice for voice in voices if voice["language"]["code"] == language] or voices
-    voices = [voice for voice in voices if voice["quality"] == "medium"] or voices
-    return sorted(voice["key"] for voice in voices)[:MOST_CANDIDATES]
+    groups = groupby(sorted(voices, key=rank), rank)
+    return [sorted(voice["key"] for voice in group)[:MOST_CANDIDATES] for _, group in groups]
 
 
 def describe_language(language: str, progress: Progress = SILENT) -> dict[str, str]:
     """The `language` entry of a voice's config, which Home Assistant sorts voices by."""
-    family, _, region = language.partition("_")
+    family, region = family_of(language), region_of(language)
+    language = f"{family}_{region}" if region else family
     known = [voice["language"] for voice in _published_if_reachable(progress).values()]
-    for code in (language, f"{family}_{family.upper()}", family):
+    for code in (language, f"{family}_{_usual_region(family)}", family):
         if found := next((entry for entry in known if code in (entry["code"], entry["family"])), None):
             return found | ({"code": language, "region": region} if region else {})
     return {"code": f"{family}_{region or family.upper()}", "family": family, "region": region or family.upper()}
+
+
+def _usual_region(family: str) -> str:
+    return _USUAL_REGIONS.get(family, family.upper())
 
 
 def _local(path: Path) -> Path:

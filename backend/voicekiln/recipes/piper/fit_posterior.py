@@ -10,19 +10,20 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from voicekiln.audio.pitch import UNKNOWN_PITCH_HZ, pitch_track_hz
 from voicekiln.dataset.editor.prompts import english_prompts
-from voicekiln.files import fingerprint, replacing
+from voicekiln.files import fingerprint, is_intact, replacing, seal
 from voicekiln.locations import cache_folder
 from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.piper.base import Base
+from voicekiln.recipes.piper.languages import PHONEME_TYPES
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
+from voicekiln.recipes.piper.phonemes import Phonemizer
 from voicekiln.recipes.piper.pitch import LatentPitchProbe, usual_pitch_hz, within_reach
 from voicekiln.recipes.piper.posterior import FittedPosterior, Posterior, inherited_posterior
 from voicekiln.recipes.piper.spectral import BINS, magnitudes
@@ -58,9 +59,9 @@ def prepare(
         fitted, pitch_probe = FittedPosterior(network.latent_width), LatentPitchProbe(network.latent_width)
         learned = nn.ModuleList([pitch_probe] if inherited else [pitch_probe, fitted])
         path = cache_folder() / "piper" / f"{fingerprint('posterior', 3, base.digest, steps)}.safetensors"
-        try:
+        if is_intact(path):
             learned.load_state_dict(load_file(path))
-        except (OSError, SafetensorError):
+        else:
             learned.to(device)
             speech = _speech_at_many_pitches(base, network.to(device), pitch_probe, steps, progress)
             _fit_pitch_probe(pitch_probe, speech, steps, progress)
@@ -68,6 +69,7 @@ def prepare(
                 _fit_posterior(fitted, speech, steps, progress)
             with replacing(path) as partial:
                 save_file(learned.cpu().state_dict(), partial)
+            seal(path)
             network.cpu()
     return inherited or fitted, pitch_probe.requires_grad_(False)
 
@@ -126,10 +128,14 @@ def _own_speech(
 def _sentences(base: Base) -> Iterator[list[int]]:
     """Whatever its language, a base reads English words somehow, and numbers in its own tongue."""
     symbols = [symbol for symbol in base.config["phoneme_id_map"] if symbol not in "_^$"]
+    english = Phonemizer(base.config | {"phoneme_type": "espeak", "espeak": {"voice": "en-us"}})
     for turn, prompt in enumerate(itertools.cycle(english_prompts())):
         if base.uses_espeak:
             text = prompt if turn % 4 else f"{torch.randint(10**6, ()).item()}, {torch.randint(10**3, ()).item()}."
             yield from map(base.phonemizer.ids, base.phonemizer.phrases(text))
+        elif base.config["phoneme_type"] in PHONEME_TYPES.values():  # they share espeak's phonemes
+            reader = english if turn % 4 else base.phonemizer
+            yield from map(reader.ids, reader.phrases(reader.sample_text(prompt)))
         else:
             yield base.phonemizer.ids([symbols[index] for index in torch.randint(len(symbols), (40,))])
 

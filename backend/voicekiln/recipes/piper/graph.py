@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 from voicekiln.recipes.piper.layers import EMBEDDING, SPEAKERS, Layers, not_a_voice
 
@@ -22,16 +22,18 @@ class Graph(Layers):
         try:
             self._model = onnx.load(path, format="protobuf", load_external_data=False)
         except DecodeError as error:
-            raise not_a_voice(path, "it is damaged or is not an ONNX file") from error
+            raise not_a_voice(path, "it is damaged or is not an ONNX file", damaged=True) from error
         graph = self._model.graph
         if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in graph.initializer):
             raise not_a_voice(path, "its weights lie in other files")
         self._unshare()
+        self._unfold_exp()
+        self._unfold_gelu()
         self._stored = {tensor.name: tensor for tensor in graph.initializer}
         self._convolutions: dict[str, onnx.NodeProto] = {}
         self._name_anonymous()
         if EMBEDDING not in self._stored or "dec.conv_pre.weight" not in self._stored:
-            raise not_a_voice(path, "it lacks the layers of a Piper voice")
+            raise not_a_voice(path, "it lacks the layers of a Piper voice", damaged=not graph.node)
 
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(self._stored[name].dims)
@@ -64,6 +66,36 @@ class Graph(Layers):
             copy.CopyFrom(stored[node.input[0]])
             copy.name = node.output[0]
             graph.node.remove(node)
+
+    def _unfold_exp(self) -> None:
+        """Most voices were published through onnxsim, which folds the Exp of `NEGATED` into a constant factor."""
+        graph = self._model.graph
+        stored = {tensor.name: tensor for tensor in graph.initializer}
+        centred = {node.output[0] for node in graph.node if node.op_type == "Sub" and node.input[1] == "dp.flows.0.m"}
+        for index, node in enumerate(graph.node):
+            if node.op_type == "Mul" and node.input[0] in centred and node.input[1] in stored:
+                factor = stored[node.input[1]]
+                exp = helper.make_node("Exp", [f"{factor.name}.log"], [factor.name])
+                factor.CopyFrom(numpy_helper.from_array(np.log(numpy_helper.to_array(factor)), exp.input[0]))
+                graph.node.insert(index, exp)
+                return
+
+    def _unfold_gelu(self) -> None:
+        """Later versions of onnxsim also fold GELU's factor of a half into the convolution that follows it."""
+        graph = self._model.graph
+        values = {tensor.name: tensor for tensor in graph.initializer}
+        values |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+        for index, node in reversed(list(enumerate(graph.node))):
+            if node.op_type != "Conv" or ".convs_1x1." not in node.input[-1] or node.input[1] not in values:
+                continue
+            if node.input[1] != (weight := f"{node.input[-1].removesuffix('.bias')}.weight"):
+                half = helper.make_node("Mul", [node.input[0], f"{weight}.half"], [f"{weight}.input"])
+                graph.initializer.append(numpy_helper.from_array(np.array(0.5, np.float32), half.input[1]))
+                graph.initializer.append(
+                    numpy_helper.from_array(numpy_helper.to_array(values[node.input[1]]) * 2, weight)
+                )
+                node.input[:2] = [half.output[0], weight]
+                graph.node.insert(index, half)
 
     def _name_anonymous(self) -> None:
         """Tensors that the exporter folded or renamed are known by the nodes that read them."""

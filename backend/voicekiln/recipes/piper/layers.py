@@ -45,8 +45,8 @@ class Layers(ABC):
         return biases
 
 
-def not_a_voice(path: Path, reason: str) -> InputError:
+def not_a_voice(path: Path, reason: str, *, damaged: bool = False) -> InputError:
+    advice = "Download it again, or choose" if damaged else "Choose"
     return InputError(
-        f"{path.name} cannot be used as a base: {reason}. "
-        "Download it again, or choose a published voice such as en_US-ljspeech-medium."
+        f"{path.name} cannot be used as a base: {reason}. {advice} another voice, such as en_US-ljspeech-medium."
     )

@@ -9,6 +9,9 @@ from typing import Any, cast
 from piper import PiperConfig, PiperVoice
 
 from voicekiln.errors import InputError
+from voicekiln.locations import cache_folder
+from voicekiln.recipes import espeak
+from voicekiln.recipes.piper.languages import OWN_PHONEMIZERS, family_of, require_phonemizer
 
 LONGEST_PHRASE = 300  # phonemes; attention's memory grows with the square, and speech falls apart well before that
 _ESPEAK_NAMES = {"zh": "cmn", "no": "nb"}
@@ -17,7 +20,7 @@ _LANGUAGES_BY_SCRIPT = {
     "ARABIC": "ar fa ku ps sd ug ur",
     "ARMENIAN": "hy hyw",
     "BENGALI": "as bn bpy",
-    "CJK": "cmn hak ja ko yue zh",
+    "CJK": "hak ja ko yue zh",
     "CYRILLIC": "ba be bg cv kk ky mk mn nog ru sr tt uk",
     "DEVANAGARI": "hi kok mr ne",
     "ETHIOPIC": "am ti",
@@ -42,18 +45,20 @@ _LANGUAGES_BY_SCRIPT = {
 
 class Phonemizer:
     def __init__(self, config: dict[str, Any]) -> None:
-        self._piper = PiperVoice(session=cast(Any, None), config=PiperConfig.from_dict(config))
+        self._piper = PiperVoice(
+            session=cast(Any, None),
+            config=PiperConfig.from_dict(config),
+            espeak_data_dir=espeak.data_folder(),
+            download_dir=cache_folder() / "piper",
+        )
+        self._type = config.get("phoneme_type", "espeak")
         self._symbols = config["phoneme_id_map"]
         self.language = language_family(config)
 
     def sentences(self, text: str) -> list[list[str]]:
         """The phonemes of each sentence that has something to say."""
-        try:
-            sentences = self._piper.phonemize(re.sub(r"[\x00-\x08\x0e-\x1f\ud800-\udfff]", " ", text))
-        except ImportError as error:
-            raise InputError(
-                f"This base needs the package {error.name} to read text. Install it, or choose another base."
-            ) from error
+        require_phonemizer(self._type)
+        sentences = self._piper.phonemize(re.sub(r"[\x00-\x08\x0e-\x1f\ud800-\udfff]", " ", text))
         known = [[phoneme for phoneme in sentence if phoneme in self._symbols] for sentence in sentences]
         return [sentence for sentence in known if any(character.isalnum() for character in "".join(sentence))]
 
@@ -66,6 +71,12 @@ class Phonemizer:
                 yield sentence[:cut]
                 sentence = sentence[cut:]
             yield sentence
+
+    def sample_text(self, usual: str) -> str:
+        """Something that the voice can read: `usual`, if it reads with espeak."""
+        if self._type == "text":
+            return " ".join(re.findall(".{1,4}", "".join(filter(str.islower, self._symbols))[:40]))
+        return OWN_PHONEMIZERS[self._type].sample if self._type in OWN_PHONEMIZERS else usual
 
     def ids(self, phonemes: list[str]) -> list[int]:
         return self._piper.phonemes_to_ids(phonemes)
@@ -86,12 +97,12 @@ class Phonemizer:
 
 
 def language_family(config: dict[str, Any]) -> str:
-    return config.get("language", {}).get("family") or config["espeak"]["voice"].split("-")[0]
+    return family_of(config.get("language", {}).get("family") or config["espeak"]["voice"].split("-")[0])
 
 
 def espeak_voice(language: str, config: dict[str, Any]) -> str:
     """espeak's name for a language code. `config` is any espeak voice's."""
-    family = language.split("_")[0]
+    family = family_of(language)
     for name in (language.lower().replace("_", "-"), _ESPEAK_NAMES.get(family, family)):
         try:
             Phonemizer(config | {"espeak": {"voice": name}}).sentences("1")

@@ -1,14 +1,16 @@
 """Piper: fine-tune a published voice from its ONNX file alone."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.catalog import UNKNOWN_LANGUAGE
+from voicekiln.recipes.piper.languages import PHONEME_TYPES, family_of, region_of, require_phonemizer
 from voicekiln.recipes.piper.settings import FLOW_SHARE, FOREIGN_FLOW_SHARE, PRESETS, PiperSettings
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ class PiperRecipe(Recipe[PiperSettings]):
     models = tuple(f"{catalog.REPOSITORY}/{catalog.hub_folder(name)}/{name}.onnx" for name in catalog.ENGLISH_BASES)
     presets = PRESETS
     usage = USAGE
+    uses_espeak = True
 
     def resolve_settings(self, context: Context[PiperSettings]) -> PiperSettings:
         from voicekiln.recipes.piper.base import Base
@@ -45,7 +48,9 @@ class PiperRecipe(Recipe[PiperSettings]):
 
         name, speaker = context.settings.base or choose_base(context), context.settings.base_speaker
         base = Base.open(name, context.progress)
-        base.as_speaker(speaker).for_language(context.language)  # refuses what cannot work, before anything slow
+        # These refuse what cannot work, before anything slow.
+        require_phonemizer(_reading(base.as_speaker(speaker), context).config.get("phoneme_type"))
+        base.as_speaker(speaker).check()
         foreign = not base.speaks(context.language) and base.phonemizer.language != UNKNOWN_LANGUAGE
         if base.phonemizer.language == UNKNOWN_LANGUAGE:
             context.progress.note(
@@ -58,6 +63,12 @@ class PiperRecipe(Recipe[PiperSettings]):
                 f'The base {base.source.stem} does not speak the language "{context.language}". It is taught that '
                 "language's sounds from your recordings alone, so expect an accent, and train for longer. "
                 "A base in your own language does better.",
+                warning=True,
+            )
+        elif base.region and region_of(context.language) not in ("", base.region):
+            context.progress.note(
+                f'The base {base.source.stem} is from another region than "{context.language}", and the voice will '
+                "keep some of its pronunciation. If there is a voice of your region, name it in the setting `base`.",
                 warning=True,
             )
         if speaker is None and base.speakers > 1:
@@ -77,30 +88,31 @@ class PiperRecipe(Recipe[PiperSettings]):
     def tokenizer(self, context: Context[PiperSettings]) -> "Tokenizer":
         from voicekiln.recipes.piper.tokens import PiperTokenizer
 
-        return PiperTokenizer(context.project, _base(context).for_language(context.language))
+        normalized_as = context.language if context.settings.normalize_text else None
+        return PiperTokenizer(context.project, _reading(_base(context), context), normalized_as)
 
     def task(self, context: Context[PiperSettings], stage: str, examples: Sequence["Example"]) -> "Task":
         from voicekiln.recipes.piper.fit_posterior import prepare
         from voicekiln.recipes.piper.task import PiperTask
 
         base, settings = _base(context), context.settings
-        if (record := _base_record(context)) and not record.exists():
-            write_json(record, {"sha256": base.digest})
+        if (record := _base_record(context)) and not _recorded(record):
+            write_json(record, {"sha256": base.digest, "espeak_only": _is_espeak_only(context)})
         network = base.network()
         posterior, pitch_probe = prepare(base, network, settings.preparation_steps, context.progress, context.device)
-        return PiperTask(base.for_language(context.language), network, posterior, pitch_probe, examples, settings)
+        return PiperTask(_reading(base, context), network, posterior, pitch_probe, examples, settings)
 
     def voice(self, context: Context[PiperSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.piper.export import tuned_model
         from voicekiln.recipes.piper.voice import OnnxVoice
 
-        base = _base(context).for_language(context.language)
+        base = _reading(_base(context), context)
         return OnnxVoice.of(tuned_model(base, weights.get("main")), base.config)
 
     def export(self, context: Context[PiperSettings], weights: Weights, folder: Path) -> list[Path]:
         from voicekiln.recipes.piper.export import write_voice
 
-        base = _base(context).for_language(context.language)
+        base = _reading(_base(context), context)
         return write_voice(base, weights.get("main"), context.project.name, context.language, folder, context.progress)
 
     def load_export(self, context: Context[PiperSettings], paths: Sequence[Path]) -> InferenceModel:
@@ -123,9 +135,30 @@ def _base(context: Context[PiperSettings]) -> "Base":
     assert context.settings.base, "`resolve_settings` comes first"
     base = Base.open(context.settings.base, context.progress).as_speaker(context.settings.base_speaker)
     # A checkpoint holds only what was tuned, so on any other file it would be another voice.
-    if (record := _base_record(context)) and record.exists() and read_json(record)["sha256"] != base.digest:
+    if _recorded(_base_record(context)).get("sha256", base.digest) != base.digest:
         raise InputError(f"{base.source} has changed since this run began. Put the old file back, or start a new run.")
     return base
+
+
+def _reading(base: "Base", context: Context[PiperSettings]) -> "Base":
+    return base.for_language(context.language, espeak_only=_is_espeak_only(context))
+
+
+def _is_espeak_only(context: Context[PiperSettings]) -> bool:
+    """The first release read every language with espeak, and what its runs learned fits no other phonemizer."""
+    if family_of(context.language) not in PHONEME_TYPES:
+        return False
+    recorded = _recorded(_base_record(context))
+    if not recorded and context.settings.continue_from and context.parent:
+        recorded = _recorded(context.parent.folder / "base.json")
+    return bool(recorded) and recorded.get("espeak_only", True)
+
+
+def _recorded(record: Path | None) -> dict[str, Any]:
+    """Empty if it is missing or damaged, and then training writes it again."""
+    with suppress(OSError, ValueError):
+        return read_json(record) if record else {}
+    return {}
 
 
 def _base_record(context: Context[PiperSettings]) -> Path | None:

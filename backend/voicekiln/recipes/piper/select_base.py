@@ -1,7 +1,6 @@
 """The choices left to us: the base and speaker nearest to the recordings, and the discriminators."""
 
 import math
-from collections.abc import Iterable
 from contextlib import suppress
 
 from voicekiln.audio.pitch import median_pitch_hz
@@ -10,25 +9,35 @@ from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json, write_json
 from voicekiln.locations import cache_folder
-from voicekiln.progress import Progress
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.base import Base
+from voicekiln.recipes.piper.languages import PHONEME_TYPES, family_of, require_phonemizer
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.voice import OnnxVoice
+
+MOST_GROUPS = 3  # of candidates that are tried before an English base
 
 
 def choose_base(context: Context[PiperSettings]) -> str:
     progress = context.progress
     progress.update("Choosing a base voice")
+    require_phonemizer(PHONEME_TYPES.get(family_of(context.language)))  # before any download
     # A practice dataset is a base's own speech, and starting from that base would leave nothing to learn.
-    practice = context.project.get_value("practice_voice")
-    pitches, failure = _pitches(set(catalog.candidates(context.language, progress)) - {practice}, progress)
-    if not pitches and not context.language.startswith("en"):
-        pitches, failure = _pitches(catalog.ENGLISH_BASES, progress)
+    passed_over: dict[str, InputError | None] = {context.project.get_value("practice_voice"): None}
+    pitches: dict[str, float] = {}
+    for group in [*catalog.candidates(context.language, progress)[:MOST_GROUPS], catalog.ENGLISH_BASES]:
+        for name in (name for name in group if name not in passed_over):
+            try:
+                pitches[name] = _checked_pitch_hz(Base.open(name, progress))
+            except InputError as error:
+                passed_over[name] = error
+        if pitches:
+            break
+    failures = {name: error for name, error in passed_over.items() if error}
     if not pitches:
-        raise failure or InputError("No base voice suits this language. Name one in the setting `base`.")
-    if failure:
-        progress.note(f"One base voice was left out of the choice. {failure}", warning=True)
+        raise next(iter(failures.values()))
+    for name, failure in failures.items():
+        progress.note(f"{name} was left out of the choice of base. {failure}", warning=True)
 
     own = median_pitch_hz(typical_recordings(context.project, context.clips))
     name = min(pitches, key=lambda name: abs(math.log(pitches[name] / own)))
@@ -60,28 +69,13 @@ def choose_discriminators(base: Base, context: Context[PiperSettings]) -> str:
     return "piper"
 
 
-def _pitches(names: Iterable[str], progress: Progress) -> tuple[dict[str, float], InputError | None]:
-    """Of the voices that can be had, with the reason why the last of the others could not."""
-    pitches, failure = {}, None
-    for name in sorted(names):
-        try:
-            base = Base.open(name, progress)
-        except InputError as error:
-            failure = error
-            continue
-        if base.uses_espeak:  # the other phonemizers need packages of their own
-            pitches[name] = _base_pitch_hz(base)
-    return pitches, failure
-
-
-def _base_pitch_hz(base: Base) -> float:
-    """Of its first speaker, if it has several."""
+def _checked_pitch_hz(base: Base) -> float:
+    """Of its first speaker, if it has several. Raises InputError if it could not be trained."""
+    base.as_speaker(None).check()
     path = cache_folder() / "piper" / f"{fingerprint('pitch', base.digest)}.json"
-    with suppress(OSError, ValueError):
-        return read_json(path)
-    speech = OnnxVoice.of(base.source, base.config).speak(
-        "1, 2, 3, 45, 678. 9, 21, 1990.", SynthesisOptions(variation=0)
-    )
-    pitch = median_pitch_hz([speech])
+    with suppress(OSError, ValueError, TypeError):
+        return float(read_json(path))
+    text = base.phonemizer.sample_text("1, 2, 3, 45, 678. 9, 21, 1990.")
+    pitch = median_pitch_hz([OnnxVoice.of(base.source, base.config).speak(text, SynthesisOptions(variation=0))])
     write_json(path, pitch)
     return pitch

@@ -16,7 +16,7 @@ from voicekiln.progress import Progress
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.network import read_network
 
-SENTENCE = "1, 2, 3, 45, 678."  # every language can read numbers
+SENTENCE = "1, 2, 3, 45, 678."  # espeak reads numbers in every language
 RATE, BANDS = 16_000, 16
 PITCH_STEP, COLOUR_STEP = 0.06, 0.25  # in natural logs: a semitone counts as much as 2 dB in every band
 
@@ -39,7 +39,8 @@ def _profiles(base: Base, progress: Progress) -> list[list[float]]:
     with suppress(OSError, ValueError):
         return read_json(path)
     network = read_network(layers := base.layers(), base.source)
-    ids, profiles = torch.tensor(base.phonemizer.ids(next(base.phonemizer.phrases(SENTENCE)))), []
+    text = base.phonemizer.sample_text(SENTENCE)
+    ids, profiles = torch.tensor(base.phonemizer.ids(next(base.phonemizer.phrases(text)))), []
     for speaker in progress.each("Hearing each of the base's speakers, once only", range(base.speakers)):
         network.select_speaker(layers, speaker)
         with torch.random.fork_rng(devices=[]):
