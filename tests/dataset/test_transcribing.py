@@ -8,7 +8,7 @@ from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.checks.text_check import cross_check, share_out
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.transcripts import transcribe
-from voicekiln.dataset.transcripts.whisper import Heard, Transcriber
+from voicekiln.dataset.transcripts.whisper import CUT_SHORT, Heard, Transcriber
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT
 
@@ -19,7 +19,7 @@ def tiny_whisper(tmp_path_factory):
     import transformers
 
     folder = tmp_path_factory.mktemp("whisper")
-    words = [*"abcdefgh", *(f"Ġ{letter}" for letter in "abcdefgh")]
+    words = [*"abcdefgàh", *(f"Ġ{letter}" for letter in "abcdefgh")]
     markers = [f"<|{name}|>" for name in ("endoftext", "startoftranscript", "en", "de", "transcribe", "notimestamps")]
     ids = {token: index for index, token in enumerate(words + markers)}
     end, start, english, german, task, plain = (ids[marker] for marker in markers)
@@ -57,7 +57,30 @@ def test_loose_clips_get_text_from_the_chosen_model(tmp_path, project, tiny_whis
         bring(project, data, transcribe=True, whisper=str(data))
     bring(project, data, transcribe=True, whisper=tiny_whisper)
     assert [row["text_by"] for row in rows(project)] == ["whisper", "given"]
-    assert set(rows(project)[0]["text"]) <= set("abcdefgh ")
+    assert set(rows(project)[0]["text"]) <= set("abcdefgh \ufffd")
+
+
+def writing(whisper, monkeypatch, token, rate):
+    """Makes the model write this token `rate` times for each second of sound, and then end."""
+    import torch
+
+    monkeypatch.setattr(whisper, "_encode", lambda window: torch.tensor([[len(window) / 16000 * rate + 1]]))
+
+    def next_logits(states, tokens, cache):
+        states -= 1
+        chosen = torch.where(states[:, 0] >= 0, *whisper._tokenizer.convert_tokens_to_ids([token, "<|endoftext|>"]))
+        return torch.nn.functional.one_hot(chosen, whisper._model.config.vocab_size) * 20.0
+
+    monkeypatch.setattr(whisper, "_next_logits", next_logits)
+
+
+@pytest.mark.parametrize(("token", "seconds", "whole"), [("à", 4, True), ("à", 15, True), ("a", 4, False)])
+def test_a_script_of_many_tokens_is_written_to_its_end(tiny_whisper, monkeypatch, token, seconds, whole):
+    whisper, written = Transcriber(tiny_whisper), []
+    writing(whisper, monkeypatch, token, rate=35)
+    monkeypatch.setattr(whisper._tokenizer, "decode", lambda tokens, **_: written.extend(tokens[:-1]) or "text")
+    (heard,) = whisper.transcribe([(np.resize(spoken(1, 0), seconds * RATE), RATE)], "en")
+    assert (heard.confidence > CUT_SHORT, len(written) >= 35 * seconds - 2) == (whole, whole)
 
 
 @pytest.fixture
@@ -65,13 +88,14 @@ def ears(monkeypatch):
     """Stands in for Whisper: hears the texts in `to_say` in turn, and counts the sounds."""
 
     class Ears:
-        to_say, heard, language = [], 0, "en"
+        to_say, heard, language, confidence = [], 0, "en", 0.9
 
         def transcribe(self, sounds, language):
             self.before_batch()
             self.heard += len(sounds)
             return [
-                Heard(self.to_say.pop(0) if self.to_say else "Some plain words.", 0.9, self.language) for _ in sounds
+                Heard(self.to_say.pop(0) if self.to_say else "Some plain words.", self.confidence, self.language)
+                for _ in sounds
             ]
 
         def before_batch(self):
@@ -109,6 +133,13 @@ def test_hallucinations_are_flagged_and_wordless_clips_explained(tmp_path, proje
     assert "no words" in reasons(result)["3.wav"]
     edits.set_text(project, rows(project)[3]["id"], "Hm.")
     assert rows(project)[3]["state"] == "included"
+
+
+def test_a_text_that_reached_the_limit_is_flagged_and_warned_of(tmp_path, project, ears):
+    ears.confidence, progress = CUT_SHORT, Notes()
+    bring(project, write(tmp_path / "data", {"a.wav": 0}), transcribe=True, progress=progress)
+    assert any("reached its limit" in note for note in progress.notes)
+    assert "reached its limit" in rows(project)[0]["flags"]
 
 
 def test_speech_in_another_language_than_the_projects_is_pointed_out(tmp_path, project, ears):

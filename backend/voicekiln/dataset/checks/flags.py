@@ -13,6 +13,7 @@ import numpy as np
 
 from voicekiln.dataset.signal_stats import OUTLINE_POINTS, Measures
 from voicekiln.dataset.text import agreement, letters
+from voicekiln.dataset.transcripts.whisper import CUT_SHORT
 from voicekiln.project.project import Project
 
 KINDS = {
@@ -142,7 +143,9 @@ def _text_flags(row: Row, usual: _Usual) -> Iterator[Flag]:
     amount = (
         "long" if pace > 2 or _pace(row) > 45 else "short" if pace < 0.45 and row["measures"].spoken_s > 1.5 else None
     )
-    if row["text_by"] == "whisper":
+    if row["text_by"] in ("whisper", "script") and row["confidence"] == CUT_SHORT:
+        yield Flag("hallucination", 3, "Whisper reached its limit before the text ended. Listen, and correct it.")
+    elif row["text_by"] == "whisper":
         if doubt := _doubt(row, amount):
             yield Flag("hallucination", 2.6, f"Whisper may have made this up: {doubt}. Listen, and correct it.")
     elif row["text_by"] == "guess":
@@ -154,7 +157,7 @@ def _text_flags(row: Row, usual: _Usual) -> Iterator[Flag]:
 
 
 def _doubt(row: Row, amount: str | None) -> str | None:
-    encoded = row["text"].encode()
+    encoded = bytes(ord(letter) % 256 for letter in row["text"])  # as UTF-8, any Indic text would compress that well
     if len(encoded) > 2.2 * len(zlib.compress(encoded)):
         return "it repeats itself"
     if _STOCK_PHRASES.search(row["text"]):

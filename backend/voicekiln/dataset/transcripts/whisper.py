@@ -19,7 +19,10 @@ from voicekiln.progress import SILENT, Progress
 RATE = 16000
 WINDOW_S = 30
 BATCH_SIZE = 8
-_TOKENS_PER_SECOND = 14  # well above real speech in any script, so only a model caught in a loop gets there
+CUT_SHORT = 0.0  # the confidence of a text that reached the limit on its length
+_TOKENS_PER_SECOND = 14  # well above real speech in Latin letters, so only a model caught in a loop gets there
+_OTHER_SCRIPT_WEIGHT = 0.3  # Telugu or Georgian takes a token for each byte, up to about 35 a second
+_SHORTEST_HALVED_S = 8  # less speech than this always fits the model's own limit
 _SURE_OF_LANGUAGE = 0.8
 _WHISPER_CODES = {"nb": "no", "jv": "jw", "cmn": "zh", "fil": "tl"}
 
@@ -27,7 +30,7 @@ _WHISPER_CODES = {"nb": "no", "jv": "jw", "cmn": "zh", "fil": "tl"}
 @dataclass(frozen=True)
 class Heard:
     text: str
-    confidence: float  # the geometric mean of its tokens' probabilities
+    confidence: float  # the geometric mean of its tokens' probabilities, or CUT_SHORT
     language: str  # what the speech sounds like, which may not be the language asked for
 
 
@@ -95,16 +98,18 @@ class Transcriber:
             start = torch.full((len(windows), 1), self._rules.decoder_start_token_id, device=self._device)
             cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
             prompts, detected = self._prompts(self._next_logits(states, start, cache), language)
-            limits = [min(12 + round(len(w) / RATE * _TOKENS_PER_SECOND), self._longest_text()) for w in windows]
+            limits = [12 + round(len(window) / RATE * _TOKENS_PER_SECOND) for window in windows]
             written = self._write(states, torch.tensor(prompts, device=self._device), cache, limits)
-        return [
-            Heard(
-                tidy_text(self._tokenizer.decode([token for token, _ in steps], skip_special_tokens=True)) or "",
-                float(np.exp(np.mean([log_probability for _, log_probability in steps]))),
-                sounds_like,
-            )
-            for steps, sounds_like in zip(written, detected, strict=True)
-        ]
+        heard = []
+        for window, steps, sounds_like in zip(windows, written, detected, strict=True):
+            tokens, log_probabilities = zip(*steps, strict=True)
+            ended = tokens[-1] == self._tokenizer.eos_token_id
+            if not ended and len(tokens) >= self._longest_text() and len(window) > _SHORTEST_HALVED_S * RATE:
+                heard.append(_joined(self._hear(_cut(window, len(window), 1 / 3, 2 / 3), language)))
+                continue
+            text = tidy_text(self._tokenizer.decode(list(tokens), skip_special_tokens=True)) or ""
+            heard.append(Heard(text, float(np.exp(np.mean(log_probabilities))) if ended else CUT_SHORT, sounds_like))
+        return heard
 
     def _encode(self, window: np.ndarray) -> Any:
         features = self._features(amplify(window, 100), sampling_rate=RATE, return_tensors="pt").input_features
@@ -134,14 +139,18 @@ class Transcriber:
         """Greedy decoding, as (token, log probability). Unlike `generate`, it drops rows that have ended."""
         end = self._tokenizer.eos_token_id
         written: list[list[tuple[int, float]]] = [[] for _ in limits]
-        rows = list(range(len(limits)))
+        rows, left = list(range(len(limits))), [float(limit) for limit in limits]
         while rows:
             logits = self._next_logits(states, tokens, cache)
             logits[:, end + 1 :] = logits[:, self._rules.suppress_tokens or []] = -np.inf  # markers and sound effects
             best, tokens = logits.log_softmax(-1).max(-1, keepdim=True)
             for row, token, log_probability in zip(rows, tokens[:, 0].tolist(), best[:, 0].tolist(), strict=True):
                 written[row].append((token, log_probability))
-            going = [i for i, row in enumerate(rows) if written[row][-1][0] != end and len(written[row]) < limits[row]]
+                is_latin = (self._tokenizer.convert_ids_to_tokens(token) or "").lstrip("Ġ").isascii()  # Ġ is a space
+                left[row] -= 1 if is_latin else _OTHER_SCRIPT_WEIGHT
+                if token == end or len(written[row]) >= self._longest_text():
+                    left[row] = 0
+            going = [i for i, row in enumerate(rows) if left[row] > 0]
             if going and len(going) < len(rows):
                 cache.batch_select_indices(tokens.new_tensor(going))
                 tokens, states = tokens[going], states[going]
@@ -152,11 +161,16 @@ class Transcriber:
 def _windows(samples: np.ndarray) -> list[np.ndarray]:
     windows = []
     while len(samples) > WINDOW_S * RATE:
-        levels_db = frame_levels_db(samples[: WINDOW_S * RATE], RATE)
-        cut = quietest(levels_db, len(levels_db) * 2 // 3, len(levels_db) - 1) * RATE // 100
-        windows.append(samples[:cut])
-        samples = samples[cut:]
+        window, samples = _cut(samples, WINDOW_S * RATE, 2 / 3, 1)
+        windows.append(window)
     return [*windows, samples]
+
+
+def _cut(samples: np.ndarray, length: int, earliest: float, latest: float) -> list[np.ndarray]:
+    """In two, at the quietest place between these fractions of the first `length` samples."""
+    levels_db = frame_levels_db(samples[:length], RATE)
+    frame = quietest(levels_db, int(len(levels_db) * earliest), int(len(levels_db) * latest) - 1)
+    return np.split(samples, [frame * RATE // 100])
 
 
 def _joined(parts: list[Heard]) -> Heard:
