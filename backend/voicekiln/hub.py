@@ -3,16 +3,20 @@
 import errno
 import io
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 from voicekiln.errors import InputError, Stopped
-from voicekiln.files import fingerprint, read_json, write_json
+from voicekiln.files import file_digest, fingerprint, read_json, remove, write_json
 from voicekiln.locations import cache_folder
 from voicekiln.progress import SILENT, Progress
 
@@ -20,6 +24,10 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 MODEL_DESCRIPTIONS = ("*.json", "*.txt")
 WEIGHTS_BY_PREFERENCE = ("model*.safetensors", "pytorch_model*.bin")
+LISTING_PATIENCE_S = 60  # the hub's client has no limit of its own for this request
+ABANDONED_AFTER_S = 3600
+
+Answer = TypeVar("Answer")
 
 
 def cached_file(repo: str, filename: str) -> Path | None:
@@ -30,23 +38,23 @@ def cached_file(repo: str, filename: str) -> Path | None:
 
 
 def fetch_file(repo: str, filename: str, progress: Progress = SILENT) -> Path:
-    from huggingface_hub import hf_hub_download
-
+    """A cached copy that is damaged is downloaded again."""
     name = Path(filename).name
     with _explained(f"{name} from {repo}"):
-        if cached := cached_file(repo, filename):
+        cached = cached_file(repo, filename)
+        if cached and _is_intact(cached):
             return cached
-        progress.update(f"Downloading {name}")
-        return Path(hf_hub_download(repo, filename, tqdm_class=_reporting_bar(progress, f"Downloading {name} (MB)")))
+        if cached:
+            progress.note(f"The downloaded {name} is damaged, so it is downloaded again.")
+        path = _download(repo, filename, progress, again=bool(cached))
+        _record_digest(path, file_digest(path))
+        return path
 
 
 def cached_model(repo: str) -> Path | None:
-    """The folder of a model that `fetch_model` downloaded whole. The hub's cache cannot tell whole from partial."""
-    receipt = _receipt(repo)
-    if not receipt.exists():
-        return None
-    files = [Path(file) for file in read_json(receipt)]
-    return files[0].parent if all(file.exists() for file in files) else None
+    """The folder of a model that is in the hub's cache with all its weights, whichever program put it there."""
+    files = _received_files(repo) or _snapshot_files(repo)
+    return files[0].parent if files else None
 
 
 def fetch_model(name: str, progress: Progress = SILENT) -> Path:
@@ -57,12 +65,24 @@ def fetch_model(name: str, progress: Progress = SILENT) -> Path:
         return Path(name)
     if Path(name).is_absolute():
         raise InputError(f"The model folder {name} does not exist. Check the path, or give a model's name on the hub.")
-    if cached := cached_model(name):
-        return cached
-    with _explained(name):
-        offered = [file for file in list_repo_files(name) if "/" not in file]
-    weights = next((found for kind in WEIGHTS_BY_PREFERENCE if (found := _matching(offered, [kind]))), None)
-    if not weights:
+    if (files := _received_files(name)) and all(map(_is_intact, files)):
+        return files[0].parent
+    deadline = time.monotonic() + LISTING_PATIENCE_S
+
+    def waiting() -> None:
+        progress.update(f"Looking up {name}")
+        if time.monotonic() > deadline:
+            raise TimeoutError
+
+    try:
+        with _explained(name):
+            offered = [file for file in _stoppable(lambda: list_repo_files(name), waiting) if "/" not in file]
+    except InputError:
+        # Only now, since another program may have fetched the weights and not the tokenizer.
+        if (files := _snapshot_files(name)) and all(map(_is_intact, files)):
+            return files[0].parent
+        raise
+    if not (weights := _weights(offered)):
         raise InputError(f"{name} holds no model weights. Check the name on huggingface.co.")
     files = [fetch_file(name, file, progress) for file in _matching(offered, MODEL_DESCRIPTIONS) + weights]
     write_json(_receipt(name), [str(file) for file in files])
@@ -73,17 +93,112 @@ def _matching(files: Sequence[str], patterns: Sequence[str]) -> list[str]:
     return [file for file in files if any(fnmatch(file, pattern) for pattern in patterns)]
 
 
-def _receipt(repo: str) -> Path:
+def _weights(files: Sequence[str]) -> list[str]:
+    return next((found for kind in WEIGHTS_BY_PREFERENCE if (found := _matching(files, [kind]))), [])
+
+
+def _receipt(name: str) -> Path:
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    return cache_folder() / "downloads" / f"{fingerprint(HF_HUB_CACHE, repo)}.json"
+    return cache_folder() / "downloads" / f"{fingerprint(HF_HUB_CACHE, name)}.json"
+
+
+def _received_files(repo: str) -> list[Path]:
+    """Those that `fetch_model` downloaded, if all are still there."""
+    with suppress(OSError, ValueError, TypeError):
+        files = [Path(file) for file in read_json(_receipt(repo))]
+        return files if all(file.is_file() for file in files) else []
+    return []
+
+
+def _snapshot_files(repo: str) -> list[Path]:
+    """Those in the hub's cache, if they include the config and every shard of the weights."""
+    with suppress(ValueError):  # not a name that the hub allows
+        if config := cached_file(repo, "config.json"):
+            present = sorted(file.name for file in config.parent.iterdir() if file.is_file())
+            weights = _weights(present)
+            shards = re.search(r"-of-(\d+)\.", weights[0]) if weights else None
+            if weights and (not shards or len(weights) == int(shards[1])):
+                return [config.parent / file for file in _matching(present, MODEL_DESCRIPTIONS) + weights]
+    return []
+
+
+def _is_intact(path: Path) -> bool:
+    """By the digest taken when it was first seen, or else its name in the cache. It is read only if it has changed."""
+    blob = path.readlink().name if path.is_symlink() else ""
+    expected = blob if re.fullmatch(r"[0-9a-f]{64}", blob) else None
+    with suppress(OSError, ValueError, TypeError):
+        state, expected = read_json(_receipt(str(path)))
+        if state == _state(path):
+            return True
+    digest = file_digest(path)
+    if intact := expected in (None, digest):
+        _record_digest(path, digest)
+    return intact
+
+
+def _record_digest(path: Path, digest: str) -> None:
+    with suppress(OSError):
+        write_json(_receipt(str(path)), [_state(path), digest])
+
+
+def _state(path: Path) -> list[int]:
+    return [path.stat().st_size, path.stat().st_mtime_ns]
+
+
+def _download(repo: str, filename: str, progress: Progress, *, again: bool) -> Path:
+    from huggingface_hub import constants, hf_hub_download
+
+    activity, megabytes, given_up = f"Downloading {Path(filename).name} (MB)", [0.0, 0.0], threading.Event()
+
+    class Bar(tqdm):
+        def __init__(self, *_: Any, total: float | None = None, initial: float = 0, **__: Any) -> None:
+            super().__init__(total=total, initial=initial, file=io.StringIO(), disable=False)
+
+        def update(self, n: float | None = 1) -> None:
+            super().update(n)
+            megabytes[:] = self.n // 1e6, (self.total or 0) // 1e6
+            if given_up.is_set():
+                raise Stopped
+
+    for unfinished in Path(constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}").glob("blobs/*.incomplete"):
+        with suppress(OSError):
+            if time.time() - unfinished.stat().st_mtime > ABANDONED_AFTER_S:
+                remove(unfinished)
+    # Over plain HTTP: a transfer by Xet cannot be ended from its progress bar, and reports two counts to it.
+    usual, constants.HF_HUB_DISABLE_XET = constants.HF_HUB_DISABLE_XET, True
+    try:
+        return _stoppable(
+            lambda: Path(hf_hub_download(repo, filename, force_download=again, tqdm_class=Bar)),
+            lambda: progress.update(activity, *megabytes),
+        )
+    finally:
+        given_up.set()
+        constants.HF_HUB_DISABLE_XET = usual
+
+
+def _stoppable(request: Callable[[], Answer], waiting: Callable[[], None]) -> Answer:
+    """The request runs in a thread that is left behind if `waiting` raises, since a silent hub never returns."""
+    future: Future[Answer] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(request())
+        except Exception as error:
+            future.set_exception(error)
+
+    waiting()
+    threading.Thread(target=run, daemon=True).start()  # an executor's would be waited for at exit
+    while not wait([future], timeout=0.2).done:
+        waiting()
+    return future.result()
 
 
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
     try:
         yield
-    except Stopped:
+    except (Stopped, InputError):
         raise
     except Exception as error:  # the hub's client raises its own errors, its HTTP library's and the system's
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:
@@ -92,15 +207,3 @@ def _explained(what: str) -> Iterator[None]:
             f"Could not download {what} ({type(error).__name__}). Check the name and your internet connection, "
             "or download it from huggingface.co on another computer and give its path instead."
         ) from error
-
-
-def _reporting_bar(progress: Progress, activity: str) -> type[tqdm]:
-    class Bar(tqdm):
-        def __init__(self, *_: Any, total: float | None = None, initial: float = 0, **__: Any) -> None:
-            super().__init__(total=total, initial=initial, file=io.StringIO(), disable=False)
-
-        def update(self, n: float | None = 1) -> None:
-            super().update(n)
-            progress.update(activity, self.n // 1e6, (self.total or 0) // 1e6)
-
-    return Bar
