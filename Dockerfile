@@ -2,7 +2,8 @@
 FROM python:3.12-slim
 
 # For a machine without a GPU: --build-arg TORCH_INDEX=https://download.pytorch.org/whl/cpu
-ARG TORCH_INDEX=https://download.pytorch.org/whl/cu126
+# For a driver older than CUDA 13, or a card older than the T4: .../whl/cu126, which has no kernels for RTX 50 or B200.
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cu130
 RUN pip install --no-cache-dir torch==2.13.0 --index-url "$TORCH_INDEX"
 
 COPY pyproject.toml README.md /opt/voicekiln/

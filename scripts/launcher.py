@@ -12,6 +12,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import sysconfig
 import tomllib
 from contextlib import closing
 from pathlib import Path
@@ -21,6 +22,9 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 RECEIPT = VENV / "voicekiln-installed.json"  # written last, so that an interrupted install does not count
 TORCH = "torch==2.13.0"
+OLDEST_MACOS = 14
+# The driver's CUDA version that each needs, and the lowest and highest compute capability that it has kernels for.
+CUDA_BUILDS = {"cu130": (13, 7.5, 99.0), "cu126": (12, 5.0, 9.0)}
 TORCH_INDEXES = "https://download.pytorch.org/whl"
 
 
@@ -64,12 +68,24 @@ def is_installed() -> bool:
     return PYTHON.exists() and RECEIPT.exists() and RECEIPT.read_text(encoding="utf-8") == requirements()
 
 
-def install() -> None:
-    if (sys.platform, platform.machine()) == ("darwin", "x86_64"):
-        raise SetupError(
-            "PyTorch has no build for Intel Macs. On Apple silicon, install Python from python.org and start again. "
-            "Otherwise train in the cloud: see docs/remote.md."
+def why_unsupported(system: str, build: str, macos: str) -> str | None:
+    """`build` is the platform that this Python was built for, which on Windows need not be the processor's."""
+    if system == "darwin" and build == "x86_64":
+        return "PyTorch has no build for Intel Macs. On Apple silicon, install Python from python.org and start again."
+    if system == "darwin" and macos and int(macos.split(".")[0]) < OLDEST_MACOS:
+        return f"PyTorch needs macOS {OLDEST_MACOS} or later, and this is {macos}. Update macOS and start again."
+    if build == "win-arm64":
+        return (
+            "Some of Voicekiln's libraries have no build for Windows on ARM. Install the x64 Python from python.org, "
+            "which Windows 11 emulates, put its path in VOICEKILN_PYTHON and start again."
         )
+    return None
+
+
+def install() -> None:
+    build = sysconfig.get_platform() if os.name == "nt" else platform.machine()
+    if reason := why_unsupported(sys.platform, build, platform.mac_ver()[0]):
+        raise SetupError(f"{reason} Otherwise train in the cloud: see docs/remote.md.")
     say("Installing Voicekiln's libraries. This takes some minutes, the first time only.")
     RECEIPT.unlink(missing_ok=True)
     reused = runs("-m", "pip", "--version")
@@ -107,13 +123,21 @@ def torch_index() -> str | None:
     if sys.platform == "darwin":
         return None
     driver = re.search(r"CUDA (?:UMD )?Version: *(\d+)", nvidia_smi())
-    if not driver or int(driver[1]) < 12:
-        if driver:
-            say("The NVIDIA driver is too old for PyTorch. To use the GPU, update it, delete .venv and start again.")
+    if not driver:
         return f"{TORCH_INDEXES}/cpu"
-    generations = re.findall(r"(?m)^\d+\.\d+", nvidia_smi("--query-gpu=compute_cap", "--format=csv,noheader"))
-    recent = int(driver[1]) >= 13 and all(float(generation) >= 7.5 for generation in generations)  # CUDA 13's floor
-    return f"{TORCH_INDEXES}/{'cu130' if recent else 'cu126'}"
+    listed = nvidia_smi("--query-gpu=compute_cap", "--format=csv,noheader")
+    capabilities = [float(found) for found in re.findall(r"(?m)^\d+\.\d+", listed)]
+    builds = [name for name, (cuda, _, _) in CUDA_BUILDS.items() if int(driver[1]) >= cuda]
+    # One for all the cards, or else for the newest, which CUDA makes the first.
+    for cards in (capabilities, [max(capabilities, default=0)]):
+        for name in builds:
+            if all(CUDA_BUILDS[name][1] <= card <= CUDA_BUILDS[name][2] for card in cards):
+                return f"{TORCH_INDEXES}/{name}"
+    if max(capabilities, default=99) < CUDA_BUILDS["cu126"][1]:
+        say("This NVIDIA card is too old for PyTorch, so the processor is used.")
+    else:
+        say("The NVIDIA driver is too old for PyTorch on this card. Update it, delete .venv and start again.")
+    return f"{TORCH_INDEXES}/cpu"
 
 
 def nvidia_smi(*arguments: str) -> str:

@@ -45,16 +45,28 @@ def test_cached_reachable_and_unreachable_models_decide_what_works(hub_with_pipe
         "reachable",
         "unreachable",
     ]
+    assert found["espeak"]["works"]
     assert not any(path.endswith(file.name) for path in requests)
     assert found["recipes"]["piper"]["works"] and not found["recipes"]["bark"]["works"]
     assert "Whisper cannot be downloaded" in doctor.as_text(found)
     assert not (tmp_path / "projects").exists()
 
 
-def test_a_broken_torch_is_reported(tmp_path, monkeypatch):
+def test_a_gpu_without_kernels_is_not_said_to_work(monkeypatch):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore advice")
+
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.ones", no_kernel)
+    device = doctor._describe_device()
+    assert device["kind"] is None and "no kernel image" in device["advice"]
+
+
+def test_a_broken_torch_and_an_espeak_that_exits_are_reported(tmp_path, monkeypatch):
     (tmp_path / "torch.py").write_text("raise OSError('c10.dll is missing')")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (tmp_path / "piper.py").write_text("import os; os._exit(1)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setattr(doctor, "model_states", lambda names: dict.fromkeys(names, "cached"))
     found = doctor.report(tmp_path)
     assert not any(verdict["works"] for verdict in found["recipes"].values())
-    assert "c10.dll is missing" in doctor.as_text(found)
+    assert "c10.dll is missing" in doctor.as_text(found) and "espeak: does not work" in doctor.as_text(found)

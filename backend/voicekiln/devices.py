@@ -21,6 +21,19 @@ def choose_device(name: str = "auto") -> str:
     return name
 
 
+def check_gpu(device: str) -> None:
+    """torch lists a card that its build has no kernels for, and fails only on using it."""
+    try:
+        torch.ones(8, device=device).mul(2).sum().item()
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            return
+        raise InputError(
+            f"This build of PyTorch cannot run on the GPU ({str(error).splitlines()[0]}). Update the graphics driver, "
+            'delete .venv and start again. Until then, set device to "cpu".'
+        ) from error
+
+
 def device_label(device: str) -> str:
     return "CPU" if device == "cpu" else "GPU"
 

@@ -1,4 +1,7 @@
-"""What this computer has, and which recipes will work on it. `python -m voicekiln.doctor` prints the device."""
+"""What this computer has, and which recipes will work on it.
+
+`python -m voicekiln.doctor PROBE` tries one thing.
+"""
 
 import json
 import os
@@ -20,12 +23,14 @@ from voicekiln import hub, wording
 from voicekiln.contract.recipe import Recipe
 from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset.import_options import DEFAULT_WHISPER
+from voicekiln.errors import InputError
 from voicekiln.locations import cache_folder
 
 PACKAGES = ("voicekiln", "torch", "accelerate", "transformers", "gradio", "piper-tts", "onnxruntime", "bitsandbytes")
 TRANSCRIBER = f"openai/whisper-{DEFAULT_WHISPER}"
 HUB_PATIENCE_S = 10
-TORCH_PATIENCE_S = 75
+PROBE_PATIENCE_S = 75
+REINSTALL = "delete the .venv folder and start the launcher."
 LITTLE_MEMORY_BYTES = 4e9
 LITTLE_DISK_BYTES = 3e9
 
@@ -34,18 +39,19 @@ def report(projects: Path) -> dict[str, Any]:
     """It downloads nothing, and asks the hub only about models that are not cached."""
     recipes = all_recipes()
     models = model_states([TRANSCRIBER, *(model for recipe in recipes.values() for model in recipe.models)])
-    device, memory = _device(), psutil.virtual_memory()
+    device, espeak, memory = _device(), _espeak(), psutil.virtual_memory()
     folders = {"projects": projects.resolve(), "cache": cache_folder()}
     found: dict[str, Any] = {
         "system": f"{platform.system()} {platform.release()} on {platform.machine()}",
         "device": device,
+        "espeak": espeak,
         "cores": os.cpu_count(),
         "memory": {"total_bytes": memory.total, "available_bytes": memory.available},
         "disk": {use: _disk(folder) for use, folder in folders.items()},
         "versions": {"python": platform.python_version(), "sqlite": sqlite3.sqlite_version}
         | {name: _version(name) for name in PACKAGES},
         "models": models,
-        "recipes": {name: _verdict(recipe, models, device) for name, recipe in recipes.items()},
+        "recipes": {name: _verdict(recipe, models, device, espeak) for name, recipe in recipes.items()},
     }
     return found | {"advice": _advice(found)}
 
@@ -56,6 +62,7 @@ def as_text(found: dict[str, Any]) -> str:
         "Computer": [
             f"{found['system']}, {found['cores']} cores",
             f"Trains on: {found['device']['description']}",
+            f"espeak: {found['espeak']['description']}",
             f"Memory: {size(memory['available_bytes'])} free of {size(memory['total_bytes'])}",
             *(
                 f"Disk for {use}: {size(disk['free_bytes'])} free at {disk['path']}"
@@ -97,24 +104,40 @@ def model_states(names: Iterable[str]) -> dict[str, str]:
 
 
 def _device() -> dict[str, Any]:
-    """From another process, since the page's own must stay free of torch."""
-    command = [sys.executable, "-P", "-m", "voicekiln.doctor"]
     try:
-        probe = subprocess.run(command, capture_output=True, errors="replace", timeout=TORCH_PATIENCE_S)
+        return _probe("device")
     except subprocess.TimeoutExpired:
         return {"kind": None, "description": "unknown, as PyTorch is very slow to load"}
-    if probe.returncode:
-        reason = (probe.stderr.strip().splitlines() or [f"status {probe.returncode}"])[-1]
-        return {"kind": None, "description": f"nothing, as PyTorch does not load ({reason})"}
+    except ChildProcessError as error:
+        return {"kind": None, "description": f"nothing, as PyTorch does not load ({error})"}
+
+
+def _espeak() -> dict[str, Any]:
+    try:
+        return _probe("espeak")
+    except (subprocess.TimeoutExpired, ChildProcessError) as error:
+        return {"works": False, "description": f"does not work ({error})"}
+
+
+def _probe(name: str) -> dict[str, Any]:
+    """In another process: the page's own must stay free of torch, and espeak exits when it fails."""
+    command = [sys.executable, "-P", "-m", "voicekiln.doctor", name]
+    probe = subprocess.run(command, capture_output=True, errors="replace", timeout=PROBE_PATIENCE_S)
+    if probe.returncode or not probe.stdout.strip():
+        raise ChildProcessError((probe.stderr.strip().splitlines() or [f"status {probe.returncode}"])[-1])
     return json.loads(probe.stdout.splitlines()[-1])
 
 
 def _describe_device() -> dict[str, Any]:
     import torch
 
-    from voicekiln.devices import choose_device
+    from voicekiln.devices import check_gpu, choose_device
 
     kind = choose_device("auto").split(":")[0]
+    try:
+        check_gpu(kind)
+    except InputError as error:
+        return {"kind": None, "description": "nothing, as PyTorch fails to compute", "advice": str(error)}
     if kind != "cuda":
         return {"kind": kind, "description": "Apple's GPU" if kind == "mps" else "the processor (no GPU in use)"}
     cards = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
@@ -122,6 +145,15 @@ def _describe_device() -> dict[str, Any]:
         "kind": kind,
         "description": ", ".join(f"{card.name} ({wording.size(card.total_memory)})" for card in cards),
     }
+
+
+def _describe_espeak() -> dict[str, Any]:
+    from piper.phonemize_espeak import EspeakPhonemizer
+
+    from voicekiln.recipes.espeak import data_folder
+
+    phonemes = "".join(EspeakPhonemizer(data_folder()).phonemize("en-us", "voice")[0])
+    return {"works": bool(phonemes), "description": "works" if phonemes else "gives no phonemes"}
 
 
 def _disk(folder: Path) -> dict[str, Any]:
@@ -140,10 +172,14 @@ def _version(package: str) -> str | None:
         return None
 
 
-def _verdict(recipe: Recipe[Any], models: dict[str, str], device: dict[str, Any]) -> dict[str, Any]:
+def _verdict(
+    recipe: Recipe[Any], models: dict[str, str], device: dict[str, Any], espeak: dict[str, Any]
+) -> dict[str, Any]:
     missing = [name for name in recipe.models if models[name] == "unreachable"]
     if not device["kind"]:
-        return {"works": False, "verdict": "will not work until PyTorch loads."}
+        return {"works": False, "verdict": "will not work until PyTorch does."}
+    if not espeak["works"] and getattr(recipe, "uses_espeak", False):
+        return {"works": False, "verdict": "will not work until espeak does."}
     if missing:
         cause = f"will not work by default: {len(missing)} of its {len(recipe.models)} models cannot be downloaded."
         return {"works": False, "verdict": f"{cause} Connect to huggingface.co, or give their paths in its settings."}
@@ -154,7 +190,9 @@ def _verdict(recipe: Recipe[Any], models: dict[str, str], device: dict[str, Any]
 def _advice(found: dict[str, Any]) -> list[str]:
     advice = []
     if not found["device"]["kind"]:
-        advice.append("Install PyTorch again: delete the .venv folder and start the launcher.")
+        advice.append(found["device"].get("advice", f"Install PyTorch again: {REINSTALL}"))
+    if not found["espeak"]["works"]:
+        advice.append(f"Move Voicekiln to a short path without accented letters, or install it again: {REINSTALL}")
     if found["device"]["kind"] == "cpu" and shutil.which("nvidia-smi"):
         advice.append("There is an NVIDIA driver that PyTorch cannot use. Update it, delete .venv and start again.")
     if found["memory"]["available_bytes"] < LITTLE_MEMORY_BYTES:
@@ -170,4 +208,4 @@ def _advice(found: dict[str, Any]) -> list[str]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(_describe_device()))
+    print(json.dumps({"device": _describe_device, "espeak": _describe_espeak}[sys.argv[1]]()))

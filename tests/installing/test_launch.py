@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -80,13 +81,27 @@ def test_arguments_folder_and_status_pass_through_a_link(checkout):
         ("12.4", "8.6", "cu126"),
         ("13.0", "6.1", "cu126"),
         ("13.1", "12.0", "cu130"),
+        ("12.8", "12.0", "cpu"),
+        ("12.8", "9.0", "cu126"),
+        ("13.0", "6.1 12.0", "cu130"),
+        ("12.4", "3.5", "cpu"),
     ],
 )
 def test_the_torch_build_fits_the_machine(checkout, cuda, generation, build):
     if cuda:
-        checkout.program("nvidia-smi", f'[ $# = 0 ] && echo "| CUDA Version: {cuda} |" || echo {generation}')
-    assert checkout.launch().returncode == 0
+        checkout.program("nvidia-smi", f'[ $# = 0 ] && echo "| CUDA Version: {cuda} |" || printf "%s\\n" {generation}')
+    done = checkout.launch()
+    assert done.returncode == 0 and ("too old" in done.stderr) == bool(cuda and build == "cpu")
     assert checkout.indexes() == [f"https://download.pytorch.org/whl/{build}"]
+
+
+def test_a_system_without_builds_is_told_so():
+    why_unsupported = runpy.run_path(str(ROOT / "scripts/launcher.py"))["why_unsupported"]
+    assert "needs macOS 14" in why_unsupported("darwin", "arm64", "13.6.1")
+    assert "Intel Macs" in why_unsupported("darwin", "x86_64", "15.0")
+    assert "x64 Python" in why_unsupported("win32", "win-arm64", "")
+    for supported in [("darwin", "arm64", "14.0"), ("win32", "win-amd64", ""), ("linux", "aarch64", "")]:
+        assert why_unsupported(*supported) is None
 
 
 def test_a_driver_without_a_card_gets_the_cpu_build(checkout):
