@@ -33,6 +33,13 @@ def with_entry(file, entry, content="x"):
     return file
 
 
+@pytest.mark.parametrize("path", ["a/" * 30_000 + "b", "a\\" * 60 + "b", "a" * 2000], ids=["deep", "windows", "long"])
+def test_a_path_past_the_limits_is_refused_before_unpacking(packed, elsewhere, path):
+    with pytest.raises(InputError, match="1,000 characters or 50 folders"):
+        unpack(elsewhere, with_entry(packed, f"ada/{path}"))
+    assert not elsewhere.folder.exists()
+
+
 def test_a_stopped_run_is_finished_elsewhere_with_the_same_weights(stocked_project, tiny_settings, elsewhere, tmp_path):
     values = tiny_settings() | {"steps": 4, "save_every": 1}
     whole = train_here(stocked_project, "piper", values)

@@ -11,11 +11,17 @@ from voicekiln_ui import markup, transfer
 from voicekiln_ui.context import QUIETLY, PageContext
 
 LANGUAGES = {
-    "English": "en", "English (British)": "en_GB", "Arabic": "ar", "Catalan": "ca", "Chinese": "zh", "Czech": "cs",
-    "Danish": "da", "Dutch": "nl", "Finnish": "fi", "French": "fr", "German": "de", "Greek": "el", "Hindi": "hi",
-    "Hungarian": "hu", "Italian": "it", "Japanese": "ja", "Korean": "ko", "Norwegian": "no", "Persian": "fa",
-    "Polish": "pl", "Portuguese": "pt", "Romanian": "ro", "Russian": "ru", "Spanish": "es", "Swedish": "sv",
-    "Turkish": "tr", "Ukrainian": "uk", "Vietnamese": "vi",
+    "English": "en", "English (British)": "en_GB", "Afrikaans": "af", "Albanian": "sq", "Arabic": "ar",
+    "Armenian": "hy", "Basque": "eu", "Bengali": "bn", "Bulgarian": "bg", "Catalan": "ca", "Chinese": "zh",
+    "Czech": "cs", "Danish": "da", "Dutch": "nl", "Dutch (Belgium)": "nl_BE", "Estonian": "et", "Finnish": "fi",
+    "French": "fr", "Georgian": "ka", "German": "de", "Greek": "el", "Gujarati": "gu", "Hebrew": "he", "Hindi": "hi",
+    "Hungarian": "hu", "Icelandic": "is", "Indonesian": "id", "Italian": "it", "Japanese": "ja", "Kannada": "kn",
+    "Kazakh": "kk", "Korean": "ko", "Kurdish": "ku", "Latvian": "lv", "Lithuanian": "lt", "Luxembourgish": "lb",
+    "Malayalam": "ml", "Marathi": "mr", "Nepali": "ne", "Norwegian": "no", "Persian": "fa", "Polish": "pl",
+    "Portuguese": "pt", "Portuguese (Portugal)": "pt_PT", "Romanian": "ro", "Russian": "ru", "Serbian": "sr",
+    "Sinhala": "si", "Slovak": "sk", "Slovenian": "sl", "Spanish": "es", "Spanish (Argentina)": "es_AR",
+    "Spanish (Mexico)": "es_MX", "Swahili": "sw", "Swedish": "sv", "Tamil": "ta", "Telugu": "te", "Thai": "th",
+    "Turkish": "tr", "Ukrainian": "uk", "Urdu": "ur", "Uzbek": "uz", "Vietnamese": "vi", "Welsh": "cy",
 }  # fmt: skip
 TITLE = '<h1 class="vk-title">Voicekiln</h1>' + markup.paragraph(
     "A few minutes of recordings in, a voice out.", "quiet"
@@ -40,7 +46,9 @@ def build(app: PageContext, page: gr.Blocks) -> Any:
         names = app.library.names()
         name, problem = request.query_params.get("project") or next(iter(names), ""), ""
         try:
-            name = name and app.library.open(name).name
+            if name:
+                project = app.library.open(name)
+                name, problem = project.name, project.restoration_notice() or ""
         except InputError as error:
             name, problem = "", str(error)
         return (

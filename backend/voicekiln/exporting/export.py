@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +10,21 @@ from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.card import card_text
 from voicekiln.exporting.verify import verify_export
-from voicekiln.files import replacing
+from voicekiln.files import remove, replacing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.best import checkpoint_to_export
 from voicekiln.runs.contexts import context_of
-from voicekiln.runs.exports import CARD, Export, archive_path, export_folder, save_export
+from voicekiln.runs.exports import (
+    CARD,
+    Export,
+    archive_path,
+    check_export,
+    export_folder,
+    get_export,
+    has_checksums,
+    save_export,
+)
 from voicekiln.runs.records import Run, get_run, recommended_name
 from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.evaluate import score_run
@@ -40,6 +50,26 @@ def finish_run(run: Run, progress: Progress, device: str) -> None:
     progress.note(f"Exporting {part_label(voice.name)}. {reason}")
     export_voice(voice, progress, device)
     run.update(finished=True)
+
+
+def repair_export(run: Run, progress: Progress) -> bool:
+    """Make a finished run's export again if it is missing or damaged. Returns whether it was."""
+    export = get_export(run)
+    try:
+        if export and all(run.project.path(path).exists() for path in run.exports):
+            check_export(run)
+            if not has_checksums(run):
+                NamedVoice(run, "export").load(progress)
+            return False
+    except InputError as error:
+        log.warning("%s", error)
+    progress.note(f"The export of {run.id} is missing or damaged, so it is made again.")
+    voice = _chosen(run)[0]
+    with suppress(InputError):  # or else that checkpoint is damaged too
+        if export and (earlier := find_voice(run.project, export.voice)).weights():
+            voice = earlier
+    export_voice(voice, progress, free_device(run))
+    return True
 
 
 def export_job(project: Project, progress: Progress, voice: str, changes: dict[str, Any]) -> dict[str, Any]:
@@ -69,7 +99,7 @@ def export_voice(voice: NamedVoice, progress: Progress, device: str) -> Export:
         files = [project.relative(folder / path.relative_to(partial)) for path in paths]
         export = Export(voice.name, files, check, time.time())
         (partial / CARD).write_text(card_text(run, export), encoding="utf-8")
-    archive_path(run).unlink(missing_ok=True)
+    remove(archive_path(run))
     save_export(run, export)
     progress.note(check.warning or check.describe(), warning=bool(check.warning))
     return export

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from voicekiln.errors import InputError
 from voicekiln.files import replacing
-from voicekiln.runs.exports import archive_path, export_folder
+from voicekiln.runs.exports import archive_path, check_export, export_folder
 from voicekiln.runs.records import Run
 
 
@@ -13,6 +13,7 @@ def exported_files(run: Run) -> dict[str, Path]:
     """By their names within the export. Only what the export wrote, whatever else has been put in its folder."""
     if not run.exports:
         raise InputError(f"{run.id} has no exported voice yet. Choose one of its checkpoints and export it.")
+    check_export(run)
     folder, files = export_folder(run), {}
     for listed in map(run.project.path, run.exports):
         if not listed.exists() or not listed.is_relative_to(folder):
@@ -26,7 +27,9 @@ def exported_files(run: Run) -> dict[str, Path]:
 def pack(run: Run) -> Path:
     """Made when it is first wanted, since it doubles the export's size."""
     files, archive = exported_files(run), archive_path(run)
-    if not archive.exists() or archive.stat().st_mtime <= max(file.stat().st_mtime for file in files.values()):
+    if not zipfile.is_zipfile(archive) or archive.stat().st_mtime <= max(
+        file.stat().st_mtime for file in files.values()
+    ):
         # Stored, not compressed: weights hardly shrink.
         with (
             replacing(archive, durable=False) as partial,

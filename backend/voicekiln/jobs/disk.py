@@ -4,7 +4,9 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
+from voicekiln.files import remove
 from voicekiln.project.project import Project
 
 RESERVE_BYTES = 256 * 1024
@@ -22,14 +24,18 @@ def is_disk_full(error: BaseException) -> bool:
     return any(sign in str(error) for sign in signs)
 
 
+def reserve_path(project: Project, job_id: int) -> Path:
+    return project.path(f"logs/job-{job_id:04d}.reserve")
+
+
 @contextmanager
 def reserve_space(project: Project, job_id: int) -> Iterator[None]:
     """Hold a little of the disk during a job, so that there is room to record why it ended."""
-    reserve = project.path(f"logs/job-{job_id:04d}.reserve")
+    reserve = reserve_path(project, job_id)
     with suppress(OSError):
         reserve.parent.mkdir(exist_ok=True)
         reserve.write_bytes(os.urandom(RESERVE_BYTES))  # zeros would take no room on a compressing disk
     try:
         yield
     finally:
-        reserve.unlink(missing_ok=True)
+        remove(reserve)

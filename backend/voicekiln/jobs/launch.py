@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln.jobs.kinds import lane_of
-from voicekiln.jobs.queue import Job, add_job, get_job, job_notes, log_path, request_stop
+from voicekiln.jobs.queue import Job, add_job, get_job, job_notes, log_path, request_stop, update_job
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 
@@ -21,7 +21,12 @@ def submit(project: Project, kind: str, /, **arguments: Any) -> int:
         raise ValueError(f"There is no job of kind {kind!r}")
     job_id, is_new = add_job(project, kind, arguments)
     if is_new:
-        pid = start_detached("voicekiln.jobs.worker", [str(project.folder), str(job_id)], log_path(project, job_id))
+        try:
+            pid = start_detached("voicekiln.jobs.worker", [str(project.folder), str(job_id)], log_path(project, job_id))
+        except OSError as error:
+            message = f"The work could not be started ({error}). Check that {project.folder} can be written to."
+            update_job(project, job_id, status="failed", error=message, input_at_fault=True)
+            return job_id
         with project.connect() as db:
             db.execute("UPDATE jobs SET pid = ? WHERE id = ? AND pid IS NULL", [pid, job_id])
     return job_id

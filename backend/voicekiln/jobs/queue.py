@@ -10,6 +10,7 @@ from typing import Any
 
 import psutil
 
+from voicekiln.errors import InputError
 from voicekiln.jobs.liveness import is_held
 from voicekiln.project.project import Project
 
@@ -66,7 +67,9 @@ def add_job(project: Project, kind: str, arguments: dict[str, Any]) -> tuple[int
 
 
 def get_job(project: Project, job_id: int) -> Job:
-    return _jobs(project, "WHERE id = ?", job_id)[0]
+    if jobs := _jobs(project, "WHERE id = ?", job_id):
+        return jobs[0]
+    raise InputError("The project's database was replaced while it was at work. Try again.")
 
 
 def latest_job(project: Project, kinds: Iterable[str]) -> Job | None:

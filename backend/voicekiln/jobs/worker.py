@@ -1,20 +1,26 @@
 """The worker process: `python -m voicekiln.jobs.worker PROJECT_FOLDER JOB_ID`."""
 
+import errno
 import json
 import logging
 import os
 import pkgutil
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
+from wakepy import keep
+
 from voicekiln.errors import InputError, Stopped
-from voicekiln.jobs.disk import DISK_FULL, is_disk_full, reserve_space
+from voicekiln.files import remove, remove_abandoned
+from voicekiln.jobs.disk import DISK_FULL, is_disk_full, reserve_path, reserve_space
 from voicekiln.jobs.kinds import function_of, lane_of
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import Job, active_jobs, get_job, lock_name, log_path, update_job
 from voicekiln.jobs.reporting import JobProgress, log
+from voicekiln.locations import cache_folder
 from voicekiln.project.project import Project
 
 
@@ -24,8 +30,9 @@ def run_job(project: Project, job_id: int) -> None:
     progress.stop_on_signals()
     with named_lock(*lock_name(project, job_id)):
         update_job(project, job_id, status="queued", pid=os.getpid())
-        with reserve_space(project, job_id):
+        with reserve_space(project, job_id), keep.running(on_fail="pass"):  # a server has no sleep to prevent
             outcome = _attempt(project, get_job(project, job_id), progress)
+        project.back_up()  # first: once the job has ended, the project may be moved or deleted
         update_job(project, job_id, **outcome)
 
 
@@ -37,6 +44,9 @@ def _attempt(project: Project, job: Job, progress: JobProgress) -> dict[str, Any
             time.sleep(0.5)
         update_job(project, job.id, status="running")
         progress.update("Starting")
+        if notice := project.restoration_notice():
+            progress.note(notice, warning=True)
+        _clear_after_killed_work(project)
         result = pkgutil.resolve_name(function_of(job.kind))(project, progress, **job.arguments)
         return {"status": "finished", "result": json.dumps(result)}
     except Stopped:
@@ -46,7 +56,22 @@ def _attempt(project: Project, job: Job, progress: JobProgress) -> dict[str, Any
         return describe_failure(error, log_path(project, job.id))
 
 
+def _clear_after_killed_work(project: Project) -> None:
+    for folder in (project.folder, cache_folder()):
+        remove_abandoned(folder, recursive=True)
+    for folder in (project.folder.parent, Path(tempfile.gettempdir())):
+        remove_abandoned(folder)
+    at_work = {reserve_path(project, job.id) for job in active_jobs(project)}
+    for reserve in set(project.path("logs").glob("*.reserve")) - at_work:
+        remove(reserve)
+
+
 def describe_failure(error: Exception, log_file: Path) -> dict[str, Any]:
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS) and error.filename:
+        error = InputError(
+            f"{error.filename} cannot be used ({error.strerror}). Close any program that has it open, check that its "
+            "folder can be written to, and try again."
+        )
     if isinstance(error, InputError) or is_disk_full(error):
         message = str(error) if isinstance(error, InputError) else DISK_FULL
         log.error(message)

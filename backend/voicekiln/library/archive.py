@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from pathvalidate import sanitize_filename
@@ -20,15 +19,17 @@ from sqlite_utils.db import quote_identifier
 
 from voicekiln import wording
 from voicekiln.errors import InputError
-from voicekiln.files import PARTIAL_PREFIX, remove, replacing
+from voicekiln.files import PARTIAL_PREFIX, move, remove, remove_abandoned, replacing, scratch_folder
 from voicekiln.jobs.queue import ACTIVE
 from voicekiln.library.projects import LONGEST_NAME, Library
 from voicekiln.progress import SILENT, Progress
-from voicekiln.project.migrations import migrations
+from voicekiln.project import store
+from voicekiln.project.migrations import bring_up_to_date, migrations
 from voicekiln.project.project import DATABASE, Project
 
 ARCHIVES = "exports/archive"
 MOST_ENTRIES = 1_000_000
+LONGEST_PATH, DEEPEST_PATH = 1000, 50  # of an entry, in characters and in folders
 BLOCK_BYTES = 1 << 22
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, ValueError)
 
@@ -41,6 +42,7 @@ def pack_for_download(project: Project, progress: Progress) -> dict[str, Any]:
 
 def pack(project: Project, target: Path, progress: Progress = SILENT) -> Path:
     """Safe during a run: the copy then resumes from the last checkpoint, as after an interruption."""
+    remove_abandoned(target.parent)
     with replacing(target) as partial, zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
         _pack_database(project, archive, partial.with_suffix(".db"))
         files = _files(project, target.resolve())
@@ -67,8 +69,8 @@ def unpack(library: Library, file: Path, progress: Progress = SILENT) -> Project
         meter = _Meter(progress, "Unpacking the project (MB)", sum(entry.file_size for entry in entries.values()))
         folder = library.folder / _vacant_name(library, root[-1] if root else file.stem)
         library.folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=library.folder) as scratch:
-            partial = Path(scratch, folder.name)
+        with scratch_folder(library.folder) as scratch:
+            partial = scratch / folder.name
             # zipfile never gives more bytes than an entry declares, so this bounds what is written.
             if meter.total > shutil.disk_usage(library.folder).free:
                 raise InputError(f"{file.name} needs {wording.size(meter.total)} unpacked. Free some disk space.")
@@ -80,7 +82,7 @@ def unpack(library: Library, file: Path, progress: Progress = SILENT) -> Project
             _adopt_database(partial)
             if folder.exists():
                 raise InputError(f'A project "{folder.name}" was made in the meantime. Open the zip again.')
-            partial.rename(folder)
+            move(partial, folder)
     return Project.at(folder)
 
 
@@ -124,6 +126,11 @@ def _entries(archive: zipfile.ZipFile, file: Path) -> tuple[tuple[str, ...], dic
     named = {}
     for entry in archive.infolist():
         name = entry.filename
+        if len(name) > LONGEST_PATH or len(re.findall(r"[/\\]", name)) > DEEPEST_PATH:
+            raise InputError(
+                f"{file.name} holds a path of over {LONGEST_PATH:,} characters or {DEEPEST_PATH} folders, "
+                "which no project has. Get a fresh copy."
+            )
         if not entry.flag_bits & 0x800:
             with suppress(UnicodeError):  # macOS writes UTF-8 without saying so
                 name = name.encode("cp437").decode("utf-8")
@@ -165,15 +172,16 @@ def _adopt_database(folder: Path) -> None:
     with closing(Database(memory=True)) as fresh:
         migrations.apply(fresh)
         ours = _triggers_and_views(fresh)
-    with Project(folder).connect() as db:
+    with store.connect(folder / DATABASE) as db:
         for kind, name, sql in _triggers_and_views(db):
             if (kind, name, sql) not in ours:
                 db.execute(f"DROP {'VIEW' if kind == 'view' else 'TRIGGER'} IF EXISTS {quote_identifier(name)}")
         virtual = db.execute("SELECT 1 FROM sqlite_master WHERE type = 'table' AND rootpage = 0").fetchall()
-        if virtual or db.execute("PRAGMA quick_check").fetchone()[0] != "ok" or not db.table("jobs").exists():
+        if virtual or db.execute("PRAGMA quick_check").fetchone()[0] != "ok" or not db.table("facts").exists():
             raise sqlite3.DatabaseError
         db.conn.execute("PRAGMA journal_mode = DELETE")
-    with Project.at(folder).transaction() as db:
+    bring_up_to_date(folder / DATABASE)
+    with store.transaction(folder / DATABASE) as db:
         present = _triggers_and_views(db)
         for missing in (item for item in ours if item not in present):
             db.execute(missing[2])

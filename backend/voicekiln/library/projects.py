@@ -12,6 +12,7 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import PARTIAL_PREFIX, discard, fingerprint, move
 from voicekiln.jobs.queue import active_jobs
 from voicekiln.locations import cache_folder
+from voicekiln.project.backup import backup_of
 from voicekiln.project.project import DATABASE, Project
 
 LONGEST_NAME = 60
@@ -48,11 +49,14 @@ class Library:
 
     def names(self) -> list[str]:
         """Most recently used first."""
-        databases = [path for path in self.folder.glob(f"*/{DATABASE}") if not path.parent.name.startswith(".")]
-        return [path.parent.name for path in sorted(databases, key=lambda path: -path.stat().st_mtime)]
+        used_at = {}
+        for folder in self.folder.glob("[!.]*/"):
+            with suppress(OSError):
+                used_at[folder.name] = _database_or_backup(folder).stat().st_mtime
+        return sorted(used_at, key=lambda name: -used_at[name])
 
     def exists(self, name: str) -> bool:
-        return (self.folder / check_name(name) / DATABASE).exists()
+        return _database_or_backup(self.folder / check_name(name)).exists()
 
     def folder_of(self, name: str) -> Path:
         if not self.exists(name):
@@ -109,6 +113,10 @@ class Library:
         if jobs:
             raise InputError(f'"{name}" is still at work. Stop it, or wait for it to finish, and try again.')
         return folder
+
+
+def _database_or_backup(folder: Path) -> Path:
+    return folder / DATABASE if (folder / DATABASE).exists() else backup_of(folder / DATABASE)
 
 
 def _held(name: str, done: str, error: OSError) -> InputError:

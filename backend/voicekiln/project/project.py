@@ -1,7 +1,10 @@
 """One project: a folder that holds its database, clips, tokens and runs, and can be moved as it is."""
 
 import json
-from contextlib import AbstractContextManager
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +12,16 @@ from typing import Any
 from sqlite_utils import Database
 
 from voicekiln.errors import InputError
-from voicekiln.project import store
+from voicekiln.project import backup, store
 from voicekiln.project.migrations import bring_up_to_date
 
 DATABASE = "project.db"
+_SIGNS_OF_USE = ("clips", "runs", "exports", backup.backup_of(Path(DATABASE)).name)
+RESTORATION_NOTICE_S = 24 * 3600
+
+
+class DatabaseRestored(InputError):
+    """The work at hand was lost with the damaged database, and can be tried again."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,10 @@ class Project:
     def at(cls, folder: Path) -> "Project":
         """The project in this folder, migrated if it is older. An empty folder becomes a project."""
         project = cls(folder.resolve())
+        # An empty database beside earlier work must not pass for a new project's.
+        if any((project.folder / name).exists() for name in _SIGNS_OF_USE):
+            with suppress(DatabaseRestored):
+                project.query("SELECT 1 FROM facts LIMIT 1")
         bring_up_to_date(project.path(DATABASE))
         return project
 
@@ -44,12 +57,25 @@ class Project:
     def relative(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
 
-    def connect(self) -> AbstractContextManager[Database]:
+    @contextmanager
+    def connect(self) -> Iterator[Database]:
         """For reading, or for a single write."""
-        return store.connect(self.folder / DATABASE)
+        with self._database() as path, store.connect(path) as db:
+            yield db
 
-    def transaction(self) -> AbstractContextManager[Database]:
-        return store.transaction(self.folder / DATABASE)
+    @contextmanager
+    def transaction(self) -> Iterator[Database]:
+        with self._database() as path, store.transaction(path) as db:
+            yield db
+        backup.back_up(path, unless_recent=True)
+
+    def back_up(self) -> None:
+        backup.back_up(self.folder / DATABASE)
+
+    def restoration_notice(self) -> str | None:
+        """For a day after the database was restored from its backup."""
+        restored = self.get_value("restored")
+        return restored["notice"] if restored and time.time() - restored["at"] < RESTORATION_NOTICE_S else None
 
     def query(self, sql: str, *parameters: Any) -> list[dict[str, Any]]:
         with self.connect() as db:
@@ -62,3 +88,22 @@ class Project:
     def get_value(self, key: str, default: Any = None) -> Any:
         rows = self.query("SELECT value FROM facts WHERE key = ?", key)
         return json.loads(rows[0]["value"]) if rows else default
+
+    @contextmanager
+    def _database(self) -> Iterator[Path]:
+        path = self.folder / DATABASE
+        if not path.exists():  # or SQLite would make an empty one
+            self._restore()
+        try:
+            yield path
+        except sqlite3.DatabaseError as error:
+            if store.is_damage(error):
+                self._restore()
+            if known := store.explained(error, path):
+                raise known from error
+            raise
+
+    def _restore(self) -> None:
+        if notice := backup.restore(self.folder / DATABASE):
+            self.set_value("restored", {"notice": notice, "at": time.time()})
+            raise DatabaseRestored(f"{notice} Try again.")

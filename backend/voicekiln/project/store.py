@@ -7,6 +7,8 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
+from voicekiln.errors import InputError
+
 BUSY_TIMEOUT_S = 60
 
 
@@ -26,3 +28,25 @@ def transaction(path: Path) -> Iterator[Database]:
         db.execute("BEGIN IMMEDIATE")
         yield db
         db.commit()  # after an error, closing the connection rolls back
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    """A database that was emptied has lost its tables."""
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or "no such table" in str(error)
+
+
+def explained(error: sqlite3.Error, path: Path) -> InputError | None:
+    """For the errors that lie with the file or its disk."""
+    writable = "Check that the file and its folder can be written to, or copy the project to another folder."
+    advice = {
+        sqlite3.SQLITE_READONLY: writable,
+        sqlite3.SQLITE_CANTOPEN: writable,
+        sqlite3.SQLITE_PERM: writable,
+        sqlite3.SQLITE_BUSY: "Close any other program that has it open, and try again.",
+        sqlite3.SQLITE_IOERR: "Check that its drive is connected and has free space, and try again.",
+    }.get(_code(error))
+    return InputError(f"The project's database {path} cannot be used ({error}). {advice}") if advice else None
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

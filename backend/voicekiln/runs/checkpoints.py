@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -145,4 +146,5 @@ def prune(run: Run, stage: str, keep_last: int, keep_milestones: bool = False) -
         if keep_milestones and checkpoint.step >= 2 * milestone:
             milestone = checkpoint.step
         elif checkpoint != lowest_loss:
-            discard(checkpoint.folder)
+            with suppress(OSError):  # another program has it open, and the next save tries again
+                discard(checkpoint.folder)

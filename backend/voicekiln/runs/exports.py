@@ -4,10 +4,14 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from voicekiln.errors import InputError
+from voicekiln.files import read_json
 from voicekiln.project.project import Project
+from voicekiln.runs.checkpoints import checksum
 from voicekiln.runs.records import Run
 
 CARD = "README.md"  # the name under which the Hugging Face Hub shows a model card
+_EDITABLE = (".json", ".md", ".txt")  # people change a voice's config and card, and that is no damage
 
 
 @dataclass(frozen=True)
@@ -55,10 +59,51 @@ def export_times(project: Project) -> list[float]:
 def save_export(run: Run, export: Export) -> None:
     row = [run.id, export.voice, json.dumps(export.files), json.dumps(asdict(export.check)), export.created_at]
     listed = [*export.files, run.project.relative(export_folder(run) / CARD)]
+    sums = {run.project.relative(file): checksum(file) for file in _files(run, export) if file.suffix not in _EDITABLE}
     with run.project.transaction() as db:
+        db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [_checksums_key(run), json.dumps(sums)])
         db.execute("INSERT OR REPLACE INTO exports VALUES (?, ?, ?, ?, ?)", row)
         db.execute("UPDATE runs SET exports = ? WHERE id = ?", [json.dumps(listed), run.id])
 
 
+def has_checksums(run: Run) -> bool:
+    """The first release stored none."""
+    return run.project.get_value(_checksums_key(run)) is not None
+
+
+def check_export(run: Run) -> None:
+    """Raises InputError if one of its files is missing or damaged."""
+    if not (export := get_export(run)):
+        return
+    sums = run.project.get_value(_checksums_key(run), {})
+    for file in dict.fromkeys([*_files(run, export), *map(run.project.path, sums)]):
+        try:
+            expected = sums.get(run.project.relative(file))
+            if expected is not None and checksum(file) != expected:
+                raise damaged_export(file.name)
+            if file.suffix == ".json":
+                read_json(file)
+            file.stat()
+        except FileNotFoundError:
+            raise damaged_export(file.name, "missing") from None
+        except (OSError, ValueError):
+            raise damaged_export(file.name) from None
+
+
+def damaged_export(name: str, state: str = "damaged") -> InputError:
+    return InputError(
+        f"The exported {name} is {state}. Export a checkpoint again in the Listen tab, or repeat the --train command."
+    )
+
+
 def archive_path(run: Run) -> Path:
     return run.project.path(f"exports/{run.id}.zip")
+
+
+def _files(run: Run, export: Export) -> list[Path]:
+    listed = map(run.project.path, export.files)
+    return [file for path in listed for file in (path.rglob("*") if path.is_dir() else [path]) if not file.is_dir()]
+
+
+def _checksums_key(run: Run) -> str:
+    return f"export_checksums:{run.id}"

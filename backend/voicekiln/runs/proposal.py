@@ -27,7 +27,7 @@ from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import find_checkpoint
 from voicekiln.runs.contexts import ProjectRuns
 from voicekiln.runs.parent_runs import continued_checkpoints
-from voicekiln.runs.records import Run, add_run, data_fingerprint, get_run, list_runs
+from voicekiln.runs.records import Run, add_run, data_fingerprint, get_run, list_runs, snapshot_of
 from voicekiln.runs.references import CheckpointRef
 from voicekiln.validation import checked
 
@@ -97,8 +97,7 @@ def propose(project: Project, recipe_name: str, values: dict[str, Any]) -> Propo
             raise InputError(f"{parent.id} was trained from another base. Leave base empty to start from that run.")
         settings = settings.model_copy(update={"base": parent.settings.base})
     clips = included_clips(project)
-    train, validation = hold_out(_wanted(clips, settings, recipe.needs_text), settings.seed)
-    snapshot = {"train": train, "validation": validation}
+    snapshot = snapshot_of(*hold_out(_wanted(clips, settings, recipe.needs_text), settings.seed))
     return Proposal(project, recipe_name, project.language, settings, snapshot, data_fingerprint(clips))
 
 

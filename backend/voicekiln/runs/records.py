@@ -1,6 +1,7 @@
 """A run: one recipe's settings applied to the clips as they were when it began."""
 
 import json
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -72,7 +73,14 @@ class Run:
 
     def snapshot(self) -> dict[str, list[Clip]]:
         """Its "train" and "validation" clips. Later edits to the dataset do not reach them."""
-        return {part: [Clip(**clip) for clip in clips] for part, clips in read_json(self.folder / "clips.json").items()}
+        path = self.folder / "clips.json"
+        try:
+            parts = {part: [Clip(**clip) for clip in clips] for part, clips in read_json(path).items()}
+            return snapshot_of(parts["train"], parts["validation"])
+        except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
+            raise InputError(
+                f"{path}, the run's list of clips, is missing or damaged. Restore it from a copy, or start a new run."
+            ) from error
 
     def stages(self) -> list[str]:
         return get_recipe(self.recipe).stages(self.settings)
@@ -102,18 +110,27 @@ def get_run(project: Project, run_id: str) -> Run:
     )
 
 
+def snapshot_of(train: list[Clip], validation: list[Clip]) -> dict[str, list[Clip]]:
+    """A lone clip is trained on rather than held out."""
+    return {"train": train or validation, "validation": validation if train else []}
+
+
 def data_fingerprint(clips: Sequence[Clip]) -> str:
     return fingerprint(sorted((clip_key(clip), clip.speaker or "", clip.split or "") for clip in clips))
 
 
 def add_run(project: Project, snapshot: dict[str, list[Clip]], **columns: Any) -> Run:
     with project.transaction() as db:
-        number = db.execute("SELECT coalesce(max(rowid), 0) + 1 FROM runs").fetchone()[0]
-        run_id = f"run-{number:03d}"
+        # A restored database may not know of the latest runs, whose files must not be taken over.
+        names = [run_id for (run_id,) in db.execute("SELECT id FROM runs")]
+        names += [path.name for folder in ("runs", "exports") for path in project.path(folder).glob("run-*")]
+        numbers = [int(match[1]) for name in names if (match := re.match(r"run-(\d+)", name))]
+        run_id = f"run-{max(numbers, default=0) + 1:03d}"
         clips = {part: [asdict(clip) for clip in members] for part, members in snapshot.items()}
         write_json(project.path(f"runs/{run_id}/clips.json"), clips)
         row = {"id": run_id, "created_at": time.time(), "clips": sum(map(len, snapshot.values()))}
         db.table("runs").insert(row | encoded_columns(columns))
+    project.back_up()
     return get_run(project, run_id)
 
 

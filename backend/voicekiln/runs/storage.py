@@ -1,6 +1,7 @@
 """What a run takes up on disk, and deleting what can be spared."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from voicekiln.errors import InputError
 from voicekiln.files import discard, size_bytes
@@ -62,8 +63,7 @@ def delete_checkpoints(run: Run, names: Sequence[str]) -> int:
             raise InputError(f"{needed} has to stay, since {kept[needed]}. Nothing was deleted: untick it.")
         folders = [checkpoint.folder for checkpoint in list_checkpoints(run) if checkpoint.name in names]
         freed = sum(map(size_bytes, folders))
-        for folder in folders:
-            discard(folder)
+        _delete(folders)
     return freed
 
 
@@ -79,11 +79,20 @@ def delete_run(run: Run) -> int:
                 "DELETE FROM blind_tests WHERE one LIKE :voices OR other LIKE :voices", {"voices": f"{run.id}/%"}
             )
             db.execute("DELETE FROM runs WHERE id = ?", [run.id])
-        archive_path(run).unlink(missing_ok=True)
-        for folder in (run.folder, export_folder(run)):
-            if folder.exists():
-                discard(folder)
+        run.project.back_up()
+        _delete([path for path in (archive_path(run), run.folder, export_folder(run)) if path.exists()])
     return freed
+
+
+def _delete(paths: Sequence[Path]) -> None:
+    held = []
+    for path in paths:
+        try:
+            discard(path)
+        except OSError:
+            held.append(path)
+    if held:
+        raise InputError(f"{held[0]} could not be deleted. Close any program that has it open, and delete it by hand.")
 
 
 def _parents(run: Run) -> list[str]:

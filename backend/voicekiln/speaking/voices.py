@@ -14,14 +14,14 @@ from typing import Any
 from voicekiln.contract.model_kinds import ModelKind
 from voicekiln.contract.recipe import InferenceModel, Recipe, Weights
 from voicekiln.contract.registry import all_recipes, get_recipe
-from voicekiln.errors import InputError
+from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.best import weights_at
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints
 from voicekiln.runs.contexts import context_of
-from voicekiln.runs.exports import get_export
+from voicekiln.runs.exports import check_export, damaged_export, get_export, has_checksums
 from voicekiln.runs.records import Run, get_run, list_runs, recommended_name
 from voicekiln.runs.references import CheckpointRef
 
@@ -54,9 +54,16 @@ class NamedVoice:
         recipe, context = self.recipe, context_of(self.run, progress, device)
         if self.part != "export":
             return recipe.voice(context, self.weights())
-        if missing := [file.name for file in self._exported_files() if not file.exists()]:
-            raise InputError(f"The exported {missing[0]} is missing. Export a checkpoint again in the Listen tab.")
-        return recipe.load_export(context, self._exported_files())
+        check_export(self.run)
+        files = self._exported_files()
+        try:
+            return recipe.load_export(context, files)
+        except (InputError, Stopped):
+            raise
+        except Exception as error:  # each runtime has errors of its own
+            if has_checksums(self.run):
+                raise
+            raise damaged_export(files[0].name) from error
 
     def stamp(self) -> str:
         """Changes whenever the same name could sound different. Cheap: no weights are read."""

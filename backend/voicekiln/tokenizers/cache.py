@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import soundfile
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
 
@@ -78,6 +79,7 @@ def tokenize(project: Project, tokenizer: Tokenizer, clips: Sequence[Clip], prog
             path = folder / f"{clip_key(clip)}.safetensors"
             if not _is_whole(path):
                 try:
+                    _check_stored_audio(project, clip)
                     tokens = tokenizer.encode(clip)
                 except Unusable as reason:
                     skipped.append((clip, str(reason)))
@@ -89,6 +91,20 @@ def tokenize(project: Project, tokenizer: Tokenizer, clips: Sequence[Clip], prog
     finally:
         tokenizer.release()
     return Tokenized(examples, skipped, newly_encoded)
+
+
+def _check_stored_audio(project: Project, clip: Clip) -> None:
+    """A file that was cut short still decodes, and would be trained on with all of its text."""
+    if not (path := project.path(clip.audio)).exists():  # the tokenizer says so, unless the clip brought its tokens
+        return
+    try:
+        seconds = soundfile.info(path).duration
+    except soundfile.LibsndfileError as error:
+        raise Unusable("Its stored audio is damaged. Import the recording again.") from error
+    if seconds < clip.seconds - 0.01:
+        raise Unusable(
+            f"Its stored audio is damaged: {seconds:.1f} s of {clip.seconds:.1f} s is left. Import the recording again."
+        )
 
 
 def _is_whole(path: Path) -> bool:

@@ -1,13 +1,12 @@
 """Writing a checkpoint, and finding the one to go on from."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from safetensors.torch import save_file
 from torch import Tensor
 
-from voicekiln.files import remove, replacing, write_json
+from voicekiln.files import move, remove, replacing, write_json
 from voicekiln.progress import Progress
 from voicekiln.runs.checkpoints import OPTIMIZER, STATE, WEIGHTS, Checkpoint, TrainerState, checksum, list_checkpoints
 from voicekiln.runs.records import Run
@@ -51,7 +50,7 @@ def last_whole_checkpoint(run: Run, stage: str, progress: Progress) -> Checkpoin
         )
         aside = checkpoint.folder.with_name(f"damaged-{checkpoint.folder.name}")
         remove(aside)
-        shutil.move(checkpoint.folder, aside)
+        move(checkpoint.folder, aside)
     return whole
 
 
@@ -68,7 +67,10 @@ def restore(engine: Engine, checkpoint: Checkpoint | None, start: Path | None, p
             warning=True,
         )
     fits = state["optimizer_layout"] == engine.optimizer_layout
-    if not fits:
+    if OPTIMIZER not in state["checksums"]:
+        fits = False
+        progress.note("A finished run keeps the optimizer's state only for its last checkpoint, so that starts afresh.")
+    elif not fits:
         progress.note("The checkpoint was saved by another kind of optimizer, so that starts afresh.", warning=True)
     engine.call_on_all_ranks(
         "begin", checkpoint.weights, checkpoint.folder / OPTIMIZER if fits else None, state["scaler"]

@@ -3,7 +3,6 @@
 import math
 import shutil
 import statistics
-import time
 from dataclasses import dataclass
 
 import torch
@@ -23,6 +22,7 @@ from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.training import distributed
 from voicekiln.training.batching import Batching
+from voicekiln.training.clock import worked_seconds
 from voicekiln.training.engine import NO_MEMORY, Engine
 from voicekiln.training.optimizers import parameters_of
 
@@ -116,7 +116,7 @@ def _step_seconds(engine: Engine, batching: Batching, micro_batch_size: int, pro
     times: list[float] = []
     while len(times) < min(TIMED_STEPS, engine.settings.steps or TIMED_STEPS) and sum(times) < TIME_LIMIT_S:
         progress.update(ACTIVITY, len(times), TIMED_STEPS)
-        began = time.perf_counter()
+        began = worked_seconds()
         try:
             _gradients(engine, usual, micro_batch_size)
             engine.task.zero_grad(set_to_none=False)  # 0 times a gradient that is not finite would not be 0
@@ -126,7 +126,7 @@ def _step_seconds(engine: Engine, batching: Batching, micro_batch_size: int, pro
             if not is_out_of_memory(error):  # the first update will split the batch further
                 raise
         finish_queued_work(engine.device)
-        times.append(time.perf_counter() - began)
+        times.append(worked_seconds() - began)
     engine.task.zero_grad()
     return statistics.median(times[1:] or times)
 

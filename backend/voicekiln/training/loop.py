@@ -18,6 +18,7 @@ from voicekiln.training import distributed
 from voicekiln.training.batching import Batching
 from voicekiln.training.cadence import Due, due, forecast, saving_seconds
 from voicekiln.training.checkpoint_io import restore, save_checkpoint
+from voicekiln.training.clock import worked_seconds
 from voicekiln.training.deepspeed_engine import engine_for
 from voicekiln.training.dry_run import check_disk, dry_run
 from voicekiln.training.engine import Outcome
@@ -31,6 +32,10 @@ READ_REQUESTS_EVERY_S = 0.5
 DIVERGED = (
     "Training has diverged: the loss is no longer a finite number. The checkpoints saved before that are sound. "
     'Start again, or continue from one of them, with a lower learning_rate, or with precision "fp32".'
+)
+NEVER_FINITE = (
+    "Training has diverged from its first step, before the learning rate could matter. The base's file may be "
+    'damaged: fetch it again or choose another. Or the precision is too low: set it to "fp32".'
 )
 
 log = logging.getLogger("voicekiln")
@@ -146,9 +151,9 @@ class Loop:
         peak = peak_rate(self.settings, distributed.world_size()) if state.peak_rate is None else state.peak_rate
         lr = learning_rate(self.settings, peak, step_info.step, step_info.fraction)
         indexes = self.batching.at(step_info.step)
-        began = time.perf_counter()
+        began = worked_seconds()
         outcome: Outcome = self.engine.call_on_all_ranks("update", indexes, step_info, lr, state.micro_batch_size)
-        seconds = time.perf_counter() - began
+        seconds = worked_seconds() - began
         state.step += 1
         self._use_micro_batch_size(outcome.micro_batch_size)
 
@@ -172,7 +177,10 @@ class Loop:
             self.progress.note("A step whose loss or gradient was not finite was skipped.", warning=True)
         if state.bad_steps >= MOST_BAD_STEPS:
             self.monitor.write(**self._run_columns())
-            raise InputError(DIVERGED)
+            raise self._divergence()
+
+    def _divergence(self) -> InputError:
+        return InputError(NEVER_FINITE if self.state.skipped_steps == self.state.step else DIVERGED)
 
     def _can_afford_a_sample(self) -> bool:
         """A large model speaks slowly, and its samples must not eat a budget in minutes."""
@@ -219,7 +227,7 @@ class Loop:
         self.monitor.write(**self._run_columns())  # first, so that a checkpoint never lacks the curve up to it
         if not self._is_sound(loss):
             if state.done:
-                raise InputError(DIVERGED)
+                raise self._divergence()
             self.progress.note("A checkpoint was not saved, as the loss was not finite at the time.", warning=True)
             return
         checkpoint = checkpoint_at(self.run, self.stage.name, state.step)
@@ -237,11 +245,11 @@ class Loop:
 
     def _start_clock(self) -> None:
         self._saved_at = self.state.seconds
-        self._clock_zero = time.monotonic() - self.state.seconds
+        self._clock_zero = worked_seconds() - self.state.seconds
         self._pace_from = replace(self.state)
 
     def _elapsed(self) -> float:
-        return time.monotonic() - self._clock_zero
+        return worked_seconds() - self._clock_zero
 
     @property
     def _title(self) -> str:

@@ -17,6 +17,7 @@ from voicekiln.progress import Progress
 from voicekiln.runs.history import Sample, add_metrics, add_sample, curve
 from voicekiln.runs.records import Run
 from voicekiln.tokenizers.cache import Example
+from voicekiln.training.clock import worked_seconds
 from voicekiln.training.engine import Engine
 from voicekiln.training.trackers import Trackers
 
@@ -119,7 +120,7 @@ class Monitor:
         return values.get("validation/loss")
 
     def sample(self, step: int) -> None:
-        began = time.monotonic()
+        began = worked_seconds()
         with self._surviving("Making a sample"):
             made = speak(self._engine)
             if made.metrics:
@@ -129,7 +130,7 @@ class Monitor:
                 path = self._run.folder / "samples" / f"{self._stage}-{step}-{fingerprint(label)[:6]}.wav"
                 write_audio(path, *audio)
                 add_sample(self._run, Sample(self._stage, step, label, self._run.project.relative(path)))
-        self.sampling_seconds += time.monotonic() - began
+        self.sampling_seconds += worked_seconds() - began
 
     def close(self) -> None:
         if self._trackers:

@@ -11,6 +11,7 @@ from voicekiln.contract.settings import TrainingSettings
 from voicekiln.contract.task import ParamGroup
 from voicekiln.errors import InputError
 
+MOMENTS = ("exp_avg", "exp_avg_sq")  # AdamW's
 _NUMBER = ":number"  # marks state that an optimizer keeps as a Python number
 
 
@@ -58,4 +59,6 @@ def restore_state(optimizer: Optimizer, tensors: Mapping[str, Tensor]) -> None:
         index, key = name.split(".", 1)
         parameter = parameters[int(index)]
         value = tensor.item() if key.endswith(_NUMBER) else tensor.to(parameter.device, copy=True)
+        if key in MOMENTS and tensor.dtype == torch.bfloat16:  # as a finished run keeps them
+            value = tensor.to(parameter)
         optimizer.state[parameter][key.removesuffix(_NUMBER)] = value

@@ -13,6 +13,7 @@ from voicekiln.jobs.queue import active_jobs
 from voicekiln.library.projects import Library
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
+from voicekiln.runs.exports import check_export
 from voicekiln.runs.proposal import Proposal, propose
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.workflows.spec import Spec
@@ -58,12 +59,14 @@ def train_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) 
     if spec["data"] or spec["practice"]:
         prepare_from_spec(project, progress, spec)
     run = _run_for(propose(project, spec["recipe"], spec["settings"]), progress)
-    if run.finished and all(project.path(path).exists() for path in run.exports):
-        progress.note(f"{run.id} has already trained these clips with these settings, so there is nothing to do.")
+    if run.finished:
+        from voicekiln.exporting.export import repair_export
+
+        if not repair_export(run, progress):
+            progress.note(f"{run.id} has already trained these clips with these settings, so there is nothing to do.")
         return {"run": run.id}
     if progress.job_id is not None:
         run.attach(progress.job_id)
-    run.update(finished=False)
     progress.update("Loading the trainer")
     from voicekiln.workflows.train import train_run
 
@@ -79,6 +82,7 @@ def run_report(run: Run) -> dict[str, Any]:
     job = run.job()
     stages = {stage: _before_and_after(run, stage) for stage in run.stages()}
     measured = [ends for ends in stages.values() if ends["before"] is not None]
+    warnings = [note.text for note in run.notes() if note.warning]
     report = {
         "status": run.status(),
         "project": run.project.name,
@@ -92,8 +96,14 @@ def run_report(run: Run) -> dict[str, Any]:
         "validation": {end: _mean([ends[end] for ends in measured]) for end in ("before", "after")},
         "scores": run.scores,
         "exports": [str(run.project.path(path)) for path in run.exports],
-        "warnings": [note.text for note in run.notes() if note.warning],
+        "warnings": warnings,
     }
+    try:
+        check_export(run)
+    except InputError as error:
+        warnings.append(str(error))
+    if (notice := run.project.restoration_notice()) and notice not in warnings:
+        warnings.append(notice)
     if len(stages) > 1:
         report["stages"] = stages
     if job and job.active:

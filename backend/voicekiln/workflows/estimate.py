@@ -1,6 +1,5 @@
 """What a run would take, from a few real steps of each stage."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +13,7 @@ from voicekiln.project.project import Project
 from voicekiln.runs.proposal import propose
 from voicekiln.training.batching import Batching
 from voicekiln.training.cadence import Forecast, forecast
+from voicekiln.training.clock import worked_seconds
 from voicekiln.training.dry_run import check_disk, dry_run
 from voicekiln.training.engine import Engine
 from voicekiln.training.monitor import measure, speak
@@ -57,6 +57,6 @@ def _forecast_stage(stage: Stage, stages: int, progress: Progress) -> Forecast:
 
 
 def _timed(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
+    began = worked_seconds()
     work()
-    return time.perf_counter() - began
+    return worked_seconds() - began

@@ -9,6 +9,7 @@ from voicekiln import wording
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.settings import TrainingSettings
 from voicekiln.devices import (
+    check_gpu,
     choose_device,
     device_label,
     device_names,
@@ -27,6 +28,7 @@ from voicekiln.runs.parent_runs import take_over_checkpoints
 from voicekiln.runs.records import Run, get_run
 from voicekiln.training import distributed
 from voicekiln.training.checkpoint_io import last_whole_checkpoint
+from voicekiln.training.compaction import compact
 from voicekiln.training.loop import Loop, StageOffset
 from voicekiln.training.stage_data import TokenizedSplits
 from voicekiln.training.trackers import check_trackers
@@ -42,6 +44,8 @@ def train_run(project: Project, progress: Progress, run_id: str) -> dict[str, An
                     _train_stages(run, progress, device)
                 release_memory()
             finish_run(get_run(project, run_id), progress, device)
+        progress.show("Making the checkpoints smaller")
+        compact(get_run(project, run_id))
     return {"run": run_id}
 
 
@@ -55,6 +59,8 @@ def holding_device(settings: TrainingSettings, progress: Progress) -> Iterator[s
         for name in device_names(device, int(os.environ.get("LOCAL_WORLD_SIZE", settings.processes))):
             waiting = f"Waiting for another run to finish with the {device_label(device)}"
             locks.enter_context(taking_turn(progress, waiting, "device", name))
+        if device != "cpu" and settings.processes == 1:
+            check_gpu(device)
         yield device
 
 
