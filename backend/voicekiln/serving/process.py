@@ -30,6 +30,7 @@ class Serving:
 
 class ServerProcess:
     def __init__(self, library: Library) -> None:
+        self.starts = 0
         self._library = library
         self._running: tuple[subprocess.Popen[str], Serving] | None = None
         self._turn = threading.RLock()
@@ -44,6 +45,7 @@ class ServerProcess:
         arguments = ["0.0.0.0" if network else LOOPBACK, port, wyoming_port if wyoming else None, api_key]
         with self._turn:
             self.stop()
+            self.starts += 1
             command = [sys.executable, "-P", "-m", "voicekiln.serving.process", str(self._library.folder)]
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             assert process.stdin and process.stdout

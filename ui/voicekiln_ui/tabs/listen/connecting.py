@@ -49,6 +49,6 @@ def build(listen: ListenContext, _: gr.Accordion) -> None:
             server.stop()
 
     choices = [switch, network, wyoming]
-    applied = app.on([choice.input for choice in choices], apply, choices, trigger_mode="always_last")
-    # After a failure too, which must untick the switch.
-    app.watch(lambda _: server.serving(), draw, [*choices, *fields, remarks], also_on=[applied.failure])
+    app.on([choice.input for choice in choices], apply, choices, trigger_mode="always_last")
+    # A start that fails changes only the count, and must untick the switch.
+    app.watch(lambda _: (server.serving(), server.starts), draw, [*choices, *fields, remarks])
