@@ -12,6 +12,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +113,12 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def cached_digest(path: Path) -> str:
+    """Read again only when the file has changed: a run opens its base many times, and that may be a gigabyte."""
+    status = path.stat()
+    return _digest_of_version(path, status.st_size, status.st_mtime_ns)
+
+
 def seal(path: Path) -> None:
     """Record a cached file's digest beside it."""
     write_json(_seal_of(path), file_digest(path))
@@ -136,6 +143,11 @@ def size_bytes(path: Path) -> int:
         with suppress(FileNotFoundError):  # a worker may be pruning
             total += file.stat().st_size if file.is_file() else 0
     return total
+
+
+@cache
+def _digest_of_version(path: Path, *_version: int) -> str:
+    return file_digest(path)
 
 
 def _seal_of(path: Path) -> Path:

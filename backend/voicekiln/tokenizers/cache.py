@@ -24,12 +24,22 @@ class Unusable(Exception):
 
 
 @dataclass(frozen=True)
+class Overlay:
+    """Drawn on the spectrogram of a preview's `decoded`."""
+
+    frame_s: float
+    curves: dict[str, list[float]]  # by label; one or two
+    marks: list[tuple[float, str]]  # the second at which each symbol begins
+
+
+@dataclass(frozen=True)
 class Preview:
     """A clip's tokens, for a person to look at and listen to."""
 
     text: dict[str, str] = field(default_factory=dict)  # such as {"Phonemes": "həlˈoʊ"}
     decoded: Audio | None = None
     caption: str = "Its tokens, turned back into sound"  # what `decoded` is
+    overlay: Overlay | None = None
 
 
 def opening(tokens: Sequence[int], shown: int = 40) -> str:

@@ -1,14 +1,14 @@
 """The voice that a run starts from."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from piper import PhonemeType, PiperConfig
 
 from voicekiln.errors import InputError
-from voicekiln.files import file_digest, fingerprint, is_intact, read_json, seal, write_json
+from voicekiln.files import cached_digest, fingerprint, is_intact, read_json, seal, write_json
 from voicekiln.locations import cache_folder
 from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.piper import catalog
@@ -118,8 +118,7 @@ class Base:
 
     @cached_property
     def digest(self) -> str:
-        status = self.source.stat()
-        whole = _digest(self.source, status.st_size, status.st_mtime_ns)
+        whole = cached_digest(self.source)
         return whole if self.speaker is None else f"{whole}/{self.speaker}"
 
     @cached_property
@@ -151,9 +150,3 @@ def _checkpoint(source: Path) -> "TrainingCheckpoint | None":
     from voicekiln.recipes.piper.checkpoint import TrainingCheckpoint
 
     return TrainingCheckpoint(source)
-
-
-@cache
-def _digest(path: Path, *_version: int) -> str:
-    """A run opens its base many times, and a checkpoint is most of a gigabyte."""
-    return file_digest(path)
