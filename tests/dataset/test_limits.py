@@ -42,6 +42,14 @@ def test_a_zip_past_a_limit_is_refused_before_anything_is_unpacked(tmp_path, mon
         look(archive)
 
 
+@pytest.mark.parametrize("name", ["a/" * 51 + "b.wav", "b" * 1001])
+def test_a_zip_with_an_endless_path_is_refused(tmp_path, name):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr(name, b"")
+    with pytest.raises(InputError, match="1,000 characters or 50 folders"):
+        look(tmp_path / "a.zip")
+
+
 def test_a_damaged_zip_is_explained(tmp_path):
     archive = zipped(write(tmp_path / "data", {"a.wav": 0, "b.wav": 1}), tmp_path / "a.zip")
     whole = archive.read_bytes()

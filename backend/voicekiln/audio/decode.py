@@ -1,22 +1,37 @@
 """Reading any recording as mono float32, whole or in blocks: soundfile first, then PyAV for what it cannot open."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import soundfile
 import soxr
 
 from voicekiln.audio.types import Audio
+from voicekiln.audio.wav_header import wav_lengths
 from voicekiln.errors import InputError
 
-_SOUND_FILES = "wav wave w64 rf64 flac mp3 ogg oga opus m4a m4b aac aif aiff aifc caf wma amr weba mka"
-_VIDEOS = "webm mp4 m4v mov mkv avi wmv 3gp mpg mpeg mts"
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
+_SOUND_FILES = "wav wave w64 rf64 flac mp3 ogg oga opus m4a m4b aac aif aiff aifc caf wma amr weba mka qta 3ga sph"
+_VIDEOS = "webm mp4 m4v mov mkv avi wmv 3gp mpg mpeg mts m2ts 3gpp flv"
 AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_SOUND_FILES} {_VIDEOS}".split())
 BLOCK_FRAMES = 1 << 20
 # Playlist formats (HLS, concat) are left out: they would open other files, or addresses, that the file names.
-_CONTAINERS = "wav,w64,flac,mp3,ogg,mov,matroska,aac,aiff,caf,asf,amr,avi,mpeg,mpegts"
+_CONTAINERS = (
+    "wav,w64,flac,mp3,ogg,mov,matroska,aac,aiff,caf,asf,amr,avi,mpeg,mpegts,flv,live_flv,rm,ivr,mxf,nut,wtv,dv,swf,nsv,"
+    "ac3,eac3,dts,dtshd,truehd,mlp,loas,ape,wv,tta,tak,shn,mpc,mpc8,au,voc,sox,ircam,iff,avr,nistsphere,dsf,dss,qcp,"
+    "oma,mmf,xwma,amrnb,amrwb,gsm,g722,g723_1,g729,ilbc,codec2,lc3,qoa,adx"
+)
 _RATES_HZ = range(4000, 768001)
+
+
+class SoundTracks(NamedTuple):
+    total: int
+    chosen: int  # from 0
 
 
 class UnreadableAudio(InputError):
@@ -84,10 +99,38 @@ def stated_seconds(path: Path) -> float | None:
     import av
 
     try:
-        with av.open(str(path.absolute()), options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore") as file:
+        with _open_container(path) as file:
             return file.duration / av.time_base if file.duration else None
     except (av.FFmpegError, OSError):
         return None
+
+
+def sound_tracks(path: Path) -> SoundTracks | None:
+    """Going by the file's content. None if FFmpeg finds no sound in it."""
+    import av
+
+    with suppress(av.FFmpegError, OSError, ValueError), _open_container(path) as file:
+        if any(stream.codec_context and stream.rate for stream in file.streams.audio):
+            return SoundTracks(len(file.streams.audio), _default_track(file))
+    return None
+
+
+def _open_container(path: Path) -> "InputContainer":
+    import av
+
+    options = {"format_whitelist": _CONTAINERS} | ({"ignore_length": "1"} if _is_understated(path) else {})
+    return av.open(str(path.absolute()), options=options, metadata_errors="ignore")
+
+
+def _default_track(file: "InputContainer") -> int:
+    """Among those with a decoder: an iPhone adds a spatial track that has none."""
+    ranks = [(bool(each.codec_context), each.disposition.default in each.disposition) for each in file.streams.audio]
+    return ranks.index(max(ranks))
+
+
+def _is_understated(path: Path) -> bool:
+    lengths = wav_lengths(path)
+    return bool(lengths and lengths.is_understated)
 
 
 def _mono_weights(channels: np.ndarray) -> np.ndarray:
@@ -106,7 +149,7 @@ def _channel_blocks(path: Path) -> Iterator[tuple[np.ndarray, int]]:
     try:
         with path.open("rb") as file, soundfile.SoundFile(file.fileno(), closefd=False) as sound:
             # libsndfile trusts an MP3's estimated length, and so cuts short those of variable bit rate.
-            if sound.format != "MP3":
+            if sound.format != "MP3" and not _is_understated(path):
                 while len(block := sound.read(BLOCK_FRAMES, dtype="float32", always_2d=True)):
                     started = True
                     yield block, sound.samplerate
@@ -123,13 +166,13 @@ def _ffmpeg_blocks(path: Path) -> Iterator[tuple[np.ndarray, int]]:
     import av
 
     try:
-        with av.open(str(path.absolute()), options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore") as file:
+        with _open_container(path) as file:
             if not file.streams.audio:
                 raise UnreadableAudio(path, "has no sound track: choose a file with sound")
             converter = av.AudioResampler("fltp")
             pending: list[np.ndarray] = []
             frames = rate = 0
-            for packet in file.demux(file.streams.audio[0]):
+            for packet in file.demux(file.streams.audio[_default_track(file)]):
                 try:
                     decoded = packet.decode()
                 except av.InvalidDataError:

@@ -14,7 +14,20 @@ Step = Callable[[np.ndarray, int], np.ndarray]
 SPEECH_LEVEL_DB = -23  # leaves room for the peaks of nearly all speech
 KEPT_SILENCE_S = 0.2
 NOISE_REMOVED = 0.85  # taking all of it leaves musical noise, which a voice would learn
+NOTABLE_OFFSET = 0.002  # -54 dB; the mean of a short word can be nearly this by chance
 LABELS = {"denoise": "Reduce noise", "trim": "Trim silence", "loudness": "Match loudness"}
+
+
+def without_offset(samples: np.ndarray) -> np.ndarray:
+    """A DC offset counts towards every level, and clicks where a clip begins."""
+    offset = float(samples.mean(dtype=np.float64)) if len(samples) else 0.0
+    return samples - offset if abs(offset) > NOTABLE_OFFSET else samples
+
+
+def padded(samples: np.ndarray, rate: int) -> np.ndarray:
+    """To the least length that the recipes and the checks rely on."""
+    missing = max(0, int(np.ceil(MIN_CLIP_S * rate)) - len(samples))
+    return np.pad(samples, (missing // 2, missing - missing // 2))
 
 
 def trim(samples: np.ndarray, rate: int) -> np.ndarray:

@@ -15,6 +15,7 @@ from voicekiln.audio.decode import UnreadableAudio, read_audio, resample
 from voicekiln.audio.encode import to_pcm16, write_audio
 from voicekiln.audio.levels import amplify
 from voicekiln.audio.types import Audio
+from voicekiln.audio.wav_header import wav_lengths
 from voicekiln.dataset.clips import Clip
 from voicekiln.dataset.limits import MAX_RATE_HZ
 from voicekiln.dataset.signal_stats import Measures, measure
@@ -25,9 +26,6 @@ TYPICAL_CLIPS = 40
 _Item = TypeVar("_Item")
 
 
-_WAV_HEADER_BYTES = 44
-
-
 @dataclass(frozen=True)
 class Sound:
     audio: str  # relative to the project
@@ -36,16 +34,30 @@ class Sound:
     outline: np.ndarray
 
 
-def store_sound(project: Project, samples: np.ndarray, rate: int) -> Sound:
+def sound_name(samples: np.ndarray, rate: int) -> str:
+    return _encoded(samples, rate)[0]
+
+
+def is_intact(project: Project, audio: str) -> bool:
+    """Whether the stored file is there, and as long as its header says."""
+    lengths = wav_lengths(project.folder / audio)
+    return bool(lengths and lengths.stated_s == lengths.actual_s)
+
+
+def _encoded(samples: np.ndarray, rate: int) -> tuple[str, np.ndarray, int]:
     if rate > MAX_RATE_HZ:
         samples, rate = resample(samples, rate, MAX_RATE_HZ), MAX_RATE_HZ
     if np.abs(samples).max() > 1:  # float files and lossy decoders go past full scale
         samples = amplify(samples, 1)
     pcm = to_pcm16(samples)
     digest = hashlib.sha256(pcm.tobytes() + str(rate).encode()).hexdigest()
-    audio = f"clips/{digest[:2]}/{digest[:24]}.wav"
+    return f"clips/{digest[:2]}/{digest[:24]}.wav", pcm, rate
+
+
+def store_sound(project: Project, samples: np.ndarray, rate: int) -> Sound:
+    audio, pcm, rate = _encoded(samples, rate)
     path = project.path(audio)
-    if not path.exists() or path.stat().st_size != pcm.nbytes + _WAV_HEADER_BYTES:
+    if not is_intact(project, audio):
         write_audio(path, pcm, rate)
     return Sound(audio, len(pcm) / rate, *measure(pcm.astype(np.float32) / 32768, rate))
 

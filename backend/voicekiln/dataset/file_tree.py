@@ -4,13 +4,14 @@ import os
 import re
 from pathlib import Path
 
-from voicekiln.dataset.files import File, Tree, is_system_file
+from voicekiln.dataset.files import File, Tree, is_system_file, probed, project_rejection
 from voicekiln.dataset.limits import MAX_FOLDER_FILES
 from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.dataset.zips import unpack
 from voicekiln.errors import InputError
+from voicekiln.project.project import DATABASE
 
-SIDECAR_SUFFIXES = (".txt", ".lab", ".srt", ".vtt")
+SIDECAR_SUFFIXES = (".txt", ".lab", ".srt", ".vtt", ".textgrid", ".json", ".md", ".docx")
 
 
 def require_exists(path: Path) -> None:
@@ -22,12 +23,14 @@ def list_tree(path: Path, scratch: Path, confined: bool) -> Tree:
     require_exists(path)
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name and neighbours)
     tree = Tree(path if path.is_dir() else path.parent, scratch, confined)
-    given = File(printable(path.name), path)
-    if path.is_dir():
+    given = probed(File(printable(path.name), path))
+    if (path / DATABASE).is_file():
+        tree.rejected.append(project_rejection(given.name))
+    elif path.is_dir():
         _walk(tree, path, "", set())
     elif given.suffix == ".zip":
         _add(tree, given)
-    elif given.is_audio or given.suffix in (".srt", ".vtt"):
+    elif given.is_audio or given.suffix in (".srt", ".vtt", ".textgrid"):
         _add_with_neighbours(tree, given)
     else:
         tree.chosen = given.name
@@ -74,7 +77,7 @@ def _walk(tree: Tree, folder: Path, prefix: str, visited: set[Path]) -> None:
         file = File(prefix + printable(entry.name), Path(entry.path))
         if not entry.is_dir():
             _add(tree, file)
-        elif not (file.path / "project.db").exists() and not _leads_outside(tree, file):  # projects hold copies
+        elif not (file.path / DATABASE).exists() and not _leads_outside(tree, file):  # projects hold copies
             _walk(tree, file.path, f"{file.name}/", visited)
         if len(tree.files) > MAX_FOLDER_FILES:
             raise InputError(f"{tree.root} holds over {MAX_FOLDER_FILES:,} files. Give just the recordings' folder.")
@@ -86,7 +89,7 @@ def _add(tree: Tree, file: File) -> None:
     if file.suffix == ".zip" and not tree.chosen:
         unpack(tree, file)
     elif file.is_audio or file.path.is_file():  # never a pipe or a device, which would block the reader
-        tree.files.append(file)
+        tree.files.append(probed(file))
 
 
 def _leads_outside(tree: Tree, file: File) -> bool:

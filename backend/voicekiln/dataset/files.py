@@ -2,13 +2,15 @@
 
 import re
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from voicekiln.audio.decode import AUDIO_SUFFIXES
-from voicekiln.dataset.rejections import Rejection
+from voicekiln.audio.decode import AUDIO_SUFFIXES, sound_tracks
+from voicekiln.dataset.rejections import Kind, Rejection
 
-_SYSTEM_FOLDERS = ("__MACOSX", "__pycache__", "$RECYCLE.BIN")
+# A corpus can hold 100,000 of these, which are not worth asking FFmpeg about.
+_READ_AS_DATA = (".txt", ".lab", ".csv", ".tsv", ".json", ".textgrid", ".srt", ".vtt", ".npz", ".zip", ".parquet")
+_SYSTEM_NAMES = ("__MACOSX", "__pycache__", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini")
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class File:
     path: Path  # where its bytes can be read now
     container: Path | None = None  # the zip or Parquet file that it came out of
     member: str | None = None
+    has_sound: bool = False  # though its suffix does not say so
 
     @property
     def folder(self) -> str:
@@ -36,7 +39,13 @@ class File:
 
     @property
     def is_audio(self) -> bool:
-        return self.suffix in AUDIO_SUFFIXES
+        return self.has_sound or self.suffix in AUDIO_SUFFIXES
+
+
+def probed(file: File) -> File:
+    """With `has_sound` set from its content."""
+    unknown = not file.is_audio and file.suffix not in _READ_AS_DATA and file.path.is_file()
+    return replace(file, has_sound=True) if unknown and sound_tracks(file.path) else file
 
 
 @dataclass
@@ -53,5 +62,10 @@ class Tree:
         return self.scratch / (uuid.uuid4().hex + re.sub(r"[^.a-z0-9]", "", PurePosixPath(name).suffix.lower())[:10])
 
 
+def project_rejection(name: str) -> Rejection:
+    reason = 'it is a Voicekiln project, not recordings: give its zip to "Open a project\'s zip" in the page'
+    return Rejection(name, reason, Kind.BAD_FILE)
+
+
 def is_system_file(name: str) -> bool:
-    return name.startswith((".", "~$")) or name in _SYSTEM_FOLDERS
+    return name.startswith((".", "~$")) or name in _SYSTEM_NAMES

@@ -26,6 +26,7 @@ class Kind(StrEnum):
     UNLISTED = auto()
     UNREADABLE_AUDIO = auto()
     UNSAFE = auto()
+    UNUSED = auto()
 
 
 @dataclass(frozen=True)

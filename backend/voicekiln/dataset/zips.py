@@ -10,10 +10,11 @@ import zlib
 from contextlib import suppress
 
 from voicekiln import wording
-from voicekiln.dataset.files import File, Tree, is_system_file
-from voicekiln.dataset.limits import MAX_UNPACKED_BYTES, MAX_ZIP_ENTRIES
+from voicekiln.dataset.files import File, Tree, is_system_file, probed, project_rejection
+from voicekiln.dataset.limits import MAX_UNPACKED_BYTES, MAX_ZIP_DEPTH, MAX_ZIP_ENTRIES, MAX_ZIP_NAME_CHARACTERS
 from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.errors import InputError
+from voicekiln.project.project import DATABASE
 
 _UTF8_NAME = 0x800
 _ENCRYPTED = 0x1
@@ -30,6 +31,9 @@ def unpack(tree: Tree, archive: File) -> None:
         return
     with opened:
         _check_limits(tree, archive, opened.infolist())
+        if any(re.split(r"[/\\]", name)[-1] == DATABASE for name in opened.namelist()):
+            tree.rejected.append(project_rejection(archive.name))
+            return
         for entry in opened.infolist():
             member = _member_name(entry)
             parts = [part for part in re.split(r"[/\\]", member) if part not in ("", ".")]
@@ -47,10 +51,17 @@ def _check_limits(tree: Tree, archive: File, entries: list[zipfile.ZipInfo]) -> 
     advice = "Unpack it yourself and give the folder's path."
     if len(entries) + len(already) > MAX_ZIP_ENTRIES:
         raise InputError(f"{archive.name} goes over the limit of {MAX_ZIP_ENTRIES:,} zipped entries. {advice}")
+    if any(_is_too_deep(entry.filename) for entry in entries):
+        limits = f"{MAX_ZIP_NAME_CHARACTERS:,} characters or {MAX_ZIP_DEPTH} folders"
+        raise InputError(f"{archive.name} holds a path over the limit of {limits}. Pack just the recordings' folder.")
     if unpacked + sum(already) > MAX_UNPACKED_BYTES:
         raise InputError(f"{archive.name} goes over the limit of {wording.size(MAX_UNPACKED_BYTES)} unpacked. {advice}")
     if unpacked > shutil.disk_usage(tree.scratch).free:
         raise InputError(f"Unpacking {archive.name} needs {wording.size(unpacked)}. Free some disk space.")
+
+
+def _is_too_deep(name: str) -> bool:
+    return len(name) > MAX_ZIP_NAME_CHARACTERS or name.count("/") + name.count("\\") > MAX_ZIP_DEPTH
 
 
 def _member_name(entry: zipfile.ZipInfo) -> str:
@@ -90,4 +101,4 @@ def _extract(tree: Tree, opened: zipfile.ZipFile, entry: zipfile.ZipInfo, file: 
         reason = "it is damaged, or packed in an unusual way: unpack the zip yourself and give the folder"
         tree.rejected.append(Rejection(file.name, reason, Kind.BAD_FILE))
     else:
-        tree.files.append(file)
+        tree.files.append(probed(file))

@@ -5,6 +5,7 @@ from typing import Any
 
 from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.dataset.editor.corrections import correct_texts, held_clips
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import import_sources, nothing_usable
 from voicekiln.dataset.ingest.uploads import offered
@@ -29,11 +30,26 @@ def add_recordings(
     chosen = checked(ImportChoices, choices or {}, "choice")
     with offered(path, uploads) as source:
         imported = import_sources(
-            project, [(source, chosen)], progress, from_spec=False, transcribe=needs_text, confined=confined or not path
+            project,
+            [(source, chosen)],
+            progress,
+            from_spec=False,
+            transcribe=needs_text,
+            confined=confined or not path,
+            held=held_clips(project),
         )
-    if not imported.new_clips and not imported.known_takes:
+    if imported.is_empty:
         raise InputError(nothing_usable([rejection.as_json() for rejection in imported.rejected]))
-    return {"added": imported.new_clips, "known": imported.known_takes, "rejected": len(imported.rejected)}
+    if corrected := correct_texts(project, dict(imported.relisted)):
+        progress.note(f"Updated the text of {wording.count(corrected, 'clip')}. Undo takes it back.")
+    elif not imported.new_clips and not imported.known_takes:
+        progress.note("The list changes no clip's text.")
+    return {
+        "added": imported.new_clips,
+        "corrected": corrected,
+        "known": imported.known_takes,
+        "rejected": len(imported.rejected),
+    }
 
 
 def transcribe(project: Project, progress: Progress, size: str | None = None, language: str | None = None) -> Result:

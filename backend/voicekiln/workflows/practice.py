@@ -1,6 +1,5 @@
 """A small synthetic dataset, for trying everything out before there are any recordings."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from voicekiln.dataset.files import File
 from voicekiln.dataset.ingest.store import import_entries
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.errors import InputError
-from voicekiln.files import read_json
+from voicekiln.files import read_json, scratch_folder
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 
@@ -54,7 +53,7 @@ def _speak(project: Project, sentences: list[tuple[int, str]], progress: Progres
 
     model = find_voice(PRACTICE_VOICE, progress)
     voice = OnnxVoice.of(model, read_json(config_path(model)))
-    with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
+    with scratch_folder() as scratch:
         entries = []
         for number, text in progress.each("Speaking practice sentences", sentences):
             samples, rate = voice.speak(text, SynthesisOptions())

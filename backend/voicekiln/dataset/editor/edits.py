@@ -44,6 +44,11 @@ class Edit:
             self.before[clip_id] = {name: row[name] for name in changed} | self.before.get(clip_id, {})
             _update(self.db, clip_id, changed)
 
+    def set_text(self, clip_id: int, text: str | None) -> None:
+        self.change(clip_id, text=text, text_by="user" if text else None)
+        if text and _row(self.db, clip_id)["reason"] == NO_WORDS:
+            self.change(clip_id, state="included", reason=None)
+
     def add(self, parent: Row, sound: Sound, **columns: Any) -> int:
         record_sounds(self.db, [sound])
         inherited = {name: parent[name] for name in _INHERITED} | {"extras": lasting_extras(parent["extras"])}
@@ -91,11 +96,8 @@ def set_text(project: Project, clip_id: int, text: str) -> None:
     """An emptied text is left for Whisper to write."""
     if len(text) > MAX_LINE_CHARACTERS:
         raise InputError(f"A clip's text can have {MAX_LINE_CHARACTERS:,} characters at most.")
-    tidy, row = tidy_text(text), get_row(project, clip_id)
-    with editing(project, f"the text of {row['name']}") as edit:
-        edit.change(clip_id, text=tidy, text_by="user" if tidy else None)
-        if tidy and row["reason"] == NO_WORDS:
-            edit.change(clip_id, state="included", reason=None)
+    with editing(project, f"the text of {get_row(project, clip_id)['name']}") as edit:
+        edit.set_text(clip_id, tidy_text(text))
 
 
 def set_included(project: Project, clip_ids: Sequence[int], included: bool, reason: str | None = None) -> None:

@@ -6,12 +6,15 @@ import zipfile
 from typing import Any
 
 from voicekiln import wording
+from voicekiln.dataset.clip_audio import is_intact
 from voicekiln.errors import InputError
 from voicekiln.files import replacing
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 
 EXPORT = "exports/dataset/dataset.zip"
+LAST_EXPORT = "exported_clips"  # the stored value with each clip's name in it, id and text
+_FORMULA = re.compile(r"^-|(?:^|[,;|])[=+@]")  # a spreadsheet may divide the line at any of these
 
 
 def export_dataset(project: Project, progress: Progress = SILENT) -> dict[str, Any]:
@@ -19,26 +22,33 @@ def export_dataset(project: Project, progress: Progress = SILENT) -> dict[str, A
     if not rows:
         raise InputError("There are no clips to export. Add recordings first.")
     taken: set[str] = set()
-    lines, details = [], []
+    lines, details, listed = [], [], []
     with replacing(project.path(EXPORT)) as partial, zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
         for row in progress.each("Packing clips", rows):
             name = _free_name(row["name"], taken)
-            if not project.path(row["audio"]).is_file():
-                raise InputError(
-                    f"The audio of {row['name']} is missing from the project. Add it again, or exclude it."
-                )
+            if not is_intact(project, row["audio"]):
+                raise InputError(f"The audio of {row['name']} is missing or damaged. Add it again, or exclude it.")
             archive.write(project.path(row["audio"]), f"wavs/{name}.wav")
             extras = json.loads(row["extras"])
             if tokens := extras.get("tokens"):
                 archive.write(project.path(tokens), f"tokens/{name}.npz")
             lines.append(metadata_line(name, row["text"] or ""))
+            listed.append((name, row["id"], row["text"]))
             labels = {"speaker": row["speaker"], "split": row["split"], "description": extras.get("description")}
             details.append({"file_name": f"wavs/{name}.wav"} | labels)
         archive.writestr("metadata.csv", "".join(lines))
         # LJSpeech has no columns for these.
         if any(detail["speaker"] or detail["split"] or detail["description"] for detail in details):
             archive.writestr("speakers_and_splits.jsonl", "".join(f"{json.dumps(detail)}\n" for detail in details))
+    project.set_value(LAST_EXPORT, listed)
     progress.note(f"Packed {wording.count(len(rows), 'clip')}.")
+    # A trainer would read an escaping apostrophe as part of the transcript, so these are left as they are.
+    if formulas := [name for name, _, text in listed if _FORMULA.search(text or "")]:
+        progress.note(
+            f"A spreadsheet may take the text of {wording.count(len(formulas), 'clip')}, such as {formulas[0]}, for a "
+            "formula and run it. Open metadata.csv in a text editor, or import its columns as text.",
+            warning=True,
+        )
     return {"file": EXPORT, "clips": len(rows)}
 
 
@@ -48,9 +58,13 @@ def metadata_line(name: str, text: str) -> str:
     return f"{name}|{cell}|{cell}\n"
 
 
-def _free_name(wanted: str, taken: set[str]) -> str:
+def safe_name(wanted: str) -> str:
     """Safe on any disk, and never the start of a spreadsheet's formula."""
-    stem = re.sub(r"[^\w-]+", "_", wanted).strip("_-")[:60] or "clip"
+    return re.sub(r"[^\w-]+", "_", wanted).strip("_-")[:60] or "clip"
+
+
+def _free_name(wanted: str, taken: set[str]) -> str:
+    stem = safe_name(wanted)
     name, number = stem, 1
     while name.casefold() in taken:
         number = number + 1 if number > 1 else len(taken) + 1

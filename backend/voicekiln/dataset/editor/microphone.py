@@ -1,6 +1,5 @@
 """Takes recorded in the browser."""
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.limits import MAX_CLIP_S
 from voicekiln.dataset.signal_stats import measure
 from voicekiln.errors import InputError
+from voicekiln.files import scratch_folder
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.text.characters import tidy_text
@@ -32,7 +32,7 @@ def keep_take(project: Project, path: Path, text: str) -> None:
     samples, rate = _trimmed(path)
     number = project.query("SELECT count(*) AS takes FROM takes")[0]["takes"] + 1
     name = f"recorded_{number:04d}.wav"
-    with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
+    with scratch_folder() as scratch:
         write_audio(Path(scratch, name), samples, rate, durable=False)
         import_entries(
             project, [Entry((name,), File(name, Path(scratch, name)), tidy_text(text))], SILENT, from_spec=False

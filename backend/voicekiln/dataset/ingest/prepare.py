@@ -1,8 +1,7 @@
 """The way from a path to a project's clips, shared by the page, `--inspect`, `--prepare` and `--train`."""
 
 import json
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.checks.health import verdict
 from voicekiln.dataset.file_tree import list_tree, printable, require_exists
+from voicekiln.dataset.files import File
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.segment import Span, Take, by_file, segment_file, threaded_map
 from voicekiln.dataset.ingest.store import (
@@ -26,6 +26,7 @@ from voicekiln.dataset.rejections import Kind, Rejection, examples
 from voicekiln.dataset.transcripts.transcribe import transcribe_clips
 from voicekiln.dataset.transcripts.whisper import model_name
 from voicekiln.errors import InputError
+from voicekiln.files import scratch_folder
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 
@@ -33,10 +34,12 @@ Result = dict[str, Any]
 
 
 @contextmanager
-def surveyed(path: Path, choices: ImportChoices | None, *, confined: bool = False) -> Iterator[Survey]:
+def surveyed(
+    path: Path, choices: ImportChoices | None, *, confined: bool = False, held: Collection[File] = ()
+) -> Iterator[Survey]:
     """What the path offers. Files out of zips last as long as the block. `confined` keeps lists inside their folder."""
-    with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
-        yield survey(list_tree(Path(path), Path(scratch), confined), choices or ImportChoices())
+    with scratch_folder() as scratch:
+        yield survey(list_tree(Path(path), scratch, confined), choices or ImportChoices(), held)
 
 
 def inspect(path: Path, choices: ImportChoices | None = None) -> Result:
@@ -87,13 +90,19 @@ def import_sources(
     from_spec: bool,
     transcribe: bool,
     confined: bool = False,
+    held: Mapping[File, int] | None = None,
 ) -> Imported:
-    """Import, record what is left out, and transcribe. With `from_spec`, these replace project.json's earlier data."""
+    """Import, record what is left out, and transcribe. With `from_spec`, these replace project.json's earlier data.
+
+    `held` has the ids of the clips that a list without recordings may name.
+    """
     for path, choices in sources:  # before any slow work
         if choices.whisper:
             model_name(choices.whisper)
         require_exists(path)
-    imports = [_import_source(project, path, choices, progress, from_spec, confined) for path, choices in sources]
+    imports = [
+        _import_source(project, path, choices, progress, from_spec, confined, held or {}) for path, choices in sources
+    ]
     total = sum(imports, Imported())
     if from_spec:
         withdraw_all_but(project, total.takes)
@@ -111,21 +120,29 @@ def import_sources(
 
 
 def _import_source(
-    project: Project, path: Path, choices: ImportChoices, progress: Progress, from_spec: bool, confined: bool
+    project: Project,
+    path: Path,
+    choices: ImportChoices,
+    progress: Progress,
+    from_spec: bool,
+    confined: bool,
+    held: Mapping[File, int],
 ) -> Imported:
     progress.update(f"Reading {printable(Path(path).name)}")
-    with surveyed(path, choices, confined=confined) as found:
+    with surveyed(path, choices, confined=confined, held=held) as found:
         for note in found.notes:
             progress.note(note, warning=True)
         offered = [source for entry in found.entries for source in entry.sources]
         read = Imported(rejected=found.rejected, offered=offered, layouts=[found.layout], notes=found.notes)
-        return read + import_entries(project, found.entries, progress, from_spec=from_spec)
+        read.relisted = [(held[each.audio], each) for each in found.entries if each.audio in held and each.end is None]
+        entries = [entry for entry in found.entries if entry.audio not in held]
+        return read + import_entries(project, entries, progress, from_spec=from_spec)
 
 
 def _note_outcome(imported: Imported, progress: Progress, from_spec: bool) -> None:
-    if not imported.new_clips and not imported.known_takes:  # the caller's error names the rejections
+    if imported.is_empty:  # the caller's error names the rejections
         return
-    if imported.new_clips or not from_spec:
+    if imported.new_clips or (imported.known_takes and not from_spec):
         known = imported.known_takes
         already = f" {known:,} of the recordings were in the project already." if known else ""
         progress.note(f"Added {wording.count(imported.new_clips, 'clip')}.{already}")

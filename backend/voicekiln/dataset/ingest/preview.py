@@ -1,10 +1,11 @@
 """A quick look at how files will be read, before any sound is decoded."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from voicekiln import wording
 from voicekiln.audio.decode import stated_seconds
+from voicekiln.dataset.files import File
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import surveyed
 from voicekiln.dataset.ingest.uploads import offered
@@ -30,6 +31,10 @@ _LAYOUTS = {
     "vctk": "VCTK",
     "subtitles": "subtitles",
     "audacity": "Audacity labels",
+    "kaldi": "a Kaldi data folder",
+    "festival": "Festival prompts",
+    "textgrid": "recordings with TextGrids",
+    "whisper": "recordings with Whisper's JSON",
     "spreadsheet": "a spreadsheet",
 }
 
@@ -44,13 +49,17 @@ class Preview:
     notes: list[str]
 
 
-def preview(path: str | None, uploads: Sequence[str], choices: ImportChoices, confined: bool) -> Preview:
-    with offered(path, uploads) as source, surveyed(source, choices, confined=confined or not path) as found:
+def preview(
+    path: str | None, uploads: Sequence[str], choices: ImportChoices, confined: bool, held: Collection[File] = ()
+) -> Preview:
+    with offered(path, uploads) as source, surveyed(source, choices, confined=confined or not path, held=held) as found:
         examples = [(entry.audio.name, entry.speaker or "", _text_or_plan(entry)) for entry in found.entries[:SHOWN]]
     recordings = len({entry.audio for entry in found.entries})
     with_text = len({entry.audio for entry in found.entries if entry.text})
     summary = f"Read as {_LAYOUTS[found.layout]}: {wording.count(recordings, 'recording')}, {with_text:,} with text."
-    if not recordings:
+    if recordings and all(entry.audio in held for entry in found.entries):
+        summary = f"This list names {wording.count(recordings, 'clip')} of the project. Add it to update their texts."
+    elif not recordings:
         summary = "No recordings were found. Give the audio files too, or their folder or zip."
     return Preview(summary, examples, next(iter(found.tables), None), found.speakers, found.rejected, found.notes)
 

@@ -14,12 +14,14 @@ from voicekiln import wording
 from voicekiln.audio.activity import Activity, scan
 from voicekiln.audio.decode import UnreadableAudio, read_blocks, stated_seconds
 from voicekiln.audio.levels import FRAME_S, frame_levels_db, speech_level_db
+from voicekiln.dataset.cleaning import without_offset
 from voicekiln.dataset.files import File
 from voicekiln.dataset.ingest.cues import merge_cues
 from voicekiln.dataset.layouts.entries import Entry
-from voicekiln.dataset.limits import MAX_CLIP_S, MIN_CLIP_S
+from voicekiln.dataset.limits import MAX_CLIP_S, MAX_WORDS_IN_SHORT_CLIP, MIN_CLIP_S, MIN_UNTRANSCRIBED_S, MIN_WORD_S
 from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.dataset.slicing import slice_at_pauses
+from voicekiln.dataset.text import plain_words
 from voicekiln.progress import Progress
 
 SILENT_BELOW_DB = -70
@@ -101,7 +103,7 @@ def segment_file(
             return _segment_long(entries, chain(head, blocks), keep, progress)
         take: Take[Kept] = Take(entries[0])
         samples = np.concatenate([block for block, _ in head])
-        if problem := clip_problem(samples, rate):
+        if problem := clip_problem(samples, rate, take.entry.text):
             return [take.fail(f"{file.base} {problem.predicate}", problem.kind)]
         take.pieces.append(Piece(len(samples) / rate, None, keep(samples, rate) if keep else None))
         return [take]
@@ -109,12 +111,18 @@ def segment_file(
         return [Take[Kept](entry).fail(f"{file.base} {error.problem}", Kind.UNREADABLE_AUDIO) for entry in entries]
 
 
-def clip_problem(samples: np.ndarray, rate: int) -> Problem | None:
-    """What keeps this sound from being a clip."""
-    if len(samples) < MIN_CLIP_S * rate:
-        seconds = len(samples) * 100 // rate / 100
-        return Problem(f"is too short ({seconds} s): a clip needs {MIN_CLIP_S:g} s or more", Kind.TOO_SHORT)
-    return _silence(frame_levels_db(samples, rate))
+def clip_problem(samples: np.ndarray, rate: int, text: str | None = None) -> Problem | None:
+    """What keeps this sound from being a clip. With this text: a word or two may last under a second."""
+    if not text:
+        least_s, what = MIN_UNTRANSCRIBED_S, "without a transcript"
+    elif len(plain_words(text)) <= MAX_WORDS_IN_SHORT_CLIP:
+        least_s, what = MIN_WORD_S, "of one word"
+    else:
+        least_s, what = MIN_CLIP_S, f"of over {MAX_WORDS_IN_SHORT_CLIP} words"
+    if len(samples) < least_s * rate:
+        advice = f"a clip {what} needs {least_s:g} s or more, so check that the recording is whole"
+        return Problem(f"is too short ({len(samples) * 100 // rate / 100} s): {advice}", Kind.TOO_SHORT)
+    return _silence(frame_levels_db(without_offset(samples), rate))
 
 
 def _silence(levels_db: np.ndarray) -> Problem | None:
@@ -147,7 +155,8 @@ def _segment_long(
         )
 
     may_slice = any(e.is_cue or e.end is None or e.end - (e.start or 0) > MAX_CLIP_S for e in entries)
-    activity = scan(blocks, find_speech=may_slice and keep is not None, report=reporter("Finding the pauses in"))
+    centred = ((without_offset(samples), rate) for samples, rate in blocks)
+    activity = scan(centred, find_speech=may_slice and keep is not None, report=reporter("Finding the pauses in"))
     cues = [entry for entry in entries if entry.is_cue and (entry.start or 0) < activity.seconds]
     exact = [entry for entry in entries if not entry.is_cue or (entry.start or 0) >= activity.seconds]
     takes: list[Take[Kept]] = [Take(entry) for entry in exact + merge_cues(cues, activity.levels_db)]
@@ -155,7 +164,7 @@ def _segment_long(
     report = reporter("Cutting")
     for (span, take), (samples, rate) in zip(planned, _cut(file, [span for span, _ in planned]), strict=True):
         report(span[0])
-        if not (problem := clip_problem(samples, rate)):
+        if not (problem := clip_problem(samples, rate, None if take.sliced else take.entry.text)):
             take.pieces.append(Piece(len(samples) / rate, span, keep(samples, rate) if keep else None))
         elif take.sliced:
             take.reject_span(span, f"this stretch {problem.predicate}", problem.kind)

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sqlite_utils import Database
 
-from voicekiln.dataset.clip_audio import Sound, record_sounds, store_sound
+from voicekiln.dataset.cleaning import padded, without_offset
+from voicekiln.dataset.clip_audio import Sound, is_intact, record_sounds, sound_name, store_sound
 from voicekiln.dataset.files import File
 from voicekiln.dataset.ingest.segment import Take, by_file, segment_file, threaded_map
 from voicekiln.dataset.layouts.entries import Entry
@@ -33,6 +34,11 @@ class Imported:
     offered: list[str] = field(default_factory=list)  # the sources of all entries
     layouts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    relisted: list[tuple[int, Entry]] = field(default_factory=list)  # clips, by id, whose text may be corrected
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.new_clips or self.known_takes or self.relisted)
 
     def __add__(self, other: "Imported") -> "Imported":
         summed = {name: value + getattr(other, name) for name, value in vars(self).items() if name != "takes"}
@@ -56,14 +62,21 @@ def import_entries(project: Project, entries: Sequence[Entry], progress: Progres
         seen[digest] += 1  # a file that is offered under two names makes two clips, and the checks point them out
         identities.append((digest, seen[digest]))
     known = _intact_takes(project)
-    earlier_sounds = {row["audio"] for row in project.query(_SOUNDS_IN_USE)} if not from_spec else set()
+    held_sounds = {row["audio"] for row in project.query(_SOUNDS_IN_USE)}
+    earlier_sounds = set() if from_spec else held_sounds
+
+    def keep(samples: np.ndarray, rate: int) -> Sound:
+        centred = without_offset(samples)
+        # A clip that was stored with its offset must come out the same, to be recognised or restored.
+        is_held = centred is not samples and sound_name(samples, rate) in held_sounds
+        return store_sound(project, padded(samples if is_held else centred, rate), rate)
 
     def segment(job: tuple[list[Entry], tuple[str, int]]) -> list[PendingTake]:
         group, identity = job
         keys = [fingerprint(identity, entry.start, entry.end) for entry in group]
         if not any(entry.is_cue for entry in group) and known.issuperset(keys):
             return [PendingTake(key, entry, None) for key, entry in zip(keys, group, strict=True)]
-        takes = segment_file(group, partial(store_sound, project), progress)
+        takes = segment_file(group, keep, progress)
         return [
             PendingTake(fingerprint(identity, take.entry.start, take.entry.end), take.entry, take) for take in takes
         ]
@@ -127,9 +140,9 @@ def _digest(file: File) -> str:
 
 
 def _intact_takes(project: Project) -> set[str]:
-    """A take whose files were deleted from the project is read again, which restores them."""
+    """A take whose files are missing or truncated is read again, which restores them."""
     rows = project.query("SELECT take, imported_audio FROM clips WHERE imported_audio IS NOT NULL")
-    lost = {row["take"] for row in rows if not (project.folder / row["imported_audio"]).exists()}
+    lost = {row["take"] for row in rows if not is_intact(project, row["imported_audio"])}
     return {row["take"] for row in rows} - lost
 
 
@@ -142,6 +155,7 @@ def _commit(
             take = pending.take
             stored = next(iter(db.query("SELECT * FROM takes WHERE key = ?", [pending.key])), None)
             if stored:
+                imported.relisted += [] if from_spec else _relisted_take(db, stored, pending.entry)
                 _update_take(db, stored, pending.entry, extra, from_spec)
                 imported.known_takes += 1
             elif not take or not take.pieces:
@@ -149,11 +163,29 @@ def _commit(
                 continue
             elif all(piece.kept and piece.kept.audio in earlier for piece in take.pieces):
                 imported.known_takes += 1  # the same sound in another file, such as this project's own export
+                imported.relisted += _relisted_sound(db, take)
                 continue
             else:
                 _insert(db, pending.key, take, extra, from_spec)
                 imported.new_clips += len(take.pieces)
             imported.takes[pending.key] = pending.entry
+
+
+def _relisted_take(db: Database, stored: dict[str, Any], entry: Entry) -> list[tuple[int, Entry]]:
+    """The same row as before does not undo what the user has typed since."""
+    is_same = entry.text == stored["text"] and not entry.raw_text
+    rows = db.execute(
+        "SELECT id FROM clips WHERE take = ? AND imported_audio IS NOT NULL AND text IS NOT NULL "
+        "AND NOT (? AND text_by = 'user')",
+        [stored["key"], is_same],
+    )
+    return [] if stored["sliced"] else [(clip_id, entry) for (clip_id,) in rows]
+
+
+def _relisted_sound(db: Database, take: Take[Sound]) -> list[tuple[int, Entry]]:
+    sound = take.pieces[0].kept
+    rows = db.execute("SELECT id FROM current_clips WHERE audio = ?", [sound and sound.audio]).fetchall()
+    return [(rows[0][0], take.entry)] if len(rows) == 1 and not take.sliced else []
 
 
 def _description_extras(entry: Entry) -> dict[str, str]:
@@ -224,8 +256,9 @@ def _update_take(db: Database, stored: dict[str, Any], entry: Entry, extras: str
         own = None if stored["sliced"] else text
         db.execute(
             "UPDATE clips SET text = ?, text_by = ? "
-            "WHERE take = ? AND imported_audio IS NOT NULL AND text_by IS NOT 'user'",
-            [own, "given" if own else None, key],
+            "WHERE take = ? AND imported_audio IS NOT NULL AND text_by IS NOT 'user' AND (? OR text IS NULL)",
+            # In the page, replacing a clip's text is left to an edit, which can be undone.
+            [own, "given" if own else None, key, from_spec or stored["sliced"]],
         )
     for column, value in [("speaker", entry.speaker), ("split", entry.split)]:
         if value or follows:

@@ -1,7 +1,6 @@
 """Uploaded files, gathered into one folder so that a list finds its recordings and can reach nothing else."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from voicekiln import wording
 from voicekiln.dataset.limits import MAX_UPLOAD_BYTES
 from voicekiln.errors import InputError
+from voicekiln.files import scratch_folder
 
 
 def gather(files: Sequence[Path], folder: Path) -> Path:
@@ -38,5 +38,5 @@ def offered(path: str | None, uploads: Sequence[str]) -> Iterator[Path]:
     if path:
         yield Path(path)
         return
-    with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
+    with scratch_folder() as scratch:
         yield gather([Path(file) for file in uploads], Path(scratch, "upload"))

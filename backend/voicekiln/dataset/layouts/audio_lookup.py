@@ -35,6 +35,8 @@ class AudioLookup:
         for file in tree.files:
             if file.is_audio:
                 self._by_stem[comparable(file.stem)].append(file)
+                if file.has_sound and file.suffix:  # a row's unusual suffix is not taken off
+                    self._by_stem[comparable(file.base)].append(file)
                 if file.stem.isdigit():
                     self._by_number[file.stem.lstrip("0")].append(file)
                 parts = file.name.split("/")[:-1]

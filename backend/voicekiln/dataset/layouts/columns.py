@@ -1,7 +1,7 @@
 """What the columns of a list without a header hold, going by what is in them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from rapidfuzz import fuzz
 
@@ -10,22 +10,33 @@ from voicekiln.dataset.layouts.headers import Roles
 _NUMBERS = re.compile(r"[-\d.,: ]+")
 _LANGUAGE = re.compile(r"zh|ja|jp|en|ko|yue|de|fr|es|it|pt|ru|nl|pl|[a-z]{2}[-_][a-z]{2}", re.IGNORECASE)
 
+# Pinyin with tone numbers, ARPAbet, IPA, and addresses, paths, checksums and measurements
+_NOT_WORDS = re.compile(
+    r"(?:[a-zü]+[1-5]\W*+){2,}+|(?=.*[A-Z][012])(?:[A-Z]{1,3}[012]?\b\W*+)++|.*[ˈˌ].*"
+    r"|\S*(?:://|[/\\]\S*\.\w)\S*|(?=.*\d)[\da-f-]{16,}|\d+[.,]\d+|\d{4}-\d\d-\d\d[\dT:. ]*"
+)
+
 Rows = Sequence[Sequence[str]]
 
 
-def guess_roles(rows: Rows, audio: int, width: int) -> tuple[Roles, str]:
+def guess_roles(rows: Rows, audio: int, width: int, ignored: Collection[int] = ()) -> tuple[Roles, str]:
     """The roles, and the layout that they suggest."""
-    others = {column: _filled(rows, column) for column in range(width) if column != audio}
+    others = {column: _filled(rows, column) for column in range(width) if column != audio and column not in ignored}
     others = {column: cells for column, cells in others.items() if cells}
     languages = [column for column, cells in others.items() if _most(cells, _LANGUAGE.fullmatch)]
     numbers = [column for column, cells in others.items() if _most(cells, _NUMBERS.fullmatch)]
-    wordy = [column for column in others if column not in languages + numbers] or list(others)[-1:]
+    possible = [column for column, cells in others.items() if not _most(cells, _NOT_WORDS.fullmatch)]
+    wordy = [column for column in possible if column not in languages + numbers] or possible[-1:]
     if not wordy:
         return {"audio": [audio]}, "ljspeech"
     main = max(wordy, key=lambda column: (not _is_label(others[column]), sum(map(len, others[column]))))
     texts = [column for column in wordy if column == main or _is_normalized_copy(rows, column, main)]
     roles = {"audio": [audio], "text": texts[::-1]}  # LJSpeech's normalised text comes last
-    labels = [column for column in others if column not in texts + languages and _is_label(others[column])]
+    labels = [
+        column
+        for column in others
+        if column not in texts + languages and column in possible and _is_label(others[column])
+    ]
     labels = [c for c in labels if c not in numbers or (audio < c < main and _most(others[c], str.isdigit))]
     if labels:
         roles["speaker"] = labels[:1]
@@ -34,6 +45,15 @@ def guess_roles(rows: Rows, audio: int, width: int) -> tuple[Roles, str]:
     if labels:
         return roles, "piper" if labels[0] < main else "coqui"
     return roles, "piper" if any(_most(others[column], lambda cell: " " in cell) for column in numbers) else "ljspeech"
+
+
+def is_text_in_doubt(rows: Rows, roles: Roles, width: int) -> bool:
+    """Whether the column taken for the text repeats like a label, or another column could be the text."""
+    taken = {column for columns in roles.values() for column in columns}
+    text = _filled(rows, roles["text"][0])
+    spare = [cells for column in range(width) if column not in taken and (cells := _filled(rows, column))]
+    rivals = [cells for cells in spare if not _is_label(cells) and not _most(cells, _NUMBERS.fullmatch)]
+    return bool(rivals) or (_is_label(text) and ("speaker" in roles or len(set(text)) <= len(text) / 2))
 
 
 def are_alike(a: str, b: str) -> bool:

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.audio_lookup import has_audio_suffix
 from voicekiln.dataset.layouts.cells import Row, glue_punctuation, rows_of, split_cells, undo_spreadsheet, unquote
-from voicekiln.dataset.layouts.columns import are_alike, guess_roles
+from voicekiln.dataset.layouts.columns import are_alike, guess_roles, is_text_in_doubt
 from voicekiln.dataset.layouts.entries import BadFile, Reading, TableView
-from voicekiln.dataset.layouts.headers import Roles, layout_of, roles_named, values_of
+from voicekiln.dataset.layouts.headers import Roles, layout_of, names_other_data, roles_named, values_of
 from voicekiln.dataset.layouts.reader import Context
 from voicekiln.dataset.limits import MAX_LINE_CHARACTERS
 
@@ -32,11 +32,15 @@ class _Shape:
     roles: Roles
     layout: str
     header: list[str] | None
+    in_doubt: bool = False  # of which column is the text
 
 
 def read(file: File, context: Context) -> Reading | None:
     """None if the file is not a list of recordings."""
-    lines = context.text(file).lines
+    return read_lines(file, context.text(file).lines, context)
+
+
+def read_lines(file: File, lines: list[str], context: Context) -> Reading | None:
     too_long = [number for number, line in enumerate(lines, 1) if len(line) > MAX_LINE_CHARACTERS]
     for number in too_long:
         lines[number - 1] = ""
@@ -58,6 +62,7 @@ def read(file: File, context: Context) -> Reading | None:
     shape = _shape(rows, separator, header, context)
     reading.layout = _layout(file, shape)
     reading.table = _view(file, shape, rows)
+    reading.notes += _column_notes(file, shape)
     for row in rows:
         cells = _cells(row, shape)
         if len(cells) == 1 and "text" in shape.roles and not _names_audio(cells, context):
@@ -138,14 +143,28 @@ def _shape(rows: list[Row], separator: str, header: list[str] | None, context: C
         sample = [cells for cells in sample if len(cells) > audio and _is_audio(cells[audio], context)] or sample
         widths = Counter(len(cells) for cells in sample if len(cells) > 1)
         width = max(widths, key=lambda width: (widths[width], -width), default=2)
-    guessed, layout = guess_roles(sample, audio, width)
+    ignored = [column for column, name in enumerate(header or []) if names_other_data(name)]
+    guessed, layout = guess_roles(sample, audio, width, ignored)
+    is_guess = "text" not in roles
     if header:
         named = {column for role, columns in roles.items() if role != "audio" for column in columns}
         lettered = {column for cells in sample for column, cell in enumerate(cells) if re.search(r"[^\W\d]", cell)}
         unnamed_text = [column for column in guessed.get("text", []) if column in lettered - named]
         guessed = ({"text": unnamed_text} if unnamed_text else {}) | roles | {"audio": [audio]}
         layout = layout_of(header)
-    return _Shape(separator, width, guessed, layout, header)
+    in_doubt = is_guess and "text" in guessed and (bool(header) or is_text_in_doubt(sample, guessed, width))
+    return _Shape(separator, width, guessed, layout, header, in_doubt)
+
+
+def _column_notes(file: File, shape: _Shape) -> list[str]:
+    advice = 'If that is wrong, name the "columns".'
+    if shape.in_doubt:
+        column = shape.roles["text"][0]
+        name = f' ("{shape.header[column][:40]}")' if shape.header else ""
+        return [f"Column {column + 1}{name} of {file.name} was taken for the text. {advice}"]
+    if "text" not in shape.roles and shape.width > 1:
+        return [f"No column of {file.name} holds the words said (phonemes will not do), so it gives no text. {advice}"]
+    return []
 
 
 def _audio_column(sample: list[list[str]], named: list[int], context: Context) -> int:

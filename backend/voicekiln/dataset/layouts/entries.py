@@ -22,6 +22,7 @@ class Entry:
     is_cue: bool = False  # a subtitle, whose times are only near the speech
     tokens: File | None = None
     description: str | None = None  # of the manner of speaking
+    raw_text: str | None = None  # LJSpeech's second column, if it differs from the third
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,21 @@ _NAMES = {
 }
 _ROLES = {name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())}
 
+_NOT_SPEECH = re.compile(
+    r"notes?|comments?|remarks?|emotion|mood|category|class|tags?|gender|sex|age|accent|lang(uage)?|locale|date|title"
+    r"|url|source|licen[cs]e|status|quality|translation|phone(me)?s?|phonetics?|ipa|pinyin|romaji|hash|md5|checksum"
+)
+
 Roles = dict[str, list[int]]  # the columns that can fill each role, best first
 
 
 def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def names_other_data(name: str) -> bool:
+    """Whether a column of this name holds something else than the words said."""
+    return bool(_NOT_SPEECH.fullmatch(plain_name(name)))
 
 
 def roles_named(names: Sequence[str]) -> Roles:
@@ -43,6 +53,7 @@ def values_of(cells: Sequence[str], roles: Roles) -> dict[str, str]:
     filled = {
         role: [cells[c] for c in columns if c < len(cells) and cells[c].strip()] for role, columns in roles.items()
     }
+    filled["raw"] = filled.get("text", [])[1:]
     return {role: values[0] for role, values in filled.items() if values}
 
 

@@ -18,13 +18,15 @@ SUFFIXES = (".json", ".jsonl", ".ndjson")
 def read(file: File, context: Context) -> Reading | None:
     """None if the file is some other JSON."""
     text = context.text(file)
-    whole = _parse(text.content)
+    whole = parse_json(text.content)
     records: list[tuple[int, Any]]
     if isinstance(whole, list | dict):
         records = list(enumerate(whole if isinstance(whole, list) else [whole], 1))
     else:
         lines = [(number, line) for number, line in enumerate(text.lines, 1) if line.strip(" \t[],")]
-        records = [(n, line if len(line) > MAX_LINE_CHARACTERS else _parse(line.rstrip(" \t,"))) for n, line in lines]
+        records = [
+            (n, line if len(line) > MAX_LINE_CHARACTERS else parse_json(line.rstrip(" \t,"))) for n, line in lines
+        ]
     objects = [record for _, record in records if isinstance(record, dict)]
     names = (record_values(record).get("audio", "") for record in objects[:500])
     expected = file.suffix != ".json" or file.name == context.tree.chosen or "manifest" in file.stem.lower()
@@ -45,7 +47,7 @@ def read(file: File, context: Context) -> Reading | None:
     return reading
 
 
-def _parse(text: str) -> Any:
+def parse_json(text: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(text, strict=False)
     return None

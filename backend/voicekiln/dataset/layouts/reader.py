@@ -1,7 +1,7 @@
 """What every reader is given, and the step that they share: from a row's named values to an entry."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from voicekiln.dataset.files import File, Tree
 from voicekiln.dataset.import_options import ImportChoices
@@ -10,7 +10,7 @@ from voicekiln.dataset.layouts.entries import BadRow, Entry, Reading, parse_seco
 from voicekiln.dataset.layouts.text_files import Text, read_text
 from voicekiln.text.characters import tidy_text
 
-Values = Mapping[str, str]  # by the roles of `import_options.Column`
+Values = Mapping[str, str]  # by the roles of `import_options.Column`, and "raw" for a second column of text
 
 
 @dataclass
@@ -36,8 +36,9 @@ class Context:
             reading.reject(source, str(problem), problem.kind)
             return
         split = split_named(values.get("split", "")) or split_of(manifest)
-        text, speaker, description = (tidy_text(values.get(role)) for role in ("text", "speaker", "description"))
-        reading.entries.append(Entry((source,), audio, text, speaker, split, start, end, description=description))
+        text, speaker, style, raw = (tidy_text(values.get(key)) for key in ("text", "speaker", "description", "raw"))
+        entry = Entry((source,), audio, text, speaker, split, start, end, description=style)
+        reading.entries.append(replace(entry, raw_text=raw) if raw and raw != text else entry)
 
 
 def split_of(file: File) -> str | None:

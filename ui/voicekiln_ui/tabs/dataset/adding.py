@@ -7,6 +7,7 @@ from typing import Any, get_args
 import gradio as gr
 
 from voicekiln.contract.registry import get_recipe
+from voicekiln.dataset.editor.corrections import held_clips
 from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_SIZES, Column, ImportChoices
 from voicekiln.dataset.ingest.preview import SHOWN, Preview, preview
 from voicekiln.errors import InputError
@@ -86,7 +87,7 @@ def build(app: PageContext) -> WhisperFields:
         return {"path": where, "uploads": [str(file) for file in files or []], "confined": app.access.exposed}
 
     def show(project: Project, files: list[str] | None, typed: str, *raw: str) -> Any:
-        found = preview(choices=_choices(*raw), **source(files, typed))
+        found = preview(choices=_choices(*raw), held=held_clips(project), **source(files, typed))
         names = [(f"{name} ({clips:,})", name) for name, clips in list(found.speakers.items())[:MOST_SPEAKERS]]
         return _html(found), gr.update(choices=[("All", ""), *names], value=raw[3] or "")
 
@@ -135,6 +136,6 @@ def _html(found: Preview) -> str:
     elif found.examples:
         parts.append(markup.table(["Recording", "Speaker", "Text"], found.examples))
     if found.rejected:
-        rows = [(loss.source, loss.reason) for loss in found.rejected[:SHOWN]]
+        rows = [(each.source, each.reason) for each in found.rejected[:SHOWN]]
         parts.append(markup.table([f"Will be left out ({len(found.rejected):,})", "Why"], rows))
     return "".join(parts)
