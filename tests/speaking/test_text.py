@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from voicekiln.errors import InputError
 from voicekiln.speaking.pronunciations import as_lines, parse
-from voicekiln.speaking.text import MOST_CHARACTERS, checked_passages, script_warning
+from voicekiln.speaking.text import MOST_CHARACTERS, checked_passages, script_warning, words_said
 from voicekiln.text.respelling import respell
 
 
@@ -40,6 +40,11 @@ def test_any_text_gives_passages_or_a_message(text):
 def test_an_entry_in_capitals_leaves_the_word_alone_and_any_apostrophe_matches():
     entries = parse("US = you ess\nO’Neil = oh neel\nd'Arcy = darsey\nIT = eye tea\nit = this")
     assert respell("US, us, Us, O'Neil, D’ARCY, IT, It", entries) == "you ess, us, Us, oh neel, darsey, eye tea, this"
+
+
+def test_the_words_shown_are_those_said():
+    shown = words_said("# Part II\nNg [laughs] paid **$5**... twice.", "en", {"Ng": "Ing"})
+    assert shown == ["Part two", "Ing paid 5 dollars. Twice."]
 
 
 def test_another_script_is_named():

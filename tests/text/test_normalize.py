@@ -21,18 +21,22 @@ $5.50, $1, £0.01 or €1,200.00 | 5 dollars and 50 cents, 1 dollar, 1 penny or 
 The ticket was $12.50 at 7:00. | The ticket was 12 dollars and 50 cents at 7 o’clock.
 It cost $3.5 million, not $20k or $5 Million. | It cost 3.5 million dollars, not 20 thousand dollars or 5 million dollars.
 a $5 bill, a $2 million deal, the $5 she owed | a 5 dollar bill, a 2 million dollar deal, the 5 dollars she owed
+From $400 to $500 million | From 400 to 500 million dollars
 Rooms are $5-10 each, or $20–$30. | Rooms are 5 to 10 dollars each, or 20 to 30 dollars.
 a 5 km run of 5 km, 18 ft or 1 ft | a 5 kilometer run of 5 kilometers, 18 feet or 1 foot
 1 km at 70 mph in -20°C | 1 kilometer at 70 miles per hour in minus 20 degrees Celsius
 Add 1/2 cup, 2 3/4 lb and 1½ more. | Add one half cup, 2 and three quarters pounds and 1 and a half more.
 Read 5-10 pages, between 2-3 a day. | Read 5 to 10 pages, between 2 and 3 a day.
 At 3:05, 12:00, 7:00 pm and 18:30 | At 3 oh 5, 12 o’clock, 7 pm and 18 30
-On 2024-03-21 or Jan. 5 | On March 21st, twenty twenty-four or January 5
+On 2024-03-21 or Jan. 5 | On March 21st, twenty twenty-four or January 5th
+On 14 February, and in March 5 people left. | On the 14th of February, and in March 5 people left.
+We won 3-2 on 16 mm film, 2 mm wide. | We won 3 2 on 16 millimeter film, 2 millimeters wide.
 From 1914-1918, 1939–45 and 1905. | From nineteen fourteen to nineteen eighteen, nineteen thirty-nine to forty-five and nineteen oh-five.
 No. 5, e.g. the 1990s and the '80s | number 5, for example the nineteen nineties and the eighties
 Symphony No. 9 in room no. 4 | Symphony number 9 in room number 4
 Henry VIII, Elizabeth I and World War II | Henry the Eighth, Elizabeth the First and World War two
 Chapter IV | Chapter four
+Parts II and IV | Parts two and four
 BRING IT TO US WHEN IT IS DRY | Bring it to us when it is dry
 MR. LEE, I SAW THE BBC. | Mister lee, I saw the BBC.
 He said GIVE IT TO US now. | He said give it to us now.
@@ -51,7 +55,7 @@ No. 5 people is too many.
 The US and the FBI use IT.
 NASA JPL ESA were there.
 Call 555-1234 on 1/2 or on 3/4/2025.
-We won 3-2 with 1984 points in room 2015.
+We won with 1984 points in room 2015.
 The part I like is an IV drip for Malcolm X.
 So am I. Tom has plan B. Ann has none.
 I told Mary I would wait 30s.

@@ -6,8 +6,6 @@ from functools import lru_cache
 
 from rapidfuzz import fuzz
 
-from voicekiln.text.characters import tidy_text as tidy_text
-
 # Chinese, Japanese and Thai are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WRITTEN_WORD = re.compile(rf"[{_UNSPACED}][^\w\s]*\s*|[^\s{_UNSPACED}]+\s*")

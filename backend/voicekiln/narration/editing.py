@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 from voicekiln.audio.decode import read_audio
-from voicekiln.dataset.text import tidy_text
 from voicekiln.errors import InputError
 from voicekiln.narration.records import Narration, sound_of
 from voicekiln.narration.takes import Take
@@ -12,6 +11,7 @@ from voicekiln.speaking.client import SynthesisClient
 from voicekiln.speaking.pronunciations import saved_pronunciations
 from voicekiln.speaking.synthesize import Utterance
 from voicekiln.speaking.voices import NamedVoice, find_voice
+from voicekiln.text.characters import tidy_text
 from voicekiln.text.passages import passages
 
 LONGEST_CORRECTION = 1000

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from voicekiln.errors import InputError
 from voicekiln.text.characters import has_words, scripts_of
-from voicekiln.text.passages import Passage, joined
-from voicekiln.text.passages import passages as all_passages
+from voicekiln.text.normalize import spoken_text
+from voicekiln.text.passages import Passage, joined, passages
 
 MOST_CHARACTERS = 20_000  # about 20 minutes of speech
 _NOTHING_TO_SAY = "There is nothing to say. Type some words first."
@@ -23,13 +23,15 @@ def check_text(text: str | None) -> str:
 
 
 def checked_passages(text: str, language: str, pronunciations: Mapping[str, str]) -> list[Passage]:
-    if not (found := joined(all_passages(check_text(text), language, pronunciations))):
+    if not (found := joined(passages(check_text(text), language, pronunciations))):
         raise InputError(_NOTHING_TO_SAY)
     return found
 
 
-def passages(text: str, language: str, pronunciations: Mapping[str, str]) -> list[str]:
-    return [passage.spoken for passage in checked_passages(text, language, pronunciations)]
+def words_said(text: str, language: str, pronunciations: Mapping[str, str]) -> list[str]:
+    """A line for each passage, as a voice that reads phonemes is given it."""
+    spoken = (spoken_text(passage.spoken, language) for passage in checked_passages(text, language, pronunciations))
+    return list(filter(None, spoken))
 
 
 def script_warning(text: str, known: set[str]) -> str | None:

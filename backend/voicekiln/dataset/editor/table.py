@@ -7,6 +7,7 @@ from typing import Any
 
 from voicekiln.dataset.checks.flags import KINDS
 from voicekiln.project.project import Project
+from voicekiln.text.normalize import spoken_text
 
 PAGE_SIZE = 20
 _VIEWS = {  # label, condition, order
@@ -30,6 +31,7 @@ class ClipRow:
     included: bool
     reason: str | None
     flags: list[str]
+    spoken: str | None  # the words said, if they differ from the text
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ def page_of_clips(project: Project, view: str = "all", search: str = "", number:
     rows = project.query(
         "SELECT c.* FROM json_each(?) j JOIN clips c ON c.id = j.value ORDER BY j.key", json.dumps(ids)
     )
-    return Page([_clip_row(row) for row in rows], number, pages, len(found))
+    language = project.language
+    return Page([_clip_row(row, language) for row in rows], number, pages, len(found))
 
 
 def matching_ids(project: Project, view: str, search: str = "") -> list[int]:
@@ -72,8 +75,10 @@ def matching_ids(project: Project, view: str, search: str = "") -> list[int]:
     return [row[0] for row in rows if any(wanted in (cell or "").casefold() for cell in row[1:])]
 
 
-def _clip_row(row: dict[str, Any]) -> ClipRow:
+def _clip_row(row: dict[str, Any], language: str) -> ClipRow:
     same: dict[str, Any] = {name: row[name] for name in ClipRow.__annotations__ if name in row}
     same["included"] = row["state"] == "included"
     same["flags"] = list(json.loads(row["flags"]).values())
+    spoken = spoken_text(row["text"] or "", language)
+    same["spoken"] = spoken if spoken != (row["text"] or "") else None
     return ClipRow(**same)

@@ -12,9 +12,9 @@ from voicekiln.audio.decode import resample
 from voicekiln.audio.levels import amplify, frame_levels_db
 from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_SIZES
 from voicekiln.dataset.slicing import quietest
-from voicekiln.dataset.text import tidy_text
 from voicekiln.errors import InputError, Stopped, suggestion
 from voicekiln.progress import SILENT, Progress
+from voicekiln.text.characters import tidy_text
 
 RATE = 16000
 WINDOW_S = 30

@@ -20,6 +20,11 @@ def _ordinal(day: int) -> str:
     return f"{day}{'th' if 10 < day < 14 else {1: 'st', 2: 'nd', 3: 'rd'}.get(day % 10, 'th')}"
 
 
+def _day_first(match: Match) -> str:
+    is_date = before(match, r"^|\(|(?i:\b(?:on|by|from|to|until|since|of|born|dated|before|after|\w+day,?)) ")
+    return f"the {_ordinal(int(match[1]))} of {match[2]}" if is_date else match[0]
+
+
 def _time(match: Match) -> str:
     hour, minute, half = int(match[1]), int(match[2]), match[3] or ""
     if minute:
@@ -47,7 +52,7 @@ def _decade(match: Match) -> str:
     if (
         match[0].isalnum()
         and len(match[1]) == 2
-        and not before(match, r"(?i:\b(?:the|his|her|my|your|our|their|early|late|mid|and))[ -]")
+        and not before(match, r"(?i:\b(?:the|his|her|my|your|our|their|early|late|mid|high|low|and))[ -]")
     ):
         return match[0]  # "30s" may be seconds
     words = spelled(int(match[1]), "YEAR")
@@ -59,7 +64,8 @@ RULES = [
         r"\b(\d{4})-(0[1-9]|1[0-2])-([0-2]\d|3[01])\b",
         lambda m: f"{MONTHS[int(m[2]) - 1]} {_ordinal(int(m[3]))}, {m[1]}",
     ),
-    rule(rf"\b({_MONTH}) ({_DAY})(?=,? {_YEAR}\b)", lambda m: f"{m[1]} {_ordinal(int(m[2]))}"),
+    rule(rf"\b({_MONTH}) ({_DAY})(?![\w/–-]|[.,:]\d|{_COUNTED})", lambda m: f"{m[1]} {_ordinal(int(m[2]))}"),
+    rule(rf"(?<![\w.,:/–-])(?<![Tt]he )({_DAY}) ({_MONTH})\b(?! \d\d?(?!\d))", _day_first),
     rule(r"(:\d\d|\d ?[ap]\.?m\.?) ?[-–] ?(?=\d\d?(?::\d\d| ?[ap]\.?m))", r"\1 to "),
     rule(rf"(?<![\d:]){_CLOCK}(?!:?\d)((?i: ?[ap]\.?m\b))?", _time),
     rule(r"(?:\b|['’])((?:1\d|20)\d0|[2-9]0)['’]?s\b", _decade),

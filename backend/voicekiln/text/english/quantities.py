@@ -25,12 +25,13 @@ _GLYPHS = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "�
 _AMOUNT = r"(?:\d{1,12}(?:,\d{3}){0,4}(?:\.\d{1,9})?|\.\d{1,9})"
 _SCALE = r"(?i:[ -](?:thousand|million|billion|trillion)|[kmb]| ?[bt]n)"
 _SIGN = f"[{''.join(MONEY)}]"
+_NOUN = rf" (?!{either(FUNCTION_WORDS)}\b|\w\w+ed\b)[A-Za-z]+\b"
 _DETERMINER = r"(?i:\b(?:an?|the|this|his|my|your|our|their|its|each|every))(?: (?:new|small|large|big|single|long))? "
 
 
 def _describes_noun(match: Match) -> bool:
     """As in "a $5 bill", where the unit stays singular."""
-    return before(match, _DETERMINER) and after(match, rf" (?!{either(FUNCTION_WORDS)}\b|\w\w+ed\b)[A-Za-z]")
+    return before(match, _DETERMINER) and after(match, _NOUN)
 
 
 def _scale(written: str | None) -> str:
@@ -60,7 +61,10 @@ def _measure(match: Match) -> str:
         return match[0] if unit == "m" or before(match, r"\w") else f"{amount} grams"
     name = (UNITS | SPACED_UNITS)[unit]
     is_one = (amount == "1" and not before(match, r"\d(?:[-–]| to )")) or before(match, r"(?<!\d )\b\d/")
-    if is_one or gap == "-" or _describes_noun(match) or name.endswith("hertz"):
+    is_size = unit == "mm" and after(
+        match, rf"{_NOUN}(?<! wide)(?<! long)(?<! thick)(?<! deep)(?<! high)"
+    )  # of film, or a gun
+    if is_one or gap == "-" or _describes_noun(match) or is_size or name.endswith("hertz"):
         return f"{amount} {name}"
     words = name.split()
     noun = -1 if words[0] in ("square", "fluid") else 0
@@ -85,7 +89,9 @@ def _range(match: Match) -> str:
     is_phone_number = (len(low), len(high)) == (3, 4) and high.isdigit() and not high.endswith("00")
     rises = float(low.replace(",", "")) < float(high.replace(",", ""))
     joint = "and" if before(match, r"(?i:\bbetween) ") else "to"
-    return f"{low} {joint} {high}" if rises and not is_phone_number and not high.startswith("00") else match[0]
+    if rises and not is_phone_number and not high.startswith("00"):
+        return f"{low} {joint} {high}"
+    return f"{low} {high}" if len(low + high) <= 4 else match[0]  # a score, in which espeak would say "dash"
 
 
 RULES = [
@@ -93,7 +99,8 @@ RULES = [
     rule(rf"(?<![^ (])[-−](?={_SIGN}?\d)(?<!\d .)", "minus "),
     rule(
         rf"(?:\bUS)?(?P<sign>{_SIGN}) ?(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})?"
-        rf"(?:(?:[-–]| ?[-–] ?(?={_SIGN})){_SIGN}?(?P<upto>{_AMOUNT})(?P<upto_scale>{_SCALE})?)?(?!\w|[.,]\d)",
+        rf"(?:(?:[-–]| ?[-–] ?(?={_SIGN})| to (?={_SIGN}{_AMOUNT}{_SCALE}\b))"
+        rf"{_SIGN}?(?P<upto>{_AMOUNT})(?P<upto_scale>{_SCALE})?)?(?!\w|[.,]\d)",
         _money,
     ),
     rule(rf"(?<![\w.,])({_AMOUNT}) ?([€£])(?!\d)", lambda m: f"{m[1]} {MONEY[m[2]][m[1] != '1']}"),

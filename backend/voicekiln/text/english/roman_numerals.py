@@ -7,7 +7,7 @@ _VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
 _NUMERAL = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])"
 _NUMBERED = either(
     "chapter part book volume act scene section article canto psalm war phase stage type class title episode bowl "
-    "grade level table figure plate schedule division mark"
+    "grade level table figure plate schedule division mark group"
 )
 _RULERS = either(
     "Alexander Alfonso Benedict Catherine Charles Christian Clement Constantine Edward Elizabeth Ferdinand Francis "
@@ -29,7 +29,7 @@ def _numeral(match: Match) -> str:
     """One letter is more often the pronoun or an initial, so it needs more evidence."""
     value, is_letter = _value(match[0]), len(match[0]) == 1
     ends = after(match, _PHRASE_ENDS)
-    if before(match, rf"(?i:\b{_NUMBERED}) "):
+    if before(match, rf"(?i:\b{_NUMBERED}s?) (?:[IVXLC]+ (?:and|or|to) )?"):
         is_name = before(match, r"\b[A-Z]\w+ ")
         is_clear = before(match, r"(?i:world war) ") or ends or (is_name and (value > 1 or after(match, r"\.| [A-Z]")))
         return spelled(value) if not is_letter or (is_clear and value <= 10) else match[0]

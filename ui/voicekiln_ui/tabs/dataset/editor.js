@@ -55,6 +55,7 @@ function textBox(clip) {
 
 function notes(clip) {
   const lines = clip.flags.map((flag) => make("p", { className: "vk-flag", textContent: flag }));
+  if (clip.spoken !== null) lines.unshift(make("p", { textContent: `Read as: ${clip.spoken || "(no words)"}` }));
   if (!clip.url) lines.push(make("p", { className: "vk-flag", textContent: "Its audio file is missing. Add the recording again." }));
   if (!clip.included) lines.push(make("p", { textContent: clip.reason ? `Excluded: ${clip.reason}.` : "Excluded." }));
   return lines;

@@ -8,10 +8,11 @@ from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.runs.test_sentences import real_recording, unseen_sentences
-from voicekiln.speaking.client import SPEEDS, VARIATIONS, as_mp3, read_seed
+from voicekiln.speaking.client import as_mp3, read_seed
 from voicekiln.speaking.pronunciations import as_lines, save_pronunciations, saved_pronunciations
 from voicekiln.speaking.recordings import read_prompt
-from voicekiln.speaking.text import MOST_CHARACTERS
+from voicekiln.speaking.synthesize import SPEEDS, VARIATIONS
+from voicekiln.speaking.text import MOST_CHARACTERS, words_said
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln.wording import count
 from voicekiln_ui import markup
@@ -31,7 +32,10 @@ def build(listen: ListenContext) -> None:
             seed = gr.Textbox(label="Seed", max_lines=1, info="Repeats a take. Not every recipe can.")
         options = RecipeForms(listen, lambda recipe: speech_fields(recipe) if recipe.kind.takes_text else [])
         _pronunciations(listen)
-    speak = gr.Button("Speak", variant="primary")
+    with gr.Row():
+        speak = gr.Button("Speak", variant="primary", scale=3)
+        show_words = gr.Button("Show the words it will say")
+    words_shown = gr.HTML(padding=False, elem_id="listen-words")
     remark = gr.HTML(padding=False)
     with gr.Row():
         with gr.Column(min_width=260):
@@ -74,6 +78,10 @@ def build(listen: ListenContext) -> None:
         label = f"The base, before training{' (the opening only)' * speech.shortened}"
         return gr.update(value=app.offer(voice.run.project, speech.audio), label=label)
 
+    def list_words(voice: NamedVoice, words: str) -> str:
+        said = words_said(words, voice.run.language, saved_pronunciations(voice.run.project))
+        return "".join(markup.paragraph(line, "quiet") for line in said)
+
     def suggest(voice: NamedVoice, words: str) -> dict[Any, Any]:
         if words or not voice.kind.takes_text:
             return {}
@@ -88,6 +96,8 @@ def build(listen: ListenContext) -> None:
     inputs = [text, speed, variation, seed, prompt, *options.inputs]
     said = listen.on([speak.click, text.submit], say, inputs, [tuned, base, real, real_text, remark, spoken])
     listen.after(said, say_as_before, inputs, [base])  # the voice is heard at once, while the base is still at work
+    listen.on([show_words.click], list_words, [text], [words_shown])
+    text.change(None, None, words_shown, js="() => ''")
     listen.draw(suggest, [text, real, real_text], [text])
     app.on(wav.click, lambda project, audio: save(project, audio, "wav"), [spoken], [listen.download])
     app.on(mp3.click, lambda project, audio: save(project, audio, "mp3"), [spoken], [listen.download])
