@@ -1,0 +1,37 @@
+from dataclasses import replace
+
+import pytest
+
+from voicekiln.contract.recipe import SynthesisOptions
+from voicekiln.contract.registry import get_recipe
+from voicekiln.errors import InputError
+from voicekiln.runs.proposal import propose
+from voicekiln.speaking.text import checked_passages
+
+PIPER = get_recipe("piper")
+
+
+def context_for(project, settings):
+    return PIPER.with_resolved_settings(propose(project, "piper", settings).context())
+
+
+def test_transcripts_are_normalized_unless_the_run_predates_that(stocked_project, tiny_settings):
+    new, old = (context_for(stocked_project, tiny_settings() | {"normalize_text": on}) for on in (True, False))
+
+    def ids(context, text):
+        return PIPER.tokenizer(context).encode(replace(context.clips[0], text=text))["ids"].tolist()
+
+    assert ids(new, "[ha] $5...") == ids(old, "5 dollars.") != ids(old, "[ha] $5...")
+    assert PIPER.tokenizer(new).identity != PIPER.tokenizer(old).identity
+
+
+def test_a_foreign_word_is_skipped_and_a_foreign_text_refused(stocked_project, tiny_settings):
+    voice = PIPER.voice(context_for(stocked_project, tiny_settings()), {})
+
+    def lengths(text):
+        said = checked_passages(text, "en", {})
+        return [len(voice.speak(passage.spoken, SynthesisOptions(variation=0)).samples) for passage in said]
+
+    assert lengths("Say Здравствуйте") == lengths("你好\n\nSay [laughs]") == lengths("Say")
+    with pytest.raises(InputError, match="Cyrillic script"):
+        lengths("Здравствуйте")
