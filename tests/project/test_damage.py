@@ -15,6 +15,7 @@ from voicekiln import files
 from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
+from voicekiln.exporting.export import export_job
 from voicekiln.exporting.zip import pack
 from voicekiln.jobs import worker
 from voicekiln.jobs.queue import add_job, get_job
@@ -97,7 +98,7 @@ def test_a_run_that_the_database_has_forgotten_keeps_its_folder(stocked_project)
     assert stocked_project.path("exports/run-001/chosen.txt").read_text() in ("step-1", "step-2")
 
 
-@pytest.mark.parametrize("age", ["new", "first release"])
+@pytest.mark.parametrize("age", ["new", pytest.param("first release", marks=pytest.mark.slow)])
 def test_a_damaged_export_is_refused_and_made_again(stocked_project, tiny_settings, age):
     spec = {"data": [], "practice": False, "recipe": "piper", "settings": tiny_settings() | PIPER}
     run = get_run(stocked_project, train_from_spec(stocked_project, NoteCollector(), spec)["run"])
@@ -229,3 +230,14 @@ def test_a_finished_run_is_small_and_every_checkpoint_still_serves(stocked_proje
     assert not heard.heard("starts afresh")
     early = train_here(stocked_project, "toy", {"continue_from": f"{run.id}/main/step-2", "steps": 7}, heard)
     assert (early.resumed_from, early.steps) == (2, 7) and heard.heard("starts afresh")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", list(all_recipes()))
+def test_every_recipe_exports_from_a_compacted_checkpoint(stocked_project, tiny_settings, monkeypatch, recipe):
+    monkeypatch.setattr(compaction, "SMALLEST_BYTES", 0)
+    monkeypatch.setattr(compaction, "SMALLEST_TENSOR", 2)
+    run = train_here(stocked_project, recipe, tiny_settings(recipe) | {"steps": 2, "save_every": 1, "sample_every": 0})
+    earlier = list_checkpoints(run)[-2]
+    assert torch.float16 in {tensor.dtype for tensor in load_file(earlier.weights).values()}
+    assert export_job(stocked_project, NoteCollector(), earlier.name, {})["exports"]
