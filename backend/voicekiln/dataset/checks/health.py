@@ -2,17 +2,21 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
 from voicekiln import wording
-from voicekiln.dataset.checks.flags import KINDS
+from voicekiln.audio.room import Room
+from voicekiln.dataset.checks.acoustics import faults, room_of_clips
+from voicekiln.dataset.checks.flags import KINDS, refresh_flags
+from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.limits import MAX_CLIP_S
 from voicekiln.project.project import Project
 
 HARMFUL_FROM = 2.0  # the severity from which a clip does not count towards the amount
 LEAST_MINUTES, GOOD_MINUTES = 3, 10
-MUFFLED_BELOW_HZ = 6000
+FLAG_RULES = 2  # raise it when stored flags should be found again
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,23 @@ class Totals:
 @dataclass(frozen=True)
 class Verdict:
     enough: bool
-    text: str
+    amount: str
+    faults: Sequence[str] = ()  # of the recording as a whole
+
+    @property
+    def text(self) -> str:
+        return " ".join([self.amount, *self.faults])
+
+    @property
+    def warns(self) -> bool:
+        return not self.enough or bool(self.faults)
 
 
 @dataclass(frozen=True)
 class Health:
     lengths: list[int]  # how many clips last 0 to 1 s, 1 to 2 s, and so on
-    bandwidth_hz: float  # the median clip's
-    rate_hz: float
+    room: Room | None
+    rate_hz: float  # the median clip's
     flags: dict[str, int]  # clips by kind, in the order of `KINDS`
 
 
@@ -60,15 +73,14 @@ def totals(project: Project) -> Totals:
 
 def health(project: Project) -> Health:
     rows = project.query(
-        "SELECT seconds, flags, json_extract(measures, '$.bandwidth_hz') AS bandwidth, "
-        "json_extract(measures, '$.rate') AS rate FROM current_clips JOIN sound_measures USING (audio) "
-        "WHERE state = 'included'"
+        "SELECT seconds, flags, json_extract(measures, '$.rate') AS rate "
+        "FROM current_clips JOIN sound_measures USING (audio) WHERE state = 'included'"
     )
     lengths = Counter(min(int(row["seconds"]), int(MAX_CLIP_S) - 1) for row in rows)
     kinds = Counter(kind for row in rows if row["flags"] != "{}" for kind in json.loads(row["flags"]))
     return Health(
         [lengths[second] for second in range(int(MAX_CLIP_S))],
-        median([row["bandwidth"] for row in rows] or [0]),
+        _room(project),
         median([row["rate"] for row in rows] or [0]),
         {kind: kinds[kind] for kind in KINDS if kinds[kind]},
     )
@@ -89,7 +101,8 @@ def verdict(project: Project, *, needs_text: bool = True) -> Verdict:
         return Verdict(
             False, f"Not ready: {total.untranscribed:,} of {total.clips:,} clips have no text. Transcribe them."
         )
-    amount = f"{wording.duration(total.sound_seconds)} of clean, transcribed speech"
+    found = faults(room) if (room := _room(project)) else []
+    amount = f"{wording.duration(total.sound_seconds)} of {'' if found else 'clean, '}transcribed speech"
     if total.seconds - total.sound_seconds > 0.05 * total.seconds:
         amount += f" (and {wording.duration(total.seconds - total.sound_seconds)} that is flagged or has no text)"
     minutes = total.sound_seconds / 60
@@ -101,9 +114,18 @@ def verdict(project: Project, *, needs_text: bool = True) -> Verdict:
         text = f"Enough to tune a voice: {amount}."
     if total.flagged:
         text += f" Listen to the {wording.count(total.flagged, 'flagged clip')} first."
-    if 0 < (bandwidth := health(project).bandwidth_hz) < MUFFLED_BELOW_HZ:
-        text += f" The recordings hold nothing above {bandwidth / 1000:.1f} kHz, so the voice will sound muffled."
-    return Verdict(minutes >= LEAST_MINUTES, text)
+    return Verdict(minutes >= LEAST_MINUTES, text, found)
+
+
+def _room(project: Project) -> Room | None:
+    return room_of_clips(project, included_clips(project))
+
+
+def renew_old_flags(project: Project) -> None:
+    """A stored project's flags are those of the release that last edited it."""
+    if project.get_value("flag_rules") != FLAG_RULES:
+        refresh_flags(project)
+        project.set_value("flag_rules", FLAG_RULES)
 
 
 def voice_groups(project: Project) -> list[VoiceGroup]:

@@ -5,8 +5,9 @@ from typing import Any
 
 import gradio as gr
 
+from voicekiln.dataset.checks.acoustics import described
 from voicekiln.dataset.checks.flags import KINDS
-from voicekiln.dataset.checks.health import Health, health, totals, verdict, voice_groups
+from voicekiln.dataset.checks.health import Health, health, renew_old_flags, totals, verdict, voice_groups
 from voicekiln.dataset.checks.phoneme_coverage import phoneme_coverage
 from voicekiln.dataset.clips import revision
 from voicekiln.dataset.editor.edits import keep_voice
@@ -31,6 +32,7 @@ def build(app: PageContext, whisper: WhisperFields) -> None:
             check = gr.Button("Check voices and text", size="md")
 
     def draw(project: Project) -> Any:
+        renew_old_flags(project)
         total = totals(project)
         return gr.update(visible=bool(total.clips or total.excluded)), _health_html(project)
 
@@ -50,16 +52,18 @@ def build(app: PageContext, whisper: WhisperFields) -> None:
 def _health_html(project: Project) -> str:
     total, state, judged = totals(project), health(project), verdict(project, needs_text=needs_text(project))
     facts = {"Speech": f"{duration(total.seconds)} in {count(total.clips, 'clip')}, {total.excluded:,} excluded"}
-    if total.clips:
+    if room := state.room:
+        facts["Room"] = described(room)
         facts["Bandwidth"] = (
-            f"sound up to {state.bandwidth_hz / 1000:.1f} kHz, in files of {state.rate_hz / 1000:g} kHz"
+            f"speech up to {room.bandwidth_hz / 1000:.1f} kHz, in files of {state.rate_hz / 1000:g} kHz"
         )
     if sounds := phoneme_coverage(project):
         more = " and others" if len(sounds.rare) > MOST_RARE_SOUNDS else ""
         rare = f"; little or no {', '.join(sounds.rare[:MOST_RARE_SOUNDS])}{more}" if sounds.rare else ""
         facts["Speech sounds"] = f"{sounds.covered} of {sounds.total} covered{rare}"
     facts["Flags"] = ", ".join(f"{KINDS[kind].lower()} ({clips:,})" for kind, clips in state.flags.items()) or "none"
-    heading = markup.paragraph(judged.text, "strong" if judged.enough else "strong warning")
+    heading = markup.paragraph(judged.amount, "strong" if judged.enough else "strong warning")
+    heading += "".join(markup.paragraph(fault, "warning") for fault in judged.faults)
     return f'{heading}<div class="vk-health"><div>{markup.facts(facts)}</div>{_histogram(state)}</div>'
 
 
