@@ -122,6 +122,17 @@ def test_a_stopped_narration_resumes_in_a_moved_project(narrate, said, book, tmp
     assert voicekiln.narrate(book, "ada", tmp_path / "tree.wav", projects=tmp_path / "home")["spoken"] == 2
 
 
+def test_two_files_of_one_name_each_get_their_own_text(said, book, project, monkeypatch):
+    waiting = []
+    monkeypatch.setattr("voicekiln.narration.starting.submit", lambda _, *kind, **given: waiting.append((*kind, given)))
+    for text in ("The first.", "The second."):
+        book.write_text(text)
+        submit_in_project(project, book, Delivery("run-001/export"), ".wav", "", False)
+    for kind, arguments in waiting:
+        run_job(project, add_job(project, kind, arguments)[0])
+    assert said == ["The first.", "The second."] and len(list(project.folder.glob("narration/*/texts/*"))) == 1
+
+
 def test_a_sentence_that_cannot_be_said_is_left_out_and_listed(narrate, said, book):
     book.write_text("One came. Unsayable words. Three came.")
     report = narrate()

@@ -1,10 +1,12 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 
 import httpx
+import psutil
 import pytest
 
 from tests.serving.running import decoded, export_humming
@@ -32,15 +34,15 @@ def test_serve_prints_its_address_takes_the_key_from_the_environment_and_ends_on
 
 
 @pytest.mark.slow
-def test_the_pages_server_starts_explains_a_taken_port_and_stops(library, project):
+def test_the_pages_server_passes_over_a_taken_port_explains_a_refusal_and_stops(library, project, monkeypatch):
     export_humming(project)
-    first, second = ServerProcess(library), ServerProcess(library)
-    first.start(network=False, wyoming=False, port=0)
-    url = httpx.URL(f"{first.serving().url}/audio/speech")
-    assert decoded(httpx.post(url, json=HELLO).content).any()
-    with pytest.raises(InputError, match="Cannot listen"):
-        second.start(network=False, wyoming=False, port=url.port)
-    first.stop()
-    assert first.serving() is second.serving() is None
-    with pytest.raises(httpx.ConnectError):
-        httpx.post(url, json=HELLO)
+    server = ServerProcess(library)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        monkeypatch.setattr("voicekiln.serving.process.HTTP_PORT", taken.getsockname()[1])
+        server.start(network=False, wyoming=False)
+    assert decoded(httpx.post(f"{server.serving().url}/audio/speech", json=HELLO).content).any()
+    first = psutil.Process(server._running[0].pid)
+    monkeypatch.setenv("VOICEKILN_API_KEY", "two words")
+    with pytest.raises(InputError, match="no spaces"):
+        server.start(network=False, wyoming=False)
+    assert server.serving() is None and not first.is_running()

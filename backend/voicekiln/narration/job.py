@@ -10,6 +10,7 @@ from voicekiln import wording
 from voicekiln.audio.encoder import RATE
 from voicekiln.errors import InputError
 from voicekiln.memory import release_memory
+from voicekiln.narration.book import Book
 from voicekiln.narration.editing import spoken_form
 from voicekiln.narration.output import Cue, chapters_of, lay_out, write_sound, write_subtitles
 from voicekiln.narration.records import Delivery, Narration, Script, forget_unused_takes, sound_of
@@ -36,10 +37,10 @@ def narrate_job(
     subtitles: str | None,
     check: bool,
 ) -> dict[str, Any]:
-    """`version` only keeps the request for an edited text from joining the job for the old one."""
     narration, voice = Narration(project, name), find_voice(project, delivery["voice"])
     progress.update("Dividing the text into sentences")
-    book, script = narration.book(), _plan(narration, voice, Delivery(**delivery))
+    book = narration.book(version)
+    script = _plan(narration, book, voice, Delivery(**delivery))
     if warning := script_warning("".join({c for line in script.lines for c in line.spoken}), known_scripts(voice.run)):
         progress.note(warning, warning=True)
     lengths, spoken = _speak_missing(voice, script, progress)
@@ -51,6 +52,7 @@ def narrate_job(
     if subtitles:
         write_subtitles(cues, Path(subtitles))
     narration.record_files(script, cues[-1].next_start / RATE, [Path(file) for file in (out, subtitles) if file])
+    narration.forget_old_texts()
     forget_unused_takes(project)
     if skipped := lengths.count(0):
         progress.note(f"The voice cannot say {wording.count(skipped, 'sentence')}, left out of the file.", warning=True)
@@ -71,10 +73,11 @@ def narrate_job(
     }
 
 
-def _plan(narration: Narration, voice: NamedVoice, delivery: Delivery) -> Script:
-    lines = write_script(narration.book(), voice.run.language, saved_pronunciations(narration.project))
+def _plan(narration: Narration, book: Book, voice: NamedVoice, delivery: Delivery) -> Script:
+    lines = write_script(book, voice.run.language, saved_pronunciations(narration.project))
     if not lines:
         raise InputError(f"{narration.name} has no words to speak, only markup or code. Choose another file.")
+    narration.update_state(written=None)
     narration.save_script(Script(lines, delivery, sound_of(voice, delivery)))
     corrections = {id: edit["written"] for id, edit in narration.edits().items() if "written" in edit}
     narration.save_edits({id: {"spoken": spoken_form(text, voice)} for id, text in corrections.items()})

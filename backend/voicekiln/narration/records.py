@@ -1,6 +1,6 @@
 """A project's narrations. They are files, and no part of the database.
 
-narration/<id>/book.json     the text, as it was last given
+narration/<id>/texts/        the text as it was last given, and any earlier version that a job is waiting to speak
 narration/<id>/state.json    the settings, and what the last finished file was made from
 narration/<id>/script.json   its sentences
 narration/<id>/edits.json    the user's corrections and retakes, by sentence
@@ -84,13 +84,22 @@ class Narration:
         own = [self.project.relative(file) for file in files if file.parent == self.export_folder]
         self.update_state(written=script.digest(), seconds=seconds, files=own)
 
-    def save_book(self, book: Book) -> None:
-        write_json(self.folder / "book.json", asdict(book))
+    def save_book(self, book: Book) -> str:
+        """Returns its version."""
+        version = fingerprint(asdict(book))
+        write_json(self.folder / f"texts/{version}.json", asdict(book))
+        return version
 
-    def book(self) -> Book:
-        if not (stored := self._read("book.json")):
+    def book(self, version: str) -> Book:
+        if not (stored := self._read(f"texts/{Path(version).name}.json")):
             raise InputError(f"The project no longer holds the text of {self.name}. Give the file again.")
         return Book(**stored | {"parts": [Part(**part) for part in stored["parts"]]})
+
+    def forget_old_texts(self) -> None:
+        wanted = [self.state().get("version"), *(job.arguments.get("version") for job in active_jobs(self.project))]
+        for file in self.folder.glob("texts/[!.]*"):
+            if file.stem not in wanted:
+                remove(file)
 
     def save_script(self, script: Script) -> None:
         lines = [astuple(line) for line in script.lines]

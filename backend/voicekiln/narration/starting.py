@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from voicekiln.errors import InputError
-from voicekiln.files import fingerprint
 from voicekiln.jobs.launch import submit
 from voicekiln.narration.output import AUDIO_SUFFIXES, SUBTITLE_SUFFIXES
 from voicekiln.narration.reading import read_book
@@ -26,19 +25,19 @@ def submit_narration(
     options = synthesis_options(voice, None, delivery.options, delivery.speed, delivery.variation).options
     settings = asdict(Delivery(voice.name, float(delivery.speed), float(delivery.variation), dict(options)))
     narration = Narration(project, source if isinstance(source, str) else source.name)
-    book = narration.book() if isinstance(source, str) else read_book(source)
+    book = narration.book(narration.state().get("version", "")) if isinstance(source, str) else read_book(source)
     for target, suffixes in [(out, AUDIO_SUFFIXES), (subtitles, SUBTITLE_SUFFIXES)]:
         if target:
             check_target(target, suffixes)
             _check_writable(target)
-    narration.save_book(book)
+    version = narration.save_book(book)
     suffixes_used = {"format": out.suffix.lower(), "subtitles": subtitles.suffix.lower() if subtitles else ""}
-    narration.update_state(started_at=time.time(), delivery=settings, check=check, written=None, **suffixes_used)
+    narration.update_state(started_at=time.time(), version=version, delivery=settings, check=check, **suffixes_used)
     return submit(
         project,
         "narrate",
         name=narration.name,
-        version=fingerprint(asdict(book), narration.edits()),
+        version=version,
         delivery=settings,
         out=str(out),
         subtitles=str(subtitles) if subtitles else None,

@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+from contextlib import suppress
 
 from voicekiln.errors import InputError
 
@@ -28,6 +29,14 @@ def listen(host: str, port: int) -> socket.socket:
             f'Cannot listen on port {port} of "{host}" ({getattr(error, "strerror", None) or error}). '
             "Choose another port, or an address of this computer."
         ) from error
+
+
+def next_free_port(host: str, port: int) -> int:
+    """For the page, which has no field for a port. Other speech servers use the usual ones too."""
+    for candidate in range(port, port + 20):
+        with suppress(InputError), listen(host, candidate):
+            return candidate
+    return port
 
 
 def address_of(listener: socket.socket) -> str:

@@ -15,7 +15,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import replacing
 from voicekiln.library.projects import Library
 from voicekiln.locations import cache_folder
-from voicekiln.serving.addresses import HTTP_PORT, LOOPBACK, WYOMING_PORT
+from voicekiln.serving.addresses import HTTP_PORT, LOOPBACK, WYOMING_PORT, next_free_port
 
 
 @dataclass(frozen=True)
@@ -40,16 +40,17 @@ class ServerProcess:
         with self._turn:
             return self._running[1] if self._running and self._running[0].poll() is None else None
 
-    def start(self, *, network: bool, wyoming: bool, port: int = HTTP_PORT, wyoming_port: int = WYOMING_PORT) -> None:
+    def start(self, *, network: bool, wyoming: bool) -> None:
+        host = "0.0.0.0" if network else LOOPBACK
         api_key = os.environ.get("VOICEKILN_API_KEY") or (_saved_key() if network else None)
-        arguments = ["0.0.0.0" if network else LOOPBACK, port, wyoming_port if wyoming else None, api_key]
         with self._turn:
             self.stop()
             self.starts += 1
+            ports = [next_free_port(host, HTTP_PORT), next_free_port(host, WYOMING_PORT) if wyoming else None]
             command = [sys.executable, "-P", "-m", "voicekiln.serving.process", str(self._library.folder)]
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             assert process.stdin and process.stdout
-            print(json.dumps(arguments), file=process.stdin, flush=True)  # a command line would show the key
+            print(json.dumps([host, *ports, api_key]), file=process.stdin, flush=True)  # arguments would show the key
             reply = json.loads(process.stdout.readline() or "{}")
             if "url" not in reply:
                 process.communicate()

@@ -20,10 +20,10 @@ def build(listen: ListenContext, _: gr.Accordion) -> None:
     app, server = listen.app, ServerProcess(listen.app.library)
     gr.HTML(markup.paragraph(ABOUT, "quiet"), padding=False)
     with gr.Row():
-        switch = gr.Checkbox(label="Serve my voices")
-        network = gr.Checkbox(label="To other computers too")
-        wyoming = gr.Checkbox(label="To Home Assistant too")
-    with gr.Row():
+        switch = gr.Checkbox(label="Serve my voices", info="To programs on this computer.")
+        network = gr.Checkbox(label="To other computers too", info="They will need a key.")
+        wyoming = gr.Checkbox(label="To Home Assistant too", info="If it runs elsewhere, tick both. It has no login.")
+    with gr.Row(elem_id="serving-addresses"):
         fields = [
             gr.Textbox(label=label, max_lines=1, interactive=False, buttons=["copy"], visible=False)
             for label in ("Address to paste", "API key", "Host and port for Wyoming")

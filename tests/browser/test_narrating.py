@@ -1,0 +1,55 @@
+import re
+
+import av
+import httpx
+from playwright.sync_api import expect
+
+from tests.browser.driving import field, press, saved, shown, unfold
+from tests.scoring.making import humming  # noqa: F401
+from tests.serving.running import decoded, export_humming
+from voicekiln.narration.overview import PAGE_LENGTH
+
+BOOK = "# Woods\n\nIt grew `<b>there</b>`. " + "The wind blew. " * PAGE_LENGTH + "\n\n# Winter\n\nSnow came down.\n"
+
+
+def test_narrating_correcting_and_serving(page, server, project, tmp_path):
+    export_humming(project)
+    (book := tmp_path / "The tree.md").write_text(BOOK)
+    server.visit(page, "ada", "listen")
+    unfold(page, "Narrate a book")
+    press(page, "Narrate")
+    shown(page, "Add the file to narrate first")
+    page.locator("#narration-file input[type=file]").set_input_files(book)
+    page.locator("#narration-file a[download]").wait_for()
+    press(page, "Narrate")
+    download = saved(page, "Download the .m4b")
+    with av.open(str(download.path())) as file:
+        assert [chapter["metadata"]["title"] for chapter in file.chapters()] == ["Woods", "Winter"]
+    assert download.suggested_filename == "The tree.m4b"
+
+    rows = page.locator(".vk-sentences [role=listitem]")
+    expect(rows.nth(1).get_by_role("textbox")).to_have_value("It grew <b>there</b>.")
+    rows.last.get_by_label("Play from here").click()
+    expect(page.locator(".vk-sentences .playing textarea")).to_have_value("Snow came down.")
+    rows.last.get_by_role("textbox").fill("Rain came down.!")
+    page.keyboard.press("Backspace")
+    press(page, "Correct")
+    expect(page.get_by_role("button", name="Update the file")).to_be_visible()
+    press(page, "Update the file")
+    expect(page.get_by_role("button", name="Download the .m4b")).to_be_visible()
+    field(page, "Find a sentence").fill("rain")
+    expect(rows).to_have_count(1)
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Delete it")
+    expect(page.locator("#narration")).to_be_hidden()
+
+    unfold(page, "Serve to other programs")
+    field(page, "Serve my voices").check()
+    addresses = page.locator("#serving-addresses").get_by_role("textbox")
+    expect(address := addresses.first).to_have_value(re.compile(r"http://127.0.0.1:\d+/v1"))
+    answer = httpx.post(f"{address.input_value()}/audio/speech", json={"voice": "ada", "input": "Hello."})
+    assert decoded(answer.content).any()
+    field(page, "To Home Assistant too").check()
+    expect(addresses.last).to_have_value(re.compile(r"^127.0.0.1:102"))
+    field(page, "Serve my voices").uncheck()
+    expect(address).to_be_hidden()
