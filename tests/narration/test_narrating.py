@@ -122,7 +122,7 @@ def test_a_stopped_narration_resumes_in_a_moved_project(narrate, said, book, tmp
     assert voicekiln.narrate(book, "ada", tmp_path / "tree.wav", projects=tmp_path / "home")["spoken"] == 2
 
 
-def test_two_files_of_one_name_each_get_their_own_text(said, book, project, monkeypatch):
+def test_two_files_of_one_name_each_get_their_own_text(book, said, project, monkeypatch):
     waiting = []
     monkeypatch.setattr("voicekiln.narration.starting.submit", lambda _, *kind, **given: waiting.append((*kind, given)))
     for text in ("The first.", "The second."):

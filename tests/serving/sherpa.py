@@ -22,7 +22,7 @@ def main(folder, text, out=None):
     else:
         files["lexicon"] = folder / "lexicon.txt"
     files = {name: str(file) for name, file in files.items()}
-    if (voices := folder / "sherpa-voices.bin").exists():
+    if voices := next((file for file in folder.glob("*.bin") if file.name != "voices.bin"), None):  # raw, not .npz
         model = {"kokoro": sherpa_onnx.OfflineTtsKokoroModelConfig(voices=str(voices), **files)}
     else:
         model = {"vits": sherpa_onnx.OfflineTtsVitsModelConfig(**files)}

@@ -3,7 +3,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 
 import httpx
 import psutil
@@ -20,7 +19,7 @@ HELLO = {"model": "tts-1", "voice": "ada", "input": "Hello."}
 @pytest.mark.slow
 def test_serve_prints_its_address_takes_the_key_from_the_environment_and_ends_on_a_signal(library, project):
     export_humming(project)
-    command = [sys.executable, APP, "--serve", "--port", "0", "--json", "--projects", library.folder]
+    command = [*APP, "--serve", "--port", "0", "--json", "--projects", library.folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"VOICEKILN_API_KEY": "key"}) as server:
         try:
             report = json.loads(server.stdout.readline())

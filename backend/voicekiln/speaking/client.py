@@ -21,8 +21,6 @@ from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json
 from voicekiln.project.project import Project
 from voicekiln.speaking.pronunciations import saved_pronunciations
-from voicekiln.speaking.synthesize import SPEEDS as SPEEDS
-from voicekiln.speaking.synthesize import VARIATIONS as VARIATIONS
 from voicekiln.speaking.synthesize import Utterance, checked_synthesis, known_scripts, utterances
 from voicekiln.speaking.text import checked_passages, script_warning
 from voicekiln.speaking.voices import NamedVoice
