@@ -132,9 +132,18 @@ def _is_intact(path: Path) -> bool:
         if state == _state(path):
             return True
     digest = file_digest(path)
-    if intact := expected in (None, digest):
+    intact = digest == expected if expected else (path.suffix != ".json" or _parses(path))
+    if intact:
         _record_digest(path, digest)
     return intact
+
+
+def _parses(path: Path) -> bool:
+    try:
+        read_json(path)
+    except ValueError:
+        return False
+    return True
 
 
 def _record_digest(path: Path, digest: str) -> None:

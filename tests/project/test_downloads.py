@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -87,6 +88,14 @@ def test_a_whole_model_in_the_hubs_cache_needs_neither_network_nor_receipt(serve
     (folder / "model.safetensors").rename(folder / "model-00001-of-00002.safetensors")
     with pytest.raises(InputError, match="Could not download"):
         hub.fetch_model(MODEL)
+
+
+def test_a_damaged_config_that_has_no_digest_is_fetched_again(server, tmp_path):
+    config = hub.fetch_file(MODEL, "config.json")
+    shutil.rmtree(tmp_path / "cache")
+    config.unlink()  # without links, as on Windows, the cache does not name a file by its digest
+    config.write_text("{")
+    assert hub.fetch_file(MODEL, "config.json").read_text() == "{}"
 
 
 def test_a_damaged_download_is_fetched_again_and_a_whole_one_never(server):
