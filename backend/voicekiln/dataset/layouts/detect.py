@@ -53,7 +53,8 @@ def survey(tree: Tree, choices: ImportChoices, held: Collection[File] = ()) -> S
     _attach_tokens(found, tree)
     _choose_speaker(found, choices.speaker)
     found.notes += recording_notes(dict.fromkeys(entry.audio for entry in found.entries))
-    if auxiliary := [file.name for file in tree.files if is_auxiliary(file) and not tree.chosen]:
+    auxiliary = [file.name for file in tree.files if is_auxiliary(file) and file.base != "project.json"]
+    if auxiliary and not tree.chosen:
         named = ", ".join(auxiliary[:_MOST_NAMED]) + ", …" * (len(auxiliary) > _MOST_NAMED)
         found.notes.append(f"Skipped {wording.count(len(auxiliary), 'file')} with no clips to use: {named}")
     return found

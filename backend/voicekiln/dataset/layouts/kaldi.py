@@ -2,7 +2,7 @@
 
 from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.audio_lookup import has_audio_suffix
-from voicekiln.dataset.layouts.entries import Reading
+from voicekiln.dataset.layouts.entries import BadFile, Reading
 from voicekiln.dataset.layouts.reader import Context
 
 TABLES = ("wav.scp", "segments", "utt2spk")
@@ -27,6 +27,8 @@ def read(file: File, context: Context) -> Reading:
             "end": "" if end == "-1" else end,
         }
         context.add_row(reading, file, number, values)
+    if not reading.entries and not reading.rejected:
+        raise BadFile("it has no rows: write a line for each clip, such as take1 What is said.")
     return reading
 
 

@@ -46,4 +46,4 @@ def _plain(content: str) -> str:
     content = content.replace("\ufeff", "").rstrip("\x00\x1a")  # joined files have a byte-order mark in the middle
     if content.count("\x00") > 1 + len(content) / 100:
         raise BadFile("it is not plain text: save it as UTF-8 text or CSV")
-    return content.replace("\x00", "")
+    return re.sub("\x00|\x1b\\[[0-9;]*m", "", content)  # colour codes come with text that was copied from a terminal
