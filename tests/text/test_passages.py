@@ -21,7 +21,7 @@ def read(text, language="en"):
         ("Please **close** the _gate_.", "Please close the gate. ¶"),
         ("<b>Close</b> the gate.<br>Now.", "Close the gate. // Now. ¶"),
         ("<style>p {}</style><h2>Tea &amp; cake</h2><p>One.<!-- no --></p>", "Tea & cake § One. ¶"),
-        ("---\ntitle: x\n---\n# Title\r\n\r\nOne. Two!\n\n***\n\n> Three", "Title § One. / Two! ¶ Three ¶"),
+        ("--- \ntitle: x\n--- \n# Title\r\n\r\nOne. Two!\n\n***\n\n> Three", "Title § One. / Two! ¶ Three ¶"),
         ("See [the map](https://a.b/c) ![logo](l.png) and `code`.", "See the map and code. ¶"),
         ("Buy:\n- milk\n- [x] eggs\n\n1. Go\n7. Pay", "Buy: ¶ milk // eggs ¶ 1. Go // 7. Pay ¶"),
         ("milk\neggs\n• bread", "milk // eggs // bread ¶"),

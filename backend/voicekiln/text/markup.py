@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _WRAPPED_FROM = 45  # characters; text is not hard-wrapped to a narrower column
-_FRONT_MATTER = re.compile(r"\A---\n(?:[a-z_-]+:.*\n(?:[ -].*\n)*){1,50}---\n")
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?:[a-z_-]+:.*\n(?:[ -].*\n)*){1,50}---[ \t]*\n")
 _BULLET = re.compile(r"[•◦▪‣⁃●■☐☑]\s*|\[[ xX]\] ")
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _PARAGRAPH_TAGS = {"p", "div", "blockquote", "pre", "hr", "ul", "ol", "dl", "table", "section", "article", *_HEADINGS}

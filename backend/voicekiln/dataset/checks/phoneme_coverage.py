@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from voicekiln.project.project import Project
+from voicekiln.text.normalize import spoken_text
 
 WELL_COVERED_FROM = 3  # occurrences
 _MOST_TEXTS = 1500  # hours of speech: more would tell nothing new
@@ -38,7 +39,7 @@ def phoneme_coverage(project: Project) -> Coverage | None:
     counts: Counter[str] = Counter()
     try:
         for row in rows[:: len(rows) // _MOST_TEXTS + 1]:
-            counts.update(_phonemes(_ESPEAK_NAMES.get(family, family), row["text"][:1000]))
+            counts.update(_phonemes(family, row["text"][:1000]))
     except RuntimeError:
         return None
     names = {sound: f'{sound} as in "{word}"' for sound, word in _ENGLISH.items()} if family == "en" else None
@@ -48,9 +49,9 @@ def phoneme_coverage(project: Project) -> Coverage | None:
 
 
 @lru_cache(maxsize=4 * _MOST_TEXTS)
-def _phonemes(voice: str, text: str) -> list[str]:
+def _phonemes(family: str, text: str) -> list[str]:
     with _espeak_lock:
-        sentences = _espeak().phonemize(voice, text)
+        sentences = _espeak().phonemize(_ESPEAK_NAMES.get(family, family), spoken_text(text, family))
     return _PHONEME.findall(" ".join(map("".join, sentences)))
 
 
