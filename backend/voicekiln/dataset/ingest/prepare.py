@@ -78,7 +78,7 @@ def prepare(
     if not result["clips"]:
         raise InputError(nothing_usable(result["rejected"]))
     judged = verdict(project, needs_text=transcribe)
-    progress.note(judged.text, warning=not judged.enough)
+    progress.note(judged.text, warning=judged.warns)
     return result
 
 
