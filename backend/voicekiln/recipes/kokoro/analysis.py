@@ -1,0 +1,109 @@
+"""One recording and its phonemes as all that training needs of them."""
+
+from collections import Counter
+
+import numpy as np
+from torch import Tensor
+
+from voicekiln.audio.encode import to_pcm16
+from voicekiln.audio.levels import rms, scale_to_rms, sounding_span
+from voicekiln.audio.spectra import bandwidth_hz
+from voicekiln.recipes.kokoro import features
+from voicekiln.recipes.kokoro.alignment import align
+from voicekiln.recipes.kokoro.graph import HOP, MOST_PHONEMES, RATE
+from voicekiln.recipes.kokoro.network import Network
+from voicekiln.recipes.kokoro.phonemes import Phonemizer
+from voicekiln.recipes.kokoro.styles import style_for
+from voicekiln.tokenizers.cache import Tokens, Unusable
+
+LEVEL = 0.055  # the RMS of the base's own speech
+LEAD_FRAMES, TAIL_FRAMES = 24, 32  # the silence around the base's own speech
+KEPT_S = 0.08  # of the recording's own, beyond its first and last sound
+SHORTEST_SOUND_S = 0.25
+FEWEST_VOICED_FRAMES = 8
+MISALIGNED_DISTANCE = 0.5
+PAUSE_MARKS = ',.;:!?—…("“”)'
+
+
+def analyse(network: Network, probe: Tensor, reader: Phonemizer, voice: Tensor, phonemes: str, samples: np.ndarray) -> Tokens:
+    audio, silent, gaps = _levelled_and_padded(samples)
+    if len(phonemes) + len(gaps) > MOST_PHONEMES:
+        raise Unusable("It has more words than Kokoro reads at once. Split it in the Dataset tab.")
+    if len(phonemes) + len(gaps) > (~silent).sum() / 1.2 + 4:
+        raise Unusable(f"Its text is too long to be said in {len(samples) / RATE:.1f} s. Correct the transcript.")
+    tracked_hz = features.tracked_pitch_hz(audio)
+    if np.count_nonzero(tracked_hz) < FEWEST_VOICED_FRAMES:
+        raise Unusable("It has no clear pitch: it is whispered, or drowned in noise. Record it again, or exclude it.")
+    mel = features.alignment_mel(audio)
+    phonemes, pauses = _with_commas(phonemes, _pauses_at_spaces(network, probe, reader, voice, phonemes, mel, gaps))
+    ids = reader.ids(phonemes)
+    encoded = network.encode_text(ids)
+    alignment = align(network, probe, encoded, style_for(voice, len(ids)), mel, pauses)
+    if alignment.distance > MISALIGNED_DISTANCE:
+        raise Unusable("Its sound could not be lined up with its text. Check that the transcript is what is said.")
+    in_speech = (alignment.base_pitch_hz > features.VOICED_ABOVE_HZ) & ~silent
+    return {
+        "ids": ids,
+        "durations": alignment.durations,
+        "pitch": features.continuous_pitch_hz(tracked_hz, in_speech),
+        "voiced": tracked_hz > 0,
+        "silent": silent,
+        "energy": features.energy(audio, silent),
+        "audio": to_pcm16(audio),
+        "bert": encoded.bert.cpu().half().numpy(),
+        "text": encoded.text.cpu().half().numpy(),
+        "bandwidth_hz": np.array([bandwidth_hz(audio, RATE)], np.float32),
+        "distance": np.array([alignment.distance], np.float32),
+    }
+
+
+def _levelled_and_padded(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The audio, which of its frames are silent, and the pauses between its words."""
+    start, end = sounding_span(samples, RATE)
+    if end - start < SHORTEST_SOUND_S * RATE or rms(samples) < 1e-4:
+        raise Unusable("It holds almost no sound. Record it again, or exclude it.")
+    gaps = features.pauses(samples[start % HOP :]) - start // HOP + LEAD_FRAMES
+    frames = LEAD_FRAMES + (end - start) // HOP + TAIL_FRAMES
+    frames += frames % 2
+    gaps = gaps[(gaps[:, 0] > LEAD_FRAMES) & (gaps[:, 1] < frames - TAIL_FRAMES)]
+    # The recording's own silence is kept where there is any, as it shows the background.
+    audio = np.pad(samples, (LEAD_FRAMES * HOP, (TAIL_FRAMES + 2) * HOP))[start : start + frames * HOP]
+    silent, kept = np.ones(frames, bool), round(KEPT_S * RATE / HOP)
+    silent[LEAD_FRAMES - kept // 2 : frames - TAIL_FRAMES + kept] = False
+    for first, last in gaps:
+        silent[first + kept // 2 : last - 2] = True
+    speech = audio.reshape(-1, HOP)[~silent]
+    return scale_to_rms(audio, LEVEL * rms(audio) / rms(speech.ravel())), silent, gaps
+
+
+def _pauses_at_spaces(
+    network: Network, probe: Tensor, reader: Phonemizer, voice: Tensor, phonemes: str, mel: np.ndarray, gaps: np.ndarray
+) -> Counter[int]:
+    """Frames of silence by the place of the nearest space, from an alignment with the silences cut out."""
+    kept = np.ones(len(mel), bool)
+    for first, last in gaps:
+        kept[first + 2 : last - 2] = False
+    kept[0] = kept[1:].sum() % 2 == 1
+    spaces = np.array([at for at, phoneme in enumerate(phonemes) if phoneme == " "], int)
+    ids = reader.ids(phonemes)
+    pauses: Counter[int] = Counter()
+    if len(gaps) and len(spaces) and kept.sum() >= 2 * len(ids):
+        alignment = align(network, probe, network.encode_text(ids), style_for(voice, len(ids)), mel[kept], {})
+        starts = 2 * alignment.durations.cumsum()[spaces]  # the first id is a pad, so this is where each space begins
+        for first, last in gaps:
+            pauses[int(spaces[np.abs(starts - kept[:first].sum() - 2).argmin()])] += last - first
+    return pauses
+
+
+def _with_commas(phonemes: str, pauses: Counter[int]) -> tuple[str, dict[int, int]]:
+    """A pause that the text does not show would teach the voice to halt anywhere, so it is written in.
+
+    The pauses come back by the id before their mark, which is the one that Kokoro lengthens.
+    """
+    marked, by_id = "", {}
+    for at, phoneme in enumerate(phonemes):
+        if at in pauses:
+            marked += "" if marked[-1] in PAUSE_MARKS else ","
+            by_id[len(marked.rstrip(PAUSE_MARKS))] = pauses[at]
+        marked += phoneme
+    return marked, by_id

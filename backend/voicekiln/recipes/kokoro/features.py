@@ -1,0 +1,78 @@
+"""A recording's curves as Kokoro's predictor gives them: one value for each `HOP` samples."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from voicekiln.audio.activity import runs
+from voicekiln.audio.levels import sounding
+from voicekiln.audio.spectra import magnitudes, mel_filters
+from voicekiln.recipes.kokoro.graph import HOP, RATE
+
+SILENT_ENERGY = -9.5
+SHORTEST_PAUSE_FRAMES = 13  # 160 ms: a stop's closure is shorter
+VOICED_ABOVE_HZ = 50
+ALIGNMENT_BANDS = 32
+OCTAVE_ERROR = 0.55  # in log pitch, from the surrounding second's
+
+
+def alignment_mel(samples: np.ndarray) -> np.ndarray:
+    """Log magnitudes, (frames, bands), in the band that every recording has."""
+    return np.log(_spectra(samples, 1024) @ mel_filters(RATE, 1024, ALIGNMENT_BANDS, 7000).T + 1e-4)
+
+
+def pauses(samples: np.ndarray) -> np.ndarray:
+    """The start and end frame of each silence between sounds."""
+    levels_db = 10 * np.log10(samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(axis=1) + 1e-10)
+    quiet = runs(np.convolve(sounding(levels_db), np.ones(3), "same") < 2)
+    return quiet[(np.diff(quiet)[:, 0] >= SHORTEST_PAUSE_FRAMES) & (quiet[:, 0] > 0) & (quiet[:, 1] < len(levels_db))]
+
+
+def energy(samples: np.ndarray, silent: np.ndarray) -> np.ndarray:
+    """StyleTTS 2's: the log norm of a power mel spectrogram, less the background that the `silent` frames show."""
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, 600)[HOP // 2 :], 1200)[::HOP][: len(silent)]
+    mel = np.abs(np.fft.rfft(frames * np.hanning(1201)[:-1], 2048)) ** 2 @ _energy_filters().T
+    heard = mel[mel.sum(axis=1) > 1e-6]
+    floor = np.percentile(heard, 5, axis=0) if len(heard) else 0
+    curve = np.log(np.linalg.norm(np.maximum(mel - floor, mel / 100) + 1e-5, axis=1)) + 0.55
+    sound = np.convolve(np.convolve(~silent, np.ones(5), "same") > 0, np.ones(5) / 5, "same")
+    return (SILENT_ENERGY + (np.maximum(curve, SILENT_ENERGY) - SILENT_ENERGY) * sound).astype(np.float32)
+
+
+def tracked_pitch_hz(samples: np.ndarray) -> np.ndarray:
+    """0 where there is no clear pitch."""
+    found = _tracker().detect(samples, RATE, 55, 600)
+    times = (np.arange(len(samples) // HOP) + 0.5) * HOP / RATE
+    if not (clear := found.confidence > 0.6).any():
+        return np.zeros(len(times), np.float32)
+    pitch_hz = np.exp(np.interp(times, found.timestamps[clear], np.log(found.pitch_hz[clear])))
+    return np.where(np.interp(times, found.timestamps, clear) > 0.5, pitch_hz, 0).astype(np.float32)
+
+
+def continuous_pitch_hz(tracked_hz: np.ndarray, in_speech: np.ndarray) -> np.ndarray:
+    """Kokoro's pitch runs on through unvoiced consonants, and is 0 only in pauses."""
+    voiced = np.flatnonzero(tracked_hz)
+    logs = np.log(tracked_hz[voiced])
+    near = np.lib.stride_tricks.sliding_window_view(np.pad(logs, 30, "reflect"), 61)
+    trusted = np.abs(logs - np.median(near, axis=1)) < OCTAVE_ERROR
+    filled = np.exp(np.interp(np.arange(len(tracked_hz)), voiced[trusted], logs[trusted]))
+    return np.where(in_speech | (tracked_hz > 0), filled, 0).astype(np.float32)
+
+
+def _spectra(samples: np.ndarray, fft_size: int) -> np.ndarray:
+    return magnitudes(samples[HOP // 2 :], fft_size, HOP)[: len(samples) // HOP]
+
+
+@cache
+def _energy_filters() -> np.ndarray:
+    """HTK's 80 bands, laid out as if for 16 kHz: Kokoro was trained with torchaudio's default rate."""
+    edges = 700 * (10 ** (np.linspace(0, np.log10(1 + 8000 / 700), 82)) - 1)
+    return np.stack([np.interp(np.linspace(0, 8000, 1025), edges[at : at + 3], [0, 1, 0]) for at in range(80)])
+
+
+@cache
+def _tracker() -> Any:
+    from swift_f0 import SwiftF0
+
+    return SwiftF0(threads=1, spin=False)

@@ -1,0 +1,43 @@
+"""Kokoro's settings."""
+
+from typing import Any, Literal
+
+from voicekiln.contract.settings import Schedule, TrainingSettings, setting, with_default
+
+
+class KokoroSettings(TrainingSettings):
+    batch_size: int = with_default("batch_size", 1)
+    learning_rate: float = with_default("learning_rate", 1e-3)
+    schedule: Schedule = with_default("schedule", "hold_then_linear")
+    warmup_steps: int = with_default("warmup_steps", 10)
+    beta1: float = with_default("beta1", 0.8)
+    clip_norm: float = with_default("clip_norm", 0.0)
+    keep_last: int = with_default("keep_last", 2)
+    training_subset: int = with_default("training_subset", 2)
+
+    result: Literal["tuned model", "voice file"] = setting(
+        "tuned model",
+        "Starting point",
+        "A tuned model is most like the speaker, and replaces Kokoro's own 326 MB file. A voice file is less alike, "
+        "but is 0.5 MB and works in the unchanged Kokoro that other programs already have.",
+    )
+    start_voice: str | None = setting(
+        None,
+        "Starting point",
+        "The voice to start from: neutral_female, neutral_male, or stock voices such as af_bella+af_sky, which are "
+        "averaged. If empty, the nearest to the recordings.",
+    )
+    crops: int = setting(3, "Kokoro", "Random crops of each clip that the generator is trained on in a step.", ge=1, le=16)
+    crop_frames: int = setting(32, "Kokoro", "Their length; 80 frames are a second.", ge=8, le=160)
+    lora_rank: int = setting(16, "Kokoro", "The rank of the LoRA updates to a tuned model's convolutions.", ge=1, le=128)
+    ema_decay: float = setting(
+        0.98, "Kokoro", "The decay of the weights' EMA, which is what is exported; 0 for none.", ge=0, lt=1
+    )
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "quick": {"minutes": 3},
+    "standard": {"minutes": 10},
+    "voice file alone": {"minutes": 5, "result": "voice file"},
+    "long": {"minutes": 60, "accumulation": 2},
+}

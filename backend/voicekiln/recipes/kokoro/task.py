@@ -1,0 +1,139 @@
+"""Fine-tuning Kokoro. The predictor learns a clip's durations, pitch and energy, and the decoder its sound from them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from voicekiln.audio.types import Audio
+from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
+from voicekiln.recipes.kokoro.graph import HOP, RATE, STYLE_WIDTH
+from voicekiln.recipes.kokoro.layers import Tunable
+from voicekiln.recipes.kokoro.losses import background_power, prosody_losses, sound_losses
+from voicekiln.recipes.kokoro.network import Network
+from voicekiln.recipes.kokoro.phonemes import Phonemizer
+from voicekiln.recipes.kokoro.settings import KokoroSettings
+from voicekiln.recipes.kokoro.styles import style_for
+from voicekiln.recipes.kokoro.tuning import LR_SCALES, add_deltas
+from voicekiln.tokenizers.cache import Example
+
+LOSS_WEIGHTS = {"mel": 1.0, "peaks": 1.0, "texture": 1.0, "tones": 0.02, "upper_band": 0.1}
+LOSS_WEIGHTS |= {"duration": 1.0, "pace": 0.3, "pitch": 1.0, "melody": 2.0, "energy": 0.05}
+WINDOW_FRAMES = 150  # of duration: of a longer clip, a step sees about a sentence's worth
+USABLE_BAND = 0.96  # of the bandwidth, short of a resampler's slope
+EMA_PREFIX = "ema."
+_BY_ID, _BY_FRAME = ("durations", "bert", "text"), ("pitch", "voiced", "energy")
+
+
+class KokoroTask(Task):
+    """The deltas are trained, and their EMA is exported."""
+
+    voice: Tensor
+
+    def __init__(
+        self, network: Network, voice: np.ndarray, phonemizer: Phonemizer, settings: KokoroSettings, dtype: torch.dtype
+    ) -> None:
+        super().__init__()
+        self.network, self.phonemizer, self.settings = network, phonemizer, settings
+        self.register_buffer("voice", torch.tensor(voice))
+        if settings.result == "voice file":
+            self.style = nn.Parameter(torch.zeros(2 * STYLE_WIDTH))
+            self._parts = {"style": [self.style]}
+        else:
+            self._parts = add_deltas(network, settings.lora_rank)
+        network.compute_in(dtype)
+        self.ema = nn.ParameterList(nn.Parameter(each.clone(), requires_grad=False) for each in self._tuned().values())
+
+    def optimizers(self) -> dict[str, list[ParamGroup]]:
+        return {"model": [ParamGroup(parameters, LR_SCALES[part]) for part, parameters in self._parts.items()]}
+
+    def learned_tensors(self) -> dict[str, Tensor]:
+        tuned = self._tuned()
+        return tuned | {EMA_PREFIX + name: ema for name, ema in zip(tuned, self.ema, strict=True)}
+
+    @torch.no_grad()
+    def after_update(self, step_info: StepInfo) -> None:
+        decay = min(self.settings.ema_decay, step_info.step / (step_info.step + 9))  # warm-up, to forget the base
+        for ema, live in zip(self.ema, self._tuned().values(), strict=True):
+            ema.lerp_(live, 1 - decay)
+
+    def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
+        rows = [self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)]
+        return {name: pad_sequence([row[name] for row in rows], batch_first=True) for name in rows[0]}
+
+    def loss_denominator(self, batch: Batch) -> float:
+        return len(batch["sizes"])
+
+    def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
+        """Clip by clip, since padding would enter the instance norms. The network keeps its own precision."""
+        with torch.autocast(self.voice.device.type, enabled=False):
+            each = [self._clip_losses({name: batch[name][at] for name in batch}) for at in range(len(batch["sizes"]))]
+        metrics = {name: torch.stack([losses[name] for losses in each]).mean() for name in LOSS_WEIGHTS}
+        return Losses(torch.stack([LOSS_WEIGHTS[name] * metrics[name] for name in metrics]).sum(), metrics)
+
+    def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
+        phrases = [self.phonemizer.ids(phrase) for phrase in self.phonemizer.phrases(text or "")]
+        with self._using_ema():
+            pieces = [self.network.speak(ids, self._style(len(ids))) for ids in phrases or [example.tokens()["ids"]]]
+        return {"speech": Audio(torch.cat(pieces).clamp(-1, 1).cpu().numpy(), RATE)}
+
+    def _tuned(self) -> dict[str, Tensor]:
+        """By the names that an export looks for: "style", or a node's name and the kind of delta."""
+        if "style" in self._parts:
+            return {"style": self.style}
+        layers = [layer for layer in self.network.modules() if isinstance(layer, Tunable)]
+        return {f"{layer.node}:{kind}": delta for layer in layers for kind, delta in layer.deltas.items()}
+
+    @contextmanager
+    def _using_ema(self) -> Iterator[None]:
+        def swap() -> None:
+            for ema, live in zip(self.ema, self._tuned().values(), strict=True):
+                ema.data, live.data = live.data, ema.data
+
+        swap()
+        try:
+            yield
+        finally:
+            swap()
+
+    def _style(self, num_ids: int) -> Tensor:
+        style = style_for(self.voice, num_ids)
+        return style + self.style if "style" in self._parts else style
+
+    def _row(self, example: Example, rng: np.random.Generator) -> Batch:
+        tokens, crops, length = example.tokens(), self.settings.crops, self.settings.crop_frames
+        edges = np.concatenate([[0], tokens["durations"].cumsum()])
+        first, last = 0, len(edges) - 1
+        if (spare := edges[-1] - WINDOW_FRAMES) > WINDOW_FRAMES // 3:
+            # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
+            start = np.clip(rng.integers(-WINDOW_FRAMES // 2, spare + WINDOW_FRAMES // 2), 0, spare)
+            first, last = np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, start + WINDOW_FRAMES)
+        begin, end = 2 * edges[first], 2 * edges[last]
+        # One crop from each part of the window, so that the instance norms see about what they would of all of it.
+        starts = (np.arange(crops) + rng.random(crops)) * (end - begin) / crops - length / 2
+        frames = (starts.clip(0, max(0, end - begin - length)).astype(int)[:, None] + np.arange(length)).ravel()
+        frames = frames.clip(max=end - begin - 1)
+        audio = tokens["audio"].astype(np.float32) / 32768
+        arrays = {name: tokens[name][first:last] for name in _BY_ID} | {name: tokens[name][begin:end] for name in _BY_FRAME}
+        arrays |= {
+            "sizes": np.array([last - first, end - begin]),
+            "frames": frames,
+            "audio": audio.reshape(-1, HOP)[begin + frames].reshape(crops, -1),
+            "top_hz": (tokens["bandwidth_hz"] * USABLE_BAND).clip(3000).round(-2),
+        }
+        row = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        return row | {"background": background_power(torch.from_numpy(audio))}
+
+    def _clip_losses(self, row: Batch) -> dict[str, Tensor]:
+        ids, frames = row["sizes"].tolist()
+        row |= {name: row[name][:ids] for name in _BY_ID} | {name: row[name][:frames] for name in _BY_FRAME}
+        network, style = self.network, self._style(ids)
+        encoded = network.prosody.encode(row["bert"].float(), style[STYLE_WIDTH:])
+        curves = network.prosody.curves(encoded, row["durations"], style[STYLE_WIDTH:])
+        losses = prosody_losses(network.prosody.durations(encoded), *curves, row)
+        hidden = network.decode(row["text"], row["durations"], row["pitch"], row["energy"], style)
+        generated = network.generator(hidden[row["frames"]], row["pitch"][row["frames"]], style[:STYLE_WIDTH])
+        return losses | sound_losses(generated.view_as(row["audio"]), row["audio"], row["background"], row["top_hz"].item())
