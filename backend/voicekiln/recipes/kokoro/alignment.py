@@ -61,7 +61,7 @@ def align(
     for place, frames in pauses.items():  # the base may not pause there, and DTW would then stretch a phoneme
         durations[place] = durations[place].clamp(max=USUAL_DURATION) + frames // 2
     pitch_hz, energy = network.prosody.curves(hidden, durations, style[STYLE_WIDTH:])
-    reading = (_probe_inputs(network.decode(encoded.text, durations, pitch_hz, energy, style)).cpu() @ probe).numpy()
+    reading = predicted_mel(network.decode(encoded.text, durations, pitch_hz, energy, style), probe)
     # The recording's background is laid under both, so that noise and digital silence look alike.
     mel = _floored(mel)
     floor = np.percentile(mel[mel.max(axis=1) > mel.min() + 0.1], 5, axis=0)
@@ -78,6 +78,10 @@ def align(
     source = np.zeros(len(mel), int)
     source[path[:, 1]] = path[:, 0]
     return Alignment(_whole_durations(ends, len(mel) // 2), distance, pitch_hz.cpu().numpy()[source])
+
+
+def predicted_mel(hidden: Tensor, probe: Tensor) -> np.ndarray:
+    return (_probe_inputs(hidden).cpu() @ probe).numpy()
 
 
 def _probe_inputs(hidden: Tensor) -> Tensor:

@@ -1,0 +1,79 @@
+"""A checkpoint as the files that Kokoro's runtimes read."""
+
+import re
+import shutil
+import unicodedata
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+
+from voicekiln.errors import InputError
+from voicekiln.progress import Progress
+from voicekiln.recipes import sherpa
+from voicekiln.recipes.kokoro.base import TOKENIZER, Base
+from voicekiln.recipes.kokoro.graph import RATE, Graph
+from voicekiln.recipes.kokoro.phonemes import language_of
+from voicekiln.recipes.kokoro.styles import SHAPE
+
+EMA_PREFIX = "ema."  # of the tensors in a checkpoint that are exported
+VOICES = "voices.bin"
+
+
+def tuned(base: Base, voice: np.ndarray, weights: Path | None) -> tuple[Path | bytes, np.ndarray]:
+    """The model, which is the base's own file if no weight was tuned, and the voice."""
+    deltas = {}
+    if weights:
+        with safe_open(weights, "np") as file:
+            names = [name for name in list(file.keys()) if name.startswith(EMA_PREFIX)]
+            deltas = {name.removeprefix(EMA_PREFIX): file.get_tensor(name) for name in names}
+    voice = voice + deltas.pop("style", np.float32(0))
+    if not deltas:
+        return base.model, voice
+    graph = Graph(base.model)
+    for name, delta in deltas.items():
+        node, kind = name.rsplit(":", 1)
+        if kind == "up":
+            graph.add(node, 0, np.tensordot(delta, deltas[f"{node}:down"], 1))
+        elif kind != "down":
+            graph.add(node, ["weight", "bias"].index(kind), delta)
+    return graph.serialized(), voice
+
+
+def write_export(
+    base: Base, model: Path | bytes, voice: np.ndarray, name: str, language: str, folder: Path, progress: Progress
+) -> list[Path]:
+    espeak_voice, letter = language_of(language)
+    plain = re.sub(r"[^a-z0-9]+", "", unicodedata.normalize("NFKD", name).lower()) or "voice"
+    # The runtimes tell a voice's language by the first letter of its name. The second is the sex in a stock one.
+    voice_name, rows = f"{letter}x_{plain}", voice.astype("<f4")[:, None]
+    paths = [folder / ("kokoro-v1.0.onnx" if isinstance(model, Path) else f"kokoro-{plain}.onnx"), folder / VOICES]
+    metadata = {"sample_rate": RATE, "n_speakers": 1, "style_dim": "510,1,256", "has_espeak": 1, "version": 1}
+    metadata |= {"voice": espeak_voice, "speaker_names": voice_name}  # type: ignore[dict-item]
+    with paths[0].open("wb") as file:
+        file.write(model.read_bytes() if isinstance(model, Path) else model)
+        file.write(sherpa.metadata_bytes({key: str(value) for key, value in metadata.items()}))
+    _write_npz(paths[1], voice_name, rows)
+    rows.tofile(raw := folder / f"{voice_name}.bin")
+    paths += [raw, Path(shutil.copyfile(base.tokenizer_file, folder / TOKENIZER))]
+    if isinstance(model, Path):
+        import torch
+
+        _write_npz(folder / f"{voice_name}.npz", voice_name, rows)
+        torch.save(torch.from_numpy(rows), folder / f"{voice_name}.pt")
+        paths += [folder / f"{voice_name}.npz", folder / f"{voice_name}.pt"]
+    return paths + sherpa.write_text_files(folder, base.vocabulary, espeak_voice, progress)
+
+
+def read_first_voice(path: Path) -> np.ndarray:
+    try:
+        with np.load(path) as voices:
+            return voices[voices.files[0]].reshape(SHAPE)
+    except (OSError, ValueError, IndexError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"The exported {path.name} is damaged. Export a checkpoint again in the Listen tab.") from error
+
+
+def _write_npz(path: Path, name: str, rows: np.ndarray) -> None:
+    with path.open("wb") as file:  # given a path, numpy would add .npz to it
+        np.savez(file, allow_pickle=False, **{name: rows})

@@ -1,0 +1,114 @@
+"""Kokoro: fine-tune Kokoro-82M from its ONNX file alone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
+from voicekiln.errors import InputError
+from voicekiln.files import read_json, replacing, write_json
+from voicekiln.recipes.kokoro.base import MODEL, REPOSITORY, TOKENIZER, Base, read_vocabulary
+from voicekiln.recipes.kokoro.phonemes import Phonemizer, language_of
+from voicekiln.recipes.kokoro.settings import PRESETS, KokoroSettings
+from voicekiln.recipes.kokoro.styles import read_voice
+
+if TYPE_CHECKING:
+    from voicekiln.contract.task import Task
+    from voicekiln.tokenizers.cache import Example, Tokenizer
+
+USAGE = """\
+**kokoro-onnx.** After `pip install kokoro-onnx soundfile`, in this folder:
+```python
+import soundfile
+from kokoro_onnx import Kokoro
+
+kokoro = Kokoro("{file}", "voices.bin")
+soundfile.write("hello.wav", *kokoro.create("Hello, this is my voice.", kokoro.get_voices()[0], lang="en-us"))
+```
+**The Kokoro that you already have.** An export with a `.pt` file is a voice file alone, and needs no model of its own:
+kokoro-onnx takes the `.npz` in place of its voices, kokoro-js the voice's `.bin`, and Kokoro-FastAPI the `.pt`.
+Without a `.pt` it is a tuned model, and the voice sounds right only with `{file}`.
+
+**sherpa-onnx.** Give it the model, the voice's own `.bin` (not `voices.bin`) and the text files here.
+"""
+START_VOICE, BASE_RECORD = "start_voice.bin", "base.json"
+
+
+class KokoroRecipe(Recipe[KokoroSettings]):
+    name = "kokoro"
+    title = "Kokoro"
+    purpose = "The most natural voice, for narration and for programs that speak with Kokoro. Larger and slower than Piper."
+    needs = "A few minutes of transcribed English, French, Hindi, Italian, Portuguese or Spanish, and any laptop."
+    settings = KokoroSettings
+    models = (f"{REPOSITORY}/{MODEL}",)
+    presets = PRESETS
+    usage = USAGE
+
+    def resolve_settings(self, context: Context[KokoroSettings]) -> KokoroSettings:
+        language_of(context.language)  # refuses the others, before any download
+        settings = context.settings.model_copy(update={"base": context.settings.base or REPOSITORY})
+        if settings.start_voice:
+            return settings
+        if parent := context.parent:
+            return settings.model_copy(update={"start_voice": parent.settings.start_voice})
+        from voicekiln.recipes.kokoro.select_voice import select_voice
+
+        base = Base(str(settings.base), context.progress)
+        return settings.model_copy(update={"start_voice": select_voice(base, context)})
+
+    def tokenizer(self, context: Context[KokoroSettings]) -> "Tokenizer":
+        from voicekiln.recipes.kokoro.tokens import KokoroTokenizer
+
+        return KokoroTokenizer(context, *_start(context))
+
+    def task(self, context: Context[KokoroSettings], stage: str, examples: Sequence["Example"]) -> "Task":
+        from voicekiln.recipes.kokoro.loading import compute_dtype, load_network
+        from voicekiln.recipes.kokoro.task import KokoroTask
+
+        base, voice = _start(context)
+        reader, dtype = Phonemizer(base.vocabulary, context.language), compute_dtype(context.settings, context.device)
+        return KokoroTask(load_network(base), voice, reader, context.settings, dtype)
+
+    def voice(self, context: Context[KokoroSettings], weights: Weights) -> InferenceModel:
+        from voicekiln.recipes.kokoro.export import tuned
+        from voicekiln.recipes.kokoro.voice import KokoroVoice
+
+        base, voice = _start(context)
+        return KokoroVoice(*tuned(base, voice, weights.get("main")), base.vocabulary, context.language)
+
+    def export(self, context: Context[KokoroSettings], weights: Weights, folder: Path) -> list[Path]:
+        from voicekiln.recipes.kokoro.export import tuned, write_export
+
+        base, voice = _start(context)
+        model, voice = tuned(base, voice, weights.get("main"))
+        return write_export(base, model, voice, context.project.name, context.language, folder, context.progress)
+
+    def load_export(self, context: Context[KokoroSettings], paths: Sequence[Path]) -> InferenceModel:
+        from voicekiln.recipes.kokoro.export import VOICES, read_first_voice
+        from voicekiln.recipes.kokoro.voice import KokoroVoice
+
+        voice, vocabulary = read_first_voice(paths[0].with_name(VOICES)), read_vocabulary(paths[0].with_name(TOKENIZER))
+        return KokoroVoice(paths[0], voice, vocabulary, context.language)
+
+    def base_licence(self, context: Context[KokoroSettings]) -> str:
+        if context.settings.base == REPOSITORY:
+            return "Kokoro-82M and its stock voices are by hexgrad, under the Apache License 2.0."
+        return "Kokoro-82M is by hexgrad, under the Apache License 2.0. Ask whoever made this copy about their terms."
+
+
+def _start(context: Context[KokoroSettings]) -> tuple[Base, np.ndarray]:
+    """A checkpoint holds only deltas, so a run keeps its start voice, and the digest of its base."""
+    assert context.settings.base and context.settings.start_voice, "`resolve_settings` comes first"
+    base = Base(context.settings.base, context.progress)
+    if not context.run_id:
+        return base, base.voice(context.settings.start_voice)
+    record, own = context.folder / BASE_RECORD, context.folder / START_VOICE
+    if not own.exists():
+        write_json(record, {"sha256": base.digest})
+        with replacing(own) as partial:
+            base.voice(context.settings.start_voice).tofile(partial)
+    if read_json(record)["sha256"] != base.digest:
+        raise InputError(f"{base.model} has changed since this run began. Put the old file back, or start a new run.")
+    return base, read_voice(own)

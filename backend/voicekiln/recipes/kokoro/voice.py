@@ -1,0 +1,41 @@
+"""Speaking a Kokoro model with onnxruntime, as kokoro-onnx does."""
+
+from pathlib import Path
+
+import numpy as np
+
+from voicekiln.audio.levels import amplify, trim_silence
+from voicekiln.audio.types import Audio
+from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
+from voicekiln.errors import InputError
+from voicekiln.pretrained.onnx_session import cpu_session
+from voicekiln.recipes.kokoro.graph import RATE
+from voicekiln.recipes.kokoro.phonemes import Phonemizer
+from voicekiln.recipes.kokoro.styles import style_for
+from voicekiln.text.normalize import spoken_text
+
+PAUSE_S = 0.15
+KEPT_SILENCE_S = 0.06
+GAIN = 1.5  # to about the level of a Piper voice
+
+
+class KokoroVoice(InferenceModel):
+    """The graph draws no noise, so the seed and the variation change nothing."""
+
+    def __init__(self, model: Path | bytes, voice: np.ndarray, vocabulary: dict[str, int], language: str) -> None:
+        self._session, self._voice, self._language = cpu_session(model), voice, language
+        self._reader = Phonemizer(vocabulary, language)
+
+    def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
+        pause, pieces = np.zeros(round(PAUSE_S * RATE / synthesis.speed), np.float32), []
+        for phrase in self._reader.phrases(spoken_text(text, self._language)):
+            sound = self.synthesize(self._reader.ids(phrase), synthesis.speed)
+            pieces += [pause, trim_silence(sound, RATE, KEPT_SILENCE_S)]
+        if not pieces:
+            raise InputError("There is nothing in that text to pronounce. Type some words.")
+        return Audio(amplify(np.concatenate(pieces[1:]), GAIN), RATE)
+
+    def synthesize(self, ids: np.ndarray, speed: float = 1.0) -> np.ndarray:
+        style = style_for(self._voice, len(ids))
+        inputs = {"input_ids": ids[None], "style": style[None], "speed": np.array([speed], np.float32)}
+        return np.asarray(self._session.run(None, inputs)[0]).ravel()
