@@ -10,6 +10,7 @@ from voicekiln.errors import InputError, suggestion
 
 BUILT_IN = [
     "voicekiln.recipes.piper.recipe:PiperRecipe",
+    "voicekiln.recipes.kokoro.recipe:KokoroRecipe",
     "voicekiln.recipes.bark.recipe:BarkRecipe",
     "voicekiln.recipes.valle.recipe:ValleRecipe",
     "voicekiln.recipes.soundstorm.recipe:SoundStormRecipe",

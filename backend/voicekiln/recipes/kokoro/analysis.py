@@ -21,11 +21,10 @@ LEAD_FRAMES, TAIL_FRAMES = 24, 32  # the silence around the base's own speech
 KEPT_S = 0.08  # of the recording's own, beyond its first and last sound
 SHORTEST_SOUND_S = 0.25
 FEWEST_VOICED_FRAMES = 8
-MISALIGNED_DISTANCE = 0.5
 PAUSE_MARKS = ',.;:!?—…("“”)'
 
 
-def analyse(network: Network, probe: Tensor, reader: Phonemizer, voice: Tensor, phonemes: str, samples: np.ndarray) -> Tokens:
+def analyse(network: Network, probe: Tensor, reader: Phonemizer, voice: Tensor, max_distance: float, phonemes: str, samples: np.ndarray) -> Tokens:
     audio, silent, gaps = _levelled_and_padded(samples)
     if len(phonemes) + len(gaps) > MOST_PHONEMES:
         raise Unusable("It has more words than Kokoro reads at once. Split it in the Dataset tab.")
@@ -39,8 +38,11 @@ def analyse(network: Network, probe: Tensor, reader: Phonemizer, voice: Tensor, 
     ids = reader.ids(phonemes)
     encoded = network.encode_text(ids)
     alignment = align(network, probe, encoded, style_for(voice, len(ids)), mel, pauses)
-    if alignment.distance > MISALIGNED_DISTANCE:
-        raise Unusable("Its sound could not be lined up with its text. Check that the transcript is what is said.")
+    if alignment.distance > max_distance:
+        raise Unusable(
+            f"Its sound could not be lined up with its text (distance {alignment.distance:.2f}, where "
+            f"max_alignment_distance is {max_distance:g}). Check that the transcript is what is said."
+        )
     in_speech = (alignment.base_pitch_hz > features.VOICED_ABOVE_HZ) & ~silent
     return {
         "ids": ids,

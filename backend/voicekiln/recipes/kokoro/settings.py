@@ -27,6 +27,14 @@ class KokoroSettings(TrainingSettings):
         "The voice to start from: neutral_female, neutral_male, or stock voices such as af_bella+af_sky, which are "
         "averaged. If empty, the nearest to the recordings.",
     )
+    max_alignment_distance: float = setting(
+        0.48,
+        "Tokens",
+        "Leave out clips whose DTW distance from Kokoro's own reading is above this. The right text gives 0.2 to 0.45, "
+        "and another sentence over 0.5.",
+        gt=0,
+        le=2,
+    )
     crops: int = setting(3, "Kokoro", "Random crops of each clip that the generator is trained on in a step.", ge=1, le=16)
     crop_frames: int = setting(32, "Kokoro", "Their length; 80 frames are a second.", ge=8, le=160)
     lora_rank: int = setting(16, "Kokoro", "The rank of the LoRA updates to a tuned model's convolutions.", ge=1, le=128)

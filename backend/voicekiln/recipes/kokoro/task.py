@@ -19,12 +19,12 @@ from voicekiln.recipes.kokoro.settings import KokoroSettings
 from voicekiln.recipes.kokoro.styles import style_for
 from voicekiln.recipes.kokoro.tuning import LR_SCALES, add_deltas
 from voicekiln.tokenizers.cache import Example
+from voicekiln.recipes.kokoro.export import EMA_PREFIX
 
 LOSS_WEIGHTS = {"mel": 1.0, "peaks": 1.0, "texture": 1.0, "tones": 0.02, "upper_band": 0.1}
 LOSS_WEIGHTS |= {"duration": 1.0, "pace": 0.3, "pitch": 1.0, "melody": 2.0, "energy": 0.05}
 WINDOW_FRAMES = 150  # of duration: of a longer clip, a step sees about a sentence's worth
 USABLE_BAND = 0.96  # of the bandwidth, short of a resampler's slope
-EMA_PREFIX = "ema."
 _BY_ID, _BY_FRAME = ("durations", "bert", "text"), ("pitch", "voiced", "energy")
 
 

@@ -26,7 +26,8 @@ class KokoroTokenizer(Tokenizer):
         self._context, self._base, self._voice = context, base, voice
         self._reader = Phonemizer(base.vocabulary, context.language)
         rules = context.settings.normalize_text and RULES_VERSION
-        self.identity = fingerprint("kokoro", 1, base.digest, voice[40].tolist(), self._reader.espeak_voice, rules)
+        reading = [self._reader.espeak_voice, rules, context.settings.max_alignment_distance]
+        self.identity = fingerprint("kokoro", 1, base.digest, voice.sum(axis=0).tolist(), reading)
 
     def encode(self, clip: Clip) -> Tokens:
         if clip.seconds > LONGEST_CLIP_S:
@@ -61,6 +62,6 @@ class KokoroTokenizer(Tokenizer):
         from voicekiln.recipes.kokoro.analysis import analyse
         from voicekiln.recipes.kokoro.loading import load_for_analysis
 
-        device = self._context.device
-        network, probe = load_for_analysis(self._base, self._context.settings, device)
-        return partial(analyse, network, probe, self._reader, torch.tensor(self._voice, device=device))
+        device, settings = self._context.device, self._context.settings
+        network, probe = load_for_analysis(self._base, settings, device)
+        return partial(analyse, network, probe, self._reader, torch.tensor(self._voice, device=device), settings.max_alignment_distance)
