@@ -14,6 +14,7 @@ PATCHES = {128: (2, 8), 1024: (16, 1)}  # by FFT size, bins and frames: 375 Hz b
 FLOOR = 0.004  # of a magnitude at FFT size 1024: 70 dB under the loud harmonics
 TONES_ABOVE_HZ = 3000
 TONE_MARGIN = 0.7  # in log power: 3 dB, which a short stretch of noise also reaches
+LONGEST_PHONEME = 10  # in frames of duration; what is longer holds a pause
 PEAK_POWER = 0.6
 UPPER_BAND_DROP = 0.9  # in log magnitude, from the top of the recordings' band to the band above it
 
@@ -45,11 +46,10 @@ def sound_losses(generated: Tensor, real: Tensor, background: Tensor, top_hz: fl
 def prosody_losses(durations: Tensor, pitch_hz: Tensor, energy: Tensor, real: dict[str, Tensor]) -> dict[str, Tensor]:
     aligned, voiced = real["durations"].float(), real["voiced"].float()
     usual_hz = (real["pitch"] * voiced).sum() / voiced.sum().clamp(min=1) + 1
-    # The last phoneme, its mark and the pads hold the silence around the speech, which says nothing of the speaker.
-    speech = slice(1, -3 if len(aligned) > 6 else None)
+    speech = (aligned <= LONGEST_PHONEME).float()  # making up for a long pause would slow every word
     return {
         "duration": functional.smooth_l1_loss((durations + 1).log(), (aligned + 1).log(), beta=0.3),
-        "pace": (durations[speech].sum() / aligned[speech].sum()).log().abs(),
+        "pace": ((durations @ speech + 1) / (aligned @ speech + 1)).log().abs(),
         "pitch": ((pitch_hz - real["pitch"]).abs() * (0.3 + 0.7 * voiced)).mean() / usual_hz.clamp(min=60),
         "melody": _melody(pitch_hz, real["pitch"], real["voiced"]),
         "energy": functional.smooth_l1_loss(energy, real["energy"]),

@@ -1,0 +1,60 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.recordings import hum
+from voicekiln.recipes.kokoro import features
+from voicekiln.recipes.kokoro.alignment import _warping_path, _whole_durations
+from voicekiln.recipes.kokoro.analysis import _with_commas
+from voicekiln.recipes.kokoro.graph import HOP, RATE
+from voicekiln.recipes.kokoro.losses import sound_losses
+
+
+def test_the_warping_path_recovers_a_known_stretch():
+    frames, repeats = np.eye(6, dtype=np.float32), np.array([1, 3, 1, 2, 5, 1])
+    costs = 1 - frames @ frames.repeat(repeats, axis=0).T
+    path = _warping_path(costs, np.full(6, 0.1), np.full(repeats.sum(), 0.1))
+    assert np.bincount(path[:, 0]).tolist() == repeats.tolist()
+
+
+@given(st.lists(st.floats(0, 40), min_size=1, max_size=30), st.integers(0, 20))
+def test_durations_are_whole_positive_and_fill_the_clip(ends, spare):
+    durations = _whole_durations(np.sort(ends), total := len(ends) + 1 + spare)
+    assert len(durations) == len(ends) + 1 and durations.min() >= 1 and durations.sum() == total
+
+
+def test_a_pause_is_written_in_unless_the_text_shows_it():
+    assert _with_commas("ab cd, ef gh", Counter({2: 20, 6: 30})) == ("ab, cd, ef gh", {2: 20, 6: 30})
+
+
+def test_pauses_are_found_but_not_closures():
+    word, seconds = hum(0.5, 150, rate=RATE), lambda s: np.zeros(int(s * RATE), np.float32)
+    found = features.pauses(np.concatenate([seconds(0.3), word, seconds(0.08), word, seconds(0.4), word, seconds(0.3)]))
+    assert (found * HOP / RATE).tolist() == [pytest.approx([1.38, 1.78], abs=0.04)]
+
+
+def test_pitch_runs_through_consonants_and_past_octave_errors_but_not_pauses():
+    tracked = np.array([0] * 5 + [100] * 20 + [0] * 5 + [100] * 10 + [200] * 3 + [100] * 20 + [0] * 5, np.float32)
+    in_speech = np.pad(np.ones(len(tracked) - 10, bool), 5)
+    np.testing.assert_allclose(features.continuous_pitch_hz(tracked, in_speech), 100 * in_speech, rtol=1e-5)
+
+
+def losses(generated, real, noise_power=0.0):
+    return sound_losses(generated[None], real[None], torch.full((513,), noise_power), 7600)
+
+
+def test_a_whistle_above_the_recordings_band_is_penalised():
+    real = torch.from_numpy(hum(1, 150, rate=RATE))
+    whistling = losses(real + 0.003 * torch.sin(2 * np.pi * 9600 * torch.arange(RATE) / RATE), real)
+    assert whistling["mel"] < 0.01 and whistling["tones"] > losses(real, real)["tones"] + 1
+
+
+def test_a_clean_voice_matches_a_noisy_recording_better_than_a_noisy_one():
+    torch.manual_seed(0)
+    voice, noises = torch.from_numpy(hum(1, 150, rate=RATE)), 0.02 * torch.randn(2, RATE)
+    clean, noisy = (losses(each, voice + noises[0], 0.02**2 * 384) for each in (voice, voice + noises[1]))
+    assert clean["mel"] < noisy["mel"] and clean["texture"] < noisy["texture"]

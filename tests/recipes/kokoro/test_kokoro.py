@@ -1,0 +1,147 @@
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+from tests.recipes.kokoro.tiny import make_base
+from tests.support.training import NoteCollector, last_weights, train_here
+from voicekiln.contract.recipe import SynthesisOptions
+from voicekiln.contract.registry import get_recipe
+from voicekiln.errors import InputError
+from voicekiln.progress import SILENT
+from voicekiln.recipes.kokoro.base import Base
+from voicekiln.recipes.kokoro.decoder import GRAPH_GAIN
+from voicekiln.recipes.kokoro.loading import load_network
+from voicekiln.recipes.kokoro.phonemes import LANGUAGES, Phonemizer
+from voicekiln.recipes.kokoro.snake import norm_snake
+from voicekiln.recipes.kokoro.styles import neutral_voice
+from voicekiln.runs.checkpoints import weights_of
+from voicekiln.runs.contexts import context_of
+from voicekiln.runs.proposal import propose
+from voicekiln.training.engine import Engine
+from voicekiln.training.stage_data import TokenizedSplits
+from voicekiln.workflows.tokenize import last_summary, stored_preview, tokenize_clips
+
+RECIPE = get_recipe("kokoro")
+QUICK = {"steps": 3, "sample_every": 0, "validate_every": 100, "save_every": 100, "learning_rate": 0.01}
+IDS = np.array([0, 20, 31, 9, 40, 14, 4, 0])
+
+
+def exported(run):
+    return [run.project.path(path) for path in run.exports]
+
+
+@pytest.mark.parametrize("result", ["tuned model", "voice file"])
+def test_the_export_speaks_as_the_trained_network_does(stocked_project, tiny_settings, result):
+    run = train_here(stocked_project, "kokoro", tiny_settings("kokoro") | QUICK | {"result": result})
+    context, paths = context_of(run), exported(run)
+    assert (paths[0].suffix, paths[1].name) == (".onnx", "voices.bin")
+    engine = Engine(TokenizedSplits.tokenized(RECIPE, context, run.snapshot()).stage("main", {}), SILENT)
+    engine.load_weights(weights_of(run, "last")["main"])
+    ids = engine.stage.validation[0].tokens()["ids"]
+    trained = engine.task.sample(engine.stage.validation[0], None)["speech"].samples * GRAPH_GAIN
+    np.testing.assert_allclose(RECIPE.load_export(context, paths).synthesize(ids), trained, atol=0.01 * trained.max())
+    untrained = RECIPE.voice(context, {}).synthesize(ids)
+    assert untrained.shape != trained.shape or np.abs(untrained - trained).max() > 0.1 * trained.max()
+
+    unchanged = onnx.load(paths[0]).graph == onnx.load(Base(run.settings.base).model).graph
+    assert unchanged == (result == "voice file")
+    if unchanged:
+        assert set(last_weights(run)) == {"main/style", "main/ema.style"}
+        folder, voice = paths[0].parent, np.load(paths[1])["ax_ada"]
+        assert voice.shape == (510, 1, 256)
+        np.testing.assert_array_equal(np.load(folder / "ax_ada.npz")["ax_ada"], voice)
+        np.testing.assert_array_equal(np.fromfile(folder / "ax_ada.bin", "<f4"), voice.ravel())
+        np.testing.assert_array_equal(torch.load(folder / "ax_ada.pt", weights_only=True), voice)
+
+
+def test_untrained_the_export_speaks_as_the_original(stocked_project, tiny_settings, tmp_path):
+    context = RECIPE.with_resolved_settings(propose(stocked_project, "kokoro", tiny_settings("kokoro")).context())
+    (tmp_path / "export").mkdir()
+    voice = RECIPE.load_export(context, RECIPE.export(context, {}, tmp_path / "export"))
+    np.testing.assert_array_equal(voice.synthesize(IDS), RECIPE.voice(context, {}).synthesize(IDS))
+    slow, usual = (len(voice.speak("Mind the gap.", SynthesisOptions(speed=speed)).samples) for speed in (0.5, 1))
+    assert slow > 1.5 * usual
+    with pytest.raises(InputError, match="nothing in that text"):
+        voice.speak("...", SynthesisOptions())
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.02)])
+def test_the_fused_kernels_match_autograd(dtype, tolerance):
+    torch.manual_seed(0)
+    inputs = [(torch.randn(200, 19) * 3 + 1).to(dtype), torch.randn(19) * 3, torch.randn(19)]
+    inputs, alpha, weights = [each.requires_grad_() for each in inputs], torch.rand(19) + 0.2, torch.randn(200, 19)
+    results = []
+    for fused in (True, False):
+        out = norm_snake(*inputs, alpha, fused=fused)
+        results.append([out, *torch.autograd.grad((out * weights).sum(), inputs)])
+    for ours, theirs in zip(*results, strict=True):
+        assert (ours.float() - theirs.float()).norm() < tolerance * theirs.float().norm()
+
+
+def test_a_graph_that_computes_otherwise_is_refused(tmp_path):
+    base = Base(str(make_base(tmp_path)))
+    model = onnx.load(base.model)
+    [node for node in model.graph.node if node.op_type == "Exp"][0].op_type = "Sigmoid"
+    onnx.save(model, base.model)
+    with pytest.raises(InputError, match="cannot read exactly"):
+        load_network(base)
+    base.model.write_bytes(b"not a model")
+    with pytest.raises(InputError, match="damaged"):
+        load_network(base)
+
+
+def test_a_changed_base_is_noticed(stocked_project, tiny_settings, tmp_path):
+    folder = shutil.copytree(tiny_settings("kokoro")["base"], tmp_path / "base")
+    run = train_here(stocked_project, "kokoro", tiny_settings("kokoro") | QUICK | {"base": str(folder), "steps": 1})
+    with (folder / "onnx/model.onnx").open("ab") as file:
+        file.write(b"\x32\x01x")
+    with pytest.raises(InputError, match="has changed since this run began"):
+        RECIPE.voice(context_of(run), {})
+    assert len(RECIPE.load_export(context_of(run), exported(run)).synthesize(IDS))
+
+
+def test_it_starts_from_stock_voices_where_there_are_any_and_else_from_a_neutral_one(
+    stocked_project, tiny_settings, tmp_path
+):
+    folder = shutil.copytree(tiny_settings("kokoro")["base"], tmp_path / "base")
+    context = propose(stocked_project, "kokoro", tiny_settings("kokoro") | {"base": str(folder)}).context()
+    assert RECIPE.resolve_settings(context).start_voice == "neutral_female"  # the clips are at 150 to 205 Hz
+    (folder / "voices").mkdir()
+    for number, name in enumerate(["af_alloy", "af_aoede", "af_bella", "af_heart"]):
+        (neutral_voice("neutral_female") * (1 + number / 10)).tofile(folder / f"voices/{name}.bin")
+    blend = RECIPE.resolve_settings(context).start_voice
+    assert len(set(blend.split("+"))) == 3 and blend.startswith("af_")
+    np.testing.assert_allclose(Base(str(folder)).voice("af_alloy+af_bella"), neutral_voice("neutral_female") * 1.1, 1e-5)
+    with pytest.raises(InputError, match="start_voice cannot be"):
+        Base(str(folder)).voice("../secret")
+
+
+@pytest.mark.parametrize("language", [*LANGUAGES, "en_US", "pt_BR"])
+def test_each_language_is_read(tiny_settings, language):
+    assert len(Phonemizer(Base(tiny_settings("kokoro")["base"]).vocabulary, language).sentences("12? 45.")) == 2
+
+
+def test_another_language_is_sent_to_piper(stocked_project):
+    stocked_project.set_value("language", "de")
+    with pytest.raises(InputError, match="Choose the Piper recipe"):
+        RECIPE.resolve_settings(propose(stocked_project, "kokoro", {}).context())
+
+
+def test_the_preview_has_durations_pitch_and_energy(stocked_project, tiny_settings):
+    tokenize_clips(stocked_project, SILENT, "kokoro", tiny_settings("kokoro"))
+    clip = propose(stocked_project, "kokoro", {}).snapshot["train"][0]
+    preview = stored_preview(stocked_project, last_summary(stocked_project, "kokoro"), clip)
+    overlay = preview["overlay"]
+    assert "".join(phoneme for _, phoneme in overlay["marks"]) == preview["text"]["Phonemes"]
+    assert np.all(np.diff([start for start, _ in overlay["marks"]]) > 0)
+    pitch = np.array(overlay["curves"]["Pitch (Hz)"])
+    assert np.median(pitch[pitch > 0]) == pytest.approx(150 + 5 * (clip.id - 1), rel=0.05)
+
+
+def test_badly_aligned_clips_are_left_out_and_explained(stocked_project, tiny_settings):
+    settings = tiny_settings("kokoro") | QUICK | {"max_alignment_distance": 0.01}
+    with pytest.raises(InputError, match="could not be lined up with its text"):
+        train_here(stocked_project, "kokoro", settings, NoteCollector())
