@@ -22,6 +22,7 @@ SERIES = {
     "system": ("", {"mode": "lines", "line": {"color": "#f97316", "width": 1.5}}),
 }
 MOST_COLUMNS = 700
+OVERLAY_COLOURS = ("#f43f5e", "#f59e0b")
 
 
 class LivePlot:
@@ -66,6 +67,22 @@ def spectrogram(samples: np.ndarray, rate: int) -> Figure:
     heatmap = {"type": "heatmap", "z": levels.tolist(), "dx": HOP_S * stride, "x0": 0, "colorscale": "Viridis"}
     heatmap |= {"showscale": False, "hovertemplate": "%{x:.2f} s, band %{y}: %{z} dB<extra></extra>"}
     return {"data": [heatmap], "layout": layout_of("Seconds", "Mel band (low to high)")}
+
+
+def overlaid(samples: np.ndarray, rate: int, overlay: dict[str, Any]) -> Figure:
+    """A spectrogram under a token preview's `Overlay`: each curve on an axis of its own, and the symbols above."""
+    figure = spectrogram(samples, rate)
+    layout = figure["layout"]
+    for number, (label, values), colour in zip((2, 3), overlay["curves"].items(), OVERLAY_COLOURS, strict=False):
+        line = {"type": "scatter", "mode": "lines", "line": {"color": colour}, "name": _plain(label)}
+        figure["data"].append(line | {"y": values, "dx": overlay["frame_s"], "yaxis": f"y{number}"})
+        layout[f"yaxis{number}"] = {"overlaying": "y", "side": "right", "showgrid": False, "visible": number == 2}
+    starts, symbols = zip(*overlay["marks"], strict=True)
+    ticks = {"tickvals": starts, "ticktext": [_plain(symbol) for symbol in symbols], "tickangle": 0, "ticks": "outside"}
+    layout["xaxis2"] = {"overlaying": "x", "matches": "x", "side": "top", "showgrid": False} | ticks
+    figure["data"].append({"type": "scatter", "x": [0], "y": [None], "xaxis": "x2", "showlegend": False})  # shows it
+    layout["margin"] = layout["margin"] | {"r": 45}
+    return figure
 
 
 def layout_of(x_title: str, y_title: str) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def last_summary(project: Project, recipe_name: str) -> Summary | None:
 
 
 def stored_preview(project: Project, summary: Summary, clip: Clip) -> dict[str, Any] | None:
-    """A `Preview`'s "text" and "caption", with "audio", a path or None. None until `preview_clip` has run."""
+    """A `Preview` as JSON, with "audio", a path or None, for its sound. None until `preview_clip` has run."""
     return _previews(project, summary.identity).get(clip_key(clip))
 
 
@@ -146,7 +146,8 @@ def _store_previews(project: Project, tokenizer: Tokenizer, examples: Iterable[E
                 audio = f"{folder}/previews/{key}.wav" if preview.decoded else None
                 if audio and preview.decoded:
                     write_audio(project.path(audio), *preview.decoded)
-                previews[key] = {"text": preview.text, "audio": audio, "caption": preview.caption}
+                overlay = preview.overlay and asdict(preview.overlay)
+                previews[key] = {"text": preview.text, "audio": audio, "caption": preview.caption, "overlay": overlay}
             deadline = deadline or time.monotonic() + PREVIEW_AHEAD_S
     finally:
         tokenizer.release()

@@ -146,7 +146,11 @@ def _examining(app: PageContext, chooser: RecipeChooser) -> None:
             tokens: markup.facts({"Text": clip.text or "(none)"} | preview["text"]),
             recording: audio,
             decoded: gr.update(value=heard, label=preview.get("caption", Preview.caption), visible=bool(heard)),
-            plot.feed: json.dumps(_spectrograms(audio, heard)),
+            plot.feed: json.dumps(
+                plots.overlaid(*read_audio(heard), preview["overlay"])
+                if preview.get("overlay")
+                else _spectrograms(audio, heard)
+            ),
         }
 
     def make_preview(project: Project, chosen: str) -> None:

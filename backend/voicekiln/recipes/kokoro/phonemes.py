@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from voicekiln.errors import InputError
+from voicekiln.recipes.espeak import data_folder
 
 # Kokoro's languages that espeak's phonemes serve, as espeak's voice and the letter that begins their voices' names.
 LANGUAGES = {
@@ -67,4 +68,4 @@ class Phonemizer:
 def _espeak() -> Any:
     from piper.phonemize_espeak import EspeakPhonemizer
 
-    return EspeakPhonemizer()
+    return EspeakPhonemizer(data_folder())
