@@ -178,7 +178,7 @@ def _verdict(
     missing = [name for name in recipe.models if models[name] == "unreachable"]
     if not device["kind"]:
         return {"works": False, "verdict": "will not work until PyTorch does."}
-    if not espeak["works"] and getattr(recipe, "uses_espeak", False):
+    if not espeak["works"] and recipe.uses_espeak:
         return {"works": False, "verdict": "will not work until espeak does."}
     if missing:
         cause = f"will not work by default: {len(missing)} of its {len(recipe.models)} models cannot be downloaded."

@@ -126,6 +126,7 @@ class Recipe(ABC, Generic[Settings]):
     kind: ClassVar[ModelKind] = SPEAKS
     takes_prompt: ClassVar[bool] = False  # whether `SynthesisOptions.prompt` is offered
     needs_text: ClassVar[bool] = True  # if not, nothing is transcribed for it
+    uses_espeak: ClassVar[bool] = False  # for --doctor
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # a label -> settings that the Train tab can fill in
     actions: ClassVar[Mapping[str, Action]] = {}
     models: ClassVar[Sequence[str]] = ()  # default downloads, as "owner/repo" or "owner/repo/file"

@@ -31,10 +31,13 @@ def test_a_pause_is_written_in_unless_the_text_shows_it():
     assert _with_commas("ab cd, ef gh", Counter({2: 20, 6: 30})) == ("ab, cd, ef gh", {2: 20, 6: 30})
 
 
-def test_pauses_are_found_but_not_closures():
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_pauses_are_found_but_not_closures(noise):
     word, seconds = hum(0.5, 150, rate=RATE), lambda s: np.zeros(int(s * RATE), np.float32)
-    found = features.pauses(np.concatenate([seconds(0.3), word, seconds(0.08), word, seconds(0.4), word, seconds(0.3)]))
-    assert (found * HOP / RATE).tolist() == [pytest.approx([1.38, 1.78], abs=0.04)]
+    sound = np.concatenate([seconds(0.3), word, seconds(0.08), word, seconds(0.4), word, seconds(0.3)])
+    sound = sound + np.random.default_rng(0).normal(0, noise, len(sound))
+    found = features.pauses(features.sounding_frames(features.alignment_mel(sound)))
+    assert (found * HOP / RATE).tolist() == [pytest.approx([1.38, 1.78], abs=0.06)]
 
 
 def test_pitch_runs_through_consonants_and_past_octave_errors_but_not_pauses():
@@ -44,7 +47,7 @@ def test_pitch_runs_through_consonants_and_past_octave_errors_but_not_pauses():
 
 
 def losses(generated, real, noise_power=0.0):
-    return sound_losses(generated[None], real[None], torch.full((513,), noise_power), 7600)
+    return sound_losses(generated[None], real[None], torch.full((1, 513, 80), noise_power), 7600)
 
 
 def test_a_whistle_above_the_recordings_band_is_penalised():

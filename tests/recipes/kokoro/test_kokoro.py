@@ -107,14 +107,16 @@ def test_it_starts_from_stock_voices_where_there_are_any_and_else_from_a_neutral
     stocked_project, tiny_settings, tmp_path
 ):
     folder = shutil.copytree(tiny_settings("kokoro")["base"], tmp_path / "base")
-    context = propose(stocked_project, "kokoro", tiny_settings("kokoro") | {"base": str(folder)}).context()
+    context = propose(stocked_project, "kokoro", tiny_settings("kokoro") | {"base": str(folder), "start_voice": None}).context()
     assert RECIPE.resolve_settings(context).start_voice == "neutral_female"  # the clips are at 150 to 205 Hz
     (folder / "voices").mkdir()
     for number, name in enumerate(["af_alloy", "af_aoede", "af_bella", "af_heart"]):
         (neutral_voice("neutral_female") * (1 + number / 10)).tofile(folder / f"voices/{name}.bin")
     blend = RECIPE.resolve_settings(context).start_voice
     assert len(set(blend.split("+"))) == 3 and blend.startswith("af_")
-    np.testing.assert_allclose(Base(str(folder)).voice("af_alloy+af_bella"), neutral_voice("neutral_female") * 1.1, 1e-5)
+    np.testing.assert_allclose(
+        Base(str(folder)).voice("af_alloy+af_bella"), neutral_voice("neutral_female") * 1.1, 1e-5
+    )
     with pytest.raises(InputError, match="start_voice cannot be"):
         Base(str(folder)).voice("../secret")
 

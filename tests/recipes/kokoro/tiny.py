@@ -41,7 +41,9 @@ class Builder:
         return self.op("ConvTranspose", x, weight, self.random(outputs), name=f"{path}/ConvTranspose", **attributes)
 
     def affine(self, path, style, width):
-        both = self.op("Gemm", style, self.random(2 * width, 128), self.random(2 * width), name=f"{path}/fc/Gemm", transB=1)
+        both = self.op(
+            "Gemm", style, self.random(2 * width, 128), self.random(2 * width), name=f"{path}/fc/Gemm", transB=1
+        )
         return self.op("Add", self.cut(both, 0, width), 1.0), self.cut(both, width, 2 * width)
 
     def cut(self, x, start, end, axis=1):
@@ -49,7 +51,9 @@ class Builder:
 
     def adain(self, path, x, style, width):
         gain, shift = (self.op("Unsqueeze", each, [2]) for each in self.affine(path, style, width))
-        return self.op("Add", self.op("Mul", self.op("InstanceNormalization", x, [1.0] * width, [0.0] * width), gain), shift)
+        return self.op(
+            "Add", self.op("Mul", self.op("InstanceNormalization", x, [1.0] * width, [0.0] * width), gain), shift
+        )
 
     def adain_block(self, path, x, style, inputs, outputs, doubles=False):
         change = self.op("LeakyRelu", self.adain(f"{path}/norm1", x, style, inputs), alpha=0.2)
@@ -87,7 +91,9 @@ class Builder:
 
 
 def prosody(b, style):
-    hidden = b.op("Add", b.op("Gather", b.random(len(SYMBOLS), WIDTH), "input_ids"), 0.1, name="/encoder/bert_encoder/Add")
+    hidden = b.op(
+        "Add", b.op("Gather", b.random(len(SYMBOLS), WIDTH), "input_ids"), 0.1, name="/encoder/bert_encoder/Add"
+    )
     hidden = b.op("Transpose", hidden, perm=[1, 0, 2])
     styles = b.op("Add", b.op("Mul", b.cut(hidden, 0, 1, 2), 0.0), style)
     for index in (0, 2, 4):
@@ -95,8 +101,12 @@ def prosody(b, style):
         gain, shift = b.affine(f"{PREDICTOR}/text_encoder/lstms.{index + 1}", style, WIDTH)
         hidden = b.op("Add", b.op("Mul", b.op("LayerNormalization", hidden, [1.0] * WIDTH), gain), shift)
     hidden, path = b.op("Concat", hidden, styles, axis=2), f"{PREDICTOR}/duration_proj/linear_layer"
-    logits = b.op("MatMul", b.lstm(f"{PREDICTOR}/lstm", hidden, WIDTH + 128), b.random(WIDTH, 50), name=f"{path}/MatMul")
-    frames = b.op("ReduceSum", b.op("Sigmoid", b.op("Add", np.full(50, -3.0), logits, name=f"{path}/Add")), [2], keepdims=0)
+    logits = b.op(
+        "MatMul", b.lstm(f"{PREDICTOR}/lstm", hidden, WIDTH + 128), b.random(WIDTH, 50), name=f"{path}/MatMul"
+    )
+    frames = b.op(
+        "ReduceSum", b.op("Sigmoid", b.op("Add", np.full(50, -3.0), logits, name=f"{path}/Add")), [2], keepdims=0
+    )
     durations = b.op("Clip", b.op("Round", b.op("Div", frames, "speed")), 1.0)
     ends, time = b.op("CumSum", durations, 0), b.op("Range", 0.0, b.op("ReduceSum", durations, keepdims=0), 1.0)
     within = b.op("And", b.op("Less", time, ends), b.op("GreaterOrEqual", time, b.op("Sub", ends, durations)))
@@ -157,5 +167,6 @@ def make_base(folder):
 
 def make_settings(folder):
     small = {"crops": 2, "crop_frames": 8, "lora_rank": 2, "training_subset": 1, "precision": "fp32"}
+    small |= {"start_voice": "neutral_female"}
     # Its random reading resembles no recording.
     return small | {"base": str(make_base(folder)), "max_alignment_distance": 2.0, "device": "cpu", "score": False}

@@ -29,7 +29,8 @@ USUAL_DURATION = 4
 class Alignment:
     durations: np.ndarray  # of each id, in frames of 25 ms
     distance: float  # the mean along the path
-    base_pitch_hz: np.ndarray  # the base's own curve, warped to the recording
+    base_pitch_hz: np.ndarray  # the base's own curves, warped to the recording
+    base_energy: np.ndarray
 
 
 @torch.no_grad()
@@ -77,7 +78,9 @@ def align(
     distance = float(costs[path[speech, 0], path[speech, 1]].mean()) if speech.any() else 1.0
     source = np.zeros(len(mel), int)
     source[path[:, 1]] = path[:, 0]
-    return Alignment(_whole_durations(ends, len(mel) // 2), distance, pitch_hz.cpu().numpy()[source])
+    return Alignment(
+        _whole_durations(ends, len(mel) // 2), distance, *(curve.cpu().numpy()[source] for curve in (pitch_hz, energy))
+    )
 
 
 def predicted_mel(hidden: Tensor, probe: Tensor) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from voicekiln.audio.encode import to_pcm16
-from voicekiln.audio.levels import rms, scale_to_rms, sounding_span
+from voicekiln.audio.levels import rms, scale_to_rms
 from voicekiln.audio.spectra import bandwidth_hz
 from voicekiln.recipes.kokoro import features
 from voicekiln.recipes.kokoro.alignment import align
@@ -20,11 +20,20 @@ LEVEL = 0.055  # the RMS of the base's own speech
 LEAD_FRAMES, TAIL_FRAMES = 24, 32  # the silence around the base's own speech
 KEPT_S = 0.08  # of the recording's own, beyond its first and last sound
 SHORTEST_SOUND_S = 0.25
+PAUSE_ENERGY = -6.0
 FEWEST_VOICED_FRAMES = 8
 PAUSE_MARKS = ',.;:!?—…("“”)'
 
 
-def analyse(network: Network, probe: Tensor, reader: Phonemizer, voice: Tensor, max_distance: float, phonemes: str, samples: np.ndarray) -> Tokens:
+def analyse(
+    network: Network,
+    probe: Tensor,
+    reader: Phonemizer,
+    voice: Tensor,
+    max_distance: float,
+    phonemes: str,
+    samples: np.ndarray,
+) -> Tokens:
     audio, silent, gaps = _levelled_and_padded(samples)
     if len(phonemes) + len(gaps) > MOST_PHONEMES:
         raise Unusable("It has more words than Kokoro reads at once. Split it in the Dataset tab.")
@@ -43,6 +52,7 @@ def analyse(network: Network, probe: Tensor, reader: Phonemizer, voice: Tensor, 
             f"Its sound could not be lined up with its text (distance {alignment.distance:.2f}, where "
             f"max_alignment_distance is {max_distance:g}). Check that the transcript is what is said."
         )
+    silent |= (alignment.base_energy < PAUSE_ENERGY) & (tracked_hz == 0)  # a breath, or a noise between words
     in_speech = (alignment.base_pitch_hz > features.VOICED_ABOVE_HZ) & ~silent
     return {
         "ids": ids,
@@ -61,13 +71,13 @@ def analyse(network: Network, probe: Tensor, reader: Phonemizer, voice: Tensor, 
 
 def _levelled_and_padded(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The audio, which of its frames are silent, and the pauses between its words."""
-    start, end = sounding_span(samples, RATE)
-    if end - start < SHORTEST_SOUND_S * RATE or rms(samples) < 1e-4:
+    sounding = features.sounding_frames(features.alignment_mel(samples))
+    if sounding.sum() * HOP < SHORTEST_SOUND_S * RATE or rms(samples) < 1e-4:
         raise Unusable("It holds almost no sound. Record it again, or exclude it.")
-    gaps = features.pauses(samples[start % HOP :]) - start // HOP + LEAD_FRAMES
-    frames = LEAD_FRAMES + (end - start) // HOP + TAIL_FRAMES
+    first, last = np.flatnonzero(sounding)[[0, -1]]
+    gaps, start = features.pauses(sounding) - first + LEAD_FRAMES, first * HOP
+    frames = LEAD_FRAMES + last + 1 - first + TAIL_FRAMES
     frames += frames % 2
-    gaps = gaps[(gaps[:, 0] > LEAD_FRAMES) & (gaps[:, 1] < frames - TAIL_FRAMES)]
     # The recording's own silence is kept where there is any, as it shows the background.
     audio = np.pad(samples, (LEAD_FRAMES * HOP, (TAIL_FRAMES + 2) * HOP))[start : start + frames * HOP]
     silent, kept = np.ones(frames, bool), round(KEPT_S * RATE / HOP)

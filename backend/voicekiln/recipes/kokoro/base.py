@@ -43,7 +43,9 @@ class Base:
         voices = []
         for name in (part.strip().lower() for part in blend.split("+")):
             if name not in NEUTRAL and not re.fullmatch(r"[a-z]{2}_[a-z]+", name):
-                raise InputError(f'start_voice cannot be "{name}". Name a stock voice such as af_bella, or leave it empty.')
+                raise InputError(
+                    f'start_voice cannot be "{name}". Name a stock voice such as af_bella, or leave it empty.'
+                )
             voices.append(neutral_voice(name) if name in NEUTRAL else read_voice(self._file(f"voices/{name}.bin")))
         return np.mean(voices, axis=0)
 

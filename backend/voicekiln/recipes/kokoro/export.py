@@ -27,7 +27,7 @@ def tuned(base: Base, voice: np.ndarray, weights: Path | None) -> tuple[Path | b
     if weights:
         with safe_open(weights, "np") as file:
             names = [name for name in list(file.keys()) if name.startswith(EMA_PREFIX)]
-            deltas = {name.removeprefix(EMA_PREFIX): file.get_tensor(name) for name in names}
+            deltas = {name.removeprefix(EMA_PREFIX): file.get_tensor(name).astype(np.float32) for name in names}
     voice = voice + deltas.pop("style", np.float32(0))
     if not deltas:
         return base.model, voice
@@ -71,7 +71,9 @@ def read_first_voice(path: Path) -> np.ndarray:
         with np.load(path) as voices:
             return voices[voices.files[0]].reshape(SHAPE)
     except (OSError, ValueError, IndexError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"The exported {path.name} is damaged. Export a checkpoint again in the Listen tab.") from error
+        raise InputError(
+            f"The exported {path.name} is damaged. Export a checkpoint again in the Listen tab."
+        ) from error
 
 
 def _write_npz(path: Path, name: str, rows: np.ndarray) -> None:

@@ -4,14 +4,15 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import binary_closing, binary_opening
 
 from voicekiln.audio.activity import runs
-from voicekiln.audio.levels import sounding
 from voicekiln.audio.spectra import magnitudes, mel_filters
 from voicekiln.recipes.kokoro.graph import HOP, RATE
 
 SILENT_ENERGY = -9.5
 SHORTEST_PAUSE_FRAMES = 13  # 160 ms: a stop's closure is shorter
+ABOVE_BACKGROUND_DB = 9
 VOICED_ABOVE_HZ = 50
 ALIGNMENT_BANDS = 32
 OCTAVE_ERROR = 0.55  # in log pitch, from the surrounding second's
@@ -22,11 +23,21 @@ def alignment_mel(samples: np.ndarray) -> np.ndarray:
     return np.log(_spectra(samples, 1024) @ mel_filters(RATE, 1024, ALIGNMENT_BANDS, 7000).T + 1e-4)
 
 
-def pauses(samples: np.ndarray) -> np.ndarray:
+def sounding_frames(mel: np.ndarray) -> np.ndarray:
+    """Which frames of an `alignment_mel` stand above the background, however loud that is, without clicks."""
+    power = np.exp(2 * mel)
+    heard = power[power.sum(axis=1) > power.sum(axis=1).max() * 1e-8]
+    background = np.percentile(heard, 10, axis=0) + heard.mean(axis=0) * 1e-4
+    levels_db = 10 * np.log10((power / background).mean(axis=1) + 1e-10)
+    top_db = np.percentile(levels_db, 95)
+    above = levels_db > min(max(top_db - 35, ABOVE_BACKGROUND_DB), top_db - 8)
+    return binary_opening(binary_closing(np.pad(above, 3), np.ones(3)), np.ones(4))[3:-3]
+
+
+def pauses(sounding: np.ndarray) -> np.ndarray:
     """The start and end frame of each silence between sounds."""
-    levels_db = 10 * np.log10(samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(axis=1) + 1e-10)
-    quiet = runs(np.convolve(sounding(levels_db), np.ones(3), "same") < 2)
-    return quiet[(np.diff(quiet)[:, 0] >= SHORTEST_PAUSE_FRAMES) & (quiet[:, 0] > 0) & (quiet[:, 1] < len(levels_db))]
+    quiet = runs(~sounding)
+    return quiet[(np.diff(quiet)[:, 0] >= SHORTEST_PAUSE_FRAMES) & (quiet[:, 0] > 0) & (quiet[:, 1] < len(sounding))]
 
 
 def energy(samples: np.ndarray, silent: np.ndarray) -> np.ndarray:

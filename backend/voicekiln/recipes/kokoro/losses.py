@@ -1,8 +1,11 @@
 """How far generated sound and predicted prosody lie from a recording's."""
 
+from collections.abc import Iterable, Sequence
 from functools import cache
 
+import numpy as np
 import torch
+from scipy.fft import dct
 from torch import Tensor
 from torch.nn import functional
 
@@ -11,36 +14,35 @@ from voicekiln.recipes.kokoro.graph import RATE
 
 MEL_BANDS = {256: 24, 1024: 64, 2048: 128}  # by FFT size
 PATCHES = {128: (2, 8), 1024: (16, 1)}  # by FFT size, bins and frames: 375 Hz by about 11 ms
-FLOOR = 0.004  # of a magnitude at FFT size 1024: 70 dB under the loud harmonics
+FLOOR = 0.002  # of a magnitude at FFT size 1024: 70 dB under the loud harmonics
 TONES_ABOVE_HZ = 3000
 TONE_MARGIN = 0.7  # in log power: 3 dB, which a short stretch of noise also reaches
 LONGEST_PHONEME = 10  # in frames of duration; what is longer holds a pause
 PEAK_POWER = 0.6
-UPPER_BAND_DROP = 0.9  # in log magnitude, from the top of the recordings' band to the band above it
 
 
 def sound_losses(generated: Tensor, real: Tensor, background: Tensor, top_hz: float) -> dict[str, Tensor]:
-    """Of (crops, samples). `background` is the recording's steady noise: its power at each bin of an FFT of 1024.
+    """Of (crops, samples). `background` is the power of the recording's noise: (crops, 513 bins, frames of `HOP`).
 
     It is added to the generated spectra, so that a clean voice matches a noisy recording best.
     """
-    both, mels, peaks, textures = torch.cat([generated, real]), [], [], []
-    for size in {*MEL_BANDS, *PATCHES}:
-        own, recorded = _power(both, size).chunk(2)
-        noise = functional.interpolate(background[None, None], size // 2 + 1, mode="area")[0, 0, :, None] + FLOOR**2
-        if size == 1024:
-            tones, upper = _tones(own), _upper_band(own + noise, recorded + noise, top_hz)
-        if size in MEL_BANDS:
-            filters = _filters(size, top_hz, own.device)
-            ours, theirs = filters @ (own + noise), torch.maximum(filters @ recorded, filters @ noise)
-            mels.append(functional.l1_loss(ours.log(), theirs.log()) / 2)
-            peaks.append(functional.l1_loss(ours ** (PEAK_POWER / 2), theirs ** (PEAK_POWER / 2)))
-        if size in PATCHES:
-            bins = int(top_hz / RATE * size)
-            ours, theirs = (_ranked(each[:, :bins], size) for each in (own + noise, torch.maximum(recorded, noise)))
-            textures.append(functional.l1_loss(ours, theirs) / 2)
-    means = {"mel": mels, "peaks": peaks, "texture": textures}
-    return {name: torch.stack(values).mean() for name, values in means.items()} | {"tones": tones, "upper_band": upper}
+    both, ours, theirs = torch.cat([generated, real]), {}, {}
+    for size in sorted({*MEL_BANDS, *PATCHES}):
+        own, theirs[size] = _power(both, size).chunk(2)
+        noise = functional.adaptive_avg_pool2d(background, own.shape[1:])
+        ours[size], theirs[size] = own + noise + FLOOR**2, torch.maximum(theirs[size], noise) + FLOOR**2
+    mels = {size: [_filters(size, top_hz, real.device) @ each[size] for each in (ours, theirs)] for size in MEL_BANDS}
+    patches = [
+        [_ranked(each[size][:, : int(top_hz / RATE * size)], size) for each in (ours, theirs)] for size in PATCHES
+    ]
+    return {
+        "mel": _mean_distance([each.log() / 2 for each in pair] for pair in mels.values()),
+        "peaks": _mean_distance([each ** (PEAK_POWER / 2) for each in pair] for pair in mels.values()),
+        "texture": _mean_distance(patches),
+        "contrast": _mean_distance([_sorted_cepstra(each) for each in mels[size]] for size in (256, 1024)),
+        "tones": _tones(_power(generated, 1024)),
+        "upper_band": _upper_band(ours[1024], theirs[1024], top_hz),
+    }
 
 
 def prosody_losses(durations: Tensor, pitch_hz: Tensor, energy: Tensor, real: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -74,7 +76,27 @@ def _power(audio: Tensor, size: int) -> Tensor:
 def _ranked(power: Tensor, size: int) -> Tensor:
     """Log power in order of size within each patch: it asks for real peaks and troughs without saying where."""
     bins, frames = PATCHES[size]
-    return power.log().unfold(1, bins, bins).unfold(2, frames, frames).flatten(3).sort().values
+    return (power.log() / 2).unfold(1, bins, bins).unfold(2, frames, frames).flatten(3).sort().values
+
+
+def _sorted_cepstra(mel: Tensor) -> Tensor:
+    """Each coefficient and its delta, sorted over time.
+
+    Frame by frame, the safest guess blurs the formants and dulls the consonants. Sorted, each must swing as far as
+    the recording's does. No other term does as much for naturalness.
+    """
+    cepstra = _dct(mel.shape[1], mel.device) @ mel.log() / 2
+    return (
+        torch.cat([cepstra[:, :, 2:], cepstra[:, :, 2:] - cepstra[:, :, :-2]], dim=1)
+        .transpose(0, 1)
+        .flatten(1)
+        .sort()
+        .values
+    )
+
+
+def _mean_distance(pairs: Iterable[Sequence[Tensor]]) -> Tensor:
+    return torch.stack([functional.l1_loss(*pair) for pair in pairs]).mean()
 
 
 def _tones(power: Tensor) -> Tensor:
@@ -93,9 +115,9 @@ def _upper_band(own: Tensor, recorded: Tensor, top_hz: float) -> Tensor:
     top = int(top_hz / RATE * 1024)
     if top > 480:
         return own.new_zeros(())
-    ceiling = recorded[:, top * 3 // 4 : top].mean(dim=1, keepdim=True).log() - 2 * UPPER_BAND_DROP
+    ceiling = recorded[:, top * 3 // 4 : top].mean(dim=1, keepdim=True).log()
     levels = own[:, top:].unfold(1, 16, 16).mean(dim=3).log()
-    return (levels - ceiling.clamp(min=own.detach().min().log())).abs().mean() / 2
+    return (levels - ceiling).relu().mean() / 2
 
 
 def _melody(pitch_hz: Tensor, real_hz: Tensor, voiced: Tensor) -> Tensor:
@@ -111,3 +133,8 @@ def _filters(size: int, top_hz: float, device: torch.device) -> Tensor:
     filters = torch.from_numpy(mel_filters(RATE, size, MEL_BANDS[size], top_hz)).to(device)
     filters = filters[filters.sum(dim=1) > 0]
     return filters / filters.sum(dim=1, keepdim=True)
+
+
+@cache
+def _dct(size: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(dct(np.eye(size, dtype=np.float32), axis=0, norm="ortho")).to(device)

@@ -41,7 +41,9 @@ class Phonemizer:
 
     def sentences(self, text: str) -> list[str]:
         """The phonemes of each sentence that has something to say."""
-        found = _espeak().phonemize(self.espeak_voice, re.sub(r"[\x00-\x08\x0e-\x1f\ud800-\udfff]|\[\[|\]\]", " ", text))
+        found = _espeak().phonemize(
+            self.espeak_voice, re.sub(r"[\x00-\x08\x0e-\x1f\ud800-\udfff]|\[\[|\]\]", " ", text)
+        )
         # espeak's letters come decomposed, and Kokoro knows ç only whole.
         whole = ("".join(each).replace(unicodedata.normalize("NFD", "ç"), "ç") for each in found)
         known = ("".join(phoneme for phoneme in each if self._vocabulary.get(phoneme)).strip() for each in whole)

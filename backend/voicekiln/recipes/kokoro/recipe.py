@@ -39,10 +39,13 @@ START_VOICE, BASE_RECORD = "start_voice.bin", "base.json"
 class KokoroRecipe(Recipe[KokoroSettings]):
     name = "kokoro"
     title = "Kokoro"
-    purpose = "The most natural voice, for narration and for programs that speak with Kokoro. Larger and slower than Piper."
+    purpose = (
+        "The most natural voice, for narration and for programs that speak with Kokoro. Larger and slower than Piper."
+    )
     needs = "A few minutes of transcribed English, French, Hindi, Italian, Portuguese or Spanish, and any laptop."
     settings = KokoroSettings
     models = (f"{REPOSITORY}/{MODEL}",)
+    uses_espeak = True
     presets = PRESETS
     usage = USAGE
 

@@ -35,9 +35,13 @@ class KokoroSettings(TrainingSettings):
         gt=0,
         le=2,
     )
-    crops: int = setting(3, "Kokoro", "Random crops of each clip that the generator is trained on in a step.", ge=1, le=16)
+    crops: int = setting(
+        3, "Kokoro", "Random crops of each clip that the generator is trained on in a step.", ge=1, le=16
+    )
     crop_frames: int = setting(32, "Kokoro", "Their length; 80 frames are a second.", ge=8, le=160)
-    lora_rank: int = setting(16, "Kokoro", "The rank of the LoRA updates to a tuned model's convolutions.", ge=1, le=128)
+    lora_rank: int = setting(
+        16, "Kokoro", "The rank of the LoRA updates to a tuned model's convolutions.", ge=1, le=128
+    )
     ema_decay: float = setting(
         0.98, "Kokoro", "The decay of the weights' EMA, which is what is exported; 0 for none.", ge=0, lt=1
     )

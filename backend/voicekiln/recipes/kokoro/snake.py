@@ -53,12 +53,16 @@ def _array(tensor: Tensor) -> np.ndarray:
 
 @intrinsic
 def _from_bits(_: Any, bits: Any) -> Any:
-    return types.float32(types.uint32), lambda c, builder, s, given: builder.bitcast(given[0], c.get_value_type(s.return_type))
+    return types.float32(types.uint32), lambda c, builder, s, given: builder.bitcast(
+        given[0], c.get_value_type(s.return_type)
+    )
 
 
 @intrinsic
 def _to_bits(_: Any, value: Any) -> Any:
-    return types.uint32(types.float32), lambda c, builder, s, given: builder.bitcast(given[0], c.get_value_type(s.return_type))
+    return types.uint32(types.float32), lambda c, builder, s, given: builder.bitcast(
+        given[0], c.get_value_type(s.return_type)
+    )
 
 
 def _load(stored: Any) -> Any:

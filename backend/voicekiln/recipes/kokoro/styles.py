@@ -27,6 +27,8 @@ def neutral_voice(name: str) -> np.ndarray:
 
 def read_voice(path: Path) -> np.ndarray:
     """Raw float32, as on the hub."""
-    if not path.is_file() or path.stat().st_size not in range(4 * SHAPE[0] * SHAPE[1], 4 * 513 * SHAPE[1], 4 * SHAPE[1]):
+    if not path.is_file() or path.stat().st_size not in range(
+        4 * SHAPE[0] * SHAPE[1], 4 * 513 * SHAPE[1], 4 * SHAPE[1]
+    ):
         raise InputError(f"{path} is missing or is not a Kokoro voice. Put it back, or choose another start_voice.")
     return np.fromfile(path, "<f4").reshape(-1, SHAPE[1])[: SHAPE[0]]

@@ -1,4 +1,4 @@
-"""Fine-tuning Kokoro. The predictor learns a clip's durations, pitch and energy, and the decoder its sound from them."""
+"""Fine-tuning Kokoro: the predictor learns a clip's durations, pitch and energy, and the decoder its sound."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
+from voicekiln.recipes.kokoro.export import EMA_PREFIX
 from voicekiln.recipes.kokoro.graph import HOP, RATE, STYLE_WIDTH
 from voicekiln.recipes.kokoro.layers import Tunable
 from voicekiln.recipes.kokoro.losses import background_power, prosody_losses, sound_losses
@@ -19,9 +20,8 @@ from voicekiln.recipes.kokoro.settings import KokoroSettings
 from voicekiln.recipes.kokoro.styles import style_for
 from voicekiln.recipes.kokoro.tuning import LR_SCALES, add_deltas
 from voicekiln.tokenizers.cache import Example
-from voicekiln.recipes.kokoro.export import EMA_PREFIX
 
-LOSS_WEIGHTS = {"mel": 1.0, "peaks": 1.0, "texture": 1.0, "tones": 0.02, "upper_band": 0.1}
+LOSS_WEIGHTS = {"mel": 0.5, "peaks": 1.0, "texture": 2.0, "contrast": 3.0, "tones": 0.02, "upper_band": 0.1}
 LOSS_WEIGHTS |= {"duration": 1.0, "pace": 0.3, "pitch": 1.0, "melody": 2.0, "energy": 0.05}
 WINDOW_FRAMES = 150  # of duration: of a longer clip, a step sees about a sentence's worth
 USABLE_BAND = 0.96  # of the bandwidth, short of a resampler's slope
@@ -78,7 +78,7 @@ class KokoroTask(Task):
         phrases = [self.phonemizer.ids(phrase) for phrase in self.phonemizer.phrases(text or "")]
         with self._using_ema():
             pieces = [self.network.speak(ids, self._style(len(ids))) for ids in phrases or [example.tokens()["ids"]]]
-        return {"speech": Audio(torch.cat(pieces).clamp(-1, 1).cpu().numpy(), RATE)}
+        return {"speech": Audio(torch.cat(pieces).cpu().numpy(), RATE)}
 
     def _tuned(self) -> dict[str, Tensor]:
         """By the names that an export looks for: "style", or a node's name and the kind of delta."""
@@ -117,15 +117,21 @@ class KokoroTask(Task):
         frames = (starts.clip(0, max(0, end - begin - length)).astype(int)[:, None] + np.arange(length)).ravel()
         frames = frames.clip(max=end - begin - 1)
         audio = tokens["audio"].astype(np.float32) / 32768
-        arrays = {name: tokens[name][first:last] for name in _BY_ID} | {name: tokens[name][begin:end] for name in _BY_FRAME}
+        # Pauses are trained as silence, without the background and the breaths in them.
+        speech = np.convolve(~tokens["silent"], np.ones(3) / 3, "same").astype(np.float32)
+        gate = np.interp(np.arange(len(audio)) / HOP - 0.5, np.arange(len(speech)), speech).astype(np.float32)
+        arrays = {name: tokens[name][first:last] for name in _BY_ID} | {
+            name: tokens[name][begin:end] for name in _BY_FRAME
+        }
         arrays |= {
             "sizes": np.array([last - first, end - begin]),
             "frames": frames,
-            "audio": audio.reshape(-1, HOP)[begin + frames].reshape(crops, -1),
+            "audio": (audio * gate).reshape(-1, HOP)[begin + frames].reshape(crops, -1),
             "top_hz": (tokens["bandwidth_hz"] * USABLE_BAND).clip(3000).round(-2),
         }
         row = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        return row | {"background": background_power(torch.from_numpy(audio))}
+        heard = torch.from_numpy(speech[begin + frames]).view(crops, 1, -1).square()
+        return row | {"background": background_power(torch.from_numpy(audio))[:, None] * heard}
 
     def _clip_losses(self, row: Batch) -> dict[str, Tensor]:
         ids, frames = row["sizes"].tolist()
@@ -136,4 +142,6 @@ class KokoroTask(Task):
         losses = prosody_losses(network.prosody.durations(encoded), *curves, row)
         hidden = network.decode(row["text"], row["durations"], row["pitch"], row["energy"], style)
         generated = network.generator(hidden[row["frames"]], row["pitch"][row["frames"]], style[:STYLE_WIDTH])
-        return losses | sound_losses(generated.view_as(row["audio"]), row["audio"], row["background"], row["top_hz"].item())
+        return losses | sound_losses(
+            generated.view_as(row["audio"]), row["audio"], row["background"], row["top_hz"].item()
+        )

@@ -47,7 +47,9 @@ class KokoroTokenizer(Tokenizer):
         starts_s = tokens["durations"].cumsum() * 2 * HOP / RATE
         marks = [(round(start, 3), phoneme) for start, phoneme in zip(starts_s.tolist(), phonemes, strict=False)]
         curves = {"Pitch (Hz)": tokens["pitch"], "Energy": tokens["energy"]}
-        overlay = Overlay(HOP / RATE, {name: curve.astype(float).round(1).tolist() for name, curve in curves.items()}, marks)
+        overlay = Overlay(
+            HOP / RATE, {name: curve.astype(float).round(1).tolist() for name, curve in curves.items()}, marks
+        )
         audio = Audio(tokens["audio"].astype(np.float32) / 32768, RATE)
         return Preview({"Phonemes": phonemes}, audio, "As it is trained on: trimmed and levelled", overlay)
 
@@ -64,4 +66,11 @@ class KokoroTokenizer(Tokenizer):
 
         device, settings = self._context.device, self._context.settings
         network, probe = load_for_analysis(self._base, settings, device)
-        return partial(analyse, network, probe, self._reader, torch.tensor(self._voice, device=device), settings.max_alignment_distance)
+        return partial(
+            analyse,
+            network,
+            probe,
+            self._reader,
+            torch.tensor(self._voice, device=device),
+            settings.max_alignment_distance,
+        )

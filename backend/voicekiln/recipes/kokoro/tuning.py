@@ -14,9 +14,8 @@ LR_SCALES = {
     "prosody lora": 0.5,
     "decoder norms": 5.0,
     "decoder lora": 1.0,
-    "generator norms": 5.0,
-    "generator lora": 1.0,
-    "output": 0.1,
+    "generator norms": 1.5,
+    "output": 0.02,
 }
 # The source's blocks are left alone, which spares a third of the generator's backward pass.
 PARTS = {
@@ -25,7 +24,6 @@ PARTS = {
     "decoder norms": r"/decoder/decoder/(en|de)code.*Gemm",
     "decoder lora": r"/decoder/decoder/(en|de)code.*/conv[12]/Conv",
     "generator norms": r".*/resblocks.*Gemm",
-    "generator lora": r".*/resblocks\.\d/convs[12].*Conv",
     "output": r".*/generator/(conv_post|ups\.1)/.*",
 }
 
