@@ -12,6 +12,7 @@ from voicekiln.recipes.kokoro.alignment import _warping_path, _whole_durations
 from voicekiln.recipes.kokoro.analysis import _with_commas
 from voicekiln.recipes.kokoro.graph import HOP, RATE
 from voicekiln.recipes.kokoro.losses import sound_losses
+from voicekiln.recipes.kokoro.room_model import background, convolved, early_response
 
 
 def test_the_warping_path_recovers_a_known_stretch():
@@ -46,8 +47,8 @@ def test_pitch_runs_through_consonants_and_past_octave_errors_but_not_pauses():
     np.testing.assert_allclose(features.continuous_pitch_hz(tracked, in_speech), 100 * in_speech, rtol=1e-5)
 
 
-def losses(generated, real, noise_power=0.0):
-    return sound_losses(generated[None], real[None], torch.full((1, 513, 80), noise_power), 7600)
+def losses(generated, real, noise=0.0):
+    return sound_losses(generated[None], (generated + noise)[None], real[None], 7600)
 
 
 def test_a_whistle_above_the_recordings_band_is_penalised():
@@ -56,8 +57,19 @@ def test_a_whistle_above_the_recordings_band_is_penalised():
     assert whistling["mel"] < 0.01 and whistling["tones"] > losses(real, real)["tones"] + 1
 
 
-def test_a_clean_voice_matches_a_noisy_recording_better_than_a_noisy_one():
+def test_a_clean_voice_matches_a_noisy_recording_better_than_a_noisy_one_does():
     torch.manual_seed(0)
-    voice, noises = torch.from_numpy(hum(1, 150, rate=RATE)), 0.02 * torch.randn(2, RATE)
-    clean, noisy = (losses(each, voice + noises[0], 0.02**2 * 384) for each in (voice, voice + noises[1]))
-    assert clean["mel"] < noisy["mel"] and clean["texture"] < noisy["texture"]
+    voice, noises = torch.from_numpy(np.pad(hum(1, 150, rate=RATE), RATE // 4)), 0.01 * torch.randn(2, RATE * 3 // 2)
+    recording = voice + noises[0]
+    modelled = torch.from_numpy(background(recording.numpy(), None, np.random.default_rng(0)))
+    assert modelled.std() == pytest.approx(0.01, rel=0.2)
+    for name in ("mel", "texture"):
+        assert losses(voice, recording, modelled)[name] < losses(voice + noises[1], recording, modelled)[name]
+        assert losses(voice, recording)[name] > losses(voice + noises[1], recording)[name]
+
+
+def test_a_dry_room_changes_nothing_and_an_echo_only_follows_the_sound():
+    click, rng = torch.eye(2000)[500:501], np.random.default_rng(0)
+    torch.testing.assert_close(convolved(click, torch.from_numpy(early_response(None, rng))), click)
+    echoing = convolved(click, torch.from_numpy(early_response(-15, rng)))[0].square()
+    assert echoing[:500].sum() < 1e-8 and 0.05 < echoing[501:].sum() < 0.3

@@ -107,7 +107,9 @@ def test_it_starts_from_stock_voices_where_there_are_any_and_else_from_a_neutral
     stocked_project, tiny_settings, tmp_path
 ):
     folder = shutil.copytree(tiny_settings("kokoro")["base"], tmp_path / "base")
-    context = propose(stocked_project, "kokoro", tiny_settings("kokoro") | {"base": str(folder), "start_voice": None}).context()
+    context = propose(
+        stocked_project, "kokoro", tiny_settings("kokoro") | {"base": str(folder), "start_voice": None}
+    ).context()
     assert RECIPE.resolve_settings(context).start_voice == "neutral_female"  # the clips are at 150 to 205 Hz
     (folder / "voices").mkdir()
     for number, name in enumerate(["af_alloy", "af_aoede", "af_bella", "af_heart"]):

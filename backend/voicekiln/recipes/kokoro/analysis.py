@@ -61,6 +61,7 @@ def analyse(
         "voiced": tracked_hz > 0,
         "silent": silent,
         "energy": features.energy(audio, silent),
+        "base_energy": alignment.base_energy,
         "audio": to_pcm16(audio),
         "bert": encoded.bert.cpu().half().numpy(),
         "text": encoded.text.cpu().half().numpy(),

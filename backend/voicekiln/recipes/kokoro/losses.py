@@ -21,16 +21,11 @@ LONGEST_PHONEME = 10  # in frames of duration; what is longer holds a pause
 PEAK_POWER = 0.6
 
 
-def sound_losses(generated: Tensor, real: Tensor, background: Tensor, top_hz: float) -> dict[str, Tensor]:
-    """Of (crops, samples). `background` is the power of the recording's noise: (crops, 513 bins, frames of `HOP`).
-
-    It is added to the generated spectra, so that a clean voice matches a noisy recording best.
-    """
-    both, ours, theirs = torch.cat([generated, real]), {}, {}
-    for size in sorted({*MEL_BANDS, *PATCHES}):
-        own, theirs[size] = _power(both, size).chunk(2)
-        noise = functional.adaptive_avg_pool2d(background, own.shape[1:])
-        ours[size], theirs[size] = own + noise + FLOOR**2, torch.maximum(theirs[size], noise) + FLOOR**2
+def sound_losses(generated: Tensor, in_room: Tensor, real: Tensor, top_hz: float) -> dict[str, Tensor]:
+    """Each is (crops, samples). `in_room` is the generated sound with the recording's noise and echo."""
+    ours, theirs = (
+        {size: _power(each, size) + FLOOR**2 for size in {*MEL_BANDS, *PATCHES}} for each in (in_room, real)
+    )
     mels = {size: [_filters(size, top_hz, real.device) @ each[size] for each in (ours, theirs)] for size in MEL_BANDS}
     patches = [
         [_ranked(each[size][:, : int(top_hz / RATE * size)], size) for each in (ours, theirs)] for size in PATCHES
@@ -56,14 +51,6 @@ def prosody_losses(durations: Tensor, pitch_hz: Tensor, energy: Tensor, real: di
         "melody": _melody(pitch_hz, real["pitch"], real["voiced"]),
         "energy": functional.smooth_l1_loss(energy, real["energy"]),
     }
-
-
-def background_power(audio: Tensor) -> Tensor:
-    """The mean spectrum of the quietest tenth of a recording, its digital silence apart."""
-    power = _power(audio[None], 1024)[0]
-    power = power[:, power.sum(dim=0) > 1e-5]
-    quietest = power.clamp(min=1e-8).log().mean(dim=0).argsort()[: max(1, power.shape[1] // 10)]
-    return power[:, quietest].mean(dim=1).nan_to_num()
 
 
 def _power(audio: Tensor, size: int) -> Tensor:

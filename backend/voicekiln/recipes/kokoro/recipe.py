@@ -67,12 +67,14 @@ class KokoroRecipe(Recipe[KokoroSettings]):
         return KokoroTokenizer(context, *_start(context))
 
     def task(self, context: Context[KokoroSettings], stage: str, examples: Sequence["Example"]) -> "Task":
+        from voicekiln.dataset.checks.acoustics import room_of_clips
         from voicekiln.recipes.kokoro.loading import compute_dtype, load_network
         from voicekiln.recipes.kokoro.task import KokoroTask
 
         base, voice = _start(context)
         reader, dtype = Phonemizer(base.vocabulary, context.language), compute_dtype(context.settings, context.device)
-        return KokoroTask(load_network(base), voice, reader, context.settings, dtype)
+        room = room_of_clips(context.project, context.clips) if context.settings.remove_room else None
+        return KokoroTask(load_network(base), voice, reader, context.settings, dtype, room)
 
     def voice(self, context: Context[KokoroSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.kokoro.export import tuned

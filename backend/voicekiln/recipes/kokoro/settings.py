@@ -28,12 +28,17 @@ class KokoroSettings(TrainingSettings):
         "averaged. If empty, the nearest to the recordings.",
     )
     max_alignment_distance: float = setting(
-        0.48,
+        0.5,
         "Tokens",
-        "Leave out clips whose DTW distance from Kokoro's own reading is above this. The right text gives 0.2 to 0.45, "
+        "Leave out clips whose DTW distance from Kokoro's own reading is above this. The right text gives 0.2 to 0.46, "
         "and another sentence over 0.5.",
         gt=0,
         le=2,
+    )
+    remove_room: bool = setting(
+        True,
+        "Tokens",
+        "Keep background noise and echo out of the voice, by modelling them in the loss. No file is changed.",
     )
     crops: int = setting(
         3, "Kokoro", "Random crops of each clip that the generator is trained on in a step.", ge=1, le=16

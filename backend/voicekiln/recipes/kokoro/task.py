@@ -8,14 +8,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from voicekiln.audio.room import Room
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
 from voicekiln.recipes.kokoro.export import EMA_PREFIX
 from voicekiln.recipes.kokoro.graph import HOP, RATE, STYLE_WIDTH
 from voicekiln.recipes.kokoro.layers import Tunable
-from voicekiln.recipes.kokoro.losses import background_power, prosody_losses, sound_losses
+from voicekiln.recipes.kokoro.losses import prosody_losses, sound_losses
 from voicekiln.recipes.kokoro.network import Network
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
+from voicekiln.recipes.kokoro.room_model import background, convolved, early_response
 from voicekiln.recipes.kokoro.settings import KokoroSettings
 from voicekiln.recipes.kokoro.styles import style_for
 from voicekiln.recipes.kokoro.tuning import LR_SCALES, add_deltas
@@ -24,6 +26,7 @@ from voicekiln.tokenizers.cache import Example
 LOSS_WEIGHTS = {"mel": 0.5, "peaks": 1.0, "texture": 2.0, "contrast": 3.0, "tones": 0.02, "upper_band": 0.1}
 LOSS_WEIGHTS |= {"duration": 1.0, "pace": 0.3, "pitch": 1.0, "melody": 2.0, "energy": 0.05}
 WINDOW_FRAMES = 150  # of duration: of a longer clip, a step sees about a sentence's worth
+ENERGY_MARGIN = 1.5  # over the base's curve, whose dips are taken where noise or echo fills the recording's
 USABLE_BAND = 0.96  # of the bandwidth, short of a resampler's slope
 _BY_ID, _BY_FRAME = ("durations", "bert", "text"), ("pitch", "voiced", "energy")
 
@@ -34,10 +37,18 @@ class KokoroTask(Task):
     voice: Tensor
 
     def __init__(
-        self, network: Network, voice: np.ndarray, phonemizer: Phonemizer, settings: KokoroSettings, dtype: torch.dtype
+        self,
+        network: Network,
+        voice: np.ndarray,
+        phonemizer: Phonemizer,
+        settings: KokoroSettings,
+        dtype: torch.dtype,
+        room: Room | None,
     ) -> None:
         super().__init__()
         self.network, self.phonemizer, self.settings = network, phonemizer, settings
+        self._echo_db = room.echo_db if room and room.has_echo else None
+        self._hides_energy = bool(room and room.audible)
         self.register_buffer("voice", torch.tensor(voice))
         if settings.result == "voice file":
             self.style = nn.Parameter(torch.zeros(2 * STYLE_WIDTH))
@@ -117,8 +128,9 @@ class KokoroTask(Task):
         frames = (starts.clip(0, max(0, end - begin - length)).astype(int)[:, None] + np.arange(length)).ravel()
         frames = frames.clip(max=end - begin - 1)
         audio = tokens["audio"].astype(np.float32) / 32768
+        noise = background(audio, self._echo_db, rng) if self.settings.remove_room else np.zeros_like(audio)
         # Pauses are trained as silence, without the background and the breaths in them.
-        speech = np.convolve(~tokens["silent"], np.ones(3) / 3, "same").astype(np.float32)
+        speech = np.convolve(~tokens["silent"], np.ones(3) / 3, "same")
         gate = np.interp(np.arange(len(audio)) / HOP - 0.5, np.arange(len(speech)), speech).astype(np.float32)
         arrays = {name: tokens[name][first:last] for name in _BY_ID} | {
             name: tokens[name][begin:end] for name in _BY_FRAME
@@ -127,11 +139,13 @@ class KokoroTask(Task):
             "sizes": np.array([last - first, end - begin]),
             "frames": frames,
             "audio": (audio * gate).reshape(-1, HOP)[begin + frames].reshape(crops, -1),
+            "noise": (noise * gate).reshape(-1, HOP)[begin + frames].reshape(crops, -1),
+            "response": early_response(self._echo_db, rng),
             "top_hz": (tokens["bandwidth_hz"] * USABLE_BAND).clip(3000).round(-2),
         }
-        row = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        heard = torch.from_numpy(speech[begin + frames]).view(crops, 1, -1).square()
-        return row | {"background": background_power(torch.from_numpy(audio))[:, None] * heard}
+        if self._hides_energy:
+            arrays["energy"] = np.minimum(arrays["energy"], tokens["base_energy"][begin:end] + ENERGY_MARGIN)
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def _clip_losses(self, row: Batch) -> dict[str, Tensor]:
         ids, frames = row["sizes"].tolist()
@@ -142,6 +156,6 @@ class KokoroTask(Task):
         losses = prosody_losses(network.prosody.durations(encoded), *curves, row)
         hidden = network.decode(row["text"], row["durations"], row["pitch"], row["energy"], style)
         generated = network.generator(hidden[row["frames"]], row["pitch"][row["frames"]], style[:STYLE_WIDTH])
-        return losses | sound_losses(
-            generated.view_as(row["audio"]), row["audio"], row["background"], row["top_hz"].item()
-        )
+        generated = generated.view_as(row["audio"])
+        in_room = convolved(generated, row["response"]) + row["noise"]
+        return losses | sound_losses(generated, in_room, row["audio"], row["top_hz"].item())

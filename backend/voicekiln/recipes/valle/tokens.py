@@ -26,7 +26,7 @@ CANDIDATES = 3  # for each speaker's prompt, since a clip may be unusable
 class ValleTokenizer(CodecTokenizer):
     def __init__(self, start: ModelFiles[ValleSettings], context: Context[ValleSettings]) -> None:
         self.units = start.settings.text_units
-        self.frontend = TextFrontend(self.units, start.language)
+        self.frontend = TextFrontend(self.units, start.language, context.settings.normalize_text)
         super().__init__(start, context)
         self.identity = fingerprint("valle", 1, self.bundle.identity, self.units, start.language)
 
