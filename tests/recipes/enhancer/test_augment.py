@@ -93,5 +93,5 @@ def test_the_preview_follows_the_damage_settings(stocked_project):
     for kind, words in [("room", "a synthetic room"), ("equaliser", "dB around")]:
         tokenize_clips(stocked_project, SILENT, "enhancer", only(kind).model_dump(exclude_defaults=True))
         preview = stored_preview(stocked_project, last_summary(stocked_project, "enhancer"), clip)
-        assert words in preview["text"]["Damage"]
+        assert words in preview["text"]["Augmentation"]
         assert soundfile.info(stocked_project.path(preview["audio"])).duration == pytest.approx(clip.seconds, abs=0.01)

@@ -24,7 +24,7 @@ from voicekiln_ui.recipe_form import RecipeChooser, chosen_recipe
 
 MOST_ROWS = 200
 MOST_CHOICES = 2000
-GROUPS = ("Tokens", "Damage")  # of the settings that change what this tab shows
+GROUPS = ("Tokens", "Augmentation")  # of the settings that change what this tab shows
 
 
 def build(app: PageContext) -> None:

@@ -1,6 +1,5 @@
 """The user's noises and room impulse responses. A run keeps a copy of what it read, so that it can resume anywhere."""
 
-import tempfile
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -13,7 +12,7 @@ from voicekiln.contract.recipe import Context
 from voicekiln.dataset.file_tree import list_tree
 from voicekiln.dataset.files import File
 from voicekiln.errors import InputError
-from voicekiln.files import fingerprint, replacing
+from voicekiln.files import fingerprint, replacing, scratch_folder
 from voicekiln.progress import Progress
 from voicekiln.recipes.enhancer.noises import RATE, unit_rms
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
@@ -29,8 +28,8 @@ MAX_BLOCKS = 16  # of one file: six minutes at 48 kHz
 def check_folders(context: Context[EnhancerSettings]) -> None:
     for name in FOLDERS:
         if (source := getattr(context.settings, name)) and not _cache_path(context, name).exists():
-            with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
-                _audio_files(name, source, Path(scratch))
+            with scratch_folder() as scratch:
+                _audio_files(name, source, scratch)
 
 
 def stamp(settings: EnhancerSettings) -> str:
@@ -42,8 +41,8 @@ def stamp(settings: EnhancerSettings) -> str:
 def read_sounds(settings: EnhancerSettings, name: str, progress: Progress) -> list[np.ndarray]:
     if not (source := getattr(settings, name)):
         return []
-    with tempfile.TemporaryDirectory(prefix="voicekiln-") as scratch:
-        files = _audio_files(name, source, Path(scratch))
+    with scratch_folder() as scratch:
+        files = _audio_files(name, source, scratch)
         chosen = files[:: -(-len(files) // MAX_FILES)]
         sounds = list(_readable(chosen, name, progress))
     if not sounds:

@@ -17,7 +17,7 @@ LEARNING_RATES: dict[Size, float] = {"tiny": 3e-3, "small": 1e-3, "medium": 3e-4
 
 
 def _probability(default: float, description: str) -> float:
-    return setting(default, "Damage", f"The share of examples {description}.", ge=0, le=1)
+    return setting(default, "Augmentation", f"The share of examples {description}.", ge=0, le=1)
 
 
 def _detail(default: Any, description: str, **limits: Any) -> Any:
@@ -44,15 +44,15 @@ class EnhancerSettings(ScratchSettings):
     )
 
     noise_folder: str | None = setting(
-        None, "Damage", "A folder or zip of background noises, used beside the synthetic ones.", path=True
+        None, "Augmentation", "A folder or zip of background noises, used beside the synthetic ones.", path=True
     )
     room_folder: str | None = setting(
-        None, "Damage", "A folder or zip of room impulse responses, used beside the synthetic ones.", path=True
+        None, "Augmentation", "A folder or zip of room impulse responses, used beside the synthetic ones.", path=True
     )
     clean_share: float = _probability(0.1, "left clean, so that the model preserves clean speech")
     noise_chance: float = _probability(0.95, "with additive noise")
-    lowest_snr_db: float = setting(-3.0, "Damage", "The lowest signal-to-noise ratio.", ge=-20, le=60)
-    highest_snr_db: float = setting(20.0, "Damage", "The highest signal-to-noise ratio.", ge=-20, le=60)
+    lowest_snr_db: float = setting(-3.0, "Augmentation", "The lowest signal-to-noise ratio.", ge=-20, le=60)
+    highest_snr_db: float = setting(20.0, "Augmentation", "The highest signal-to-noise ratio.", ge=-20, le=60)
     room_chance: float = _probability(0.15, "with reverberation")
     band_limit_chance: float = _probability(0.05, "with a low-pass or band-pass filter")
     equaliser_chance: float = _probability(0.05, "with a peaking EQ")

@@ -28,7 +28,7 @@ class AugmentationPreviewer(Tokenizer):
     def __init__(self, context: Context[EnhancerSettings]) -> None:
         self.context, self.waveforms = context, Waveforms(context.project, RATE)
         extras = {name: field.json_schema_extra for name, field in EnhancerSettings.model_fields.items()}
-        names = {name for name, extra in extras.items() if isinstance(extra, dict) and extra["group"] == "Damage"}
+        names = {name for name, extra in extras.items() if isinstance(extra, dict) and extra["group"] == "Augmentation"}
         # The previews depend on all of these, and are kept under the same name.
         augmentation = context.settings.model_dump(include=names | {"seed"})
         self.identity = fingerprint("enhancer", augmentation, stamp(context.settings))
@@ -39,7 +39,7 @@ class AugmentationPreviewer(Tokenizer):
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
         rng = np.random.default_rng([self.context.settings.seed, clip.id])
         degraded, applied = self._augment(self.waveforms(clip), tokens["level_db"].item(), tokens["rate"].item(), rng)
-        text = {"Damage": f"{'; '.join(applied) or 'none'}. Training draws new damage every time."}
+        text = {"Augmentation": f"{'; '.join(applied) or 'none'}. Training draws new damage every time."}
         return Preview(text, Audio(amplify(degraded, 1), RATE), caption="Damaged, as in training")
 
     @cached_property

@@ -28,7 +28,7 @@ class ValleTokenizer(CodecTokenizer):
         self.units = start.settings.text_units
         self.frontend = TextFrontend(self.units, start.language, context.settings.normalize_text)
         super().__init__(start, context)
-        self.identity = fingerprint("valle", 1, self.bundle.identity, self.units, start.language)
+        self.identity = fingerprint("valle", 1, self.bundle.identity, self.units, start.language, *self.frontend.rules)
 
     def encode(self, clip: Clip) -> Tokens:
         if clip.seconds > MAX_CLIP_S:
