@@ -50,7 +50,7 @@ def write_export(
     voice_name, rows = f"{letter}x_{plain}", voice.astype("<f4")[:, None]
     paths = [folder / ("kokoro-v1.0.onnx" if isinstance(model, Path) else f"kokoro-{plain}.onnx"), folder / VOICES]
     metadata = {"sample_rate": RATE, "n_speakers": 1, "style_dim": "510,1,256", "has_espeak": 1, "version": 1}
-    metadata |= {"voice": espeak_voice, "speaker_names": voice_name}  # type: ignore[dict-item]
+    metadata |= {"voice": espeak_voice, "speaker_names": voice_name}
     with paths[0].open("wb") as file:
         file.write(model.read_bytes() if isinstance(model, Path) else model)
         file.write(sherpa.metadata_bytes({key: str(value) for key, value in metadata.items()}))

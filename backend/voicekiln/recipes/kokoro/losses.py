@@ -83,7 +83,7 @@ def _sorted_cepstra(mel: Tensor) -> Tensor:
 
 
 def _mean_distance(pairs: Iterable[Sequence[Tensor]]) -> Tensor:
-    return torch.stack([functional.l1_loss(*pair) for pair in pairs]).mean()
+    return torch.stack([functional.l1_loss(ours, theirs) for ours, theirs in pairs]).mean()
 
 
 def _tones(power: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from torch import Tensor
 EPSILON = 1e-5
 _KERNEL: dict[str, Any] = {"cache": True, "fastmath": True, "error_model": "numpy"}
 _f32 = np.float32
+_intrinsic: Any = intrinsic  # its hints keep the typing context, which callers do not pass
 
 
 def norm_snake(rows: Tensor, gain: Tensor, shift: Tensor, alpha: Tensor, *, fused: bool = True) -> Tensor:
@@ -51,14 +52,14 @@ def _array(tensor: Tensor) -> np.ndarray:
     return (tensor.detach().view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor.detach()).numpy()
 
 
-@intrinsic
+@_intrinsic
 def _from_bits(_: Any, bits: Any) -> Any:
     return types.float32(types.uint32), lambda c, builder, s, given: builder.bitcast(
         given[0], c.get_value_type(s.return_type)
     )
 
 
-@intrinsic
+@_intrinsic
 def _to_bits(_: Any, value: Any) -> Any:
     return types.uint32(types.float32), lambda c, builder, s, given: builder.bitcast(
         given[0], c.get_value_type(s.return_type)

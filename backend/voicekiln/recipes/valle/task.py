@@ -63,9 +63,7 @@ class ValleTask(CodecTask):
 
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
         symbols = (
-            TextFrontend(self.start.settings.text_units, self.start.language, normalize=True).symbols(text)
-            if text
-            else np.zeros(0)
+            TextFrontend(self.start.settings.text_units, self.start.language).symbols(text) if text else np.zeros(0)
         )
         rng = np.random.default_rng(0)
         synthesized = self._synthesize(symbols, self.prompt_for(example, rng), rng) if len(symbols) else None

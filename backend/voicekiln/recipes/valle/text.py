@@ -20,7 +20,7 @@ _AS_A_PIPER_VOICE = {
 
 
 class TextFrontend:
-    def __init__(self, units: str, language: str, normalize: bool) -> None:
+    def __init__(self, units: str, language: str, normalize: bool = True) -> None:
         self._language = language
         self.rules = [RULES_VERSION] if normalize else []  # for a tokenizer's identity
         self._phonemizer = None

@@ -28,10 +28,7 @@ class ValleVoice(InferenceModel):
 
     def __init__(self, model: ModelFiles[ValleSettings], context: Context[ValleSettings]) -> None:
         settings, weights, device = model.settings, model.weights, context.device
-        self.bundle, self.frontend = (
-            load_bundle(model, context),
-            TextFrontend(settings.text_units, model.language, normalize=True),
-        )
+        self.bundle, self.frontend = load_bundle(model, context), TextFrontend(settings.text_units, model.language)
         self.prompts = read_prompts(model.voice_metadata.get("prompts"), *self.bundle.codebooks.shape[:2])
         self.prompt_seconds = settings.prompt_seconds
         build = partial(Valle, settings, self.bundle)
