@@ -66,7 +66,7 @@ def narrate(project: Project, book: Path, suffix: str, kill_at: int | None = Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--format", default="m4b")
-    parser.add_argument("--words", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--words", type=int, nargs="*", default=[10_000, 100_000])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         install_humming(folder := Path(name))
