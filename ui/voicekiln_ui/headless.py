@@ -171,7 +171,8 @@ def _describe_run(report: dict[str, Any]) -> str:
         figures = [f"{name} {scores[name]:.2f}" for name in PRINTED_SCORES if scores.get(name) is not None]
         lines += [f"{who.title()}: {', '.join(figures)}"] if figures else []
     lines += [f"Warning: {warning}" for warning in report["warnings"]]
-    return "\n".join(lines + [f"Exported {path}" for path in report["exports"]])
+    lines += [f"Exported {path}" for path in report["exports"]]
+    return "\n".join(lines + ([advice] if (advice := report["scores"].get("advice")) else []))
 
 
 def _describe_narration(made: dict[str, Any]) -> str:
