@@ -81,6 +81,7 @@ def overlaid(samples: np.ndarray, rate: int, overlay: dict[str, Any]) -> Figure:
     ticks = {"tickvals": starts, "ticktext": [_plain(symbol) for symbol in symbols], "tickangle": 0, "ticks": "outside"}
     layout["xaxis2"] = {"overlaying": "x", "matches": "x", "side": "top", "showgrid": False} | ticks
     figure["data"].append({"type": "scatter", "x": [0], "y": [None], "xaxis": "x2", "showlegend": False})  # shows it
+    layout["xaxis"] = layout["xaxis"] | {"range": [0, len(samples) / rate]}
     layout["margin"] = layout["margin"] | {"r": 45}
     return figure
 

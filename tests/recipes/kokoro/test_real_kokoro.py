@@ -6,6 +6,7 @@ import pytest
 import soundfile
 from kokoro_onnx import Kokoro
 
+from tests.serving.sherpa import speak_in_sherpa
 from tests.support.recordings import SENTENCES
 from tests.support.training import NoteCollector, train_here
 from voicekiln.audio.distance import normalize_for_scoring
@@ -53,3 +54,5 @@ def test_it_learns_and_stock_kokoro_onnx_speaks_the_result(project, result, voic
     spoken = normalize_for_scoring(*Kokoro(str(model), str(exported.with_name(voices))).create(TEXT, "ax_ada"))
     scorer = WerScorer("en", SILENT, "cpu")
     assert jiwer.wer(" ".join(scorer.words_of(TEXT)), " ".join(scorer.words_of(scorer.hear([spoken])[0]))) < 0.25
+    seconds, peak, _ = speak_in_sherpa(exported.parent, TEXT)
+    assert 2 < seconds < 6 and peak > 0.1

@@ -1,0 +1,36 @@
+"""Kokoro through the tabs, from its tokens to a download."""
+
+import zipfile
+
+from playwright.sync_api import expect
+
+from tests.browser.driving import choose, field, press, saved, shown
+from tests.browser.test_codec_models import sound_of
+from tests.browser.test_training import start_training
+
+
+def test_it_is_tokenized_trained_heard_and_downloaded(page, server, stocked_project, tiny_settings, tmp_path):
+    stocked_project.set_value("draft:kokoro:settings", tiny_settings("kokoro") | {"sample_every": 2})
+    server.visit(page, stocked_project.name, "tokenize")
+    choose(page, "Recipe", "Kokoro")
+    shown(page, "The most natural voice")
+    press(page, "Tokenize")
+    expect(page.locator("#clip-tokens")).to_contain_text("pˈæs ðə")
+    expect(page.locator("#clip-spectrogram .legendtext")).to_have_text(["Pitch (Hz)", "Energy"])
+    expect(page.locator("#clip-spectrogram .x2tick").first).to_have_text("p")
+    page.screenshot(path=tmp_path / "tokenize.png", full_page=True)
+
+    press(page, "Go to Train")
+    start_training(page, 2)
+    expect(page.locator("#run-status")).to_contain_text("run-001: finished")
+    expect(page.locator("#run-samples")).to_contain_text("step 2")
+    page.screenshot(path=tmp_path / "train.png", full_page=True)
+
+    press(page, "Go to Listen")
+    field(page, "Text to speak").fill("Hello.")
+    press(page, "Speak")
+    assert sound_of(page, "#listen-tuned")[:4] == b"RIFF"
+    page.screenshot(path=tmp_path / "listen.png", full_page=True)
+    assert {"kokoro-ada.onnx", "voices.bin"} <= set(
+        zipfile.ZipFile(saved(page, "Download the voice").path()).namelist()
+    )
