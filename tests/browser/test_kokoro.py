@@ -17,7 +17,7 @@ def test_it_is_tokenized_trained_heard_and_downloaded(page, server, stocked_proj
     press(page, "Tokenize")
     expect(page.locator("#clip-tokens")).to_contain_text("pˈæs ðə")
     expect(page.locator("#clip-spectrogram .legendtext")).to_have_text(["Pitch (Hz)", "Energy"])
-    expect(page.locator("#clip-spectrogram .x2tick").first).to_have_text("p")
+    expect(page.locator("#clip-spectrogram .x2tick text").first).to_have_text("p")
     page.screenshot(path=tmp_path / "tokenize.png", full_page=True)
 
     press(page, "Go to Train")

@@ -1,6 +1,5 @@
 """Who may talk to the server: no other web site's page, and nobody without the login when there is one."""
 
-import ipaddress
 import re
 from urllib.parse import urlsplit
 
@@ -8,18 +7,13 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from voicekiln.serving.addresses import is_loopback
+
 # What the login form needs, and the address at which Gradio checks that it has started. Gradio guards its routes
 # one by one and leaves some open, so all the rest is refused here.
 BEFORE_LOGIN = re.compile(r"/(login/?|theme\.css|favicon\.ico|gradio_api/startup-events|(assets|static|svelte)/.*)?")
 FETCHES_FROM_ELSEWHERE = re.compile(r"/gradio_api/(proxy=|file[=/]\s*\w+://)")
 NO_FRAMING = (b"x-frame-options", b"DENY")  # or another site could lay its own buttons over ours
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class Guard:

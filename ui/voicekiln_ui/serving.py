@@ -20,8 +20,9 @@ from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, remove
 from voicekiln.library.projects import Library
 from voicekiln.locations import cache_folder
+from voicekiln.serving.addresses import is_loopback
 from voicekiln_ui.access import Access
-from voicekiln_ui.guard import Guard, is_loopback
+from voicekiln_ui.guard import Guard
 from voicekiln_ui.page import appearance, build_page
 
 KEEP_COPIES_S = 24 * 3600

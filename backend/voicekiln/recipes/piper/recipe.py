@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from voicekiln.tokenizers.cache import Example, Tokenizer
 
 USAGE = """\
-**Piper.** Keep the two files together, and run:
+**Piper.** Keep the `.onnx` and its `.onnx.json` together, and run:
 
 ```
 pip install piper-tts
 python -m piper -m {file} -f hello.wav -- "Hello, this is my voice."
 ```
 
-**Home Assistant.** Copy both files into `/share/piper`, restart the Piper add-on and reload the Wyoming integration.
+**Home Assistant.** Copy those two into `/share/piper`, restart the Piper add-on and reload the Wyoming integration.
 The voice then appears under its language in your assistant's text-to-speech settings.
 """
 
