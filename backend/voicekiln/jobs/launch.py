@@ -14,6 +14,9 @@ from voicekiln.jobs.queue import Job, add_job, get_job, job_notes, log_path, req
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 
+# OpenMP's threads spin while they wait, which beside other busy programs costs a step several times its CPU time.
+BRIEF_SPINNING = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "1"}  # for GNU's runtime, and for Intel's and LLVM's
+
 
 def submit(project: Project, kind: str, /, **arguments: Any) -> int:
     """Start a job, or join the same one if it is already at work. Arguments are JSON values."""
@@ -65,7 +68,9 @@ def start_detached(module: str, arguments: list[str], log: Path) -> int:
     log.parent.mkdir(parents=True, exist_ok=True)
     # -P keeps the working folder, which may be someone else's project, off the import path.
     command = [sys.executable, "-P", "-m", module, *arguments]
-    environment = os.environ | {"PYTHONUTF8": "1", "PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}
+    environment = (
+        BRIEF_SPINNING | os.environ | {"PYTHONUTF8": "1", "PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}
+    )
     with log.open("ab") as output:
         options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "env": environment}
         if sys.platform == "win32":
