@@ -50,6 +50,12 @@ def test_each_fault_gets_its_own_flag_and_clean_clips_get_none(tmp_path, project
     assert "copy" not in flags(project)  # or the user would throw out both
 
 
+def test_pace_goes_by_the_words_said(tmp_path, project):
+    texts = {"price.wav": "$12.50 at 7:00", "tagged.wav": f"[laughs] [clears throat] [background noise] [sighs] {TEXT}"}
+    stock(tmp_path, project, {"price.wav": spoken(2.5, 11), "tagged.wav": spoken(2.5, 12)}, texts)
+    assert flags(project) == {}
+
+
 def test_a_clip_that_ends_in_mid_sound_is_flagged(tmp_path, project):
     whole = talk([3], 0.4, 20)[0]
     loudest = 2 * RATE + np.abs(whole[2 * RATE :]).argmax()

@@ -67,9 +67,10 @@ def bring_memo(tmp_path, project, ratios_db):
     bring(project, write(tmp_path / "memo", clips | {"metadata.csv": manifest}))
 
 
-def test_a_noisy_memo_is_not_called_clean(tmp_path, project, monkeypatch):
+def test_a_noisy_memo_gets_one_verdict_and_only_its_worst_clip_a_flag(tmp_path, project, monkeypatch):
     monkeypatch.setattr(health, "LEAST_MINUTES", 0)
-    bring_memo(tmp_path, project, [15] * 4)
+    bring_memo(tmp_path, project, [12, 13, 14, 15, 16, 0])
+    assert [name for name, kinds in flags(project).items() if "noise" in kinds] == ["5"]
     judged = health.verdict(project)
     assert judged.enough and judged.warns
     assert "clean" not in judged.text and "background noise throughout" in judged.text

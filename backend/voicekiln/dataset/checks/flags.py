@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from voicekiln.dataset.signal_stats import OUTLINE_POINTS, Measures
 from voicekiln.dataset.text import agreement, letters
 from voicekiln.dataset.transcripts.whisper import CUT_SHORT
 from voicekiln.project.project import Project
+from voicekiln.text.normalize import spoken_text
 
 KINDS = {
     "text": "Text does not match",
@@ -33,6 +35,7 @@ NOISY_BELOW_DB = 18
 FAINT_BELOW_DB = -45
 TEXT_AGREES_FROM = 0.7
 _SAME_OUTLINE = 0.99
+_SHORTHAND = re.compile(r"[\d\[<(*]")  # only such texts are written out, which is slow for a large dataset
 _STOCK_PHRASES = re.compile(  # what Whisper learnt from subtitles, and writes over music and silence
     r"thanks? (you )?for watching|please subscribe|subtitles? by|amara\.org|untertitel (im auftrag|der|von)"
     r"|sous-titr(es|age)|ご視聴ありがとう|^(thank you|you|bye)\W*$",
@@ -66,13 +69,16 @@ def refresh_flags(project: Project) -> None:
     )
     if not rows:
         return
+    language = project.language
     for row in rows:
         row["measures"] = Measures(**json.loads(row["measures"]))
+        row["letters"] = _letters_said(row["text"] or "", language)
     included = [row for row in rows if row["state"] == "included"]
     usual, originals = _usual(included or rows), _originals(included)
+    noisy_below_db = min(NOISY_BELOW_DB, usual.snr_db - 6)  # noise in every clip is for the verdict to tell
     updates = []
     for row in rows:
-        flags = [*sound_flags(row["measures"]), *_unusual(row, usual), *_text_flags(row, usual)]
+        flags = [*sound_flags(row["measures"], noisy_below_db), *_unusual(row, usual), *_text_flags(row, usual)]
         if original := originals.get(row["id"]):
             flags.append(Flag("duplicate", 1.5, f"The same recording as {original}."))
         flags.sort(key=lambda flag: -flag.severity)
@@ -83,12 +89,12 @@ def refresh_flags(project: Project) -> None:
         db.conn.executemany("UPDATE clips SET flags = ?, severity = ? WHERE id = ?", updates)
 
 
-def sound_flags(measures: Measures) -> Iterator[Flag]:
+def sound_flags(measures: Measures, noisy_below_db: float = NOISY_BELOW_DB) -> Iterator[Flag]:
     """What is wrong with a sound in any dataset."""
     if measures.clipped_share >= CLIPPED_FROM:
         sentence = f"Clipped: {measures.clipped_share:.2%} of it hit the limit. Record with less gain."
         yield Flag("clipping", 1.5 + min(1.5, measures.clipped_share * 100), sentence)
-    if measures.snr_db < NOISY_BELOW_DB:
+    if measures.snr_db < noisy_below_db:
         yield _noisy(measures)
     if measures.level_db < FAINT_BELOW_DB:
         yield Flag("faint", 1.2, f"Very faint ({measures.level_db:.0f} dB). Move closer, or raise the gain.")
@@ -105,8 +111,15 @@ def _noisy(measures: Measures) -> Flag:
     return Flag("noise", 3 - measures.snr_db / 20, sentence)
 
 
+@lru_cache(maxsize=100_000)
+def _letters_said(text: str, language: str) -> int:
+    """A digit takes about as long to say as four letters."""
+    said = spoken_text(text, language) if _SHORTHAND.search(text) else text
+    return len(letters(said)) + 3 * sum(map(str.isdigit, said))
+
+
 def _pace(row: Row) -> float:
-    return len(letters(row["text"])) / max(row["measures"].spoken_s, 0.3)
+    return row["letters"] / max(row["measures"].spoken_s, 0.3)
 
 
 def _usual(rows: list[Row]) -> _Usual:

@@ -16,7 +16,7 @@ from voicekiln.project.project import Project
 
 HARMFUL_FROM = 2.0  # the severity from which a clip does not count towards the amount
 LEAST_MINUTES, GOOD_MINUTES = 3, 10
-FLAG_RULES = 2  # raise it when stored flags should be found again
+FLAG_RULES = 3  # raise it when stored flags should be found again
 
 
 @dataclass(frozen=True)
