@@ -26,6 +26,12 @@ def quick_quality(monkeypatch):
     monkeypatch.setattr(Dnsmos, "rate", lambda *_: [3.0, 3.1])
 
 
+@pytest.fixture(autouse=True)
+def no_room(monkeypatch):
+    """A hum that never pauses would be taken for noise."""
+    monkeypatch.setattr("voicekiln.scoring.evaluate.room_of_clips", lambda *_: None)
+
+
 def finished(run):
     finish_run(run, notes := Notes(), "cpu")
     return get_run(run.project, run.id), notes

@@ -26,6 +26,7 @@ HUB_TIMEOUT_S = 10
 
 class SpeakerEncoder(ABC):
     description: str  # shown beside the scores, since figures of different encoders cannot be compared
+    hears_room = False  # and takes another speaker in the same one for more alike
 
     def __init__(self, folder: Path, architecture: Any, device: str, **changes: Any) -> None:
         from transformers import Wav2Vec2FeatureExtractor
@@ -63,6 +64,8 @@ class XVectorEncoder(SpeakerEncoder):
 
 
 class LayerStatisticsEncoder(SpeakerEncoder):
+    hears_room = True
+
     def __init__(self, name: str, progress: Progress, device: str) -> None:
         folder = fetch_model(name, progress)
         from transformers import Wav2Vec2Model

@@ -6,7 +6,7 @@ One model is in memory at a time, and one that fails leaves a gap in the scores 
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,12 @@ import numpy as np
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.distance import mel_distance_db, normalize_for_scoring, si_sdr_db
 from voicekiln.audio.levels import rms
+from voicekiln.audio.room import Room, room_of
 from voicekiln.audio.types import SCORING_RATE, Audio
 from voicekiln.contract.model_kinds import ModelKind
 from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.contract.registry import get_recipe
+from voicekiln.dataset.checks.acoustics import room_of_clips
 from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint
@@ -27,6 +29,8 @@ from voicekiln.project.project import Project
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.storage import check_idle
 from voicekiln.runs.test_sentences import Sentence, anchor_clips, unseen_sentences
+from voicekiln.scoring.advice import UNMEASURED, Figures, advise, advise_enhancer
+from voicekiln.scoring.learned_room import in_a_common_room, room_concerns
 from voicekiln.scoring.measures import MEASURES, Scorecard
 from voicekiln.scoring.records import INPUT, REAL, save_scores
 from voicekiln.scoring.select_checkpoint import cleaning_concerns, concerns, pitch_concerns, recommend
@@ -48,6 +52,7 @@ class Evaluation:
     progress: Progress
     device: str
     sentences: list[Sentence]
+    room: Room | None  # of the recordings
     speech: dict[str, list[np.ndarray]] = field(default_factory=dict)  # by voice, a clip for each sentence
     cards: dict[str, Scorecard] = field(default_factory=dict)
     methods: dict[str, str] = field(default_factory=dict)
@@ -69,7 +74,8 @@ def score_job(project: Project, progress: Progress, run_id: str) -> dict[str, An
 
 
 def score_run(run: Run, progress: Progress, device: str, budget_s: float = SPEAKING_BUDGET_S) -> Run:
-    evaluation = Evaluation(run, progress, device, unseen_sentences(run))
+    room = room_of_clips(run.project, run.snapshot()["train"])
+    evaluation = Evaluation(run, progress, device, unseen_sentences(run), room)
     if not evaluation.kind.measures:
         raise InputError(f"{run.id} makes no sound to score. The Train tab has its curves on held-out clips.")
     if not evaluation.sentences:
@@ -84,6 +90,7 @@ def score_run(run: Run, progress: Progress, device: str, budget_s: float = SPEAK
     summary = _summary(evaluation)
     for warning in summary["warnings"]:
         progress.note(warning, warning=True)
+    progress.note(summary["advice"])
     return save_scores(run, summary, evaluation.cards)
 
 
@@ -193,14 +200,19 @@ def _likeness(evaluation: Evaluation) -> str:
     from voicekiln.pretrained.speaker_encoder import centre, load_speaker_encoder
 
     encoder = load_speaker_encoder(evaluation.progress, evaluation.device)
+    room = evaluation.room if encoder.hears_room and evaluation.room and evaluation.room.audible else None
+
+    def embed(clip: np.ndarray) -> np.ndarray:
+        return encoder.embed(in_a_common_room(clip, room) if room else clip)
+
     anchors = [
         normalize_for_scoring(*read_audio(evaluation.run.project.path(clip.audio)))
         for clip in anchor_clips(evaluation.run)
     ]
-    speaker = centre([encoder.embed(clip) for clip in anchors])
+    speaker = centre([embed(clip) for clip in anchors])
     for name, clips in evaluation.progress.each("Scoring: likeness", evaluation.speech.items()):
-        evaluation.cards[name].values["likeness"] = [float(encoder.embed(clip) @ speaker) for clip in clips]
-    return encoder.description
+        evaluation.cards[name].values["likeness"] = [float(embed(clip) @ speaker) for clip in clips]
+    return encoder.description + (", with noise and echo evened out" if room else "")
 
 
 def _intelligibility(evaluation: Evaluation) -> str:
@@ -240,16 +252,18 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
         summary[INPUT] = noisy.summary(keys)
     if evaluation.untranscribed:
         summary["untranscribed"] = True
+    if evaluation.room:
+        summary["room"] = {name: round(value, 1) for name, value in asdict(evaluation.room).items()}
+    summary["advice"] = f"{UNMEASURED}: the checkpoints could not be compared."
     if choice := recommend(checkpoints, keys[0]):
         card = checkpoints[choice.voice]
         summary["recommended"] = {"checkpoint": choice.voice, "reason": choice.reason, "ties": choice.ties}
         summary["recommended"] |= card.summary(keys)
-        from_scratch = not evaluation.run.settings.base
-        found = cleaning_concerns(card, noisy) if noisy else concerns(card, base, real, from_scratch=from_scratch)
-        if not (noisy or from_scratch):  # babble has no pitch to speak of
-            found += pitch_concerns(
-                [(clip, SCORING_RATE) for clip in evaluation.speech[choice.voice]], _typical(evaluation.run)
-            )
+        if noisy:
+            found = cleaning_concerns(card, noisy)
+            summary["advice"] = advise_enhancer(found)
+        else:
+            found, summary["advice"] = _review(evaluation, choice.voice, checkpoints)
         warnings = found + warnings
     return summary | {
         "checkpoints": {name: card.summary(keys) for name, card in checkpoints.items() if not card.problem},
@@ -262,6 +276,23 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
         ),  # equal if the sentences are
         "steps": evaluation.run.steps,
     }
+
+
+def _review(evaluation: Evaluation, chosen: str, checkpoints: dict[str, Scorecard]) -> tuple[list[str], str]:
+    """The warnings about a voice, and the advice."""
+    run, base_name = evaluation.run, f"{evaluation.run.id}/base"
+    card, base, real = (evaluation.cards[name] for name in (chosen, base_name, REAL))
+    found, learned = concerns(card, base, real, from_scratch=not run.settings.base), []
+    if run.settings.base:  # babble has no pitch or pauses to speak of
+        own, before = (
+            [(clip, SCORING_RATE) for clip in evaluation.speech.get(name, [])] for name in (chosen, base_name)
+        )
+        learned = room_concerns(room_of(own), room_of(before), card)
+        found += learned + pitch_concerns(own, _typical(run))
+    *earlier, last = checkpoints.values()
+    seconds = sum(clip.seconds for clips in run.snapshot().values() for clip in clips)
+    figures = Figures(card, earlier if card is last else [], base, real, seconds, evaluation.room, bool(learned))
+    return found, advise(figures)
 
 
 def _typical(run: Run) -> list[Audio]:

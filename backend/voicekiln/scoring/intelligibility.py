@@ -14,6 +14,7 @@ from voicekiln.dataset.transcripts.whisper import Transcriber
 from voicekiln.files import read_json
 from voicekiln.hub import fetch_model
 from voicekiln.progress import Progress
+from voicekiln.text.normalize import spoken_text
 
 WHISPER = "openai/whisper-base"
 PACK_S = 20  # Whisper costs the same for anything up to 30 s, so sentences are heard several at a time
@@ -59,9 +60,9 @@ class WerScorer:
 def normaliser(language: str, spellings: Path | None = None) -> Callable[[str], list[str]]:
     """Whisper's own for English. Its other one is not used, as it strips the vowel signs of Indic scripts."""
     if language.split("_")[0] != "en":
-        return plain_words
+        return lambda text: plain_words(spoken_text(text, language))
     english = EnglishTextNormalizer(read_json(spellings) if spellings and spellings.exists() else {})
-    return lambda text: plain_words(english(text.replace("’", "'")))
+    return lambda text: plain_words(english(spoken_text(text, language).replace("’", "'")))
 
 
 def sentence_error_rates(sentences: Sequence[Sequence[str]], heard: Sequence[str]) -> list[float]:

@@ -63,8 +63,7 @@ def concerns(voice: Scorecard, base: Scorecard, real: Scorecard, *, from_scratch
             )
         elif change == 0:
             found.append(
-                f"The voice is not measurably more like the speaker than its base was ({against_base('likeness')}). "
-                "Train for longer."
+                f"The voice is not measurably more like the speaker than its base was ({against_base('likeness')})."
             )
     if verdict("wer", voice, base, at_least=LESS_CLEAR_BY) < 0:
         found.append(
@@ -78,11 +77,13 @@ def concerns(voice: Scorecard, base: Scorecard, real: Scorecard, *, from_scratch
             else "Listen before you use it, and check the project's language."
         )
         found.append(f"Over half of its words were misheard. {advice}")
-    if all(verdict("quality", voice, other, at_least=ROUGH_BY) < 0 for other in (base, real)):
-        found.append(
-            f"It sounds rougher than your recordings and its base ({against_base('quality')}). Train for longer."
-        )
+    if is_rough(voice, base, real):
+        found.append(f"It sounds rougher than your recordings and its base ({against_base('quality')}).")
     return found
+
+
+def is_rough(voice: Scorecard, base: Scorecard, real: Scorecard) -> bool:
+    return all(verdict("quality", voice, other, at_least=ROUGH_BY) < 0 for other in (base, real))
 
 
 def cleaning_concerns(cleaned: Scorecard, noisy: Scorecard) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from voicekiln.audio.room import Room
 from voicekiln.contract.registry import get_recipe
 from voicekiln.runs.records import Run, recommended_name
 from voicekiln.scoring.measures import MEASURES, Measure
@@ -32,6 +33,8 @@ def score_cells(run: Run, figures: Mapping[str, Any]) -> list[str]:
 def score_rows(run: Run) -> list[list[str]]:
     """The voice, a cell for each measure, and a remark."""
     remarks = {REAL: "The yardstick", INPUT: "What it was given", f"{run.id}/base": "Before training"}
+    if "room" in run.scores and Room(**run.scores["room"]).audible:
+        remarks[REAL] = "A low yardstick: they have noise or echo"
     remarks |= dict.fromkeys(run.scores.get("recommended", {}).get("ties", []), "Ties with the recommended one")
     remarks |= {recommended_name(run) or "": "Recommended"}
     kept = {*YARDSTICKS, f"{run.id}/base", *(voice.name for voice in trained_voices(run))}
@@ -77,4 +80,6 @@ def headline(run: Run) -> str:
             parts.append(f"{measure.title}: {figure}{f' ({beside})' if beside else ''}.")
     if run.scores["steps"] != run.steps:
         parts.append("The run has trained further since it was scored.")
+    elif "advice" in run.scores:
+        parts.append(run.scores["advice"])
     return " ".join(parts)

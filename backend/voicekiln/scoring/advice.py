@@ -1,0 +1,70 @@
+"""The one thing to do next, from a run's figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from voicekiln import wording
+from voicekiln.audio.room import NOISY_BELOW_DB, Room
+from voicekiln.dataset.checks.health import GOOD_MINUTES, LEAST_MINUTES
+from voicekiln.scoring.measures import Scorecard, verdict
+from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LESS_CLEAR_BY, is_rough
+
+NEAR_ENOUGH = 0.7  # of the way from the base's likeness to the recordings'
+GOOD, UNMEASURED = "It is good", "Judge it by ear"
+RECORD_MORE, QUIETER_ROOM, TRAIN_LONGER = "Record more", "Find a quieter room", "Train longer"
+
+
+@dataclass(frozen=True)
+class Figures:
+    voice: Scorecard
+    earlier: Sequence[Scorecard]  # the checkpoints before it if it is the last, and otherwise none
+    base: Scorecard
+    real: Scorecard
+    seconds: float  # of the recordings
+    room: Room | None  # theirs
+    learned_room: bool = False
+
+
+def advise(figures: Figures) -> str:
+    """The first cause that the figures show, in the order in which mending them pays."""
+    room, amount = figures.room, wording.duration(figures.seconds)
+    fault = _shortfall(figures)
+    if room and room.audible and figures.learned_room:
+        return f"{QUIETER_ROOM} and record again: the voice has learned this one's noise or echo."
+    if not figures.voice.values.get("likeness"):
+        return f"{UNMEASURED}: its likeness could not be measured."
+    if fault and _still_improving(figures):
+        return f"{TRAIN_LONGER}: {fault}, and it was still improving at the end."
+    if room and (room.snr_db < NOISY_BELOW_DB or room.has_echo):
+        return f"{QUIETER_ROOM} for a better voice: noise or echo hides part of your speech in these recordings."
+    if fault and figures.seconds < GOOD_MINUTES * 60:
+        return f"{RECORD_MORE}, to {GOOD_MINUTES} minutes or over: {fault}, and it had only {amount} to learn from."
+    if fault:
+        return f"{TRAIN_LONGER}: {fault}, though it had {amount} to learn from."
+    if figures.seconds < LEAST_MINUTES * 60:
+        return f"{RECORD_MORE}: its figures are good, but {amount} cannot show it all the sounds of your speech."
+    return f"{GOOD}: it comes near your recordings, and the figures show no fault. Listen to it, and use it."
+
+
+def advise_enhancer(concerns: Sequence[str]) -> str:
+    if concerns:
+        return f"{TRAIN_LONGER}: it does not yet leave a noisy recording better than it was."
+    return f"{GOOD} on made-up noise. Try it on a noisy recording of your own."
+
+
+def _shortfall(figures: Figures) -> str | None:
+    voice, base, real = figures.voice, figures.base, figures.real
+    if (voice.mean("wer") or 0) > HARD_TO_FOLLOW or verdict("wer", voice, base, at_least=LESS_CLEAR_BY) < 0:
+        return "too many of its words are misheard"
+    own, start, goal = (card.mean("likeness") for card in (voice, base, real))
+    if verdict("likeness", voice, real) < 0 and own and start and goal and own - start < NEAR_ENOUGH * (goal - start):
+        return "it is not yet much like the speaker"
+    if start is not None and verdict("likeness", voice, base) <= 0:
+        return "it is no more like the speaker than before training"
+    return "it sounds rough" if figures.learned_room or is_rough(voice, base, real) else None
+
+
+def _still_improving(figures: Figures) -> bool:
+    if not figures.earlier:
+        return False
+    return verdict("likeness", figures.voice, figures.earlier[len(figures.earlier) // 2]) > 0
