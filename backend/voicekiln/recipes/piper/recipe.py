@@ -86,10 +86,15 @@ class PiperRecipe(Recipe[PiperSettings]):
         return settings.model_copy(update=chosen)
 
     def tokenizer(self, context: Context[PiperSettings]) -> "Tokenizer":
+        from voicekiln.dataset.checks.acoustics import room_of_clips
+        from voicekiln.recipes.piper.room_tokens import RoomTokenizer
         from voicekiln.recipes.piper.tokens import PiperTokenizer
 
         normalized_as = context.language if context.settings.normalize_text else None
-        return PiperTokenizer(context.project, _reading(_base(context), context), normalized_as)
+        base = _reading(_base(context), context)
+        plain = PiperTokenizer(context.project, base, normalized_as)
+        room = room_of_clips(context.project, context.clips) if context.settings.remove_room else None
+        return RoomTokenizer(plain, base.rate, room) if room and room.audible else plain
 
     def task(self, context: Context[PiperSettings], stage: str, examples: Sequence["Example"]) -> "Task":
         from voicekiln.recipes.piper.fit_posterior import prepare

@@ -20,6 +20,12 @@ class PiperSettings(TrainingSettings):
     base_speaker: int | None = setting(
         None, "Starting point", "Which speaker of a multi-speaker base, from 0. If empty, the nearest to yours.", ge=0
     )
+    remove_room: bool = setting(
+        True,
+        "Tokens",
+        "Keep background noise and echo out of the voice. Clean recordings are left alone, and no file is changed.",
+        legacy=False,
+    )
     segments: int = setting(
         1, "Piper", "Random segments of each clip that the decoder is trained on in a step.", ge=1, le=16
     )

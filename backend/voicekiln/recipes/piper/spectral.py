@@ -30,10 +30,17 @@ def log_mel(spectra: Tensor, rate: int) -> Tensor:
     return (_filters(rate, spectra.device) @ spectra).clamp(min=1e-5).log()
 
 
-def distances(generated: Tensor, real: Tensor, rate: int, rms: Tensor) -> dict[str, Tensor]:
-    """Means over the segments. "mel" is the usual distance, for comparing with other trainers' curves."""
+def distances(
+    generated: Tensor, real: Tensor, rate: int, rms: Tensor, recorded: Tensor | None = None
+) -> dict[str, Tensor]:
+    """Means over the segments. "mel" is the usual distance, for comparing with other trainers' curves.
+
+    `recorded` is `real` before its noise and echo were taken away.
+    """
     with torch.autocast(generated.device.type, enabled=False):
         spectra = {size: magnitudes(torch.cat([generated, real]), size) for size in PATCHES}
+        if recorded is not None:
+            spectra = {size: _in_the_room(spectra[size], magnitudes(recorded, size)) for size in PATCHES}
         ranked = [_l1_between_halves(_ranked(spectra[size], size)) for size in PATCHES]
         mel = log_mel(spectra[FFT_SIZE], rate)
         # Against the clips' common level: a segment's own would magnify the pauses, and a batch's would vary with it.
@@ -43,6 +50,12 @@ def distances(generated: Tensor, real: Tensor, rate: int, rms: Tensor) -> dict[s
             "peaks": _l1_between_halves(((mel - level.log()) * PEAK_POWER).exp()),
             "mel": _l1_between_halves(mel.detach()),
         }
+
+
+def _in_the_room(both: Tensor, recorded: Tensor) -> Tensor:
+    """What cleaning took is laid over both halves, so that the voice neither copies it nor the gaps left under it."""
+    taken = (recorded.square() - both.detach().chunk(2)[1].square()).clamp(min=0)
+    return (both.square() + taken.repeat(2, 1, 1)).sqrt()
 
 
 def _l1_between_halves(both: Tensor) -> Tensor:

@@ -30,6 +30,7 @@ from voicekiln.recipes.piper.spectral import distances, magnitudes
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.voice import at_listening_level
 from voicekiln.recipes.piper.wavenet import flow_forward
+from voicekiln.text.normalize import spoken_text
 from voicekiln.tokenizers.cache import Example
 
 WHOLE_FRAMES = 430  # of a longer clip only a window gets gradients, so that long clips do not slow the steps
@@ -44,6 +45,7 @@ FULL_DRIFT_STEPS = 200
 ADVERSARIAL_WARMUP_STEPS = 1000  # linear warm-up of the adversarial weight, for discriminators from scratch
 WINDOW_TRIES, SEGMENT_TRIES = 4, 6  # random crops; the one with the fewest pitch outliers is trained on
 PITCH_MEASUREMENT_STEPS = 10  # between the sentences by which the voice's pitch is corrected
+SOUNDS = ("audio", "recorded")  # only clips whose room was removed have the second
 PRIOR_BIAS = "enc_p.proj.bias"
 
 
@@ -149,8 +151,8 @@ class PiperTask(Task):
             )
         alignment = MonotonicAlignmentSearch(whole, mean, log_deviation, batch["sizes"][:, :2])
 
-        generated, real = self._segments(latent, batch)
-        metrics = distances(generated, real, self.base.rate, self.posterior.level)
+        generated, real, recorded = self._segments(latent, batch)
+        metrics = distances(generated, real, self.base.rate, self.posterior.level, recorded)
         metrics |= self.pitch_probe(latent, batch["pitch"], window_mask)
         adversarial = self._adversarial_loss(generated, real, step_info, metrics)
 
@@ -167,7 +169,9 @@ class PiperTask(Task):
 
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
         phonemizer = self.base.phonemizer
-        phrases = [phonemizer.ids(phrase) for phrase in phonemizer.phrases(text or "")]
+        phrases = [
+            phonemizer.ids(phrase) for phrase in phonemizer.phrases(spoken_text(text or "", phonemizer.language))
+        ]
         pieces = [self._speak(ids) for ids in phrases or [example.tokens()["ids"].tolist()]]
         return {"speech": at_listening_level(np.concatenate(pieces), self.base.rate)}
 
@@ -200,11 +204,13 @@ class PiperTask(Task):
     def _row(self, example: Example, draw: np.random.Generator) -> Batch:
         """Time comes first in each tensor, for padding."""
         tokens, segment = example.tokens(), self.settings.segment_frames
-        audio = amplify(stored_audio(tokens), self.posterior.level.item() / STORED_RMS)
+        kinds = [kind for kind in SOUNDS if kind in tokens]
+        sounds = np.stack([stored_audio({"audio": tokens[kind]}) for kind in kinds])
+        sounds = amplify(sounds, self.posterior.level.item() / STORED_RMS)
         # Shifted by part of a frame, a clip gives new frames each time, so a few clips are not learned by heart.
         shift = int(draw.integers(HOP))
-        audio = np.pad(audio[shift:], (0, shift + max(0, segment * HOP - len(audio))))
-        frames, ids = len(audio) // HOP, len(tokens["ids"])
+        sounds = np.pad(sounds[:, shift:], [(0, 0), (0, shift + max(0, segment * HOP - sounds.shape[1]))])
+        frames, ids = sounds.shape[1] // HOP, len(tokens["ids"])
         pitch_hz = np.pad(tokens["pitch"], (0, frames - len(tokens["pitch"])))
         window = frames if frames <= WHOLE_FRAMES else WINDOW_FRAMES
         # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
@@ -212,8 +218,7 @@ class PiperTask(Task):
         start = least_pitch_outliers(starts, window, pitch_hz, self._usual_hz)
         pitch_hz = pitch_hz[start : start + window]
         tries = draw.integers(window - segment + 1, size=(self.settings.segments, SEGMENT_TRIES))
-        arrays = {
-            "audio": audio,
+        arrays = dict(zip(kinds, sounds, strict=True)) | {
             "ids": tokens["ids"],
             "sizes": np.array([frames, ids, window], np.int64),
             "window": np.arange(start, start + window),
@@ -233,13 +238,18 @@ class PiperTask(Task):
         latent = (mean + noise * log_deviation.exp()) * mask
         return latent, log_deviation, flow_forward(self.network.flow, latent, mask).float()
 
-    def _segments(self, latent: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The decoder's sound and the recording's for the same short pieces, (batch * segments, samples) each."""
+    def _segments(self, latent: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The decoder's sound and the `SOUNDS` for the same short pieces, (batch * segments, samples) each."""
         length = self.settings.segment_frames
         frames = (batch["segments"][:, :, None] + torch.arange(length, device=latent.device)).flatten(1)
         pieces = _take(latent, frames).unflatten(2, (-1, length)).transpose(1, 2).flatten(0, 1)
-        real = _take(batch["audio"].unflatten(1, (-1, HOP)).mT, batch["window"].gather(1, frames)).mT
-        return self.network.decode(pieces), real.reshape(len(pieces), -1)
+        places = batch["window"].gather(1, frames)
+        sounds = {
+            kind: _take(batch[kind].unflatten(1, (-1, HOP)).mT, places).mT.reshape(len(pieces), -1)
+            for kind in SOUNDS
+            if kind in batch
+        }
+        return self.network.decode(pieces), sounds["audio"], sounds.get("recorded")
 
     def _adversarial_loss(
         self, generated: Tensor, real: Tensor, step_info: StepInfo, metrics: dict[str, Tensor]
