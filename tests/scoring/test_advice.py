@@ -45,7 +45,7 @@ def test_the_advice_follows_from_the_figures(changes, expected):
 
 def test_a_room_is_blamed_on_training_only_if_the_base_had_none():
     assert "learned noise" in room_concerns(CAFE, STUDIO, card(0.9))[0]
-    assert "3.20 flatters it" in room_concerns(BATHROOM, STUDIO, card(0.9))[0]
+    assert "3.20 may flatter it" in room_concerns(BATHROOM, STUDIO, card(0.9))[0]
     assert room_concerns(BATHROOM, BATHROOM, card(0.9)) == room_concerns(STUDIO, CAFE, card(0.9)) == []
 
 

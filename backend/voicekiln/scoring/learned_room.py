@@ -32,5 +32,5 @@ def room_concerns(voice: Room | None, base: Room | None, card: Scorecard) -> lis
         return []
     text = f"The voice has learned {', and '.join(found)}."
     if (quality := card.mean("quality")) is not None:
-        text += f" Its quality of {MEASURES['quality'].shown(quality)} flatters it, since DNSMOS forgives these."
+        text += f" Its quality of {MEASURES['quality'].shown(quality)} may flatter it: DNSMOS can overlook this."
     return [text]
