@@ -23,7 +23,7 @@ from voicekiln.recipes.kokoro.styles import style_for
 from voicekiln.recipes.kokoro.tuning import LR_SCALES, add_deltas
 from voicekiln.tokenizers.cache import Example
 
-LOSS_WEIGHTS = {"mel": 0.5, "peaks": 1.0, "texture": 2.0, "contrast": 5.0, "tones": 0.05, "upper_band": 0.1}
+LOSS_WEIGHTS = {"mel": 1.0, "peaks": 6.0, "texture": 2.0, "contrast": 5.0, "tones": 0.05, "upper_band": 0.1}
 LOSS_WEIGHTS |= {"duration": 1.0, "pace": 0.3, "pitch": 1.0, "melody": 4.0, "energy": 0.05}
 WINDOW_FRAMES = 150  # of duration: of a longer clip, a step sees about a sentence's worth
 ENERGY_MARGIN = 1.5  # over the base's curve, whose dips are taken where noise or echo fills the recording's

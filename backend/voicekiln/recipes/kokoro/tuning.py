@@ -14,8 +14,8 @@ LR_SCALES = {
     "prosody lora": 0.5,
     "decoder norms": 5.0,
     "decoder lora": 1.0,
-    "generator norms": 1.5,
-    "output": 0.02,
+    "generator norms": 4.0,
+    "output": 0.06,
 }
 # The source's blocks are left alone, which spares a third of the generator's backward pass.
 PARTS = {
