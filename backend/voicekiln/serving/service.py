@@ -115,7 +115,7 @@ class SpeechService:
 def explain(error: Exception) -> str:
     """For the client. The log gets it too, since many clients show nothing."""
     if isinstance(error, InputError):
-        log.warning("A request was refused: %s", error)
+        log.warning("A request was refused: %r", str(error))  # escaped, as it quotes the client
         return str(error)
     log.error("A request failed", exc_info=error)
     return f"Voicekiln failed unexpectedly ({type(error).__name__}). The details are in its terminal."

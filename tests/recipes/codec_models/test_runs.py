@@ -27,6 +27,7 @@ from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES
 from voicekiln.recipes.valle.network import Valle
 from voicekiln.recipes.valle.sequences import collate_rows, row
 from voicekiln.recipes.valle.settings import ValleSettings
+from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.history import curve, samples
 from voicekiln.runs.proposal import propose
@@ -112,8 +113,10 @@ def test_tokens_or_weights_of_another_tokenizer_are_refused(stocked_project, tin
         batch_of(task, examples[:1])
     run = train_here(stocked_project, "valle", settings)
     shutil.copyfile(other.bundle.path, stocked_project.path(run.exports[0]).with_name(BUNDLE))
-    with pytest.raises(InputError, match="another tokenizer"):
+    with pytest.raises(InputError, match="is damaged"):
         NamedVoice(run, "export").load()
+    with pytest.raises(InputError, match="another tokenizer"):  # as a base elsewhere, it has no recorded digests
+        get_recipe("valle").load_export(context_of(run), [stocked_project.path(run.exports[0])])
 
 
 @both

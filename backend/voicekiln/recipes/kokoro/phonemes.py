@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from voicekiln.errors import InputError
-from voicekiln.recipes.espeak import data_folder
 
 # Kokoro's languages that espeak's phonemes serve, as espeak's voice and the letter that begins their voices' names.
 LANGUAGES = {
@@ -68,6 +67,8 @@ class Phonemizer:
 
 @cache
 def _espeak() -> Any:
-    from piper.phonemize_espeak import EspeakPhonemizer
+    from piper.phonemize_espeak import EspeakPhonemizer  # it imports onnxruntime
+
+    from voicekiln.recipes.espeak import data_folder
 
     return EspeakPhonemizer(data_folder())
