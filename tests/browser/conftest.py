@@ -16,15 +16,16 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def chromium():
+    """Not for the session: Playwright keeps an event loop running, in which other tests could not use asyncio."""
     with sync_playwright() as playwright:
         yield start_chromium(playwright)
 
 
 @pytest.fixture
 def page(chromium, tmp_path):
-    context = chromium.new_context(viewport={"width": 1280, "height": 900})
+    context = chromium.new_context(viewport={"width": 1280, "height": 800})
     context.set_default_timeout(PATIENCE_S * 1000)
     yield (page := context.new_page())
     page.screenshot(path=tmp_path / "page.png", full_page=True)  # to see how a failed test left it
