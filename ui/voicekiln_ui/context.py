@@ -80,6 +80,7 @@ class PageContext:
         self.building: str | None = None  # the tab whose `build` is running
         self.poller = Poller(library)
         self._signals: list[gr.Textbox] = []
+        self._conditions: list[str] = []
 
     offer = staticmethod(offer)
 
@@ -160,6 +161,21 @@ class PageContext:
         """`html(project, *choices)`, made with `markup`, kept up to date at far less cost than by `watch`."""
         return gr.HTML(f'<div class="vk-live" id="{self.poll_for(html, html, pickers)}">{initial}</div>', **options)
 
+    def when(self, holds: Callable[..., object], pickers: Sequence[Picker] = (), without_project: bool = False) -> str:
+        """A class for components that are seen only while `holds(project, *choices)`. It is asked at every poll.
+
+        Unlike Gradio's `visible`, this costs no call, and what is hidden keeps its state.
+        """
+        name = f"vk-when-{len(self._conditions)}"
+        hiding = f"<style>.{name} {{ display: none !important; }}</style>"
+
+        def html(project: Project, *choices: str) -> str:
+            return "" if holds(project, *choices) else hiding
+
+        initial = "" if without_project else hiding
+        self._conditions.append(f'<div class="vk-live" id="{self.poll_for(html, html, pickers)}">{initial}</div>')
+        return name
+
     def poll_for(
         self,
         signature: Callable[..., Any],
@@ -219,6 +235,7 @@ class PageContext:
     def render_signals(self) -> None:
         for signal in self._signals:
             signal.render()
+        gr.HTML("".join(self._conditions), elem_classes="vk-hidden")
 
     def _project(self, name: str) -> Project:
         if not name:

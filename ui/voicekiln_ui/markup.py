@@ -24,6 +24,12 @@ def guide(done: str, upcoming: str) -> str:
     return f'<div class="vk-guide" role="status">{"".join(parts)}</div>'
 
 
+def verdict(headline: str, detail: str = "", tone: str = "") -> str:
+    """Where the user stands. `tone` is empty, "good", "warning" or "error"."""
+    body = paragraph(detail) if detail else ""
+    return f'<div class="vk-verdict {tone}" role="status"><h2>{escape(headline)}</h2>{body}</div>'
+
+
 def bar(activity: str, done: float, total: float) -> str:
     """Without a total the bar stands still, since an animation would take processor time from the work."""
     amount = f'value="{float(done):g}" max="{float(total):g}"' if total else 'value="0"'
