@@ -8,6 +8,8 @@ from voicekiln.wording import count, duration
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.tabs.dataset import adding, checking, editor, recording, tools
 
+ADDING = ("import", "practice", "transcribe")
+
 
 def build(app: PageContext) -> None:
     app.guide(_guide)
@@ -17,6 +19,15 @@ def build(app: PageContext) -> None:
     checking.build(app, whisper)
     tools.build(app, editor.build(app))
     app.link("Go to Tokenize", "tokenize")
+
+
+def state(project: Project) -> str:
+    job = latest_job(project, ADDING)
+    if job and job.active:
+        return "working"
+    if project.query("SELECT 1 FROM current_clips WHERE state = 'included' LIMIT 1"):
+        return "done"
+    return "failed" if job and job.error else ""
 
 
 def _guide(project: Project) -> tuple[str, str]:
