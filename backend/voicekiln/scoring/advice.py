@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from voicekiln import wording
 from voicekiln.audio.room import NOISY_BELOW_DB, Room
 from voicekiln.dataset.checks.health import GOOD_MINUTES, LEAST_MINUTES
+from voicekiln.scoring.grades import falls_short
 from voicekiln.scoring.measures import Scorecard, verdict
 from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LESS_CLEAR_BY, is_rough
 
-NEAR_ENOUGH = 0.7  # of the way from the base's likeness to the recordings'
 GOOD, UNMEASURED = "It is good", "Judge it by ear"
 RECORD_MORE, QUIETER_ROOM, TRAIN_LONGER = "Record more", "Find a quieter room", "Train longer"
 
@@ -23,6 +23,7 @@ class Figures:
     seconds: float  # of the recordings
     room: Room | None  # theirs
     learned_room: bool = False
+    off_pitch: bool = False
 
 
 def advise(figures: Figures) -> str:
@@ -43,6 +44,8 @@ def advise(figures: Figures) -> str:
         return f"{TRAIN_LONGER}: {fault}, though it had {amount} to learn from."
     if figures.seconds < LEAST_MINUTES * 60:
         return f"{RECORD_MORE}: its figures are good, but {amount} cannot show it all the sounds of your speech."
+    if figures.off_pitch:
+        return f"{UNMEASURED}: its figures are good, but it does not speak at the pitch of your recordings."
     return f"{GOOD}: it comes near your recordings, and the figures show no fault. Listen to it, and use it."
 
 
@@ -56,10 +59,9 @@ def _shortfall(figures: Figures) -> str | None:
     voice, base, real = figures.voice, figures.base, figures.real
     if (voice.mean("wer") or 0) > HARD_TO_FOLLOW or verdict("wer", voice, base, at_least=LESS_CLEAR_BY) < 0:
         return "too many of its words are misheard"
-    own, start, goal = (card.mean("likeness") for card in (voice, base, real))
-    if verdict("likeness", voice, real) < 0 and own and start and goal and own - start < NEAR_ENOUGH * (goal - start):
+    if falls_short(voice, base, real):
         return "it is not yet much like the speaker"
-    if start is not None and verdict("likeness", voice, base) <= 0:
+    if base.values.get("likeness") and verdict("likeness", voice, base) <= 0:
         return "it is no more like the speaker than before training"
     return "it sounds rough" if figures.learned_room or is_rough(voice, base, real) else None
 

@@ -263,7 +263,7 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
             found = cleaning_concerns(card, noisy)
             summary["advice"] = advise_enhancer(found)
         else:
-            found, summary["advice"] = _review(evaluation, choice.voice, checkpoints)
+            found, summary["advice"], summary["faults"] = _review(evaluation, choice.voice, checkpoints)
         warnings = found + warnings
     return summary | {
         "checkpoints": {name: card.summary(keys) for name, card in checkpoints.items() if not card.problem},
@@ -278,21 +278,22 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def _review(evaluation: Evaluation, chosen: str, checkpoints: dict[str, Scorecard]) -> tuple[list[str], str]:
-    """The warnings about a voice, and the advice."""
+def _review(evaluation: Evaluation, chosen: str, checkpoints: dict[str, Scorecard]) -> tuple[list[str], str, list[str]]:
+    """The warnings about a voice, the advice, and the faults that its scorecard does not show."""
     run, base_name = evaluation.run, f"{evaluation.run.id}/base"
     card, base, real = (evaluation.cards[name] for name in (chosen, base_name, REAL))
-    found, learned = concerns(card, base, real, from_scratch=not run.settings.base), []
+    found, learned, pitched = concerns(card, base, real, from_scratch=not run.settings.base), [], []
     if run.settings.base:  # babble has no pitch or pauses to speak of
         own, before = (
             [(clip, SCORING_RATE) for clip in evaluation.speech.get(name, [])] for name in (chosen, base_name)
         )
         learned = room_concerns(room_of(own), room_of(before), card)
-        found += learned + pitch_concerns(own, _typical(run))
+        pitched = pitch_concerns(own, _typical(run))
     *earlier, last = checkpoints.values()
     seconds = sum(clip.seconds for clips in run.snapshot().values() for clip in clips)
-    figures = Figures(card, earlier if card is last else [], base, real, seconds, evaluation.room, bool(learned))
-    return found, advise(figures)
+    earlier = earlier if card is last else []
+    figures = Figures(card, earlier, base, real, seconds, evaluation.room, bool(learned), bool(pitched))
+    return found + learned + pitched, advise(figures), ["room"] * bool(learned) + ["pitch"] * bool(pitched)
 
 
 def _typical(run: Run) -> list[Audio]:

@@ -22,6 +22,10 @@ from voicekiln_ui.tabs.listen import (
 from voicekiln_ui.tabs.listen.context import ListenContext
 
 
+def state(project: Project) -> str:
+    return "ready" if any(run.exports for run in list_runs(project)) else ""
+
+
 def build(app: PageContext) -> None:
     app.guide(_describe)
     # Hidden by a style, since Gradio does not keep the state of what it has not drawn.

@@ -1,0 +1,88 @@
+"""Whether one checkpoint is good, in words: a grade for each measure, and a headline from the grades."""
+
+from dataclasses import dataclass, field, replace
+
+from voicekiln.contract.registry import get_recipe
+from voicekiln.runs.exports import get_export
+from voicekiln.runs.records import Run, recommended_name
+from voicekiln.scoring.advice import UNMEASURED
+from voicekiln.scoring.grades import ERROR, GOOD, WARNING, Grade, grades_of
+from voicekiln.scoring.measures import Scorecard
+from voicekiln.scoring.records import INPUT, REAL, scorecards
+from voicekiln.speaking.voices import part_label
+
+FAULTS = {
+    "pitch": Grade("Pitch", "Not the speaker's", WARNING, "its pitch differs"),
+    "room": Grade("Background", "Has noise or echo", WARNING, "it has learned noise or echo"),
+}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The leading measure before training, for the checkpoint, and for the recordings."""
+
+    key: str
+    before: float | None  # an enhancer's is its noisy input
+    value: float
+    real: float | None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    headline: str
+    detail: str = ""
+    tone: str = ""
+    scale: Scale | None = None
+    grades: list[Grade] = field(default_factory=list)
+
+
+def assess(run: Run, checkpoint: str | None = None) -> Assessment:
+    """Without `checkpoint`, of the exported one, or else the recommended one."""
+    kind, best = get_recipe(run.recipe).kind, recommended_name(run)
+    checkpoint = checkpoint or (export.voice if (export := get_export(run)) else best)
+    other = f"The recommended version is {part_label(best)}." if best and best != checkpoint else ""
+    if checkpoint == f"{run.id}/base":
+        return Assessment(f"This is the {kind.noun} before training", other or "It is here to compare with.")
+    if not kind.measures:
+        return Assessment(_readiness(run, kind.noun), "It makes no sound, so it has no scores.")
+    cards = scorecards(run) if run.scores else {}
+    if not (card := cards.get(checkpoint or "")):
+        headline = "This version was not scored" if other else _readiness(run, kind.noun)
+        return Assessment(headline, other or "It has not been scored, so judge it by ear.")
+    if card.problem:
+        return Assessment("This version does not work", f"{card.problem} {other}".strip(), ERROR)
+
+    graded = grades_of(run, cards, card)
+    grades = list(graded.values())
+    if checkpoint == best:
+        grades += [FAULTS[name] for name in run.scores.get("faults", []) if name in FAULTS]
+    headline, tone = _headline(graded, grades, kind.measures[0], from_scratch=not (run.settings.base or kind.restores))
+    detail = other or run.scores.get("advice", "")
+    if run.scores["steps"] != run.steps:
+        detail = f"The run has trained further since it was scored. {other}".strip()
+    found = Assessment(headline, detail, tone, _scale(run, cards, card, kind.measures[0]), grades)
+    if headline == UNMEASURED and detail.startswith(UNMEASURED):
+        return replace(found, detail="Too little could be measured to say how good it is.")
+    return found
+
+
+def _readiness(run: Run, noun: str) -> str:
+    return f"Your {noun} is ready" if run.finished else "Training has not finished"
+
+
+def _headline(graded: dict[str, Grade], grades: list[Grade], lead: str, *, from_scratch: bool) -> tuple[str, str]:
+    if worst := next((grade for grade in reversed(grades) if grade.tone == ERROR), None):
+        return worst.clause.capitalize(), ERROR
+    if lead not in graded or (from_scratch and "wer" not in graded):  # babble can have the speaker's timbre
+        return UNMEASURED, ""
+    headline, tone = graded[lead].clause.capitalize(), graded[lead].tone
+    if tone == GOOD and (flaw := next((grade for grade in grades if grade.tone == WARNING), None)):
+        return f"{headline}, but {flaw.clause}", WARNING
+    return headline, tone
+
+
+def _scale(run: Run, cards: dict[str, Scorecard], card: Scorecard, key: str) -> Scale | None:
+    if not card.values.get(key):
+        return None
+    before = cards.get(INPUT) or cards[f"{run.id}/base"]
+    return Scale(key, before.mean(key), card.estimate(key)[0], cards[REAL].mean(key))
