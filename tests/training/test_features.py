@@ -18,7 +18,7 @@ from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import OPTIMIZER, pick
 from voicekiln.runs.history import ask, curve, metric_names, samples
 from voicekiln.runs.records import list_runs
-from voicekiln.training.monitor import turning_step
+from voicekiln.runs.overfitting import turning_step
 from voicekiln.workflows.commands import run_report
 from voicekiln.workflows.estimate import estimate_run
 

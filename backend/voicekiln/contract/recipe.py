@@ -119,6 +119,8 @@ class Recipe(ABC, Generic[Settings]):
     title: ClassVar[str]
     purpose: ClassVar[str]
     needs: ClassVar[str]  # data and hardware, in plain words
+    use: ClassVar[str] = ""  # its answer to "What is the voice for?"; without one, it is listed among the other recipes
+    gpu_gb: ClassVar[float] = 0  # of the GPU that a useful result takes; 0 if a CPU will do
     settings: type[Settings]
     speech_options: ClassVar[Any] = (
         None  # a pydantic type for `SynthesisOptions.options`, from which Listen makes its form
@@ -128,12 +130,26 @@ class Recipe(ABC, Generic[Settings]):
     needs_text: ClassVar[bool] = True  # if not, nothing is transcribed for it
     uses_espeak: ClassVar[bool] = False  # for --doctor
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # a label -> settings that the Train tab can fill in
+    preset_gpu_gb: ClassVar[Mapping[str, float]] = {}  # the presets that are offered only with a GPU this large
+    has_online_suggestions: ClassVar[bool] = False
     actions: ClassVar[Mapping[str, Action]] = {}
     models: ClassVar[Sequence[str]] = ()  # default downloads, as "owner/repo" or "owner/repo/file"
     usage: ClassVar[str] = ""  # Markdown: how to use an export elsewhere; {file} stands for its name
 
     def stages(self, settings: Settings) -> list[str]:
         return ["main"]
+
+    def refuses(self, language: str) -> str | None:
+        """Why it cannot be trained in this language, if it cannot."""
+        return None
+
+    def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:
+        """By setting, such as `base`: values to choose from, though others may be typed. Quick, and offline."""
+        return {}
+
+    def fetch_suggestions(self) -> None:
+        """Download whatever would add to `suggestions`, where `has_online_suggestions`."""
+        raise NotImplementedError
 
     def with_preset(self, values: Mapping[str, Any], label: str) -> dict[str, Any]:
         """The values with this preset in place of whatever another one had set."""

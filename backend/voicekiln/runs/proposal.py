@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -16,7 +17,7 @@ from voicekiln.contract.settings import (
     overridden,
     path_settings,
 )
-from voicekiln.dataset.clips import Clip, included_clips
+from voicekiln.dataset.clips import Clip, included_clips, revision
 from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
@@ -97,7 +98,8 @@ def propose(project: Project, recipe_name: str, values: dict[str, Any]) -> Propo
             raise InputError(f"{parent.id} was trained from another base. Leave base empty to start from that run.")
         settings = settings.model_copy(update={"base": parent.settings.base})
     clips = included_clips(project)
-    snapshot = snapshot_of(*hold_out(_wanted(clips, settings, recipe.needs_text), settings.seed))
+    split = hold_out(_wanted(clips, settings, recipe.needs_text), settings.seed)
+    snapshot = snapshot_of(*(_unseen_by(parent, *split) if settings.start_from else split))
     return Proposal(project, recipe_name, project.language, settings, snapshot, data_fingerprint(clips))
 
 
@@ -131,7 +133,24 @@ def stop_run(run: Run) -> None:
 
 
 def clips_changed_since(run: Run) -> bool:
-    return data_fingerprint(included_clips(run.project)) != run.data
+    return clips_differ(run.project, run.data)
+
+
+def clips_differ(project: Project, data: str) -> bool:
+    """From those with this fingerprint. Cheap enough to poll."""
+    return _clips_differ_at(project, revision(project), data)
+
+
+@lru_cache(maxsize=64)
+def _clips_differ_at(project: Project, _revision: int, data: str) -> bool:
+    return data_fingerprint(included_clips(project)) != data
+
+
+def _unseen_by(parent: Run, train: list[Clip], validation: list[Clip]) -> tuple[list[Clip], list[Clip]]:
+    """Clips that the starting weights were trained on would flatter the held-out loss and the scores."""
+    trained_on = {clip.audio for clip in parent.snapshot()["train"]}
+    unseen = [clip for clip in validation if clip.audio not in trained_on]
+    return (train + [clip for clip in validation if clip not in unseen], unseen) if unseen else (train, validation)
 
 
 def _parent(project: Project, recipe_name: str, name: str) -> Run:

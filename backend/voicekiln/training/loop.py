@@ -73,6 +73,8 @@ class Loop:
             if checkpoint:
                 restore(self.engine, checkpoint, None, self.progress)
                 self.state = checkpoint.trainer_state()
+                if (rate := self.state.peak_rate) is not None:
+                    self.progress.note(f"The peak learning rate is still {rate:g}, as it was changed while training.")
                 self._start_clock()
             else:
                 self._open(start)

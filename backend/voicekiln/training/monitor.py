@@ -14,7 +14,8 @@ from voicekiln.files import fingerprint
 from voicekiln.jobs.disk import is_disk_full
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
-from voicekiln.runs.history import Sample, add_metrics, add_sample, curve
+from voicekiln.runs.history import Sample, add_metrics, add_sample
+from voicekiln.runs.overfitting import overfitting_since
 from voicekiln.runs.records import Run
 from voicekiln.tokenizers.cache import Example
 from voicekiln.training.clock import worked_seconds
@@ -22,7 +23,6 @@ from voicekiln.training.engine import Engine
 from voicekiln.training.trackers import Trackers
 
 WRITE_EVERY_S = 2.0
-OVERFITTING_RISE = 0.02
 PART_LABELS = {"validation": "held-out clip", "subset": "training clip"}
 
 log = logging.getLogger("voicekiln")
@@ -57,23 +57,6 @@ def speak(engine: Engine) -> GenerationEval:
         sounds |= {f"{PART_LABELS[part]}, {label}": audio for label, audio in trial.sounds.items()}
         metrics |= {f"{part}/{name}": value for name, value in trial.metrics.items()}
     return GenerationEval(sounds, metrics)
-
-
-def turning_step(held_out: Mapping[int, float], trained_on: Mapping[int, float]) -> int | None:
-    """The step of the lowest held-out loss, if the last two are clearly above it. Both losses are by step.
-
-    A rise that the training clips share is only the weights' jitter, unless it undoes all that was gained.
-    """
-    steps = list(held_out)
-    if len(steps) < 3:
-        return None
-    best = min(steps, key=held_out.__getitem__)
-
-    def rise(step: int) -> float:
-        shared = trained_on.get(step, 0) - trained_on.get(best, 0) if held_out[step] < held_out[steps[0]] else 0
-        return held_out[step] - held_out[best] - max(0, shared)
-
-    return best if min(map(rise, steps[-2:])) > abs(held_out[best]) * OVERFITTING_RISE else None
 
 
 class Monitor:
@@ -139,10 +122,7 @@ class Monitor:
 
     def report_overfitting(self, *, final: bool) -> None:
         """Only the last validation can warrant a warning: before that, the loss may yet fall again."""
-        held_out, trained_on = (
-            dict(zip(*curve(self._run, self._stage, f"{part}/loss"), strict=True)) for part in ("validation", "subset")
-        )
-        if (lowest := turning_step(held_out, trained_on)) is None:
+        if (lowest := overfitting_since(self._run, self._stage)) is None:
             return
         where = f"step {lowest}" + (f" of the {self._stage} stage" if len(self._run.stages()) > 1 else "")
         if final:

@@ -58,7 +58,7 @@ def prepare_from_spec(project: Project, progress: Progress, spec: dict[str, Any]
 def train_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) -> dict[str, Any]:
     if spec["data"] or spec["practice"]:
         prepare_from_spec(project, progress, spec)
-    run = _run_for(propose(project, spec["recipe"], spec["settings"]), progress)
+    run = _run_for(propose(project, spec["recipe"], spec["settings"]), progress, repeat=spec.get("repeat", False))
     if run.finished:
         from voicekiln.exporting.export import repair_export
 
@@ -127,9 +127,14 @@ def empty_report(project: Project, status: str) -> dict[str, Any]:
     return {"status": status, "project": project.name, "run": None, "steps": 0, "resumed_from": 0, "exports": []}
 
 
-def _run_for(proposal: Proposal, progress: Progress) -> Run:
-    if run := proposal.earlier_run():
-        return proposal.relocate(run)
+def _run_for(proposal: Proposal, progress: Progress, *, repeat: bool) -> Run:
+    if twin := proposal.earlier_run():
+        twin = proposal.relocate(twin)
+        if not (repeat and twin.finished):
+            return twin
+        run = proposal.record()
+        progress.note(f"Repeating {twin.id} as {run.id}.")
+        return run
     latest = next(iter(list_runs(proposal.project)), None)
     run = proposal.record()
     if latest:

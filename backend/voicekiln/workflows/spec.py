@@ -35,6 +35,7 @@ class Spec(BaseModel):
     settings: dict[str, Any] = {}
     permission: bool | str | None = Field(None, description="That the speaker agrees to be cloned, for the model card.")
     practice: bool = Field(False, description="Make synthetic recordings to try things with.")
+    repeat: bool = Field(False, description="Train again, even if a finished run has the same clips and settings.")
 
     @field_validator("data", mode="before")
     @classmethod

@@ -13,7 +13,7 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import read_json, write_json
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.proposal import Proposal, propose
+from voicekiln.runs.proposal import Proposal, clips_differ, propose
 from voicekiln.runs.records import data_fingerprint
 from voicekiln.tokenizers.cache import Example, Tokenizer, clip_key, tokenize
 from voicekiln.validation import checked
@@ -35,7 +35,7 @@ class Summary:
     skipped: list[tuple[int, str]]  # a clip's id, and the reason
 
     def is_current(self, project: Project) -> bool:
-        return self.data == data_fingerprint(included_clips(project))
+        return not clips_differ(project, self.data)
 
 
 def last_summary(project: Project, recipe_name: str) -> Summary | None:

@@ -1,6 +1,6 @@
 """Fine-tuning Suno's Bark. The modules that need torch are imported only by the methods that use them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -56,7 +56,9 @@ class BarkRecipe(Recipe[BarkSettings]):
     needs = "Transcribed clips of up to 15 s, and an NVIDIA GPU with 8 GB or more."
     settings = BarkSettings
     speech_options = BarkOptions
+    gpu_gb = 8
     presets = PRESETS
+    preset_gpu_gb = {label: float(label.split()[0]) for label in PRESETS}
     actions = {
         "clone": Action(
             "Clone this clip's voice",
@@ -71,6 +73,9 @@ class BarkRecipe(Recipe[BarkSettings]):
     }
     models = (SMALL, sources.CODEC, sources.HUBERT, sources.QUANTIZERS["en"], f"{sources.TEXT_TOKENIZER}/vocab.txt")
     usage = USAGE
+
+    def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:
+        return {"base": [SMALL, LARGE]}
 
     def stages(self, settings: BarkSettings) -> list[str]:
         return list(settings.stages)

@@ -57,6 +57,7 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
         "GPU": {"size": "medium", "warmup_steps": 1000, "batch_size": 32, "crop_seconds": 4}
         | {"room_chance": 0.6, "band_limit_chance": 0.3, "equaliser_chance": 0.3, "codec_chance": 0.3},
     }
+    preset_gpu_gb = {"GPU": 8}
     usage = USAGE
 
     def trial_input(self, recording: Audio, number: int) -> Audio:

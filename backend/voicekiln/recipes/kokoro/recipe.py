@@ -1,6 +1,6 @@
 """Kokoro: fine-tune Kokoro-82M from its ONNX file alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from voicekiln.files import read_json, replacing, write_json
 from voicekiln.recipes.kokoro.base import MODEL, REPOSITORY, TOKENIZER, Base, read_vocabulary
 from voicekiln.recipes.kokoro.phonemes import Phonemizer, language_of
 from voicekiln.recipes.kokoro.settings import PRESETS, KokoroSettings
-from voicekiln.recipes.kokoro.styles import read_voice
+from voicekiln.recipes.kokoro.styles import NEUTRAL, read_voice
 
 if TYPE_CHECKING:
     from voicekiln.contract.task import Task
@@ -39,15 +39,24 @@ START_VOICE, BASE_RECORD = "start_voice.bin", "base.json"
 class KokoroRecipe(Recipe[KokoroSettings]):
     name = "kokoro"
     title = "Kokoro"
-    purpose = (
-        "The most natural voice, for narration and for programs that speak with Kokoro. Larger and slower than Piper."
-    )
+    use = "Narration, and the best sound"
+    purpose = "The most natural voice and the closest likeness. Larger and slower, in six languages."
     needs = "A few minutes of transcribed English, French, Hindi, Italian, Portuguese or Spanish, and any laptop."
     settings = KokoroSettings
     models = (f"{REPOSITORY}/{MODEL}",)
     uses_espeak = True
     presets = PRESETS
     usage = USAGE
+
+    def refuses(self, language: str) -> str | None:
+        try:
+            language_of(language)
+        except InputError as error:
+            return str(error)
+        return None
+
+    def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:
+        return {"base": [REPOSITORY], "start_voice": NEUTRAL}
 
     def resolve_settings(self, context: Context[KokoroSettings]) -> KokoroSettings:
         language_of(context.language)  # refuses the others, before any download

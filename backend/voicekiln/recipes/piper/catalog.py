@@ -1,6 +1,7 @@
 """The published Piper voices, and finding one by its name or path."""
 
 import re
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.piper.languages import family_of, region_of
 
 REPOSITORY = "rhasspy/piper-voices"
+LISTING = "voices.json"
 ENGLISH_BASES = ("en_US-ljspeech-medium", "en_US-john-medium")
 BRITISH_BASES = ("en_GB-cori-medium", "en_GB-northern_english_male-medium")
 MOST_CANDIDATES = 3
@@ -85,6 +87,17 @@ def candidates(language: str, progress: Progress = SILENT) -> list[list[str]]:
     return [sorted(voice["key"] for voice in group)[:MOST_CANDIDATES] for _, group in groups]
 
 
+def known_voices(language: str) -> list[str]:
+    """The language's voices, as far as they are known without asking the hub. Any language can start from English."""
+    listing = hub.cached_file(REPOSITORY, LISTING)
+    own = [name for name in (_names_in(listing) if listing else ()) if name.startswith(f"{family_of(language)}_")]
+    return list(dict.fromkeys([*own, *ENGLISH_BASES, *BRITISH_BASES]))
+
+
+def published(progress: Progress = SILENT) -> dict[str, Any]:
+    return read_json(hub.fetch_file(REPOSITORY, LISTING, progress))
+
+
 def describe_language(language: str, progress: Progress = SILENT) -> dict[str, str]:
     """The `language` entry of a voice's config, which Home Assistant sorts voices by."""
     family, region = family_of(language), region_of(language)
@@ -115,9 +128,17 @@ def _local(path: Path) -> Path:
 
 def _published_if_reachable(progress: Progress) -> dict[str, Any]:
     try:
-        return read_json(hub.fetch_file(REPOSITORY, "voices.json", progress))
+        return published(progress)
     except InputError:
         return {}
+
+
+@cache
+def _names_in(listing: Path) -> list[str]:
+    try:
+        return sorted(read_json(listing))
+    except (OSError, ValueError, TypeError):
+        return []
 
 
 def _unknown(name: str, progress: Progress) -> InputError:

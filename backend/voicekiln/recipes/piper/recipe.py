@@ -1,6 +1,6 @@
 """Piper: fine-tune a published voice from its ONNX file alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,13 +34,22 @@ The voice then appears under its language in your assistant's text-to-speech set
 class PiperRecipe(Recipe[PiperSettings]):
     name = "piper"
     title = "Piper"
-    purpose = "A small, fast voice that runs in Piper and Home Assistant. Start here."
+    use = "Home Assistant, phones and apps"
+    purpose = "Small and quick to speak, in many languages."
     needs = "A few minutes of transcribed speech, and any laptop."
     settings = PiperSettings
     models = tuple(f"{catalog.REPOSITORY}/{catalog.hub_folder(name)}/{name}.onnx" for name in catalog.ENGLISH_BASES)
     presets = PRESETS
+    preset_gpu_gb = {"long on a GPU": 8}
+    has_online_suggestions = True
     usage = USAGE
     uses_espeak = True
+
+    def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:
+        return {"base": catalog.known_voices(language)}
+
+    def fetch_suggestions(self) -> None:
+        catalog.published()
 
     def resolve_settings(self, context: Context[PiperSettings]) -> PiperSettings:
         from voicekiln.recipes.piper.base import Base

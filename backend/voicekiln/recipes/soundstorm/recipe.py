@@ -19,6 +19,7 @@ class SoundStormRecipe(CodecRecipe[SoundStormSettings]):
     title = "SoundStorm"
     purpose = "For experiments: re-speaks a recording in the trained voice and a described style. It reads no text."
     needs = f"Clips, with or without transcripts. {NEEDS}"
+    gpu_gb = 8
     settings = SoundStormSettings
     speech_options = SoundStormOptions
     kind = RESPEAKS

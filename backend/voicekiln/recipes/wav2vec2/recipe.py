@@ -1,6 +1,6 @@
 """Pre-training a wav2vec 2.0 encoder. The modules that need torch are imported only by the methods that use them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +46,11 @@ class Wav2Vec2Recipe(Recipe[Wav2Vec2Settings]):
     kind = ENCODES
     needs_text = False
     models = (PRETRAINED_BASE,)
+    gpu_gb = 8
     usage = USAGE
+
+    def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:
+        return {"base": [PRETRAINED_BASE, CTC_BASE]}
 
     def resolve_settings(self, context: Context[Wav2Vec2Settings]) -> Wav2Vec2Settings:
         settings = context.settings

@@ -1,0 +1,27 @@
+"""Which GPU a run would have, found without importing torch, since the page asks."""
+
+import platform
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+
+import psutil
+
+APPLE_GPU_SHARE = 2 / 3  # of the unified memory, which is about what Metal allows one process
+
+
+@cache
+def gpu_gb() -> float:
+    """The memory of the largest GPU that the installed torch can use, or 0."""
+    if sys.platform == "darwin" and platform.machine() == "arm64":
+        return round(psutil.virtual_memory().total * APPLE_GPU_SHARE / 2**30)
+    with suppress(OSError, ValueError, subprocess.SubprocessError, metadata.PackageNotFoundError):
+        if (program := shutil.which("nvidia-smi")) and not metadata.version("torch").endswith("+cpu"):
+            command = [program, "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+            no_console = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+            answer = subprocess.run(command, capture_output=True, timeout=10, check=True, creationflags=no_console)
+            return round(max(map(float, answer.stdout.split())) / 1024)
+    return 0
