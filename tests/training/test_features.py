@@ -17,8 +17,8 @@ from voicekiln.jobs.queue import add_job, lock_name
 from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import OPTIMIZER, pick
 from voicekiln.runs.history import ask, curve, metric_names, samples
-from voicekiln.runs.records import list_runs
 from voicekiln.runs.overfitting import turning_step
+from voicekiln.runs.records import list_runs
 from voicekiln.workflows.commands import run_report
 from voicekiln.workflows.estimate import estimate_run
 

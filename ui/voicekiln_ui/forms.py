@@ -10,6 +10,8 @@ import gradio as gr
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from voicekiln.contract.amounts import plain_number
+
 AUTOMATIC = "automatic"
 FIELD_WIDTH_PX = 260
 
@@ -24,6 +26,10 @@ class Field:
     def extra(self, key: str, default: Any = None) -> Any:
         extras = self.info.json_schema_extra
         return extras.get(key, default) if isinstance(extras, dict) else default
+
+    @property
+    def label(self) -> str:
+        return self.info.title or self.name.replace("_", " ").capitalize()
 
     @property
     def default(self) -> Any:
@@ -48,9 +54,8 @@ class Field:
         return [value for kind in kinds for value in get_args(kind)] if fixed else []
 
     def widget(self) -> Any:
-        label = self.info.title or self.name.replace("_", " ").capitalize()
         options: dict[str, Any] = {
-            "label": label,
+            "label": self.label,
             "info": self.info.description,
             "min_width": FIELD_WIDTH_PX,
             "interactive": True,
@@ -84,6 +89,8 @@ class Field:
             items = items if by_name else [item.strip() for item in items if item.strip()]
             return None if self.optional and not items else items
         value = by_name.get(raw) if by_name else (raw or "").strip() or None
+        if isinstance(value, str) and {int, float} & set(_alternatives(self.info.annotation)):
+            value = plain_number(value)
         return self.default if value is None and not self.optional else value
 
 
@@ -92,13 +99,12 @@ def fields_of(model: type[BaseModel]) -> list[Field]:
 
 
 class Form:
-    """Draws the fields where it is made. `folded` puts each group in an accordion; otherwise a "fold" does."""
+    """Draws the fields where it is made. Those with a "fold" go in an accordion of that title."""
 
-    def __init__(self, fields: Iterable[Field], *, folded: bool = False) -> None:
+    def __init__(self, fields: Iterable[Field]) -> None:
         groups: dict[str, list[Field]] = {}
         for field in fields:
-            title = field.extra("group", "Other") if folded else field.extra("fold", "")
-            groups.setdefault(title, []).append(field)
+            groups.setdefault(field.extra("fold", ""), []).append(field)
         self.fields = [field for members in groups.values() for field in members]
         self.names = [field.name for field in self.fields]
         self.inputs: list[Any] = []

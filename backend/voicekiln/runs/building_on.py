@@ -1,6 +1,5 @@
 """The settings of a run that carries on from another, or improves on it."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from voicekiln.contract.settings import BUDGET_UNITS, legacy_values
@@ -12,12 +11,6 @@ from voicekiln.runs.records import Run
 from voicekiln.wording import count, duration
 
 NO_PARENT = {"start_from": None, "continue_from": None}
-
-
-@dataclass(frozen=True)
-class Improvement:
-    values: dict[str, Any]
-    description: str
 
 
 def requested_values(run: Run) -> dict[str, Any]:
@@ -39,18 +32,33 @@ def continuation(parent: Run, name: str, budget: dict[str, Any]) -> dict[str, An
     return values
 
 
-def improvement(run: Run) -> Improvement:
-    """The way to a better voice from a finished run, always on today's clips."""
-    unit = next(unit for unit in BUDGET_UNITS if getattr(run.settings, unit) is not None)
-    amount, same_language = getattr(run.settings, unit), run.language == run.project.language
-    told = duration(amount * 60) if unit == "minutes" else count(amount, unit.removesuffix("s"))
-    if same_language and not clips_changed_since(run):
-        return Improvement(continuation(run, run.id, {unit: 2 * amount}), f"Trains it for another {told}.")
+def improvement(run: Run) -> dict[str, Any]:
+    """The settings for a better voice from a finished run, always on today's clips."""
+    unit, amount = _budget(run)
+    if _obstacle(run):
+        return requested_values(run) | NO_PARENT
+    if clips_changed_since(run):
+        return run.settings.model_dump(mode="json") | NO_PARENT | {"start_from": run.id}
+    return continuation(run, run.id, {unit: 2 * amount})
+
+
+def describe_improvement(run: Run) -> str:
+    unit, amount = _budget(run)
+    told = duration(amount * 60) if unit == "minutes" else count(int(amount), unit.removesuffix("s"))
+    if obstacle := _obstacle(run):
+        return f"Trains a new version for {told} on today's clips, since {obstacle}. This one is kept."
+    return f"Trains it for another {told}, on today's clips. This version is kept."
+
+
+def _budget(run: Run) -> tuple[str, float]:
+    return next((unit, amount) for unit in BUDGET_UNITS if (amount := getattr(run.settings, unit)) is not None)
+
+
+def _obstacle(run: Run) -> str | None:
+    """Why its weights are not to be built on. They hold whatever was wrong with clips that have been taken out."""
+    if run.language != run.project.language:
+        return "the language has changed"
     learned_from = {clip.audio for clips in run.snapshot().values() for clip in clips}
-    if same_language and learned_from <= {clip.audio for clip in included_clips(run.project)}:
-        values = run.settings.model_dump(mode="json") | NO_PARENT | {"start_from": run.id}
-        return Improvement(values, f"Trains it for another {told}, on today's clips.")
-    # Its weights hold whatever was wrong with the clips that have been taken out.
-    values = requested_values(run) | NO_PARENT
-    reason = "some that it learned from are gone" if same_language else "the language has changed"
-    return Improvement(values, f"Trains a new one for {told} on today's clips, since {reason}.")
+    if learned_from - {clip.audio for clip in included_clips(run.project)}:
+        return "some that it learned from have been changed or left out"
+    return None

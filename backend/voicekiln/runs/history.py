@@ -69,9 +69,9 @@ def samples(run: Run) -> list[Sample]:
     return [Sample(**row) for row in run.project.query(sql, run.id)]
 
 
-def samples_revision(run: Run) -> object:
-    """Changes whenever the samples do, and is cheap to poll."""
-    return run.project.query("SELECT count(*), max(rowid) FROM samples WHERE run = ?", run.id)
+def samples_revision(run: Run) -> tuple[int, ...]:
+    """Their number first. It changes whenever the samples do, and is cheap to poll."""
+    return tuple(run.project.query("SELECT count(*), max(rowid) FROM samples WHERE run = ?", run.id)[0].values())
 
 
 def add_sample(run: Run, sample: Sample) -> None:

@@ -51,7 +51,7 @@ def make_better(run: Run) -> Run | None:
     if jobs := jobs_changing_clips(run.project):
         submit(run.project, "make", after=[job.id for job in jobs], recipe_name=run.recipe, improve=run.id)
         return None
-    return make(run.project, run.recipe, improvement(run).values)
+    return make(run.project, run.recipe, improvement(run))
 
 
 def try_again(run: Run) -> None:
@@ -72,7 +72,7 @@ def make_when_ready(
 ) -> dict[str, Any]:
     """The job that `make` leaves while the jobs `after` change the clips. `improve` names a run to make better."""
     _wait_for_clips(project, progress, set(after))
-    values = improvement(get_run(project, improve)).values if improve else values
+    values = improvement(get_run(project, improve)) if improve else values
     proposal = propose(project, recipe_name, values or {})
     with named_lock("start", project.folder):
         run = _twin(proposal)

@@ -1,20 +1,43 @@
-"""The Train tab: set up a run, watch it, and steer it."""
+"""The Train tab: set up a run, watch it, and build on it. It shows either the form or a run."""
 
 import gradio as gr
 
-from voicekiln_ui.context import PageContext, Picker
-from voicekiln_ui.tabs.train import describing, run_controls, starting, watching
+from voicekiln.jobs.queue import ACTIVE
+from voicekiln.project.project import Project
+from voicekiln.wording import duration
+from voicekiln_ui import layout
+from voicekiln_ui.context import PageContext
+from voicekiln_ui.tabs.train import building_on, focus, records, run_controls, starting, watching
+from voicekiln_ui.tabs.train.run_view import RunView
 
 
 def build(app: PageContext) -> None:
-    app.guide(describing.guide)
-    picker = Picker("Run", render=False)
-    chooser = starting.build(app, picker)
-    with gr.Column(visible=False) as section:
-        view = watching.RunView(app, picker)
-        view.add_status(section)
-        run_controls.add_buttons(view)
-        view.add_curves()
-        view.add_samples()
-        run_controls.add_building_on(view, chooser)
-        view.add_details()
+    with gr.Column(elem_classes=app.when(focus.shows_form)):
+        starting.build(app)
+    with gr.Column(elem_classes=app.when(lambda project: not focus.shows_form(project))):
+        view = RunView(app)
+        main, side = layout.panes()
+        with main:
+            watching.build(view)
+        with side:
+            run_controls.build(view)
+        with gr.Column(elem_classes=view.when(lambda run: True)), layout.sub_tabs():
+            for title, build_part in [
+                ("Runs", records.add_runs),
+                ("Train longer", building_on.add_continuing),
+                ("Repeat", building_on.add_repeating),
+                ("Settings", records.add_settings),
+                ("Log", records.add_log),
+            ]:
+                with gr.Tab(title):
+                    build_part(view)
+
+
+def state(project: Project) -> str:
+    if focus.waiting_job(project):
+        return "waiting"
+    if not (run := focus.current_run(project)):
+        return "failed" if focus.failed_start(project) else ""
+    if run.status() not in ACTIVE:
+        return "done" if run.finished else run.status()
+    return "working" if run.trained or run.seconds_left is None else duration(run.seconds_left)

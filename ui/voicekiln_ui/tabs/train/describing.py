@@ -1,72 +1,81 @@
 """Runs, in words."""
 
+from html import escape
+
 from voicekiln.contract.registry import get_recipe
-from voicekiln.dataset.clips import included_clips
-from voicekiln.jobs.queue import ACTIVE, latest_job
+from voicekiln.jobs.queue import ACTIVE, Job
 from voicekiln.project.project import Project
-from voicekiln.runs.proposal import clips_changed_since
+from voicekiln.runs.overfitting import overfitting_since
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.wording import count, duration
 from voicekiln_ui import markup
+from voicekiln_ui.recipe_form.labels import on_screen
+from voicekiln_ui.results import result_html
+from voicekiln_ui.tabs.train import focus
 
-STATES = {"starting": "starting", "queued": "waiting its turn", "running": "running"}
-
-
-def in_focus(runs: list[Run], chosen: str = "") -> Run:
-    """The one the user picked, or else the one at work, or else the newest."""
-    picked = [run for run in runs if run.id == chosen] or [run for run in reversed(runs) if run.status() in ACTIVE]
-    return (picked or runs)[0]
+PHASES = ("Reading the recordings", "Getting ready", "Training", "Choosing the best version")
+MAY_CLOSE = "You can close this page: it goes on."
 
 
 def state(run: Run) -> str:
-    return STATES.get(status := run.status(), status)
+    return "waiting its turn" if (status := run.status()) == "queued" else status
 
 
-def guide(project: Project) -> tuple[str, str]:
-    runs = list_runs(project)
-    if not runs:
-        return _before_any_run(project)
-    run = in_focus(runs)
+def status_html(project: Project) -> str:
+    if run := focus.shown_run(project):
+        return _verdict(run) + markup.paragraph(_facts(run), "quiet")
+    if job := focus.waiting_job(project):
+        detail = f"Training starts as soon as the recordings are ready. {MAY_CLOSE}"
+        return markup.verdict("Making your voice", detail) + _phases(0, job)
+    return ""
+
+
+def warnings_html(run: Run) -> str:
+    """What the user should know. The other notes are in the log."""
+    recipe = get_recipe(run.recipe)
+    texts = [on_screen(note.text, recipe) for note in run.notes() if note.warning]
+    if not run.trained and run.stage and (step := overfitting_since(run, run.stage)) is not None:
+        texts.append(f"The loss on held-out clips has risen since step {step:,}. If it stays up, that is overfitting.")
+    return "".join(markup.paragraph(text, "warning") for text in texts)
+
+
+def failure_html(headline: str, job: Job, recipe_name: str) -> str:
+    if job.error and job.input_at_fault:
+        return markup.verdict(headline, on_screen(job.error, get_recipe(recipe_name)), "error")
+    return markup.verdict(headline, tone="error") + markup.job_state(job)
+
+
+def _verdict(run: Run) -> str:
+    job, status = run.job(), run.status()
     if run.finished:
-        changed = " The clips have changed since: Start training makes a new run." if clips_changed_since(run) else ""
-        advice = f"Go to Listen to try the {get_recipe(run.recipe).kind.noun}.{changed}"
-        return f"{run.id} has finished, after {count(run.steps, 'step')}.", advice
-    if run.status() in ACTIVE:
-        waiting = sum(other.status() in ACTIVE for other in runs) - 1
-        behind = f" {count(waiting, 'more run')} will follow." if waiting > 0 else ""
-        return f"{run.id} is {state(run)}.{behind}", "Wait, or close this page: training goes on without it."
-    if run.status() == "failed":
-        return f"{run.id} failed.", "Read the message below, put it right, and press Resume or start a new run."
-    return f"{run.id} was {state(run)}.", "Press Resume to go on from its last checkpoint."
+        return result_html(run)
+    if status == "failed" and job:
+        return failure_html("Training failed", job, run.recipe)
+    if status == "stopped":
+        return markup.verdict("Training is stopped", "Resume goes on from where it was.")
+    if status == "interrupted":
+        detail = "It ended without warning, perhaps with the computer. Resume goes on from what was saved."
+        return markup.verdict("Training was interrupted", detail, "warning")
+    timed = status == "running" and not run.trained and run.seconds_left is not None
+    left = f"About {duration(run.seconds_left or 0)} left. " if timed else ""
+    headline = "Waiting its turn" if status == "queued" else f"Making your {get_recipe(run.recipe).kind.noun}"
+    return markup.verdict(headline, left + MAY_CLOSE) + _phases(3 if run.trained else 2 if run.stage else 1, job)
 
 
-def _before_any_run(project: Project) -> tuple[str, str]:
-    job = latest_job(project, ["pipeline"])
-    if job and job.active:
-        return "A --train command is preparing the recordings.", "Its run will appear here."
-    if clips := included_clips(project):
-        amount = f"{count(len(clips), 'clip')} ({duration(sum(clip.seconds for clip in clips))}) to learn from."
-        return amount, "Choose how long to train, and press Start training."
-    return "There are no clips yet.", "Add recordings in the Dataset tab."
+def _phases(current: int, job: Job | None) -> str:
+    def item(number: int, phase: str) -> str:
+        if number != current:
+            return f'<li class="{"done" if number < current else ""}">{escape(phase)}</li>'
+        return f'<li aria-current="step">{escape(phase)}{markup.job_state(job) if job else ""}</li>'
+
+    return f'<ol class="vk-phases">{"".join(item(*numbered) for numbered in enumerate(PHASES))}</ol>'
 
 
-def status_html(run: Run) -> str:
-    job = run.job()
-    facts = [f"{run.id}: {state(run)}", f"step {run.steps:,}", f"{duration(run.seconds_used)} trained"]
-    if job and job.active and run.seconds_left is not None and not run.trained:
-        facts.append(f"about {duration(run.seconds_left)} left")
-    if run.resumed_from:
+def _facts(run: Run) -> str:
+    facts = [f"{run.id}: {state(run)}", count(run.steps, "step"), f"{duration(run.seconds_used)} trained"]
+    if run.resumed_from and not run.finished:
         facts.append(f"resumed from step {run.resumed_from:,}")
-    headline = markup.paragraph(" · ".join(facts), "strong")
-    told = job and not run.finished and job.status != "stopped"
-    return headline + (markup.job_state(job) if job and told else "") + markup.notes(run.notes())
-
-
-def runs_table(runs: list[Run]) -> str:
-    rows = [(run.id, run.recipe, state(run), f"{run.steps:,}", duration(run.seconds_used)) for run in runs]
-    return markup.table(["Run", "Recipe", "State", "Steps", "Trained for"], rows)
-
-
-def settings_table(run: Run) -> str:
-    rows = [(name, value) for name, value in run.settings if value is not None]
-    return markup.table([f"Setting of {run.id}", "Value"], rows)
+    waiting = sum(other.status() in ACTIVE for other in list_runs(run.project)) - 1
+    if waiting > 0 and run == focus.current_run(run.project):
+        facts.append(f"{count(waiting, 'more run')} will follow")
+    return " · ".join(facts)

@@ -1,114 +1,124 @@
-"""What the user can do to the run in focus."""
+"""Where the run stands, and what the user can do about it."""
 
-from typing import Any
+from contextlib import suppress
 
 import gradio as gr
 
-from voicekiln.errors import InputError
-from voicekiln.jobs.queue import ACTIVE
+from voicekiln.contract.amounts import plain_number
+from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.settings import BUDGET_UNITS
+from voicekiln.dataset.clips import revision
+from voicekiln.jobs.queue import ACTIVE, request_stop
+from voicekiln.project.project import Project
+from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.history import RequestKind, ask
-from voicekiln.runs.project_json import save_project_json
-from voicekiln.runs.proposal import resume_run, start_run, stop_run
+from voicekiln.runs.project_json import changed_settings
+from voicekiln.runs.proposal import clips_changed_since, stop_run
 from voicekiln.runs.records import Run
-from voicekiln_ui import markup
-from voicekiln_ui.context import Picker
-from voicekiln_ui.recipe_form import Budget, RecipeChooser
-from voicekiln_ui.tabs.train.starting import announce
-from voicekiln_ui.tabs.train.watching import RunView
+from voicekiln.workflows.making import make_better, try_again
+from voicekiln_ui.context import hidden_text
+from voicekiln_ui.recipe_form import drafts
+from voicekiln_ui.recipe_form.labels import names_a_setting
+from voicekiln_ui.tabs.train import describing, focus, making
+from voicekiln_ui.tabs.train.run_view import RunView
 
 REQUESTS: dict[str, RequestKind] = {"Save now": "save", "Sample now": "sample", "Evaluate now": "evaluate"}
-WHOLE_RUN = "run"
+RESUME, RETRY, SETTINGS, DATASET = "Resume", "Try again", "Change the settings", "Go to Dataset"
+UNFOLD_SETTINGS = "() => { document.querySelector('#train-settings > button:not(.open)')?.click(); }"
 
 
-def add_buttons(view: RunView) -> None:
+def build(view: RunView) -> None:
     app = view.app
-    with gr.Row():
-        stop = gr.Button("Stop", variant="stop", visible=False, min_width=110)
-        requests = {kind: gr.Button(label, visible=False, min_width=140) for label, kind in REQUESTS.items()}
-        resume = gr.Button("Resume", variant="primary", visible=False)
-        listen = app.link("Go to Listen", "listen", variant="primary", visible=False)
-    with (
-        gr.Accordion("Change the learning rate", open=False, visible=False) as tuning,
-        gr.Row(elem_classes="vk-fields"),
-    ):
-        rate = gr.Textbox(label="New peak learning rate", placeholder="0.0001", max_lines=1)
-        change = gr.Button("Change it", scale=0)
+    app.live(describing.status_html, elem_id="run-status")
+    app.on(gr.Button("Stop", elem_classes=app.when(_can_stop)).click, _stop)
+    with gr.Column(elem_classes=view.when(lambda run: run.finished)):
+        _add_next_steps(view)
+    _add_remedies(view)
+    training = view.when(lambda run: run.status() == "running" and not run.trained)
+    with gr.Accordion("Steer it", open=False, elem_classes=training):
+        _add_steering(view)
+    another = gr.Button("Set up a new run", size="sm")
+    app.on(another.click, lambda project: focus.choose(project, focus.FORM))
 
-    def draw(run: Run) -> list[Any]:
-        active = run.status() in ACTIVE
-        training = run.status() == "running" and not run.trained
-        shown = [active, not active and not run.finished, run.finished, *[training] * (len(requests) + 1)]
-        return [gr.update(visible=visible) for visible in shown]
 
+def _can_stop(project: Project) -> bool:
+    return run.status() in ACTIVE if (run := focus.shown_run(project)) else bool(focus.waiting_job(project))
+
+
+def _stop(project: Project) -> None:
+    if run := focus.shown_run(project):
+        stop_run(run)
+    elif job := focus.waiting_job(project):
+        request_stop(project, job.id)
+
+
+def _add_next_steps(view: RunView) -> None:
+    listen, better = gr.Button("Listen", variant="primary"), gr.Button("Make it better")
+    view.live(lambda run: making.improvement_html(run) if run.finished else "", _clips_and_ending)
+    run_id = hidden_text()
+    opening = "id => { window.vkListenTo = id; voicekiln.show('listen'); }"
+    view.on(listen.click, lambda run: run.id, outputs=[run_id]).success(None, run_id, js=opening)
+    view.on(better.click, lambda run: making.announce(view.app, run.project, make_better(run)))
+
+
+def _clips_and_ending(run: Run) -> object:
+    return run.finished and revision(run.project)
+
+
+def _add_remedies(view: RunView) -> None:
+    def again(run: Run) -> None:
+        try_again(run)
+        focus.choose(run.project, "")
+
+    def change_settings(run: Run) -> None:
+        drafts.take_settings_of(run)
+        focus.choose(run.project, focus.FORM)
+
+    def button(label: str, *, first: bool) -> gr.Button:
+        places = slice(0, 1) if first else slice(1, None)
+        seen = view.when(lambda run: label in _remedies(run.project)[places])
+        return gr.Button(label, variant="primary" if first else "secondary", elem_classes=seen)
+
+    firsts = {label: button(label, first=True) for label in (RESUME, RETRY, SETTINGS, DATASET)}
+    seconds = {label: button(label, first=False) for label in (RESUME, RETRY, SETTINGS)}
+    view.on([buttons[label].click for buttons in (firsts, seconds) for label in (RESUME, RETRY)], again)
+    view.on([firsts[SETTINGS].click, seconds[SETTINGS].click], change_settings).success(None, js=UNFOLD_SETTINGS)
+    firsts[DATASET].click(None, js="() => { voicekiln.show('dataset'); }")
+
+
+@cached_per_poll
+def _remedies(project: Project) -> list[str]:
+    """For a run that ended unfinished: the buttons to offer, with first the one most likely to help."""
+    run = focus.shown_run(project)
+    if not run or run.finished or not (job := run.job()) or job.active:
+        return []
+    if job.status != "failed":
+        return [RESUME]
+    has_saved = bool(list_checkpoints(run))
+    onward, error = RESUME if has_saved else RETRY, job.error or ""
+    if "Dataset tab" in error and not has_saved:
+        return [onward, SETTINGS] if clips_changed_since(run) else [DATASET, SETTINGS]
+    has_own_settings = not has_saved and set(changed_settings(run)) - set(BUDGET_UNITS)
+    if job.input_at_fault and (has_own_settings or names_a_setting(error, get_recipe(run.recipe))):
+        return [SETTINGS, onward]
+    return [onward, SETTINGS]
+
+
+def _add_steering(view: RunView) -> None:
     def request(run: Run, kind: RequestKind, value: float | None = None) -> None:
         ask(run, kind, value)
-        app.tell(f"{run.id} will do that after its current step.")
+        view.app.tell(f"{run.id} will do that after its current step.")
 
-    def go_on(run: Run) -> None:
-        resume_run(run)
-
-    view.watch(lambda run: run.trained, draw, [stop, resume, listen, tuning, *requests.values()])
-    view.on(stop.click, stop_run)
-    view.on(resume.click, go_on)
+    with gr.Row():
+        for label, kind in REQUESTS.items():
+            view.on(gr.Button(label, size="sm", min_width=80).click, lambda run, kind=kind: request(run, kind))
+    rate = gr.Textbox(label="New peak learning rate", placeholder="0.0001", max_lines=1)
+    change = gr.Button("Change it", size="sm")
     view.on([change.click, rate.submit], lambda run, typed: request(run, "learning_rate", _number(typed)), [rate])
-    for kind, button in requests.items():
-        view.on(button.click, lambda run, kind=kind: request(run, kind))
 
 
-def add_building_on(view: RunView, chooser: RecipeChooser) -> None:
-    app, focus = view.app, [view.picker.chosen]
-    with gr.Accordion("Train longer, go back to a checkpoint, or repeat this run", open=False):
-        gr.HTML(markup.paragraph("Each of these makes a new run, and leaves this one as it is.", "quiet"))
-        source = Picker("From")
-        with gr.Row(elem_classes="vk-fields"):
-            total = Budget("Total, with what is already trained", "")
-            longer = gr.Button("Train longer")
-        with gr.Row():
-            again = gr.Button("Resume from there with the same budget")
-            afresh = gr.Button("Start from there with the settings above and today's clips")
-        save = gr.Button("Save this run as project.json")
-        saved = gr.File(label="Repeat it with: python app.py --train project.json", visible=False, interactive=False)
-
-    def names(run: Run) -> list[str]:
-        return [checkpoint.name for checkpoint in list_checkpoints(run)]
-
-    def origin(run: Run, chosen: str) -> str:
-        if not names(run):
-            raise InputError(f"{run.id} has no checkpoint yet. Let it train a little, or press Save now.")
-        return chosen if chosen.startswith(f"{run.id}/") else run.id
-
-    def draw(run: Run, chosen: str) -> Any:
-        choices = [(f"{run.id} as it stands", WHOLE_RUN), *reversed(names(run))]
-        return gr.update(choices=choices, value=chosen if chosen in names(run) else WHOLE_RUN)
-
-    def continued(run: Run, chosen: str, *budget: Any) -> str:
-        if budget and not (budget[0] or "").strip():
-            raise InputError("Type the new total first. It includes the training already done, so make it larger.")
-        if not budget and origin(run, chosen) == run.id:
-            raise InputError('Choose a checkpoint under "From" first.')
-        values = {"continue_from": origin(run, chosen)} | (total.values(budget) if budget else {})
-        return announce(app, start_run(run.project, run.recipe, values))
-
-    def started(run: Run, chosen: str, recipe_name: str, *raw: Any) -> str:
-        values = chooser.read(run.project, recipe_name, *raw) | {"start_from": origin(run, chosen)}
-        return announce(app, start_run(run.project, recipe_name, values))
-
-    view.watch(lambda run: not run.finished and names(run), draw, [source.view], source)
-    view.watch(lambda _: None, lambda run: gr.update(visible=False), [saved])
-    view.on(longer.click, continued, [source.chosen, *total.inputs], focus)
-    view.on(again.click, continued, [source.chosen], focus)
-    view.on(afresh.click, started, [source.chosen, *chooser.inputs], focus)
-    view.on(
-        save.click,
-        lambda run: gr.update(value=app.offer(run.project, save_project_json(run)), visible=True),
-        [],
-        [saved],
-    )
-
-
-def _number(typed: str) -> float | None:
-    try:
-        return float(typed)
-    except ValueError:
-        return None
+def _number(typed: str | None) -> float | None:
+    with suppress(ValueError):
+        return float(plain_number(typed or ""))
+    return None

@@ -1,66 +1,139 @@
-"""Setting up a new run."""
+"""The form that sets up a new run."""
 
 from typing import Any
 
 import gradio as gr
 
+from voicekiln.contract.recipe import Recipe
+from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.settings import BUDGET_UNITS
-from voicekiln.dataset.clips import revision
+from voicekiln.dataset.checks.health import totals
 from voicekiln.jobs.launch import submit
-from voicekiln.jobs.queue import job_notes, latest_job
+from voicekiln.jobs.queue import Job, job_notes, latest_job, request_stop
 from voicekiln.project.project import Project
-from voicekiln.runs.proposal import propose, start_run
-from voicekiln.runs.records import Run, list_runs
-from voicekiln_ui import markup
-from voicekiln_ui.context import PageContext, Picker
-from voicekiln_ui.recipe_form import RecipeChooser, chosen_recipe, draft
-from voicekiln_ui.tabs.train.describing import in_focus
+from voicekiln.runs.proposal import propose
+from voicekiln.runs.records import list_runs
+from voicekiln.wording import count, duration
+from voicekiln.workflows.making import jobs_changing_clips
+from voicekiln_ui import layout, markup
+from voicekiln_ui.context import PageContext
+from voicekiln_ui.recipe_form import choices, drafts, fields
+from voicekiln_ui.recipe_form.controls import draft_controls, on_draft
+from voicekiln_ui.recipe_form.labels import on_screen
+from voicekiln_ui.tabs.train import describing, focus, making
 
 
-def build(app: PageContext, picker: Picker) -> RecipeChooser:
-    with gr.Row(elem_classes="vk-fields"):
-        chooser = RecipeChooser(app)
-        chooser.add_budget()
-        start = gr.Button("Start training", variant="primary", min_width=170)
-        estimate = gr.Button("Estimate first", min_width=150)
-    chooser.add_descriptions(presets=True)
-    with gr.Accordion("Advanced settings", open=False):
-        chooser.add_forms(lambda field: field.name not in BUDGET_UNITS, folded=True)
-        chooser.add_reset()
+def build(app: PageContext) -> None:
+    main, side = layout.panes(elem_id="train-form")
+    with main:
+        draft_controls(app, lambda project, _: choices.question(project) + choices.other_recipes(project))
+        with gr.Accordion("Advanced settings", open=False, elem_id="train-settings"):
+            draft_controls(app, _advanced_settings)
+            _add_fetching(app)
+    with side:
+        app.live(_verdict, elem_id="train-verdict")
+        app.link("Add recordings", "dataset", variant="primary", elem_classes=app.when(_has_nothing))
+        with gr.Column(elem_classes=app.when(lambda project: not _has_nothing(project))):
+            draft_controls(app, lambda _, recipe: choices.budget(recipe))
+            app.live(lambda project: markup.paragraph(text, "quiet") if (text := making.changes_text(project)) else "")
+            with gr.Column(elem_classes=app.when(lambda project: not _duplicated(project))):
+                making.add_start_buttons(app)
+            with gr.Column(elem_classes=app.when(_duplicated)):
+                _add_duplicate_buttons(app)
+            _add_estimating(app)
+        at_work = app.when(lambda project: list_runs(project) or focus.waiting_job(project))
+        back = gr.Button("Back to the last run", size="sm", elem_classes=at_work)
+    app.on(back.click, lambda project: focus.choose(project, focus.CURRENT))
+
+
+def _advanced_settings(project: Project, recipe: Recipe[Any]) -> str:
+    if not focus.shows_form(project):  # or every poll during a run would draw them
+        return ""
+    groups = fields.settings_groups(project, recipe, lambda field: field.name not in BUDGET_UNITS, "train")
+    return fields.of_recipe(recipe, groups + fields.RESET_BUTTON)
+
+
+def _add_fetching(app: PageContext) -> None:
+    def recipe_of(project: Project) -> Recipe[Any]:
+        return get_recipe(drafts.chosen_recipe(project))
+
+    def fetch(project: Project) -> None:
+        recipe_of(project).fetch_suggestions()
+        app.tell('"Base", under "Starting point", now lists every published one for this language.')
+
+    seen = app.when(lambda project: recipe_of(project).has_online_suggestions)
+    on_draft(app, gr.Button("Look online for more bases", size="sm", elem_classes=seen).click, fetch)
+
+
+def _add_duplicate_buttons(app: PageContext) -> None:
+    show = gr.Button("Show that run", variant="primary")
+    again = gr.Button("Train it again anyway")
+    app.on(show.click, lambda project: focus.choose(project, _duplicated(project) or focus.CURRENT))
+    on_draft(app, again.click, lambda project: making.start(app, project, again=True))
+
+
+def _add_estimating(app: PageContext) -> None:
+    def begin(project: Project) -> None:
+        name, values = drafts.chosen_recipe(project), drafts.values_to_run(project, app.access)
+        propose(project, name, values)  # so that a mistake is reported at once
+        job_id = submit(project, "estimate", recipe_name=name, values=values)
+        project.set_value("draft:estimated", [job_id, *making.circumstances(project)])
+
+    def stop(project: Project) -> None:
+        if job := _estimate_at_work(project):
+            request_stop(project, job.id)
+
+    idle = app.when(lambda project: not _estimate_at_work(project))
+    on_draft(app, gr.Button("Estimate first", size="sm", elem_classes=idle).click, begin)
     app.live(_estimate_html, elem_id="estimate")
-    chooser.connect()
-
-    def begin(project: Project, recipe_name: str, *raw: Any) -> str:
-        return announce(app, start_run(project, recipe_name, chooser.read(project, recipe_name, *raw)))
-
-    def rehearse(project: Project, recipe_name: str, *raw: Any) -> None:
-        values = chooser.read(project, recipe_name, *raw)
-        propose(project, recipe_name, values)  # so that a mistake is reported at once
-        job_id = submit(project, "estimate", recipe_name=recipe_name, values=values)
-        project.set_value("draft:estimated", [job_id, *_circumstances(project)])
-
-    app.on_form(start.click, begin, chooser.inputs, [picker.chosen])
-    app.on_form(estimate.click, rehearse, chooser.inputs)
-    return chooser
+    app.on(gr.Button("Stop the estimate", size="sm", elem_classes=app.when(_estimate_at_work)).click, stop)
 
 
-def announce(app: PageContext, run: Run) -> str:
-    """Say so if the run has to wait. Returns the run picker's value, which is to follow whichever run is at work."""
-    ahead = in_focus(list_runs(run.project))
-    if ahead.id != run.id:
-        app.tell(f"{run.id} will start when {ahead.id} is done.")
-    return ""
+def _has_nothing(project: Project) -> bool:
+    return not making.has_clips(project) and not jobs_changing_clips(project)
 
 
-def _circumstances(project: Project) -> list[Any]:
-    """What an estimate is true of. It is shown only until any of this changes."""
-    recipe_name = chosen_recipe(project)
-    return [recipe_name, draft(project, recipe_name), revision(project), len(list_runs(project))]
+def _duplicated(project: Project) -> str | None:
+    """The finished run that the button was about to repeat."""
+    run_id, *then = project.get_value("draft:duplicate", [None])
+    return run_id if run_id and then == making.circumstances(project) else None
+
+
+def _verdict(project: Project) -> str:
+    if not focus.shows_form(project):
+        return ""
+    recipe = get_recipe(drafts.chosen_recipe(project))
+    if run_id := _duplicated(project):
+        detail = f"{run_id} was trained on these clips with these settings. Change either for a different result."
+        return markup.verdict("You have made this already", detail)
+    if jobs_changing_clips(project):
+        return markup.verdict("The recordings are being read", "You can start now: training waits for them.")
+    if job := focus.failed_start(project):
+        return describing.failure_html("Training did not begin", job, recipe.name)
+    if not (total := totals(project)).clips:
+        return markup.verdict("There are no recordings yet", "A voice learns from a few minutes of them.")
+    if refusal := recipe.refuses(project.language):
+        return markup.verdict(f"{recipe.title} will not do", refusal, "error")
+    amount = f"{count(total.clips, 'clip')} ({duration(total.seconds)}) to learn from, with {recipe.title}."
+    sentence, tone = choices.fitness(project, recipe)
+    return markup.verdict("Ready to train", amount if tone == "good" else f"{amount} {sentence}", tone)
+
+
+def _estimate_at_work(project: Project) -> Job | None:
+    job = latest_job(project, ["estimate"])
+    return job if job and job.active else None
 
 
 def _estimate_html(project: Project) -> str:
     job = latest_job(project, ["estimate"])
-    if not job or not (job.active or project.get_value("draft:estimated") == [job.id, *_circumstances(project)]):
+    if not job or not (job.active or project.get_value("draft:estimated") == [job.id, *making.circumstances(project)]):
         return ""
-    outcome = markup.paragraph(job.result["summary"], "strong") if job.result else markup.job_state(job)
-    return outcome + markup.notes(job_notes(project, job.id))
+    recipe = get_recipe(job.arguments["recipe_name"])
+    if job.result:
+        outcome = markup.paragraph(job.result["summary"], "strong")
+    elif job.error and job.input_at_fault:
+        outcome = markup.paragraph(on_screen(job.error, recipe), "error")
+    else:
+        outcome = markup.job_state(job)
+    warnings = [on_screen(note.text, recipe) for note in job_notes(project, job.id) if note.warning]
+    return outcome + "".join(markup.paragraph(text, "warning") for text in warnings)

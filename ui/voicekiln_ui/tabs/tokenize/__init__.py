@@ -1,0 +1,72 @@
+"""The Tokenize tab: turn the clips into a recipe's tokens, and look at what became of each."""
+
+from typing import Any
+
+import gradio as gr
+
+from voicekiln.contract.recipe import Recipe
+from voicekiln.jobs.launch import submit
+from voicekiln.jobs.queue import request_stop
+from voicekiln.project.project import Project
+from voicekiln.runs.proposal import clips_changed_since, propose
+from voicekiln.runs.records import list_runs
+from voicekiln_ui import layout, markup
+from voicekiln_ui.context import PageContext
+from voicekiln_ui.recipe_form import choices, drafts, fields
+from voicekiln_ui.recipe_form.controls import draft_controls, on_draft
+from voicekiln_ui.tabs.tokenize import examining, standing
+
+
+def build(app: PageContext) -> None:
+    main, side = layout.panes()
+    with main:
+        examining.build(app)
+    with side:
+        app.live(standing.verdict_html, elem_id="tokenize-verdict")
+        draft_controls(app, _recipe_and_tokenizer)
+        _add_buttons(app)
+    app.live(standing.skipped_html)
+    with gr.Accordion("Models and tokenizer settings", open=False):
+        draft_controls(app, _details)
+
+
+def state(project: Project) -> str:
+    if step := {standing.WORKING: "working", standing.DONE: "done"}.get(standing.step(project)):
+        return step
+    if (job := standing.last_job(project)) and job.kind == "tokenize" and job.error:
+        return "failed"
+    recipe_name = drafts.chosen_recipe(project)
+    latest = next((run for run in list_runs(project) if run.recipe == recipe_name), None)
+    return "done" if latest and latest.stage and not clips_changed_since(latest) else ""  # a run tokenizes too
+
+
+def _recipe_and_tokenizer(project: Project, recipe: Recipe[Any]) -> str:
+    grid = fields.settings_grid(project, recipe, standing.is_a_choice_of_tokenizer, "tokenize")
+    return choices.recipe_list() + markup.paragraph(recipe.purpose, "quiet") + fields.of_recipe(recipe, grid)
+
+
+def _details(project: Project, recipe: Recipe[Any]) -> str:
+    return fields.of_recipe(recipe, fields.settings_grid(project, recipe, standing.is_a_detail, "tokenize"))
+
+
+def _add_buttons(app: PageContext) -> None:
+    def at(step: str) -> str:
+        return app.when(lambda project: standing.step(project) == step)
+
+    def tokenize(project: Project) -> None:
+        name, values = drafts.chosen_recipe(project), drafts.values_to_run(project, app.access, with_budget=False)
+        propose(project, name, values)  # so that a mistake is reported at once
+        job_id = submit(project, "tokenize", recipe_name=name, values=values)
+        standing.remember_draft(project, job_id)
+
+    def stop(project: Project) -> None:
+        if job := standing.job_at_work(project):
+            request_stop(project, job.id)
+
+    app.link("Add recordings", "dataset", variant="primary", elem_classes=at(standing.EMPTY))
+    first = gr.Button("Tokenize", variant="primary", elem_classes=at(standing.TO_DO))
+    app.link("Go to Train", "train", elem_classes=at(standing.TO_DO))
+    app.link("Go to Train", "train", variant="primary", elem_classes=at(standing.DONE))
+    again = gr.Button("Tokenize", elem_classes=at(standing.DONE))
+    on_draft(app, [first.click, again.click], tokenize)
+    app.on(gr.Button("Stop", elem_classes=at(standing.WORKING)).click, stop)
