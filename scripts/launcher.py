@@ -1,9 +1,10 @@
 """What launch.sh and launch.bat do once they have found Python: install what is missing, then start app.py.
 
 It runs before anything is installed, so it uses the standard library alone. It writes only to standard error,
-which leaves standard output to `--json`.
+which leaves standard output to `--json`. What pip says goes to install.log.
 """
 
+import itertools
 import json
 import os
 import platform
@@ -14,18 +15,24 @@ import subprocess
 import sys
 import sysconfig
 import tomllib
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 RECEIPT = VENV / "voicekiln-installed.json"  # written last, so that an interrupted install does not count
+LOG = ROOT / "install.log"
+QUOTED_LINES = 8
 TORCH = "torch==2.13.0"
 OLDEST_MACOS = 14
 # The driver's CUDA version that each needs, and the lowest and highest compute capability that it has kernels for.
 CUDA_BUILDS = {"cu130": (13, 7.5, 99.0), "cu126": (12, 5.0, 9.0)}
 TORCH_INDEXES = "https://download.pytorch.org/whl"
+PIP_FAILED = (
+    "The installation failed. Check the internet connection and the free disk space, then start again. "
+    "It carries on where it stopped."
+)
 
 
 class SetupError(Exception):
@@ -51,6 +58,7 @@ def main(arguments: list[str]) -> int:
         return 130
     # The same projects from whichever folder it is started. The user's own --projects comes later, and wins.
     command = [str(PYTHON), str(ROOT / "app.py"), "--projects", str(ROOT / "projects"), *arguments]
+    os.environ["VOICEKILN_LAUNCHER"] = str(ROOT / ("launch.bat" if os.name == "nt" else "launch.sh"))  # for a shortcut
     if os.name != "nt":
         os.execv(PYTHON, command)
     signal.signal(signal.SIGINT, lambda *_: None)  # the app gets Ctrl-C too, and may need time to save
@@ -86,34 +94,36 @@ def install() -> None:
     build = sysconfig.get_platform() if os.name == "nt" else platform.machine()
     if reason := why_unsupported(sys.platform, build, platform.mac_ver()[0]):
         raise SetupError(f"{reason} Otherwise train in the cloud: see docs/remote.md.")
-    say("Installing Voicekiln's libraries. This takes some minutes, the first time only.")
+    say(f"Setting Voicekiln up. This takes some minutes, the first time only. The details go to {LOG}")
     RECEIPT.unlink(missing_ok=True)
+    LOG.write_bytes(b"")
     reused = runs("-m", "pip", "--version")
-    if not reused:
-        make_environment()
-    install_packages()
-    if reused and not imports():
+    works = take_steps(afresh=not reused)
+    if reused and not works:
         say("An earlier installation left damaged files. Starting afresh.")
-        make_environment()
-        install_packages()
-    if not imports(show=True):
-        raise SetupError("The libraries are installed but do not load. docs/install.md lists the usual causes.")
+        works = take_steps(afresh=True)
+    require(works, "The libraries are installed but do not load. docs/install.md lists the usual causes.")
     RECEIPT.write_text(requirements(), encoding="utf-8")
+    say("Voicekiln is set up. Starting it.")
 
 
-def make_environment() -> None:
-    base = getattr(sys, "_base_executable", sys.executable)  # we may be running from the environment being cleared
-    if subprocess.call([base, "-m", "venv", "--clear", str(VENV)], stdout=sys.stderr):
-        raise SetupError("Python could not make an environment. On Debian or Ubuntu: sudo apt install python3-venv")
-
-
-def install_packages() -> None:
+def take_steps(*, afresh: bool) -> bool:
+    """Whether the libraries then load."""
+    say("Step 1 of 4: preparing Python")
+    if afresh:
+        base = getattr(sys, "_base_executable", sys.executable)  # we may be running from the environment being cleared
+        made = runs("-m", "venv", "--clear", str(VENV), python=base)
+        require(made, "Python could not make an environment. On Debian or Ubuntu: sudo apt install python3-venv")
+    say("Step 2 of 4: installing PyTorch, the largest download")
     index = torch_index()
     if not (index and pip(TORCH, "--index-url", index, "--retries", "2", "--timeout", "30")):
         if index:
             say(f"{index} did not work. Taking PyPI's torch: on Linux it is large, and on Windows it uses no GPU.")
-        require(pip(TORCH))
-    require(pip("-r", "requirements.txt"))
+        require(pip(TORCH), PIP_FAILED)
+    say("Step 3 of 4: installing the other libraries")
+    require(pip("-r", "requirements.txt"), PIP_FAILED)
+    say("Step 4 of 4: checking that they load")
+    return runs("-c", "import torch, gradio, onnxruntime, voicekiln")
 
 
 def torch_index() -> str | None:
@@ -149,28 +159,37 @@ def nvidia_smi(*arguments: str) -> str:
 
 
 def pip(*arguments: str) -> bool:
-    return runs("-m", "pip", "install", "--disable-pip-version-check", *arguments, show=True)
+    return runs("-m", "pip", "install", "--disable-pip-version-check", "--no-input", *arguments)
 
 
-def require(installed: bool) -> None:
-    if not installed:
-        raise SetupError(
-            "The installation failed; pip's reason is above. Check the internet connection and the free disk space, "
-            "then start again. It carries on where it stopped."
-        )
+def require(succeeded: bool, advice: str) -> None:
+    if not succeeded:
+        last = LOG.read_text(encoding="utf-8", errors="replace").splitlines()[-QUOTED_LINES:]
+        raise SetupError("\n".join([f"{LOG} ends with:", *(f"    {line[:300]}" for line in last), advice]))
 
 
-def imports(*, show: bool = False) -> bool:
-    return runs("-c", "import torch, gradio, onnxruntime, voicekiln", show=show)
+def runs(*arguments: str, python: str = str(PYTHON)) -> bool:
+    with LOG.open("ab") as log:
+        try:
+            # From our own folder, against which pip resolves the `-e .` in requirements.txt.
+            process = subprocess.Popen([python, *arguments], cwd=ROOT, stdout=log, stderr=log)
+        except OSError:
+            return False
+    with process:
+        return wait_visibly(process) == 0
 
 
-def runs(*arguments: str, show: bool = False) -> bool:
-    output = sys.stderr if show else subprocess.DEVNULL
-    try:
-        # From our own folder, against which pip resolves the `-e .` in requirements.txt.
-        return subprocess.call([str(PYTHON), *arguments], cwd=ROOT, stdout=output, stderr=output) == 0
-    except OSError:
-        return False
+def wait_visibly(process: subprocess.Popen[bytes]) -> int:
+    """A terminal gets a clock, since a step can be silent for minutes."""
+    if not sys.stderr.isatty():
+        return process.wait()
+    for seconds in itertools.count(1):
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+            break
+        print(f"\r    {seconds // 60}:{seconds % 60:02d} ", end="", file=sys.stderr, flush=True)
+    print(f"\r{'':12}\r", end="", file=sys.stderr, flush=True)
+    return process.returncode
 
 
 def say(text: str) -> None:

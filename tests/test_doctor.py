@@ -49,6 +49,9 @@ def test_cached_reachable_and_unreachable_models_decide_what_works(hub_with_pipe
     assert not any(path.endswith(file.name) for path in requests)
     assert found["recipes"]["piper"]["works"] and not found["recipes"]["bark"]["works"]
     assert "Whisper cannot be downloaded" in doctor.as_text(found)
+    assert doctor.as_text(found).startswith("Yes. This computer can make a voice")
+    offline = found | {"recipes": found["recipes"] | {"piper": found["recipes"]["bark"]}}
+    assert doctor.as_text(offline | {"answer": doctor._answer(offline)}).startswith("No. The usual starting voice")
     assert not (tmp_path / "projects").exists()
 
 
@@ -69,4 +72,5 @@ def test_a_broken_torch_and_an_espeak_that_exits_are_reported(tmp_path, monkeypa
     monkeypatch.setattr(doctor, "model_states", lambda names: dict.fromkeys(names, "cached"))
     found = doctor.report(tmp_path)
     assert not any(verdict["works"] for verdict in found["recipes"].values())
+    assert doctor.as_text(found).startswith("No. PyTorch")
     assert "c10.dll is missing" in doctor.as_text(found) and "espeak: does not work" in doctor.as_text(found)

@@ -53,7 +53,7 @@ def report(projects: Path) -> dict[str, Any]:
         "models": models,
         "recipes": {name: _verdict(recipe, models, device, espeak) for name, recipe in recipes.items()},
     }
-    return found | {"advice": _advice(found)}
+    return found | {"advice": _advice(found), "answer": _answer(found)}
 
 
 def as_text(found: dict[str, Any]) -> str:
@@ -74,7 +74,8 @@ def as_text(found: dict[str, Any]) -> str:
         "Recipes": [f"{name}: {verdict['verdict']}" for name, verdict in found["recipes"].items()],
         "Advice": found["advice"],
     }
-    return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
+    answer = f"{'Yes' if found['answer']['works'] else 'No'}. {found['answer']['reason']}"
+    return "\n\n".join([answer, *("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)])
 
 
 def model_states(names: Iterable[str]) -> dict[str, str]:
@@ -185,6 +186,22 @@ def _verdict(
         return {"works": False, "verdict": f"{cause} Connect to huggingface.co, or give their paths in its settings."}
     when = "ready" if all(models[name] == "cached" for name in recipe.models) else "ready after a download"
     return {"works": True, "verdict": f"{when}, on {device['description']}. It needs: {recipe.needs}"}
+
+
+def _answer(found: dict[str, Any]) -> dict[str, Any]:
+    """Whether a voice can be made with the default recipe."""
+    name, default = next(iter(all_recipes().items()))
+    if not found["device"]["kind"]:
+        obstacle = "PyTorch, which does the training, does not work here."
+    elif default.uses_espeak and not found["espeak"]["works"]:
+        obstacle = "espeak, which turns text into sounds, does not work here."
+    elif not all(disk["writable"] for disk in found["disk"].values()):
+        obstacle = "Voicekiln cannot write to one of its folders."
+    elif not found["recipes"][name]["works"]:
+        obstacle = "The usual starting voice cannot be downloaded just now. Connect to huggingface.co, and check again."
+    else:
+        return {"works": True, "reason": f"This computer can make a voice, on {found['device']['description']}."}
+    return {"works": False, "reason": obstacle}
 
 
 def _advice(found: dict[str, Any]) -> list[str]:

@@ -89,13 +89,30 @@ class Server:
 
     def visit(self, page, project=None, tab="dataset"):
         page.goto(f"{self.url}/?{urlencode({'project': project or '', 'tab': tab})}")
-        page.locator(f"#tab-{tab}").wait_for()
-        if project:
-            page.locator(f"#tab-{tab}").get_by_text("Create a project above").wait_for(state="detached")
+        drawn(page, tab)
+
+    def visit_new(self, page):
+        """As after "+ New voice"."""
+        page.goto(f"{self.url}/?new=1")
+        drawn(page, "dataset")
+
+
+def drawn(page, tab):
+    page.locator(f"body[data-drawn={tab}] #tab-{tab}").wait_for()
 
 
 def open_tab(page, label):
-    page.get_by_role("tab", name=label).click()
+    """One of the four, or a sub-tab. The four's names also hold a number and a state."""
+    if (tab := str(label).lower()) in ("dataset", "tokenize", "train", "listen"):
+        page.locator(f"#tab-{tab}-button").click()
+        drawn(page, tab)
+    else:
+        page.get_by_role("tab", name=label).click()
+
+
+def menu(page, item):
+    press(page, "Menu")
+    page.locator("#vk-menu").get_by_role("button", name=item).click()
 
 
 def press(page, label):

@@ -42,6 +42,7 @@ def test_other_sites_cannot_drive_a_local_page(server, project):
             upload = web.post("/gradio_api/upload", headers=headers, files={"files": ("a.wav", b"x")})
             return web.get("/config", headers=headers).status_code, upload.status_code
 
+        assert {web.post("/voicekiln/quit", headers=headers).status_code for headers in foreign} == {403}
         assert statuses(own) == (200, 200)
         assert [statuses(headers) for headers in foreign] == [(403, 403)] * len(foreign)
         link = web.get("/", headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"})
@@ -78,6 +79,7 @@ def test_a_shared_page_needs_its_login_and_keeps_to_its_folders(page, shared, st
         assert web.post("/voicekiln/poll", json={}).status_code == 401
 
         web.post("/login", data={"username": user, "password": password}).raise_for_status()
+        assert web.post("/voicekiln/quit").status_code in (404, 405) and not page.locator("[data-dialog=quit]").count()
         assert web.get(audio).content == stocked_project.path(included_clips(stocked_project)[0].audio).read_bytes()
         climbing = audio.partition("file=")[2] + "/%2e%2e" * 12 + str(stocked_project.path("project.db"))
         for file in (stocked_project.path("project.db"), shared.log, recordings / "metadata.csv", climbing):

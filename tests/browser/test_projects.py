@@ -1,4 +1,4 @@
-"""The project bar, the keyboard, and users' words staying words."""
+"""The menu's dialogs about projects, the keyboard, and users' words staying words."""
 
 import re
 import shutil
@@ -6,7 +6,7 @@ from urllib.parse import quote_plus
 
 from playwright.sync_api import expect
 
-from tests.browser.driving import choose, field, open_tab, press, shown, unfold
+from tests.browser.driving import drawn, field, menu, open_tab, press, shown
 from tests.support.recordings import RATE, hum
 from tests.support.training import eventually, train_here
 from voicekiln.audio.encode import write_audio
@@ -21,12 +21,14 @@ MARKUP = "<img src=zz onerror=alert(1)> ![](zz) **b**"
 
 def opened(page, name):
     expect(page).to_have_url(re.compile(re.escape(f"project={quote_plus(name)}&tab=")))
+    drawn(page, "dataset")
 
 
 def test_rename_download_open_and_delete(page, server, library, stocked_project, tmp_path):
     clips = included_clips(stocked_project)
     server.visit(page, "ada")
-    unfold(page, "Projects:")
+    menu(page, "Rename")
+    expect(field(page, "New name")).to_have_value("ada")
     field(page, "New name").fill("../out")
     press(page, "Rename")
     shown(page, "cannot be the name of a folder")
@@ -34,29 +36,33 @@ def test_rename_download_open_and_delete(page, server, library, stocked_project,
     press(page, "Rename")
     opened(page, "Ada L")
 
-    unfold(page, "Projects:")
-    press(page, "Pack this project as a zip, to download")
+    menu(page, "Save as a zip")
+    press(page, "Make the zip")
     with page.expect_download() as download:
         page.locator("a[download='Ada L.zip']").click()
     download.value.save_as(tmp_path / "carried.zip")
     (tmp_path / "cut.zip").write_bytes((tmp_path / "carried.zip").read_bytes()[:5000])
+    press(page, "Close")
+    press(page, "+ New voice")
+    page.locator("body[data-project=''][data-drawn]").wait_for()
+    expect(page.get_by_role("tab", name="Train")).to_be_hidden()
+    menu(page, "Open a zip")
     field(page, "Or the zip's path").fill(str(tmp_path / "cut.zip"))
     press(page, "Open")
     shown(page, "cut.zip is damaged")
     with page.expect_file_chooser() as chooser:
-        press(page, "Open a project's zip…")
+        press(page, "Choose a zip…")
     chooser.value.set_files(tmp_path / "carried.zip")
     opened(page, "Ada L 2")
     assert included_clips(library.open("Ada L 2")) == clips
 
-    choose(page, "Project", re.compile("Ada L$"))
+    page.get_by_label("Your voices").select_option("Ada L")
     opened(page, "Ada L")
-    unfold(page, "Projects:")
-    press(page, "Delete…")
+    menu(page, "Delete")
     press(page, "Keep it")
     expect(page.get_by_role("button", name="Delete it for good")).to_be_hidden()
     assert library.exists("Ada L")
-    press(page, "Delete…")
+    menu(page, "Delete")
     press(page, "Delete it for good")
     opened(page, "Ada L 2")
     assert library.names() == ["Ada L 2"]
@@ -131,12 +137,13 @@ def test_markup_stays_text_everywhere(page, server, library, recordings, tiny_se
     expect(page.locator("#tab-dataset")).to_contain_text(f"broken {MARKUP}")
     expect(field(page, "Text to speak")).to_have_value(re.compile(re.escape(MARKUP)))
 
-    unfold(page, "Projects:")
-    press(page, "Delete…")
-    shown(page, f'Delete "{MARKUP}"')
-    field(page, "Name of a new project").fill(MARKUP)
-    press(page, "Create")
-    shown(page, f'There is already a project "{MARKUP}"')
+    menu(page, "Delete")
+    shown(page, f'"{MARKUP}" goes')
+    press(page, "Keep it")
+    menu(page, "Rename")
+    field(page, "New name").fill(library.create(f"{MARKUP} 2").name)
+    press(page, "Rename")
+    shown(page, f'There is already a project "{MARKUP} 2"')
     assert effects == [] and page.locator("img[src$=zz]").count() == 0
 
 

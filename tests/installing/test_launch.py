@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -127,10 +128,18 @@ def test_it_installs_again_only_when_the_requirements_change(checkout):
     assert checkout.installs()[-1][-2:] == ["-r", "requirements.txt"]
 
 
+def test_the_user_sees_steps_and_pip_talks_to_a_log(checkout):
+    said = checkout.launch().stderr
+    assert re.findall(r"Step (\d) of 4", said) == ["1", "2", "3", "4"] and "chatters" not in said
+    assert (checkout.folder / "install.log").read_text().count("chatters") == 2
+    assert checkout.launch().stderr == ""
+
+
 def test_a_failed_install_is_explained_and_tried_again(checkout):
     failed = checkout.launch(FAKE_PIP_FAILS="-r")
     assert (failed.returncode, failed.stdout) == (1, "")
     assert "start again" in failed.stderr and "Traceback" not in failed.stderr
+    assert "chatters" in failed.stderr and "install.log" in failed.stderr
     assert checkout.launch().returncode == 0
     assert checkout.installs()
 

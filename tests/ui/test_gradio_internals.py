@@ -28,9 +28,9 @@ def own_page_check():
 
 @pytest.fixture(scope="module")
 def page(tmp_path_factory, own_page_check):
-    built, polling = build_page(Library(tmp_path_factory.mktemp("projects")), Access())
+    built, routes = build_page(Library(tmp_path_factory.mktemp("projects")), Access(), lambda: None)
     with closing(built):
-        serving._launch(built, polling, "127.0.0.1", None, None)
+        serving._launch(built, routes, "127.0.0.1", None, None)
         yield built
 
 

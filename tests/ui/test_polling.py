@@ -19,7 +19,7 @@ def test_a_poll_reads_the_runs_once_and_the_next_sees_what_changed(
     monkeypatch.setattr(Project, "query", counted)
     poller = Poller(library, {name: Watcher(None, steps, steps) for name in "abc"})
     question = Question(project=stocked_project.name, tab="train", fields={}, stamps=dict.fromkeys("abc", ""))
-    assert [change["content"] for change in poller.changes(question).values()] == ["[(0, 'starting')]"] * 3
+    assert [change["content"] for change in poller.answer(question)["changes"].values()] == ["[(0, 'starting')]"] * 3
     assert len(asked) == len(set(asked))
     run.update(steps=7)
-    assert poller.changes(question)["a"]["content"] == "[(7, 'starting')]" == steps(stocked_project)
+    assert poller.answer(question)["changes"]["a"]["content"] == "[(7, 'starting')]" == steps(stocked_project)

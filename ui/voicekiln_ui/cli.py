@@ -2,8 +2,10 @@
 
 import argparse
 import gc
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,7 +18,7 @@ MAKING_SOUND = {  # with an example of their value and of --out
     "respeak": ("take.wav", "result.wav"),
     "clean": ("noisy.wav", "result.wav"),
 }
-ACTIONS = ("train", "prepare", "status", "inspect", *MAKING_SOUND, "serve", "delete", "doctor")
+ACTIONS = ("train", "prepare", "status", "inspect", *MAKING_SOUND, "serve", "delete", "doctor", "shortcut")
 PAGE = None
 BELONGS_TO: dict[str, tuple[str | None, ...]] = {
     **dict.fromkeys(("project", "out", "option"), tuple(MAKING_SOUND)),
@@ -52,7 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
     page.add_argument(
         "--allow-path", type=Path, action="append", metavar="DIR", help="a folder that a shared page may import from"
     )
-    page.add_argument("--no-browser", action="store_true", help="do not open a browser")
+    page.add_argument("--no-browser", action="store_true", help="open neither a window nor a browser")
     headless = parser.add_argument_group("without the page")
     action = headless.add_mutually_exclusive_group()
     action.add_argument("--train", type=Path, metavar="project.json", help="do every missing step, up to the export")
@@ -68,6 +70,7 @@ def build_parser() -> argparse.ArgumentParser:
     action.add_argument("--serve", action="store_true", default=None, help="serve the voices by OpenAI's speech API")
     action.add_argument("--delete", metavar="NAME", help="delete a project for good, with its recordings and voices")
     action.add_argument("--doctor", action="store_true", default=None, help="check what will work on this computer")
+    action.add_argument("--shortcut", action="store_true", default=None, help="add Voicekiln to your applications")
     headless.add_argument("--project", metavar="NAME", help="for --say, --narrate, --respeak and --clean")
     headless.add_argument("--out", type=Path, metavar="FILE.wav", help="for the same; --narrate also writes .m4b")
     headless.add_argument("--prompt", type=Path, metavar="FILE", help="a recording of a voice to imitate")
@@ -103,30 +106,52 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _perform(options: argparse.Namespace) -> Outcome:
-    from voicekiln.library.projects import Library
-
     action = next((name for name in ACTIONS if getattr(options, name) is not None), None)
     _check_combination(options, action)
-    if action is None:
-        gc.set_threshold(100_000)  # at the usual 700, collecting takes a tenth of the time that Gradio needs to load
-        from voicekiln_ui.serving import serve
-
-        serve(
-            Library(options.projects.expanduser().resolve()),
-            host=options.host or "127.0.0.1",
-            port=options.port,
-            share=options.share,
-            auth=options.auth,
-            allow_paths=options.allow_path or [],
-            open_browser=not options.no_browser,
-        )
+    if action is PAGE:
+        _open_page(options)
         return Outcome(DONE, None)
+    if action == "shortcut":
+        from voicekiln_ui.desktop.shortcut import add_shortcut
+
+        place = add_shortcut(options.projects.expanduser())
+        return Outcome(DONE, {"shortcut": str(place)}, f"Voicekiln is among your applications, as {place}")
     from voicekiln_ui import headless
 
     if action == "serve":  # it prints its result as it starts
         return headless.serve(options)
     with output_kept_clean():
         return headless.perform(action, options)
+
+
+def _open_page(options: argparse.Namespace) -> None:
+    from voicekiln_ui.desktop.instance import Instance
+    from voicekiln_ui.desktop.window import open_window
+
+    projects = options.projects.expanduser().resolve()
+    instance = Instance(projects)
+    # A launch that says how to serve wants a server of its own, and a page with a login has no window.
+    login = options.share or options.auth or os.environ.get("VOICEKILN_AUTH")
+    local = not login and options.host in (None, "127.0.0.1", "localhost")
+    if local and options.port is None and not options.no_browser and (url := instance.running_at()):
+        print(f"Voicekiln is running already, at {url}", flush=True)
+        open_window(url)
+        return
+    with instance.serving() if local else nullcontext(lambda _: None) as publish:
+        gc.set_threshold(100_000)  # at the usual 700, collecting takes a tenth of the time that Gradio needs to load
+        from voicekiln.library.projects import Library
+        from voicekiln_ui.serving import serve
+
+        serve(
+            Library(projects),
+            host=options.host or "127.0.0.1",
+            port=options.port,
+            share=options.share,
+            auth=options.auth,
+            allow_paths=options.allow_path or [],
+            open_browser=not options.no_browser,
+            when_ready=publish,
+        )
 
 
 def _check_combination(options: argparse.Namespace, action: str | None) -> None:

@@ -13,14 +13,16 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from starlette.routing import Route
 
-from voicekiln.errors import InputError
+from voicekiln.errors import InputError, Stopped
 from voicekiln.jobs.disk import DISK_FULL, is_disk_full
-from voicekiln.jobs.queue import job_notes, latest_job, request_stop
 from voicekiln.library.projects import Library
+from voicekiln.locations import cache_folder
 from voicekiln.project.project import Project
 from voicekiln_ui import markup
 from voicekiln_ui.access import Access, offer
+from voicekiln_ui.job_display import JobDisplay
 from voicekiln_ui.polling import Poller, Watcher
 
 POLL = "() => { voicekiln.poll(); }"
@@ -29,6 +31,11 @@ QUIETLY: dict[str, Any] = {"show_progress": "hidden", "queue": False, "api_visib
 Components = Sequence[Any]
 
 log = logging.getLogger("voicekiln")
+
+
+def page_log() -> Path:
+    """Started from a shortcut, the page has no terminal to report to."""
+    return cache_folder() / "page.log"
 
 
 def hidden_text(value: str = "", role: str = "", **options: Any) -> gr.Textbox:
@@ -65,7 +72,7 @@ def explained() -> Iterator[None]:
             message = str(error) if isinstance(error, InputError) else DISK_FULL
         else:
             log.error("A request failed", exc_info=error)
-            message = f"Voicekiln failed unexpectedly ({type(error).__name__}). The details are in its terminal."
+            message = f"Voicekiln failed unexpectedly ({type(error).__name__}). The details are in {page_log()}."
         raise gr.Error(escape(message), title="That did not work", duration=20, print_exception=False) from None
 
 
@@ -76,9 +83,10 @@ class PageContext:
         self.project_name = hidden_text()
         self.current_tab = hidden_text()
         self.open_project = hidden_text()  # an output: a name written here opens that project
-        self.tabs = gr.Tabs(render=False)
+        self.tabs = gr.Tabs(render=False, elem_id="vk-tabs", overflow_behavior="wrap")
         self.building: str | None = None  # the tab whose `build` is running
         self.poller = Poller(library)
+        self.routes = [Route("/voicekiln/poll", self.poller.respond, methods=["POST"])]
         self._signals: list[gr.Textbox] = []
         self._conditions: list[str] = []
 
@@ -111,7 +119,11 @@ class PageContext:
         def call(data: Any, name: str, *values: Any) -> Any:
             with explained():
                 project = self._project(name) if name or needs_project else None
-                return handler(project, *values, *([data] if event_data else []))
+                try:
+                    return handler(project, *values, *([data] if event_data else []))
+                except Stopped:
+                    self.tell("Stopped.")
+                    return gr.skip() if outputs else None
 
         call.__annotations__["data"] = event_data or gr.EventData  # how Gradio is asked for it
         defaults = {"show_progress": "hidden", "api_visibility": "private", "concurrency_limit": None}
@@ -191,25 +203,20 @@ class PageContext:
 
     def guide(self, describe: Callable[[Project], tuple[str, str]]) -> None:
         """The line at the top of a tab. `describe` gives, in plain text, what is done and what comes next."""
-        self.live(lambda project: markup.guide(*describe(project)), markup.guide("", "Create a project above."))
+        self.live(lambda project: markup.guide(*describe(project)), markup.guide("", "Add some recordings."))
 
-    def follow(self, kinds: Iterable[str], stop_label: str = "Stop") -> None:
-        """The latest job of these kinds: its progress, notes and error, and a button that stops it."""
-        kinds = tuple(kinds)
+    def follow(self, kinds: Iterable[str], stop_label: str = "Stop", notes_are_results: bool = False) -> None:
+        """The job of these kinds that is at work, with a button that stops it, or else how the last one ended.
 
-        def html(project: Project) -> str:
-            job = latest_job(project, kinds)
-            return markup.job_state(job) + markup.notes(job_notes(project, job.id)) if job else ""
-
-        with gr.Column(elem_classes="vk-job"):  # page.css shows the button only beside a progress bar
-            self.live(html)
-            stop = gr.Button(stop_label, variant="stop", size="sm", elem_classes="vk-stop")
-
-        def stop_job(project: Project) -> None:
-            if (job := latest_job(project, kinds)) and job.active:
-                request_stop(project, job.id)
-
-        self.on(stop.click, stop_job)
+        Its notes, but for warnings, are folded into a log unless `notes_are_results`.
+        """
+        display = JobDisplay(tuple(kinds), notes_are_results)
+        with gr.Column(elem_classes="vk-job"):  # page.css shows each button only where it applies
+            self.live(display.html)
+            stop = gr.Button(stop_label, size="sm", elem_classes="vk-stop")
+            dismiss = gr.Button("Dismiss", size="sm", elem_classes="vk-dismiss")
+        self.on(stop.click, display.stop)
+        self.on(dismiss.click, display.dismiss)
 
     def downloads(self, label: str, files: Callable[[Project], list[str]]) -> None:
         """Links to these exports of the project, seen only while there are some."""
@@ -239,5 +246,5 @@ class PageContext:
 
     def _project(self, name: str) -> Project:
         if not name:
-            raise InputError("There is no project yet. Give it a name at the top of the page and press Create.")
+            raise InputError("There is no voice yet. Add some recordings first.")
         return self.library.open(name)

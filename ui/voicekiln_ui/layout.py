@@ -1,5 +1,8 @@
 """The shape that every tab shares: the main thing, where the user stands beside it, and the rest in sub-tabs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from html import escape
 from typing import Any
 
 import gradio as gr
@@ -13,4 +16,20 @@ def panes(**options: Any) -> tuple[gr.Column, gr.Column]:
 
 
 def sub_tabs(**options: Any) -> gr.Tabs:
-    return gr.Tabs(elem_classes=["vk-sub-tabs", *options.pop("elem_classes", "").split()], **options)
+    classes = ["vk-sub-tabs", *options.pop("elem_classes", "").split()]
+    return gr.Tabs(elem_classes=classes, **{"overflow_behavior": "wrap"} | options)
+
+
+@contextmanager
+def dialog(name: str, title: str) -> Iterator[None]:
+    """A box over the page, opened by a button with `data-dialog=name`.
+
+    A button in it of class `vk-close` closes it, and one of class `vk-on-open` is pressed as it opens.
+    """
+    with gr.Column(elem_id=f"vk-dialog-{name}", elem_classes="vk-dialog"), gr.Column(elem_classes="vk-card"):
+        gr.HTML(
+            f'<div class="vk-dialog-title"><h2>{escape(title)}</h2>'
+            '<button class="vk-close" aria-label="Close">✕</button></div>',
+            apply_default_css=False,
+        )
+        yield

@@ -10,6 +10,7 @@ ENDINGS = {
     "stopped": "Stopped.",
     "interrupted": "Interrupted: the work ended without warning, perhaps with the computer. What was saved is safe.",
 }
+CRASHED = "Voicekiln failed unexpectedly. What was saved is safe. Try again, and if it fails again, report the Details."
 
 
 def paragraph(text: str, style: str = "") -> str:
@@ -40,8 +41,18 @@ def notes(items: Iterable[Note]) -> str:
     return "".join(paragraph(note.text, "warning" if note.warning else "quiet") for note in items)
 
 
+def log(lines: Iterable[str], title: str = "Log") -> str:
+    """Technical text, folded away."""
+    body = "".join(paragraph(line, "quiet") for line in lines)
+    return (
+        body and f'<details class="vk-log"><summary>{escape(title)}</summary><div tabindex="0">{body}</div></details>'
+    )
+
+
 def job_state(job: Job) -> str:
     if not job.active:
+        if job.error and not job.input_at_fault:
+            return paragraph(CRASHED, "error") + log([job.error], "Details")
         if job.error:
             return paragraph(job.error, "error")
         return paragraph(ENDINGS.get(job.status, job.status), "warning" if job.status == "interrupted" else "")

@@ -1,6 +1,6 @@
-"""The page: the project bar above four tabs."""
+"""The page: a header, four tabs, and the dialogs of the header's menu."""
 
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import gradio as gr
@@ -8,16 +8,14 @@ from gradio.routes import templates
 from jinja2.ext import Extension
 from starlette.routing import Route
 
-from voicekiln import doctor
 from voicekiln.library.projects import Library
-from voicekiln_ui import projects
+from voicekiln_ui import STATIC, computer, header, markup, projects, transfer
 from voicekiln_ui.access import Access
 from voicekiln_ui.context import QUIETLY, PageContext
 from voicekiln_ui.tabs import dataset, listen, tokenize, train
+from voicekiln_ui.theme import build_theme
 
 TABS = {"dataset": dataset, "tokenize": tokenize, "train": train, "listen": listen}
-REMEMBER = "(project, tab) => { if (tab) voicekiln.remember(project, tab); }"
-STATIC = Path(__file__).parent / "static"
 
 
 class _EarlyScript(Extension):
@@ -29,12 +27,13 @@ class _EarlyScript(Extension):
         return source.replace(gradios, f"<script>{{% raw %}}{script}{{% endraw %}}</script>{gradios}", 1)
 
 
-def build_page(library: Library, access: Access) -> tuple[gr.Blocks, Route]:
-    """The page, and the route that it polls."""
+def build_page(library: Library, access: Access, end: Callable[[], None]) -> tuple[gr.Blocks, list[Route]]:
+    """The page, and the plain routes that it calls. Quit calls `end`."""
     templates.env.add_extension(_EarlyScript)
-    with gr.Blocks(title="Voicekiln", analytics_enabled=False) as page:
+    with gr.Blocks(title="Voicekiln", analytics_enabled=False, fill_width=True) as page:
         app = PageContext(library, access)
-        greeted = projects.build(app, page)
+        header.build(app, {name: module.state for name, module in TABS.items() if hasattr(module, "state")})
+        notice = gr.HTML(visible=False)
         with app.tabs.render():
             for name, module in TABS.items():
                 with gr.Tab(name.title(), id=name, elem_id=f"tab-{name}") as tab:
@@ -42,24 +41,31 @@ def build_page(library: Library, access: Access) -> tuple[gr.Blocks, Route]:
                     module.build(app)
                 tab.select(None, None, app.current_tab, js=f"() => '{name}'")
         app.building = None
-        _add_doctor(app)
+        projects.add_dialogs(app)
+        transfer.add_dialogs(app)
+        computer.add_dialogs(app, end)
         app.render_signals()
 
-        def first_tab(name: str) -> tuple[gr.Tabs, str]:
-            name = name if name in TABS else "dataset"
-            return gr.Tabs(selected=name), name
+        def greet(request: gr.Request) -> tuple[Any, ...]:
+            name, problem = projects.asked_for(library, request.query_params)
+            tab = request.query_params.get("tab")
+            tab = tab if name and tab in TABS else "dataset"
+            told = gr.update(value=markup.paragraph(problem, "error"), visible=bool(problem))
+            return name, tab, gr.Tabs(selected=tab), told
 
-        outputs = [app.tabs, app.current_tab]
-        greeted.then(first_tab, app.current_tab, outputs, js="() => voicekiln.firstTab", **QUIETLY)
-        app.project_name.change(None, [app.project_name, app.current_tab], js=REMEMBER)
-        app.current_tab.change(None, [app.project_name, app.current_tab], js=REMEMBER)
+        place = [app.project_name, app.current_tab]
+        greeted = page.load(greet, None, [*place, app.tabs, notice], **QUIETLY)
+        greeted.then(None, place, js="(project, tab) => { voicekiln.start(project, tab); }")
+        gr.on(
+            [each.change for each in place], None, place, js="(project, tab) => { voicekiln.remember(project, tab); }"
+        )
         app.open_project.change(None, app.open_project, js="name => voicekiln.open(name)")
     # At every call, Gradio refreshes the progress display of each component that has ever had one, even a hidden one.
     for event in page.fns.values():
         if event.show_progress == "hidden":
             event.show_progress_on = []
     slow_idle_queue(page)
-    return page, Route("/voicekiln/poll", app.poller.respond, methods=["POST"])
+    return page, app.routes
 
 
 def slow_idle_queue(page: gr.Blocks) -> None:
@@ -67,18 +73,12 @@ def slow_idle_queue(page: gr.Blocks) -> None:
     page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.05, 1.0
 
 
-def _add_doctor(app: PageContext) -> None:
-    with gr.Accordion("This computer: will it work here?", open=False):
-        button = gr.Button("Check this computer")
-        found = gr.Textbox(label="What was found", lines=3, max_lines=40, interactive=False, buttons=["copy"])
-    button.click(None, None, found, js="() => 'Checking. This takes some seconds.'")
-    app.on(button.click, lambda _: doctor.as_text(doctor.report(app.library.folder)), [], [found], needs_project=False)
-
-
 def appearance() -> dict[str, Any]:
-    """Arguments for `launch`. System fonts, since web fonts would be fetched from elsewhere."""
-    theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "Consolas", "monospace"])
-    theme.set(block_info_text_color="*neutral_600", block_info_text_color_dark="*neutral_300")  # legible
-    theme.set(checkbox_border_color="*neutral_500", checkbox_border_color_dark="*neutral_400")
-    script = (STATIC / "page.js").read_text(encoding="utf-8")
-    return {"theme": theme, "css_paths": sorted(STATIC.glob("*.css")), "head": f"<script>{script}</script>"}
+    """Arguments for `launch`."""
+    scripts = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("page.js", "frame.js"))
+    return {
+        "theme": build_theme(),
+        "css_paths": sorted(STATIC.glob("*.css")),
+        "head": f'<link rel="icon" href="favicon.ico"><script>{scripts}</script>',
+        "favicon_path": str(STATIC / "icon.png"),
+    }

@@ -37,14 +37,19 @@ class Question(BaseModel):
     tab: str
     fields: dict[str, str]
     stamps: dict[str, str]  # by element id: the signatures that this browser has drawn
+    jobs: list[tuple[str, int]] = []  # by project and id: those that it last saw at work
 
 
 @dataclass
 class Poller:
     library: Library
     watchers: dict[str, Watcher] = field(default_factory=dict)  # by element id
+    frame: Callable[[Question], Any] = lambda _: None  # what frame.js draws, with or without a project
 
     @read_cache()
+    def answer(self, question: Question) -> dict[str, Any]:
+        return {"changes": self.changes(question), "frame": self.frame(question)}
+
     def changes(self, question: Question) -> dict[str, dict[str, str]]:
         try:
             project = self.library.open(question.project)
@@ -73,4 +78,4 @@ class Poller:
             question = Question.model_validate_json(await request.body())
         except ValueError:
             return Response(status_code=400)
-        return JSONResponse(await run_in_threadpool(self.changes, question))
+        return JSONResponse(await run_in_threadpool(self.answer, question))

@@ -1,14 +1,16 @@
 """Running the page's server."""
 
+import itertools
+import logging
 import os
 import secrets
 import signal
 import socket
 import threading
 import time
-import webbrowser
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 import gradio as gr
@@ -22,6 +24,8 @@ from voicekiln.library.projects import Library
 from voicekiln.locations import cache_folder
 from voicekiln.serving.addresses import is_loopback
 from voicekiln_ui.access import Access
+from voicekiln_ui.context import page_log
+from voicekiln_ui.desktop.window import open_window
 from voicekiln_ui.guard import Guard
 from voicekiln_ui.page import appearance, build_page
 
@@ -38,8 +42,9 @@ def serve(
     auth: str | None = None,
     allow_paths: Sequence[Path] = (),
     open_browser: bool = True,
+    when_ready: Callable[[str], None] = lambda _: None,
 ) -> int:
-    """Serve until Ctrl-C or SIGTERM. Workers are not ours to end, so a run goes on."""
+    """Serve until Quit, Ctrl-C or SIGTERM. Workers are not ours to end, so a run goes on."""
     host = _usable_host(host)
     if port is not None and not 0 < port < 65536:
         raise InputError(f"{port} is not a port. Choose one from 1024 to 65535.")
@@ -47,22 +52,27 @@ def serve(
     exposed = share or not is_loopback(host) or bool(auth)  # a login on loopback means that a proxy stands in front
     login = choose_login(auth) if exposed else None
     copies = _prepare_environment(library, host)
-    page, polling = build_page(library, Access(exposed, tuple(map(_existing_folder, allow_paths))))
-    url = _launch(page, polling, host, port, login)
+    ending = threading.Event()
+    page, routes = build_page(library, Access(exposed, tuple(map(_existing_folder, allow_paths))), ending.set)
+    url = _launch(page, routes, host, port, login)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    when_ready(url)
+    _keep_log()
 
     if login and not auth:
         print(f"Log in as {login[0]} with the password {login[1]}", flush=True)
     print(f"Voicekiln is at {url} with the projects in {library.folder}", flush=True)
     print("Ctrl-C closes the page. Training goes on without it.", flush=True)
     if open_browser and not exposed:
-        threading.Thread(target=_open_browser, args=[url], daemon=True).start()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+        threading.Thread(target=open_window, args=[url], daemon=True).start()
     with suppress(KeyboardInterrupt):
         if share:
             print(_share(page, url), flush=True)
-        while True:
-            remove_old_copies(copies)
-            time.sleep(TIDY_EVERY_S)
+        for second in itertools.count():
+            if second % TIDY_EVERY_S == 0:
+                remove_old_copies(copies)
+            if ending.wait(1):  # on Windows, Ctrl-C does not interrupt the wait
+                break
     return 0
 
 
@@ -114,14 +124,14 @@ def _prepare_environment(library: Library, host: str) -> Path:
     return copies
 
 
-def _launch(page: gr.Blocks, polling: Route, host: str, port: int | None, login: tuple[str, str] | None) -> str:
+def _launch(page: gr.Blocks, routes: list[Route], host: str, port: int | None, login: tuple[str, str] | None) -> str:
     try:
         _, url, _ = page.launch(
             server_name=host,
             server_port=port,
             auth=login,
             auth_message="Voicekiln. Unless you chose the login, it is printed where the program was started.",
-            app_kwargs={"routes": [polling], "middleware": [Middleware(Guard, login=bool(login), proxied=bool(login))]},
+            app_kwargs={"routes": routes, "middleware": [Middleware(Guard, login=bool(login), proxied=bool(login))]},
             share=False,
             inline=False,
             quiet=True,
@@ -150,6 +160,8 @@ def _share(page: gr.Blocks, url: str) -> str:
     return f"The share link, good for up to a week, is {link.replace('http://', 'https://', 1)}"
 
 
-def _open_browser(url: str) -> None:
-    with suppress(webbrowser.Error):
-        webbrowser.open(url)
+def _keep_log() -> None:
+    file = RotatingFileHandler(page_log(), maxBytes=1_000_000, backupCount=1, encoding="utf-8", delay=True)
+    for handler in (file, logging.StreamHandler()):
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        logging.getLogger("voicekiln").addHandler(handler)

@@ -13,7 +13,7 @@ from voicekiln.jobs.queue import latest_job
 from voicekiln.library.archive import unpack
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln_ui import markup
+from voicekiln_ui import layout, markup
 from voicekiln_ui.context import QUIETLY, PageContext, hidden_text
 
 
@@ -24,7 +24,14 @@ class Latest(Progress):
         self.html = markup.bar(activity, done, total)
 
 
-def add_download(app: PageContext) -> None:
+def add_dialogs(app: PageContext) -> None:
+    with layout.dialog("pack", "Save this voice as a zip"):
+        _add_download(app)
+    with layout.dialog("unpack", "Open a voice's zip"):
+        _add_opening(app)
+
+
+def _add_download(app: PageContext) -> None:
     def start(project: Project) -> None:
         submit(project, "pack")
 
@@ -32,15 +39,16 @@ def add_download(app: PageContext) -> None:
         job = latest_job(project, ["pack"])
         return job.result["files"] if job and job.result else []
 
-    app.on(gr.Button("Pack this project as a zip, to download").click, start)
+    gr.HTML(markup.paragraph("The zip holds its clips and training, to keep or to carry on with on another computer."))
+    app.on(gr.Button("Make the zip", variant="primary").click, start)
     app.follow(["pack"], "Stop packing")
-    app.downloads("The project as it was when packed", packed)
+    app.downloads("The voice as it was when the zip was made", packed)
 
 
-def add_opening(app: PageContext) -> None:
+def _add_opening(app: PageContext) -> None:
     """There is no project yet to hold a job, so a thread does the work."""
+    upload = gr.UploadButton("Choose a zip…", file_types=[".zip"], variant="primary", elem_id="open-zip")
     with gr.Row(elem_classes="vk-fields"):
-        upload = gr.UploadButton("Open a project's zip…", file_types=[".zip"], elem_id="open-zip")
         path = gr.Textbox(label="Or the zip's path on the computer that runs Voicekiln", max_lines=1, scale=2)
         button = gr.Button("Open", scale=0)
     view, ticket, timer = gr.HTML(visible=False), hidden_text(), gr.Timer(0.5, active=False)

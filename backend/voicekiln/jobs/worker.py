@@ -48,6 +48,7 @@ def _attempt(project: Project, job: Job, progress: JobProgress) -> dict[str, Any
             progress.note(notice, warning=True)
         _clear_after_killed_work(project)
         result = pkgutil.resolve_name(function_of(job.kind))(project, progress, **job.arguments)
+        log.info("Finished")
         return {"status": "finished", "result": json.dumps(result)}
     except Stopped:
         log.info("Stopped")

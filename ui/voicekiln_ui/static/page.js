@@ -1,6 +1,5 @@
 // The address holds the open project and tab, so each browser tab has its own and a reload keeps them.
 window.voicekiln = {
-  firstTab: new URLSearchParams(location.search).get("tab") ?? "",
   project: "",
   tab: "",
 
@@ -11,67 +10,95 @@ window.voicekiln = {
     return Date.now() - this.touchedAt > 15000;
   },
 
-  address(project, tab) {
+  address(parts) {
     const url = new URL(location.href);
-    for (const [key, value] of Object.entries({ project, tab })) {
-      if (value && value !== "/") url.searchParams.set(key, value);
+    for (const key of ["project", "tab", "new"]) {
+      if (parts[key] && parts[key] !== "/") url.searchParams.set(key, parts[key]);
       else url.searchParams.delete(key);
     }
     return url;
   },
 
+  start(project, tab) {
+    this.started = true;
+    this.remember(project, tab);
+  },
+
   remember(project, tab) {
-    if (!project) return;
+    if (!this.started || !tab) return;
     Object.assign(this, { project, tab });
-    history.replaceState(null, "", this.address(project, tab));
+    if (project) history.replaceState(null, "", this.address({ project, tab }));
     this.poll();
   },
 
   open(project) {
-    if (project) location.assign(this.address(project, null));
+    if (project) location.assign(this.address({ project }));
+  },
+
+  show(tab) {
+    document.getElementById(`tab-${tab}-button`).click();
   },
 
   // See polling.py. Each element keeps the stamp of what it shows, so one that Gradio has rebuilt is filled again.
   async poll() {
     this.wanted = true;
-    if (this.polling || !this.project || document.hidden) return;
+    if (this.polling || !this.started) return;
     this.polling = true;
-    while (this.wanted) {
+    while (this.wanted && this.started) {
       this.wanted = false;
       try {
         await this.ask();
       } catch {
-        this.warn("Voicekiln is not answering. A run goes on without it; start it again and this page carries on.");
+        if (this.started) this.warn("Voicekiln is not answering. A run goes on without it; start it again and this page carries on.");
       }
     }
     this.polling = false;
   },
 
   async ask() {
+    const polled = ".vk-signal, .vk-live, .vk-plot";
     const byId = (selector, read) => Object.fromEntries([...document.querySelectorAll(selector)].map(e => [e.id, read(e)]));
     const question = {
       project: this.project,
       tab: this.tab,
       fields: byId(".vk-choice", element => element.querySelector("input")?.value ?? ""),
-      stamps: byId(".vk-signal, .vk-live, .vk-plot", element => element.dataset.stamp ?? ""),
+      stamps: document.hidden ? {} : byId(polled, element => element.dataset.stamp ?? ""),
+      jobs: this.frame.work.map(work => work.job),
     };
     for (const id in this.drawnAt) if (this.idle() && Date.now() - this.drawnAt[id] < 30000) delete question.stamps[id];
     const options = { method: "POST", body: JSON.stringify(question), signal: AbortSignal.timeout(60000) };
     const response = await fetch("voicekiln/poll", options);
     if (response.status === 401) return this.warn("Voicekiln has restarted. Reload the page to log in again.");
-    for (const [id, change] of Object.entries(await response.json())) this.apply(document.getElementById(id), change);
+    const { changes, frame } = await response.json();
+    for (const [id, change] of Object.entries(changes)) this.apply(document.getElementById(id), change);
+    this.frame.draw(frame, question);
     this.warn("");
+    // Gradio builds a tab's content only once it is opened, which may have been since the question.
+    const unasked = element => !(element.id in question.stamps) && !element.dataset.stamp;
+    if (!document.hidden && [...document.querySelectorAll(polled)].some(unasked)) this.wanted = true;
   },
 
   apply(element, { stamp, content, error }) {
     if (!element) return;
     element.dataset.stamp = stamp;
-    if (element.matches(".vk-live")) element.innerHTML = error ?? content;
+    if (element.matches(".vk-live")) this.fill(element, error ?? content);
     else if (element.matches(".vk-plot")) this.plot(element.id, content);
     else {
       const input = element.querySelector("input");
       input.value = stamp;
       input.dispatchEvent(new Event("input", { bubbles: true }));
+    }
+  },
+
+  // What the user has unfolded stays so, and keeps the keyboard's focus.
+  fill(element, html) {
+    const folds = () => [...element.querySelectorAll("details > summary")];
+    const before = new Map(folds().map(fold => [fold.textContent, [fold.parentNode.open, fold === document.activeElement]]));
+    element.innerHTML = html;
+    for (const fold of folds()) {
+      const [open, focused] = before.get(fold.textContent) ?? [];
+      if (open) fold.parentNode.open = true;
+      if (focused) fold.focus({ preventScroll: true });
     }
   },
 
@@ -102,7 +129,10 @@ window.voicekiln = {
 
 // Drawing takes cores from a run on the same computer, so a page that nobody is touching keeps up more slowly.
 for (const kind of ["pointerdown", "keydown"]) addEventListener(kind, () => (voicekiln.touchedAt = Date.now()), true);
+addEventListener("click", () => setTimeout(() => voicekiln.poll(), 300), true); // for what the click unfolds
+document.addEventListener("visibilitychange", () => document.hidden || voicekiln.poll());
 (function keepPolling() {
-  voicekiln.poll();
-  setTimeout(keepPolling, voicekiln.idle() ? 6000 : 2000);
+  // A hidden page asks only how its work is going, for the title and the notification.
+  if (!document.hidden || voicekiln.frame?.work.length) voicekiln.poll();
+  setTimeout(keepPolling, document.hidden ? 15000 : voicekiln.idle() ? 6000 : 2000);
 })();
