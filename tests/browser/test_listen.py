@@ -6,22 +6,21 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from tests.browser.driving import Server, choose, open_tab, press, saved, unfold
+from tests.browser.driving import Server, choose, open_tab, press, saved, shown, unfold
 from tests.exporting.mock_hub import TOKEN, mock_hub
 from tests.scoring.humming import BASE_HZ, SPEAKER_HZ, pitch_of
-from tests.scoring.making import LEARNING, humming, make_run, tiny_wav2vec2, with_likeness  # noqa: F401
+from tests.scoring.making import LEARNING, TEXTS, humming, make_run, tiny_wav2vec2, with_likeness  # noqa: F401
 from voicekiln.exporting.card import STATEMENT
-from voicekiln.exporting.export import finish_run
+from voicekiln.exporting.export import export_voice, finish_run
+from voicekiln.files import remove
 from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints
-from voicekiln.runs.records import list_runs
-from voicekiln.scoring.blind import ROUNDS
-
-
-def visit(page, server):
-    page.goto(f"{server.url}/?project=ada&tab=listen")
-    expect(page.get_by_label("Project", exact=True)).to_have_value("ada")
-    open_tab(page, "Listen")
+from voicekiln.runs.records import get_run, list_runs
+from voicekiln.scoring.blind import QUESTIONS, ROUNDS, start_test
+from voicekiln.scoring.records import scorecards
+from voicekiln.speaking.client import SPEECH_FOLDER
+from voicekiln.speaking.pronunciations import saved_pronunciations
+from voicekiln.speaking.voices import find_voice
 
 
 def pitch_in(page, selector):
@@ -34,18 +33,39 @@ def near(hz):
     return pytest.approx(hz, rel=0.05)
 
 
+def sub_tabs(page):
+    return page.locator("#listen-sections").get_by_role("tab")
+
+
 def test_speaking_and_scrubbing(page, server, project):
-    visit(page, server)
+    server.visit(page, "ada", "listen")
     expect(page.get_by_role("button", name="Go to the Train tab")).to_be_visible()
     finish_run(make_run(project), SILENT, "cpu")
     text = page.get_by_label("Text to speak")
     expect(text).to_have_value(re.compile("went over"))
+    expect(page.locator("#listen-result")).to_contain_text("has not been scored")
+    expect(sub_tabs(page)).to_have_text(["Speak", "Narrate", "Compare", "Use elsewhere", "Storage"])
+    expect(page.locator("#listen-tuned")).to_be_hidden()
     press(page, "Speak")
     pitches = [pitch_in(page, f"#listen-{player}") for player in ("tuned", "base", "real")]
     assert pitches == [near(SPEAKER_HZ), near(BASE_HZ), near(SPEAKER_HZ)]
+    for part in ("speak", "tuned", "base", "real", "result"):
+        expect(page.locator(f"#listen-{part}")).to_be_in_viewport(ratio=0.99)
+    expect(page.locator("#tab-listen button.primary").filter(visible=True)).to_have_count(1)
+    names = [link.get_attribute("download") for link in page.locator("#listen-voices a[download]").all()]
+    assert names == ["ada-run-001-step-20.wav", "ada-run-001-before-training.wav", "ada-recording.wav"]
+    for swept in project.path(SPEECH_FOLDER).glob("*.wav"):  # as a long blind test does
+        swept.unlink()
     for kind in ("WAV", "MP3"):
         download = saved(page, f"Save as {kind}")
         assert (download.suggested_filename, soundfile.info(download.path()).format) == (f"ada.{kind.lower()}", kind)
+
+    text.fill("Forever")
+    press(page, "Speak")
+    expect(page.locator("#listen-busy")).to_contain_text("Speaking")
+    press(page, "Stop")
+    shown(page, "Stopped.")
+    expect(page.locator(".toast-body.error, #tab-listen .error").filter(visible=True)).to_have_count(0)
 
     for typed, answer in [
         ("", "nothing to say"),
@@ -54,37 +74,63 @@ def test_speaking_and_scrubbing(page, server, project):
     ]:
         text.fill(typed)
         press(page, "Speak")
-        expect(page.get_by_text(answer)).to_be_visible()
+        shown(page, answer)
+    expect(page.locator("#listen-real-text")).to_contain_text("Another sentence: “The")
 
-    unfold(page, "Speed, variation and pronunciations")
-    page.get_by_placeholder("Siobhan").fill("Ng = one two three four five six seven eight nine ten")
-    press(page, "Save pronunciations")
-    expect(page.get_by_text("Saved 1 pronunciation")).to_be_visible()
     text.fill("Ng")
-    press(page, "Speak")
+    pronunciations = page.get_by_placeholder("Siobhan")
+    pronunciations.fill("Ng = one two three four five six seven eight nine ten")
+    page.locator("#listen-speak").press("Enter")
     expect(page.get_by_text("Cyrillic writing")).to_have_count(0)
     assert soundfile.info(saved(page, "Save as WAV").path()).duration > 1
+    pronunciations.fill("Ng =x")
+    page.keyboard.press("Backspace")
+    shown(page, "Not saved yet")
+    assert list(saved_pronunciations(project)) == ["Ng"]
+    pronunciations.fill("")
+    shown(page, "Saved 0 pronunciations")
 
-    unfold(page, "Through training")
+    open_tab(page, "Compare")
+    open_tab(page, "Through training")
     for key, step, hz in [("End", 20, SPEAKER_HZ), ("Home", 10, 330)]:
         page.locator("#listen-scrub input[type=range]").press(key)
         expect(page.locator("#listen-moment")).to_contain_text(f"step {step}")
         assert pitch_in(page, "#listen-moment") == near(hz)
+
+    finish_run(make_run(project, recipe="echoing"), SILENT, "cpu")
+    expect(page.get_by_role("button", name="Re-speak")).to_be_visible()
+    comparisons = ["Scores", "Side by side", "Through training"]
+    expect(sub_tabs(page)).to_have_text(["Compare", "Use elsewhere", "Storage", *comparisons])
+    expect(text).to_be_hidden()
+    press(page, "Re-speak")
+    assert pitch_in(page, "#listen-after") == near(SPEAKER_HZ)
 
 
 @pytest.mark.usefixtures("with_likeness")
 def test_scoring_comparing_and_the_blind_test(page, server, project):
     finish_run(make_run(project, [{"pitch_hz": 330}], language="fi", score=True, seed=5), SILENT, "cpu")
     finish_run(make_run(project, language="fi"), SILENT, "cpu")
-    visit(page, server)
-    unfold(page, "Scores of every checkpoint")
+    server.visit(page, "ada", "listen")
+    open_tab(page, "Compare")
     expect(page.locator("#listen-scores")).to_contain_text("run-002 has not been scored")
     press(page, "Score this run")
-    expect(page.locator("#listen-recommendation")).to_contain_text("Recommended: step 20")
+    expect(page.locator("#listen-scores")).to_contain_text("Recommended: step 20")
     expect(page.locator("#listen-scores")).to_contain_text("early layers")
+    best = page.locator("#listen-scores .recommended")
+    expect(best.locator(".vk-grade.good").first).to_have_text("Close")
+    page.set_viewport_size({"width": 390, "height": 800})
+    best.scroll_into_view_if_needed()
+    expect(best).to_be_in_viewport(ratio=0.99)
+    page.set_viewport_size({"width": 1280, "height": 800})
 
-    unfold(page, "Compare two voices")
-    choose(page, "Compare the voice above with", "run-001, exported voice")
+    for version, step in [("run-002, step 10", 10), ("run-002, exported voice", 20)]:
+        choose(page, "Version", version)
+        likeness = scorecards(get_run(project, "run-002"))[f"run-002/main/step-{step}"].mean("likeness")
+        picture = page.locator("#listen-result").get_by_role("img")
+        expect(picture).to_have_accessible_name(re.compile(f"Before training .* Your voice {likeness:.3f}, Your rec"))
+
+    open_tab(page, "Side by side")
+    choose(page, "Compare the chosen version with", "run-001, exported voice")
     expect(page.locator("#listen-comparison tr", has_text="seed")).to_have_text("seed05")
     expect(page.locator("#listen-comparison tr", has_text="Likeness")).to_contain_text("run-002, exported voice")
     expect(page.locator("#listen-curves .legendtext")).to_have_count(4)
@@ -92,40 +138,47 @@ def test_scoring_comparing_and_the_blind_test(page, server, project):
     expect(page.locator("#listen-pair .heatmaplayer image")).to_have_count(2)
     assert [pitch_in(page, f"#listen-{side}") for side in ("first", "second")] == [near(SPEAKER_HZ), near(330)]
 
-    unfold(page, "Blind test")
+    open_tab(page, "Blind test")
     press(page, "Start a blind test")
     for number in range(1, ROUNDS + 1):
-        if number == 3:  # the votes so far are kept
-            visit(page, server)
-            unfold(page, "Blind test")
+        if number == 3:  # the votes so far are kept, and stay with the checkpoint that was heard
+            export_voice(find_voice(project, "run-002/main/step-10"), SILENT, "cpu")
+            server.visit(page, "ada", "listen")
+            open_tab(page, "Compare")
+            open_tab(page, "Blind test")
         expect(page.locator("#listen-round")).to_contain_text(f"Pair {number} of")
+        expect(page.locator("#listen-a a[download]")).to_have_attribute("download", f"ada-pair-{number}-A.wav")
+        expect(page.get_by_role("button", name="Start a blind test")).to_be_hidden()
         assert "run-00" not in page.locator("#listen-round").inner_html() + page.locator("#listen-votes").inner_html()
-        press(page, "A" if pitch_in(page, "#listen-a") < pitch_in(page, "#listen-b") else "B")
-    expect(page.locator("#listen-votes")).to_contain_text("clear preference for “run-002, exported voice")
+        press(page, "Choose A" if pitch_in(page, "#listen-a") < pitch_in(page, "#listen-b") else "Choose B")
+    expect(page.locator("#listen-votes")).to_contain_text("clear preference for “run-002, step 20")
 
 
 def test_exporting_uploading_and_freeing_space(page, library, project, tmp_path):
-    run = make_run(project, [{"pitch_hz": 250}, *LEARNING])
+    run = make_run(project, [{"pitch_hz": 250}, *LEARNING[:1] * 3, *LEARNING[1:]])
     with (
         mock_hub() as hub,
         Server(
             library, tmp_path / "server.log", environment={"HF_ENDPOINT": hub.url, "HF_HUB_DISABLE_XET": "1"}
         ) as server,
     ):
-        visit(page, server)
+        server.visit(page, "ada", "listen")
+        open_tab(page, "Use elsewhere")
         expect(page.locator("#listen-export")).to_contain_text("no export yet")
-        choose(page, "Voice", "step 20")
+        choose(page, "Version", "step 20")
         page.get_by_label("Liner notes").filter(visible=True).check()
-        press(page, "Export this checkpoint")
+        press(page, "Export this version")
         expect(page.locator("#listen-export")).to_contain_text("The download is step 20")
-        page.get_by_label(STATEMENT).click()
-        expect(page.locator("#listen-export")).to_contain_text("You have stated")
-        with zipfile.ZipFile(saved(page, "Download the voice").path()) as archive:
-            assert b"330" in archive.read("voice.json") and "notes/liner.json" in archive.namelist()
-            assert STATEMENT in archive.read("README.md").decode()
+        for button, answer in [("Download the zip", "statement is saved"), ("Download the voice", "Withdrawn")]:
+            page.get_by_label(STATEMENT).click()
+            shown(page, answer)
+            with zipfile.ZipFile(saved(page, button).path()) as archive:
+                assert b"330" in archive.read("voice.json") and "notes/liner.json" in archive.namelist()
+                assert (STATEMENT in archive.read("README.md").decode()) == (answer != "Withdrawn")
         unfold(page, "How to use it in other programs")
         expect(page.get_by_text("hum voice.json")).to_be_visible()
 
+        page.get_by_label(STATEMENT).press("Space")
         unfold(page, "Upload to the Hugging Face Hub")
         page.get_by_label("Repository").fill("ada")
         page.get_by_label("Token").fill(TOKEN)
@@ -136,13 +189,41 @@ def test_exporting_uploading_and_freeing_space(page, library, project, tmp_path)
         assert TOKEN not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
         assert not any(TOKEN.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
-        unfold(page, "Disk space")
+        choose(page, "Version", "step 30")
+        expect(page.locator("#listen-export")).to_contain_text("To download step 30, export it first")
+        expect(page.get_by_role("button", name=re.compile("Download the|Upload"))).to_have_count(0)
+
+        test = start_test(*(find_voice(project, f"run-001/{part}") for part in ("main/step-40", "base")), QUESTIONS[0])
+        open_tab(page, "Storage")
         expect(page.locator("#listen-disk")).to_contain_text("step 20 stays, since it is the exported one")
+        expect(page.locator("#listen-disk")).to_contain_text("step 40 stays, since the blind test")
         page.get_by_role("checkbox", name="step 10").check()
-        press(page, "Delete the ticked checkpoints…")
+        press(page, "Delete the ticked versions…")
+        shown(page, "Delete step 10 of run-001?")
+        page.get_by_role("checkbox", name="step 10").uncheck()
+        page.get_by_role("checkbox", name="step 30").check()
+        expect(page.get_by_role("button", name="Yes, delete")).to_be_hidden()
+        press(page, "Delete the ticked versions…")
+        shown(page, "Delete step 30 of run-001?")
         press(page, "Yes, delete")
-        expect(page.get_by_role("checkbox", name="step 10")).to_have_count(0)
-        assert [checkpoint.step for checkpoint in list_checkpoints(run)] == [20, 30]
+        expect(page.get_by_role("checkbox", name="step 30")).to_have_count(0)
+        assert [checkpoint.step for checkpoint in list_checkpoints(run)] == [10, 20, 40, 50]
+
+        open_tab(page, "Compare")
+        open_tab(page, "Blind test")
+        for entry in test.rounds:  # until one whose sentence the speaker never recorded
+            expect(page.locator("#listen-round")).to_contain_text(f"Pair {entry.number} of")
+            if entry.text not in TEXTS:
+                break
+            expect(page.locator("#listen-reference")).to_have_text("The same sentence.")
+            press(page, "No difference")
+        expect(page.locator("#listen-reference")).to_contain_text("Another sentence: “The")
+        remove(list_checkpoints(run)[2].folder)  # as training does with its old checkpoints
+        press(page, "No difference")
+        shown(page, "the test has ended")
+        expect(page.get_by_role("button", name="Start a blind test")).to_be_visible()
+
+        open_tab(page, "Storage")
         press(page, "Delete this whole run…")
         press(page, "Yes, delete")
         expect(page.get_by_role("button", name="Go to the Train tab")).to_be_visible()

@@ -4,7 +4,7 @@ import av
 import httpx
 from playwright.sync_api import expect
 
-from tests.browser.driving import field, press, saved, shown, unfold
+from tests.browser.driving import field, open_tab, press, saved, shown
 from tests.scoring.making import humming  # noqa: F401
 from tests.serving.running import decoded, export_humming
 from voicekiln.narration.overview import PAGE_LENGTH
@@ -16,7 +16,7 @@ def test_narrating_correcting_and_serving(page, server, project, tmp_path):
     export_humming(project)
     (book := tmp_path / "The tree.md").write_text(BOOK)
     server.visit(page, "ada", "listen")
-    unfold(page, "Narrate a book")
+    open_tab(page, "Narrate")
     press(page, "Narrate")
     shown(page, "Add the file to narrate first")
     page.locator("#narration-file input[type=file]").set_input_files(book)
@@ -43,7 +43,7 @@ def test_narrating_correcting_and_serving(page, server, project, tmp_path):
     press(page, "Delete it")
     expect(page.locator("#narration")).to_be_hidden()
 
-    unfold(page, "Serve to other programs")
+    open_tab(page, "Use elsewhere")
     field(page, "Serve my voices").check()
     addresses = page.locator("#serving-addresses").get_by_role("textbox")
     expect(address := addresses.first).to_have_value(re.compile(r"http://127.0.0.1:\d+/v1"))

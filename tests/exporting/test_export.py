@@ -10,11 +10,12 @@ from tests.scoring.making import LEARNING, Notes, make_run
 from voicekiln.errors import InputError
 from voicekiln.exporting.card import STATEMENT, record_permission
 from voicekiln.exporting.export import export_job, finish_run
-from voicekiln.exporting.zip import pack
+from voicekiln.exporting.zip import check_exported, pack
 from voicekiln.files import read_json
 from voicekiln.progress import SILENT
 from voicekiln.runs.exports import CARD, export_folder, get_export
 from voicekiln.runs.records import get_run
+from voicekiln.speaking.voices import find_voice, list_voices
 
 EARLY = {"stage": "a", "pitch_hz": 200, "validation": 1}
 TWO_STAGES = [EARLY, EARLY | {"pitch_hz": 300, "validation": 2}, {"stage": "b", "hiss": 0}]
@@ -88,3 +89,18 @@ def test_the_card(project, with_likeness):
     assert f"| This voice | {likeness:.3f} |" in card and "/home/ann" not in card
     record_permission(project, "Ann said <b>yes</b>\n# to [this](x)")
     assert r"Ann said \<b\>yes\</b\> \# to \[this\](x)" in (export_folder(run) / CARD).read_text(encoding="utf-8")
+
+
+def test_an_export_is_not_handed_over_for_another_checkpoint(project):
+    finish_run(make_run(project), SILENT, "cpu")
+    assert [voice.part for voice in list_voices(project) if voice.is_exported] == ["export", "main/step-20"]
+    with pytest.raises(InputError, match="not the exported version"):
+        check_exported(find_voice(project, "run-001/main/step-10"))
+
+
+def test_a_withdrawn_permission_leaves_the_next_download(project):
+    finish_run(make_run(project), SILENT, "cpu")
+    for stated in (True, False):
+        record_permission(project, stated)
+        with zipfile.ZipFile(pack(get_run(project, "run-001"))) as archive:
+            assert (STATEMENT in archive.read("README.md").decode()) is stated

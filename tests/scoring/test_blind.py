@@ -1,14 +1,17 @@
 import numpy as np
 import pytest
 
-from tests.scoring.humming import RATE, hum, pitch_of
+from tests.scoring.humming import RATE, SPEAKER_HZ, hum, pitch_of
 from tests.scoring.making import TEXTS, make_run
 from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import frame_levels_db, speech_level_db
 from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
-from voicekiln.exporting.export import finish_run
+from voicekiln.exporting.export import export_voice, finish_run
+from voicekiln.files import remove
 from voicekiln.progress import SILENT
+from voicekiln.runs.checkpoints import list_checkpoints
+from voicekiln.runs.storage import delete_checkpoints
 from voicekiln.scoring import blind
 from voicekiln.speaking.voices import find_voice
 
@@ -34,7 +37,10 @@ def test_votes_by_ear_are_credited_to_the_voice_that_was_heard(project, speaker)
 
 def test_always_pressing_a_is_a_tie_and_orders_differ(project):
     make_run(project)
-    tests = [start(project) for _ in range(6)]
+    tests = []
+    for _ in range(6):
+        blind.end_test(project)
+        tests.append(start(project))
     assert len({tuple(entry.swapped for entry in test.rounds) for test in tests}) > 1
     for entry in tests[-1].rounds:
         blind.cast_vote(project, entry.test, entry.number, "A")
@@ -54,6 +60,32 @@ def test_an_export_is_the_same_voice_as_its_checkpoint(project):
     finish_run(make_run(project), SILENT, "cpu")
     with pytest.raises(InputError, match="same voice"):
         start(project, other="run-001/export")
+
+
+def test_votes_stay_with_the_checkpoint_that_was_exported(project, speaker):
+    finish_run(make_run(project), SILENT, "cpu")
+    test = start(project, one="run-001/export")
+    blind.cast_vote(project, test.id, 1, "AB"[test.rounds[0].swapped])
+    export_voice(find_voice(project, "run-001/main/step-10"), SILENT, "cpu")
+    test = blind.open_test(project)
+    exported = blind.round_audio(project, speaker, test, test.current)[test.current.swapped]
+    assert pitch_of(read_audio(project.path(exported))[0]) == pytest.approx(SPEAKER_HZ, rel=0.05)
+    blind.end_test(project)
+    assert "You chose “run-001, step 20” 1 time" in blind.blind_tests(project)[0].outcome()
+
+
+def test_an_open_test_is_neither_replaced_nor_robbed_and_ends_if_its_voice_is_lost(project, speaker):
+    run = make_run(project)
+    test = start(project, one="run-001/main/step-10")
+    with pytest.raises(InputError, match="End the test"):
+        start(project)
+    with pytest.raises(InputError, match="blind test"):
+        delete_checkpoints(run, [test.one])
+    blind.cast_vote(project, test.id, 1, "A")
+    remove(list_checkpoints(run)[0].folder)  # as training does with its old checkpoints
+    with pytest.raises(InputError, match="has ended"):
+        blind.round_audio(project, speaker, test, test.rounds[1])
+    assert not blind.open_test(project) and len(blind.blind_tests(project)[0].reveal()) == 1
 
 
 def test_loudness_and_rate_are_matched_without_clipping():

@@ -10,10 +10,11 @@ from tests.scoring.humming import BASE_HZ, SPEAKER_HZ, pitch_of
 from tests.scoring.making import Notes, make_run
 from voicekiln.audio.decode import read_audio
 from voicekiln.contract.recipe import SynthesisOptions
-from voicekiln.errors import InputError
+from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.export import export_voice, finish_run
 from voicekiln.progress import SILENT
-from voicekiln.speaking.client import as_mp3, read_seed
+from voicekiln.speaking import client
+from voicekiln.speaking.client import read_seed, take_as
 from voicekiln.speaking.pronunciations import save_pronunciations
 from voicekiln.speaking.synthesize import say_to_file
 from voicekiln.speaking.timeline import moments, sound_at
@@ -86,7 +87,7 @@ def test_voices_stay_loaded_in_another_process(project, speaker, monkeypatch, tm
     assert pitch_of(heard(project, speaker.say(base, "One", SynthesisOptions()).audio)) == near(BASE_HZ)
     quick = speaker.say(voice, "One two three", SynthesisOptions(speed=2, options={"octave": "1"})).audio
     assert (len(heard(project, quick)), pitch_of(heard(project, quick))) == (near(len(usual) / 2), near(2 * SPEAKER_HZ))
-    assert soundfile.info(project.path(as_mp3(project, quick))).format == "MP3"
+    assert soundfile.info(project.path(take_as(project, quick, ".mp3"))).format == "MP3"
     assert speaker.pid != os.getpid()
     assert (tmp_path / "loads").read_text().count("load") == 2
 
@@ -99,6 +100,17 @@ def test_a_new_export_is_not_answered_with_the_old_one(project, speaker):
         assert pitch_of(heard(project, speech.audio)) == near(hz)
 
 
+def test_a_take_outlives_the_sounds_of_comparisons(project, speaker, monkeypatch):
+    make_run(project)
+    monkeypatch.setattr(client, "KEPT_FILES", 2)
+    voice = default_voice(project)
+    take = speaker.say(voice, "Keep me", SynthesisOptions(), to_save=True).audio
+    first, *_ = [speaker.say(voice, "Hello", SynthesisOptions(seed=seed)).audio for seed in range(4)]
+    assert soundfile.info(project.path(take_as(project, take, ".mp3"))).format == "MP3"
+    with pytest.raises(InputError, match="Press Speak"):
+        take_as(project, first, ".wav")
+
+
 def test_speaking_recovers_from_a_crash_and_from_stop(project, speaker):
     make_run(project)
     voice = default_voice(project)
@@ -109,7 +121,7 @@ def test_speaking_recovers_from_a_crash_and_from_stop(project, speaker):
         while (speaker.activity(project) or [""])[0] != "Speaking" and not endless.done():
             time.sleep(0.02)
         speaker.stop(project)
-        with pytest.raises(InputError, match="stopped"):
+        with pytest.raises(Stopped):
             endless.result()
     assert len(heard(project, speaker.say(voice, "Hello", SynthesisOptions()).audio))
     pid = speaker.pid

@@ -28,7 +28,7 @@ def permission(project: Project) -> str | None:
 
 
 def record_permission(project: Project, statement: str | bool) -> None:
-    """Also brings the cards of earlier exports up to date."""
+    """False withdraws it. Also brings the cards of earlier exports up to date."""
     project.set_value("permission", statement)
     for run in list_runs(project):
         refresh_card(run)

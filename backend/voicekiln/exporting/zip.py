@@ -7,6 +7,13 @@ from voicekiln.errors import InputError
 from voicekiln.files import replacing
 from voicekiln.runs.exports import archive_path, check_export, export_folder
 from voicekiln.runs.records import Run
+from voicekiln.speaking.voices import NamedVoice
+
+
+def check_exported(voice: NamedVoice) -> None:
+    """A run has one export, which must never be handed over for another checkpoint."""
+    if not voice.is_exported:
+        raise InputError(f"{voice.label} is not the exported version. Under Use elsewhere, press Export this version.")
 
 
 def exported_files(run: Run) -> dict[str, Path]:

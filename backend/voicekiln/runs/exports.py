@@ -60,7 +60,12 @@ def save_export(run: Run, export: Export) -> None:
     row = [run.id, export.voice, json.dumps(export.files), json.dumps(asdict(export.check)), export.created_at]
     listed = [*export.files, run.project.relative(export_folder(run) / CARD)]
     sums = {run.project.relative(file): checksum(file) for file in _files(run, export) if file.suffix not in _EDITABLE}
+    replaced = get_export(run)
     with run.project.transaction() as db:
+        if replaced and replaced.voice != export.voice:  # votes stay with the checkpoint that was heard
+            names = [replaced.voice, f"{run.id}/export"]
+            db.execute("UPDATE blind_tests SET one = ? WHERE one = ?", names)
+            db.execute("UPDATE blind_tests SET other = ? WHERE other = ?", names)
         db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [_checksums_key(run), json.dumps(sums)])
         db.execute("INSERT OR REPLACE INTO exports VALUES (?, ?, ?, ?, ?)", row)
         db.execute("UPDATE runs SET exports = ? WHERE id = ?", [json.dumps(listed), run.id])
@@ -92,7 +97,8 @@ def check_export(run: Run) -> None:
 
 def damaged_export(name: str, state: str = "damaged") -> InputError:
     return InputError(
-        f"The exported {name} is {state}. Export a checkpoint again in the Listen tab, or repeat the --train command."
+        f"The exported {name} is {state}. Export a checkpoint again in the Listen tab, under Use elsewhere, "
+        "or repeat the --train command."
     )
 
 

@@ -40,6 +40,7 @@ def protected(run: Run, *, verify: bool = False) -> dict[str, str]:
         if lowest_loss and any(parent == run.id for parent in _parents(run)):
             reasons[lowest_loss.name] = "an unfinished run starts from it"
     reasons |= dict.fromkeys(_parents(run), "an unfinished run starts from it")
+    reasons |= dict.fromkeys(_in_blind_test(run), "the blind test that is under way plays it")
     if recommended := run.scores.get("recommended"):
         reasons[recommended["checkpoint"]] = "it is the recommended one"
     if export := get_export(run):
@@ -55,7 +56,7 @@ def spare_checkpoints(run: Run) -> list[Checkpoint]:
 def delete_checkpoints(run: Run, names: Sequence[str]) -> int:
     """All of them or none. Returns the bytes freed."""
     if not names:
-        raise InputError("Tick the checkpoints to delete first.")
+        raise InputError("Tick the versions to delete first.")
     with named_lock("start", run.project.folder):
         _check_unused(run)
         kept = protected(run, verify=True)
@@ -101,6 +102,12 @@ def _parents(run: Run) -> list[str]:
     return [
         name for other in others for key in ("start_from", "continue_from") if (name := other.stored_settings.get(key))
     ]
+
+
+def _in_blind_test(run: Run) -> list[str]:
+    unanswered = "SELECT test FROM blind_rounds WHERE vote IS NULL"
+    sql = f"SELECT one, other FROM blind_tests WHERE NOT ended AND id IN ({unanswered})"
+    return [name for row in run.project.query(sql) for name in row.values()]
 
 
 def _check_unused(run: Run) -> None:

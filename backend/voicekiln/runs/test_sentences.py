@@ -86,6 +86,10 @@ def real_recording(run: Run, text: str) -> Clip | None:
     return next((clip for clip in clips if wanted and _key(clip.text) == wanted), clips[0] if clips else None)
 
 
+def same_words(one: str | None, other: str | None) -> bool:
+    return _key(one) == _key(other)
+
+
 def _typical(clips: list[Clip]) -> list[Clip]:
     return sorted(clips, key=lambda clip: (abs(clip.seconds - USUAL_SECONDS), clip.audio))
 

@@ -16,10 +16,12 @@ from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
+from voicekiln.project.read_cache import cached_per_poll
+from voicekiln.runs.records import get_run
+from voicekiln.runs.references import CheckpointRef
 from voicekiln.runs.test_sentences import real_recording, unseen_sentences
-from voicekiln.scoring.compare import source_of
 from voicekiln.speaking.client import SPEECH_FOLDER, SynthesisClient
-from voicekiln.speaking.voices import NamedVoice, find_voice, label_of
+from voicekiln.speaking.voices import NamedVoice, label_of, list_voices
 from voicekiln.wording import count
 
 QUESTIONS = ("Which sounds more like the speaker?", "Which sounds more natural?", "Which is easier to understand?")
@@ -83,8 +85,10 @@ def start_test(one: NamedVoice, other: NamedVoice, question: str) -> BlindTest:
         raise InputError("Choose a question to answer first.")
     if not (one.kind.takes_text and other.kind.takes_text):
         raise InputError("A blind test is between two voices that speak a text. Choose two such voices.")
-    if source_of(one) == source_of(other):
+    if one.source == other.source:
         raise InputError("Those two are the same voice. Choose another one to compare with.")
+    if open_test(one.run.project):
+        raise InputError("A blind test is under way. Finish it, or press End the test, before you start another.")
     trained_on = {clip.text for clip in other.run.snapshot()["train"]}
     texts = [sentence.text for sentence in unseen_sentences(one.run)]
     texts = [text for text in texts if text not in trained_on] or texts
@@ -103,6 +107,7 @@ def start_test(one: NamedVoice, other: NamedVoice, question: str) -> BlindTest:
     return blind_tests(one.run.project)[0]
 
 
+@cached_per_poll
 def blind_tests(project: Project) -> list[BlindTest]:
     """Newest first. Only the newest can be open."""
     rounds = [Round(**row) for row in project.query("SELECT * FROM blind_rounds ORDER BY number")]
@@ -115,17 +120,25 @@ def open_test(project: Project) -> BlindTest | None:
 
 
 def round_audio(project: Project, speaker: SynthesisClient, test: BlindTest, entry: Round) -> list[str]:
-    """A and B as paths within the project, under names that give nothing away."""
+    """A and B as paths within the project, under names that give nothing away. Ends a test that cannot go on."""
     paths = [f"{SPEECH_FOLDER}/{fingerprint('blind', test.stamp, test.id, entry.number, side)}.wav" for side in "AB"]
     if not all(project.path(path).exists() for path in paths):
-        voices = [find_voice(project, name) for name in (test.one, test.other)]
-        if _stamp(*voices) != test.stamp:
-            raise InputError("One of the voices has changed since this test began. End it and start another.")
+        present = {voice.name: voice for voice in list_voices(project)}
+        voices = [present[name] for name in (test.one, test.other) if name in present]
+        if len(voices) < 2 or _stamp(*voices) != test.stamp:
+            end_test(project)
+            raise InputError("One of the two versions is gone, so the test has ended. Your votes so far are kept.")
         takes = [speaker.say(voice, entry.text, SynthesisOptions(seed=entry.number)) for voice in voices]
         sounds = matched([read_audio(project.path(take.audio)) for take in takes])
         for path, sound in zip(paths, sounds[::-1] if entry.swapped else sounds, strict=True):
             write_audio(project.path(path), *sound, durable=False)
     return paths
+
+
+def reference_text(project: Project, test: BlindTest, entry: Round) -> str:
+    """What the round's real recording says, which is not always the round's sentence."""
+    parts = get_run(project, CheckpointRef.parse(test.one).run_id).snapshot().values()
+    return next((clip.text or "" for clips in parts for clip in clips if clip.audio == entry.reference), "")
 
 
 def cast_vote(project: Project, test_id: int, number: int, vote: str) -> None:
@@ -162,4 +175,4 @@ def sign_test(more: int, fewer: int) -> float:
 
 
 def _stamp(one: NamedVoice, other: NamedVoice) -> str:
-    return fingerprint(source_of(one), source_of(other), one.run.created_at, other.run.created_at)
+    return fingerprint(one.source, other.source, one.run.created_at, other.run.created_at)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import Run
 from voicekiln.scoring.measures import MEASURES, Scorecard, verdict
 from voicekiln.scoring.records import scorecards
@@ -10,15 +9,9 @@ from voicekiln.scoring.tables import MISSING, measures_of, score_cells
 from voicekiln.speaking.voices import NamedVoice
 
 
-def source_of(voice: NamedVoice) -> str:
-    """Its own name or, for an export, that of the checkpoint that it was made from."""
-    export = get_export(voice.run) if voice.part == "export" else None
-    return export.voice if export else voice.name
-
-
 def scorecard_of(voice: NamedVoice) -> Scorecard:
     """Empty if it was not scored."""
-    return scorecards(voice.run).get(source_of(voice), Scorecard())
+    return scorecards(voice.run).get(voice.source, Scorecard())
 
 
 def compare_scores(one: NamedVoice, other: NamedVoice) -> list[list[str]]:

@@ -123,7 +123,7 @@ def _gather_speech(evaluation: Evaluation, voices: list[NamedVoice], budget_s: f
     if len(voices) < wanted:
         evaluation.warnings.append(
             f"This voice speaks slowly here, so only the last {len(voices)} of {wanted} checkpoints were scored. "
-            "To score them all, press Score this run in the Listen tab."
+            "To score them all, press Score this run in the Listen tab, under Compare."
         )
     for done, voice in enumerate(voices, 1):
         _speak(evaluation, voice, (done, len(voices) + 1))

@@ -17,7 +17,7 @@ from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Analysis, SynthesisOptions
-from voicekiln.errors import InputError
+from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint, read_json
 from voicekiln.project.project import Project
 from voicekiln.speaking.pronunciations import saved_pronunciations
@@ -27,7 +27,8 @@ from voicekiln.speaking.voices import NamedVoice
 
 IDLE_LIMIT_S = 15 * 60  # then the voices' memory is given back
 SPEECH_FOLDER = "speech"
-KEPT_FILES = 60
+TAKES_FOLDER = "speech/takes"  # swept on its own, so that comparing and narrating cannot push out a take
+KEPT_FILES = 60  # in each
 KEPT_BYTES = 1_000_000_000  # a cleaned recording can be long
 
 
@@ -52,12 +53,20 @@ class SynthesisClient:
     def pid(self) -> int | None:
         return self._process.pid if self._process else None
 
-    def say(self, voice: NamedVoice, text: str, synthesis: SynthesisOptions, *, opening_only: bool = False) -> Speech:
+    def say(
+        self,
+        voice: NamedVoice,
+        text: str,
+        synthesis: SynthesisOptions,
+        *,
+        opening_only: bool = False,
+        to_save: bool = False,
+    ) -> Speech:
         if not voice.kind.takes_text:
             raise InputError(f"{voice.run.id} takes a recording, not a text. Choose another voice.")
         whole = checked_passages(text, voice.run.language, saved_pronunciations(voice.run.project))
         spoken = whole[:1] if opening_only else whole
-        out = self.utter(voice, utterances(spoken), synthesis)
+        out = self._made(voice, synthesis, {}, utterances(spoken), TAKES_FOLDER if to_save else SPEECH_FOLDER)
         warnings = [script_warning(" ".join(passage.spoken for passage in spoken), known_scripts(voice.run))]
         with suppress(OSError, ValueError):
             warnings += read_json(voice.run.project.path(out).with_suffix(".json"))
@@ -82,6 +91,7 @@ class SynthesisClient:
         return doing[1] if doing and doing[0] == project.folder else None
 
     def stop(self, project: Project) -> None:
+        """The request at work raises Stopped."""
         if self.activity(project) and (process := self._process):
             self._stopped = True
             process.kill()
@@ -91,7 +101,12 @@ class SynthesisClient:
             self._end()
 
     def _made(
-        self, voice: NamedVoice, synthesis: SynthesisOptions, sounds: dict[str, str], spoken: Sequence[Utterance] = ()
+        self,
+        voice: NamedVoice,
+        synthesis: SynthesisOptions,
+        sounds: dict[str, str],
+        spoken: Sequence[Utterance] = (),
+        folder: str = SPEECH_FOLDER,
     ) -> str:
         """With a seed, the same request is answered from the file that it made before."""
         project, synthesis = voice.run.project, checked_synthesis(voice, synthesis)
@@ -101,12 +116,13 @@ class SynthesisClient:
         request = {"voice": voice.name, "passages": spoken, "sounds": sounds, "delivery": manner}
         take = uuid.uuid4().hex if synthesis.seed is None else ""
         suffix = "wav" if voice.kind.gives_sound else "json"
-        out = f"{SPEECH_FOLDER}/{fingerprint(request, voice.stamp(), take)}.{suffix}"
+        out = f"{folder}/{fingerprint(request, voice.stamp(), take)}.{suffix}"
         if project.path(out).exists():
             project.path(out).touch()
         else:
             self._ask(project, request | {"project": str(project.folder), "out": out})
-            _forget_old_speech(project)
+            for swept in {folder, SPEECH_FOLDER}:
+                _forget_old_speech(project.path(swept))
         return out
 
     def _ask(self, project: Project, request: dict[str, Any]) -> None:
@@ -136,7 +152,7 @@ class SynthesisClient:
                 self._doing = project.folder, reply["progress"]
         self._end()
         if self._stopped:
-            return {"error": "Speaking was stopped."}
+            raise Stopped
         return {"error": "Speaking ended without warning, perhaps for lack of memory. Close other programs and retry."}
 
     def _close_when_idle(self) -> None:
@@ -160,8 +176,13 @@ def read_seed(typed: str | None) -> int | None:
     return int(digits) if digits else None
 
 
-def as_mp3(project: Project, audio: str) -> str:
-    target = f"{SPEECH_FOLDER}/{Path(audio).stem}.mp3"
+def take_as(project: Project, audio: str, suffix: str) -> str:
+    """A take as ".wav" or ".mp3", as a path within the project."""
+    if not audio or not project.path(audio).is_file():
+        raise InputError("There is no take to save, or it is no longer kept. Press Speak first.")
+    if Path(audio).suffix == suffix:
+        return audio
+    target = f"{TAKES_FOLDER}/{Path(audio).stem}{suffix}"
     write_audio(project.path(target), *read_audio(project.path(audio)), durable=False)
     return target
 
@@ -172,9 +193,9 @@ def _kept(project: Project, audio: Audio) -> str:
     return path
 
 
-def _forget_old_speech(project: Project) -> None:
+def _forget_old_speech(folder: Path) -> None:
     with suppress(OSError):  # another request is doing the same
-        files = sorted(project.path(SPEECH_FOLDER).glob("[!.]*.*"), key=lambda file: -file.stat().st_mtime)
+        files = sorted(folder.glob("[!.]*.*"), key=lambda file: -file.stat().st_mtime)
         for place, total in enumerate(list(accumulate(file.stat().st_size for file in files))):
             if place >= KEPT_FILES or total > KEPT_BYTES:
                 files[place].unlink()

@@ -21,7 +21,7 @@ def sound_at(run: Run, speaker: SynthesisClient, text: str, index: int) -> str:
     if _speaks(run, text):
         return speaker.say(_voices(run)[index], text, SynthesisOptions(seed=0), opening_only=True).audio
     if not (made := _samples(run)):
-        remedy = "Type a sentence for its checkpoints to say." if _speaks(run, "any") else "Try its checkpoints above."
+        remedy = "Type a sentence for its versions to say." if _speaks(run, "any") else "Try its versions above."
         raise InputError(f"{run.id} made no samples while it trained. {remedy}")
     return made[index].audio
 

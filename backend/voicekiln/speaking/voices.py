@@ -18,6 +18,7 @@ from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
+from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.runs.best import weights_at
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints
 from voicekiln.runs.contexts import context_of
@@ -46,6 +47,17 @@ class NamedVoice:
     @property
     def kind(self) -> ModelKind:
         return self.recipe.kind
+
+    @property
+    def source(self) -> str:
+        """Its own name or, for an export, that of the checkpoint that it was made from."""
+        export = get_export(self.run) if self.part == "export" else None
+        return export.voice if export else self.name
+
+    @property
+    def is_exported(self) -> bool:
+        export = get_export(self.run)
+        return export is not None and (self.part == "export" or self.name == export.voice)
 
     def weights(self) -> Weights:
         return weights_at(self.run, CheckpointRef(self.run.id, self.part))
@@ -113,17 +125,28 @@ def voices_of(run: Run) -> list[NamedVoice]:
     return [*voices, NamedVoice(run, "base")] if voices else []
 
 
+@cached_per_poll
 def list_voices(project: Project) -> list[NamedVoice]:
     return [voice for run in list_runs(project) for voice in voices_of(run)]
 
 
 def find_voice(project: Project, name: str | None) -> NamedVoice:
     if not name:
-        raise InputError("Choose a voice first. If there is none to choose, train one in the Train tab.")
+        raise InputError("Choose a version first. If there is none to choose, make one in the Train tab.")
     run = get_run(project, CheckpointRef.parse(name).run_id)
     if voice := next((voice for voice in voices_of(run) if voice.name == name), None):
         return voice
     raise InputError(f'There is no voice "{name}". It may have been deleted or replaced: choose another one.')
+
+
+def nearest_voice(project: Project, name: str) -> NamedVoice | None:
+    """For showing, never for acting on: the one named, or else its run's best, or else the project's."""
+    voices = list_voices(project)
+    if named := next((voice for voice in voices if voice.name == name), None):
+        return named
+    if of_run := [voice for voice in voices if voice.run.id == CheckpointRef.parse(name).run_id]:
+        return min(of_run, key=lambda voice: (voice.part != "export", voice.name != recommended_name(voice.run)))
+    return default_voice(project) if voices else None
 
 
 def default_voice(project: Project, kind: ModelKind | None = None, *, verify: bool = False) -> NamedVoice:

@@ -1,11 +1,12 @@
-"""The Listen tab: hear the voice, see how it scored, compare it with others and take it away."""
+"""The Listen tab: hear the voice, see how good it is, compare it with others and take it away."""
 
 import gradio as gr
 
-from voicekiln.contract.registry import get_recipe
+from voicekiln.jobs.queue import ACTIVE
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs
 from voicekiln.speaking.voices import list_voices
+from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.tabs.listen import (
     blind,
@@ -17,9 +18,12 @@ from voicekiln_ui.tabs.listen import (
     scores,
     scrubbing,
     speaking,
+    standing,
     storage,
 )
 from voicekiln_ui.tabs.listen.context import ListenContext
+from voicekiln_ui.tabs.listen.delivery import DeliveryForm
+from voicekiln_ui.tabs.listen.sections import Sections
 
 
 def state(project: Project) -> str:
@@ -27,51 +31,52 @@ def state(project: Project) -> str:
 
 
 def build(app: PageContext) -> None:
-    app.guide(_describe)
-    # Hidden by a style, since Gradio does not keep the state of what it has not drawn.
-    nothing_yet = gr.HTML(_HIDE, padding=False)
-    app.watch(_has_voice, lambda project: "" if _has_voice(project) else _HIDE, [nothing_yet])
-    with gr.Column(elem_id="listen-empty"):
-        app.link("Go to the Train tab", "train")
-    with gr.Column(elem_id="listen-desk"):
+    with gr.Column(elem_id="listen-empty", elem_classes=app.when(lambda project: not list_voices(project))):
+        app.live(_nothing_yet)
+        app.link("Go to the Train tab", "train", variant="primary")
+    with gr.Column(elem_id="listen-voice", elem_classes=app.when(list_voices)):
         listen = ListenContext(app)
-        scores.recommendation(listen)
-        for_text = listen.only(lambda recipe: recipe.kind.takes_text)
-        for_sound = listen.only(lambda recipe: recipe.kind.gives_sound)
-        with gr.Column(elem_classes=for_text):
-            speaking.build(listen)
-        with gr.Column(elem_classes=listen.only(lambda recipe: not recipe.kind.takes_text)):
-            converting.build(listen)
-        export.build(listen)
-        for title, section, shown in [
-            ("Narrate a book or a file", narrating.build, for_text),
-            ("Serve to other programs", connecting.build, for_text),
-            ("Scores of every checkpoint", scores.build, for_sound),
-            ("Through training", scrubbing.build, for_sound),
-            ("Compare two voices", comparing.build, None),
-            ("Blind test", blind.build, for_text),
-            ("Disk space", storage.build, None),
-        ]:
-            with gr.Accordion(title, open=False, elem_classes=shown) as panel:
-                section(listen, panel)
+        main, side = layout.panes()
+        with side:
+            standing.build(listen)
+        delivery = _sub_tabs(listen)
+        with main:
+            with gr.Column(elem_classes=listen.takes_text):
+                speaking.build(listen, delivery)
+            with gr.Column(elem_classes=listen.when(lambda voice: not voice.kind.takes_text)):
+                converting.build(listen)
         listen.start_drawing()
 
 
-_HIDE = "<style>#listen-desk { display: none; } #tab-listen #listen-empty { display: flex; }</style>"
+def _sub_tabs(listen: ListenContext) -> DeliveryForm:
+    with Sections(listen, layout.sub_tabs(elem_id="listen-sections")) as sections:
+        with sections.add("Speak", lambda kind: kind.takes_text):
+            delivery = DeliveryForm(listen)
+        with sections.add("Narrate", lambda kind: kind.takes_text):
+            narrating.build(listen)
+        with sections.add("Compare"), Sections(listen, gr.Tabs(elem_id="listen-comparisons")) as comparisons:
+            with comparisons.add("Scores", lambda kind: bool(kind.measures)):
+                scores.build(listen)
+            with comparisons.add("Side by side") as tab:
+                comparing.build(listen, tab)
+            with comparisons.add("Through training", lambda kind: kind.gives_sound) as tab:
+                scrubbing.build(listen, tab)
+            with comparisons.add("Blind test", lambda kind: kind.takes_text) as tab:
+                blind.build(listen, tab)
+        with sections.add("Use elsewhere"), gr.Row(elem_classes="listen-columns"):
+            with gr.Column(min_width=320):
+                export.build(listen)
+            with gr.Column(min_width=320, elem_classes=listen.takes_text):
+                connecting.build(listen)
+        with sections.add("Storage") as tab:
+            storage.build(listen, tab)
+    return delivery
 
 
-def _has_voice(project: Project) -> bool:
-    return bool(list_voices(project))
-
-
-def _describe(project: Project) -> tuple[str, str]:
+def _nothing_yet(project: Project) -> str:
     runs = list_runs(project)
-    if finished := next((run for run in runs if run.exports), None):
-        use = get_recipe(finished.recipe).kind
-        trial = "Type something and press Speak" if use.takes_text else f"Press {use.verb} to try it"
-        return f"{finished.id} has an exported {use.noun}.", f"{trial}, then download the {use.noun}."
-    if _has_voice(project):
-        return "There are checkpoints, but no export yet.", "Try one now, or let the run finish."
+    if any(run.status() in ACTIVE for run in runs):
+        return markup.verdict("Your voice is being made", "You can hear it here as soon as its first version is saved.")
     if runs:
-        return f"{runs[0].id} has not saved a checkpoint yet.", "Its voice appears here as soon as it does."
-    return "There is no voice yet.", "Train one in the Train tab."
+        return markup.verdict("There is no voice yet", "Training ended before it saved a version. See why in Train.")
+    return markup.verdict("There is no voice yet", "Once it is made, you can hear it here and take it with you.")

@@ -13,6 +13,7 @@ from voicekiln.scoring.blind import (
     cast_vote,
     end_test,
     open_test,
+    reference_text,
     round_audio,
     start_test,
 )
@@ -20,40 +21,54 @@ from voicekiln.speaking.voices import NamedVoice, find_voice
 from voicekiln_ui import markup
 from voicekiln_ui.context import hidden_text
 from voicekiln_ui.tabs.listen.comparing import rival_picker
-from voicekiln_ui.tabs.listen.context import ListenContext, player
+from voicekiln_ui.tabs.listen.context import ListenContext
+from voicekiln_ui.tabs.listen.widgets import playable, player, recording_caption
 
 INTRODUCTION = (
-    f"Hear {ROUNDS} pairs at the same loudness, without knowing which voice is which. They are named at the end."
+    f"Hear {ROUNDS} pairs at the same loudness, without knowing which version is which. They are named at the end."
 )
 
 
-def build(listen: ListenContext, panel: gr.Accordion) -> None:
+def build(listen: ListenContext, tab: gr.Tab) -> None:
     app = listen.app
-    gr.HTML(markup.paragraph(INTRODUCTION), padding=False)
-    with gr.Row(elem_classes="vk-fields"):
-        rival = rival_picker(listen, "Test the voice above against")
-        question = gr.Dropdown(list(QUESTIONS), label="Question", filterable=False)
-        start = gr.Button("Start a blind test")
-    with gr.Column(visible=False, elem_id="listen-round") as ballot:
-        prompt = gr.HTML(padding=False)
-        with gr.Row():
-            players = [player("A", elem_id="listen-a"), player("B", elem_id="listen-b"), player("The real speaker")]
-        with gr.Row():
-            buttons = {"A": gr.Button("A"), "B": gr.Button("B"), "same": gr.Button("No difference")}
-            end = gr.Button("End the test", variant="stop")
+    with gr.Column(elem_classes=app.when(lambda project: not open_test(project))):
+        gr.HTML(markup.paragraph(INTRODUCTION, "quiet"))
+        with gr.Row(elem_classes="vk-fields"):
+            rival = rival_picker(listen, "Test the chosen version against")
+            question = gr.Dropdown(list(QUESTIONS), label="Question", filterable=False)
+            start = gr.Button("Start a blind test", scale=0, min_width=180)
+    # Shown by the stored test, not by a pair's sound, so that a pair that fails to play leaves a way out.
+    with gr.Column(elem_id="listen-round", elem_classes=app.when(open_test)):
+        prompt = gr.HTML(elem_id="listen-question")
+        with gr.Row(elem_classes="listen-with-pair"):
+            players, buttons = [], {}
+            for side in "AB":
+                with gr.Column(min_width=220):
+                    players.append(player(side, elem_id=f"listen-{side.lower()}"))
+                    buttons[side] = gr.Button(f"Choose {side}", size="md")
+            with gr.Column(min_width=220, elem_classes="listen-sound"):
+                real, real_text = player("Your recording"), gr.HTML(elem_id="listen-reference")
+        with gr.Row(elem_classes="listen-buttons"):
+            buttons["same"] = gr.Button("No difference", size="md", elem_classes="listen-with-pair")
+            go_on = gr.Button("Play the next pair", size="md", elem_classes="listen-without-pair")
+            end = gr.Button("End the test", size="md")
     shown_round = hidden_text()  # a vote is for the round that the user heard, whatever is open by then
-    app.live(_results, padding=False, elem_id="listen-votes")
+    app.live(_results, elem_id="listen-votes")
+    no_pair = {prompt: "", shown_round: ""}
 
     def show(project: Project) -> dict[Any, Any]:
         test = open_test(project)
         if not test or not (entry := test.current):
-            return {ballot: gr.update(visible=False), shown_round: ""}
-        paths = [*round_audio(project, listen.speaker, test, entry), entry.reference]
+            return no_pair
+        sounds = zip(players, round_audio(project, listen.speaker, test, entry), "AB", strict=True)
+        recording = entry.reference if entry.reference and project.path(entry.reference).exists() else None
         return {
-            ballot: gr.update(visible=True),
-            prompt: markup.paragraph(f"Pair {entry.number} of {len(test.rounds)}. {test.question}\n“{entry.text}”"),
+            prompt: markup.paragraph(f"Pair {entry.number} of {len(test.rounds)}. {test.question}", "strong")
+            + markup.paragraph(f"“{entry.text}”"),
             shown_round: f"{test.id} {entry.number}",
-        } | {view: path and app.offer(project, path) for view, path in zip(players, paths, strict=True)}
+            real: recording and playable(project, recording, "recording"),
+            real_text: recording_caption(reference_text(project, test, entry), entry.text),
+        } | {view: playable(project, path, f"pair {entry.number} {side}") for view, path, side in sounds}
 
     def begin(voice: NamedVoice, other: str, asked: str) -> dict[Any, Any]:
         start_test(voice, find_voice(voice.run.project, other), asked)
@@ -67,11 +82,11 @@ def build(listen: ListenContext, panel: gr.Accordion) -> None:
 
     def finish(project: Project) -> dict[Any, Any]:
         end_test(project)
-        return show(project)
+        return no_pair
 
-    outputs = [ballot, prompt, shown_round, *players]
-    listen.on(start.click, begin, [rival.view, question], outputs)
-    app.on(panel.expand, show, outputs=outputs)
+    outputs = [prompt, shown_round, real, real_text, *players]
+    listen.on_speaking([start.click], begin, [rival.view, question], outputs)
+    app.on([tab.select, go_on.click], show, outputs=outputs)
     app.on(end.click, finish, outputs=outputs)
     for choice, button in buttons.items():
         app.on(button.click, partial(vote, choice), [shown_round], outputs)
@@ -82,6 +97,6 @@ def _results(project: Project) -> str:
     revealed = [test for test in tests if test.reveal()]
     if not revealed or tests[0].current:
         return ""
-    latest = markup.paragraph(revealed[0].outcome())
+    latest = markup.paragraph(revealed[0].outcome(), "strong")
     latest += markup.table(["Sentence", "A was", "B was", "You chose"], revealed[0].reveal())
     return latest + "".join(markup.paragraph(f"Earlier: {test.outcome()}", "quiet") for test in revealed[1:])

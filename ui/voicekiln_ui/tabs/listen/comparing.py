@@ -14,7 +14,8 @@ from voicekiln.speaking.recordings import read_recording
 from voicekiln.speaking.voices import NamedVoice, find_voice, list_voices
 from voicekiln_ui import markup, plots
 from voicekiln_ui.context import Picker
-from voicekiln_ui.tabs.listen.context import ListenContext, choices, player, spectrogram
+from voicekiln_ui.tabs.listen.context import ListenContext
+from voicekiln_ui.tabs.listen.widgets import choices, playable, player, spectrogram, version_label
 
 COLOURS = ("#f97316", "#3b82f6")
 
@@ -30,38 +31,42 @@ def rival_picker(listen: ListenContext, label: str) -> Picker:
     return picker
 
 
-def build(listen: ListenContext, panel: gr.Accordion) -> None:
-    rival = rival_picker(listen, "Compare the voice above with")
-    tables = gr.HTML(padding=False, elem_id="listen-comparison")
-    curves = plots.LivePlot("listen-curves")
-    for_sound = listen.only(lambda recipe: recipe.kind.gives_sound)
-    with gr.Row(elem_classes=["vk-fields", for_sound]):
-        with gr.Column(scale=4, elem_classes=listen.only(lambda recipe: recipe.kind.takes_text)):
-            text = gr.Textbox(label="Sentence for both", placeholder="Empty: a held-out sentence", max_lines=1)
-        hear = gr.Button("Hear both")
-    outputs: list[Any] = []
-    with gr.Row(elem_id="listen-pair", elem_classes=for_sound):
+def build(listen: ListenContext, tab: gr.Tab) -> None:
+    with gr.Row(elem_classes="vk-fields"):
+        rival = rival_picker(listen, "Compare the chosen version with")
+        with gr.Column(elem_classes=listen.takes_text):
+            text = gr.Textbox(label="Sentence for both", placeholder="Empty: one that it did not learn", max_lines=1)
+        hear = gr.Button("Hear both", scale=0, min_width=140, elem_classes=listen.gives_sound)
+    players, pictures = [], []
+    with gr.Row(elem_id="listen-pair", elem_classes=listen.gives_sound):
         for side in ("first", "second"):
-            with gr.Column():
-                outputs += [player(f"The {side} voice", elem_id=f"listen-{side}"), gr.Plot(show_label=False)]
+            with gr.Column(elem_classes="listen-sound"):
+                players.append(player(f"The {side} version", elem_id=f"listen-{side}"))
+                pictures.append(gr.Plot(show_label=False))
+    tables = gr.HTML(elem_id="listen-comparison")
+    curves = plots.LivePlot("listen-curves")
+    shown_for = listen.clear_on_change(dict.fromkeys(players))
 
     def draw(voice: NamedVoice, name: str) -> tuple[str, str]:
         other = _rival(voice, name)
         return _tables(voice, other), json.dumps(_overlay(voice.run, other.run))
 
-    def say(voice: NamedVoice, name: str, words: str) -> list[Any]:
-        project, shown = voice.run.project, []
+    def say(voice: NamedVoice, name: str, words: str) -> dict[Any, Any]:
+        project = voice.run.project
+        shown: dict[Any, Any] = {shown_for: voice.source}
         words = (words or "").strip() or next((sentence.text for sentence in unseen_sentences(voice.run)), "")
-        for side in (voice, find_voice(project, name)):
+        for side, view, picture in zip((voice, find_voice(project, name)), players, pictures, strict=True):
             if side.kind.takes_text:
                 audio = listen.speaker.say(side, words, SynthesisOptions(seed=0), opening_only=True).audio
             else:
                 _, audio = listen.speaker.convert(side, read_recording(voice.run, None), SynthesisOptions(seed=0))
-            shown += [gr.update(value=listen.app.offer(project, audio), label=side.label), spectrogram(project, audio)]
+            label = version_label(side)
+            shown[view] = gr.update(value=playable(project, audio, label), label=label)
+            shown[picture] = spectrogram(project, audio)
         return shown
 
-    listen.draw(draw, [tables, curves.feed], [rival.chosen], also_on=[rival.chosen.change, panel.expand])
-    listen.on([hear.click, text.submit], say, [rival.view, text], outputs)
+    listen.draw(draw, [tables, curves.feed], [rival.chosen], also_on=[rival.chosen.change, tab.select])
+    listen.on_speaking([hear.click, text.submit], say, [rival.view, text], [*players, *pictures, shown_for])
 
 
 def _rival(voice: NamedVoice, name: str) -> NamedVoice:
@@ -75,7 +80,8 @@ def _tables(one: NamedVoice, other: NamedVoice) -> str:
     html += "".join(markup.paragraph(text, "warning") for text in caveats(one.run, other.run))
     if settings := differing_settings(one.run, other.run):
         return html + markup.table(["Settings that differ", one.run.id, other.run.id], settings)
-    return html + markup.paragraph("They were trained with the same settings.", "quiet")
+    same = markup.paragraph("They were trained with the same settings.", "quiet")
+    return html + same * (one.run.id != other.run.id)
 
 
 def _overlay(one: Run, other: Run) -> plots.Figure:

@@ -8,18 +8,19 @@ from voicekiln.project.project import Project
 from voicekiln.serving.process import ServerProcess
 from voicekiln_ui import markup
 from voicekiln_ui.tabs.listen.context import ListenContext
+from voicekiln_ui.tabs.listen.widgets import heading
 
 ABOUT = (
     "Chat programs such as Open WebUI and SillyTavern, and Home Assistant, can speak with your exported voices while "
-    "Voicekiln is open. In the program, choose OpenAI's speech, paste the address, and give a project's name as "
-    "the voice."
+    "Voicekiln is open. In the program, choose OpenAI's speech, paste the address, and give the name at the top "
+    "of this page as the voice."
 )
 
 
-def build(listen: ListenContext, _: gr.Accordion) -> None:
+def build(listen: ListenContext) -> None:
     app, server = listen.app, ServerProcess(listen.app.library)
-    gr.HTML(markup.paragraph(ABOUT, "quiet"), padding=False)
-    with gr.Row():
+    heading("Served to other programs", ABOUT)
+    with gr.Column():
         switch = gr.Checkbox(label="Serve my voices", info="To programs on this computer.")
         network = gr.Checkbox(label="To other computers too", info="They will need a key.")
         wyoming = gr.Checkbox(label="To Home Assistant too", info="If it runs elsewhere, tick both. It has no login.")

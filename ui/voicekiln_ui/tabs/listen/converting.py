@@ -10,41 +10,39 @@ from voicekiln.speaking.voices import NamedVoice
 from voicekiln.wording import duration
 from voicekiln_ui import markup, plots
 from voicekiln_ui.access import uploaded
-from voicekiln_ui.tabs.listen.context import (
+from voicekiln_ui.tabs.listen.context import ListenContext
+from voicekiln_ui.tabs.listen.recipe_forms import RecipeForms, speech_fields
+from voicekiln_ui.tabs.listen.widgets import (
     SPECTROGRAM_HEIGHT_PX,
-    ListenContext,
-    RecipeForms,
+    playable,
     player,
     plot,
-    prompt_field,
     recording_field,
     spectrogram,
-    speech_fields,
+    version_label,
 )
 
 
 def build(listen: ListenContext) -> None:
-    app = listen.app
-    advice = gr.HTML(padding=False)
+    advice = gr.HTML()
     with gr.Row():
         recording = recording_field("Your recording", "listen-recording")
-        prompt = prompt_field(listen, "listen-voice-prompt")
-    options = RecipeForms(listen, lambda recipe: [] if recipe.kind.takes_text else speech_fields(recipe))
-    go = gr.Button("Try it", variant="primary")
-    findings = gr.HTML(padding=False, elem_id="listen-findings")
-    with gr.Row(elem_id="listen-converted", visible=False) as results:
+        prompt = listen.prompt_field("listen-voice-prompt")
+    with gr.Row(elem_classes="listen-buttons"):
+        go = gr.Button("Try it", variant="primary", elem_id="listen-convert")
+    findings = gr.HTML(elem_id="listen-findings")
+    with gr.Row(elem_id="listen-converted", elem_classes="listen-sound"):
         with gr.Column():
             before, before_picture = player("Before", elem_id="listen-before"), gr.Plot(show_label=False)
         with gr.Column():
-            with gr.Column(elem_classes=listen.only(lambda recipe: recipe.kind.gives_sound)):
-                after = player("After", autoplay=True, elem_id="listen-after")
-            after_picture = gr.Plot(show_label=False)
-    shown_for = listen.clear_on_change({findings: "", results: gr.update(visible=False)})
+            after, after_picture = player("After", autoplay=True, elem_id="listen-after"), gr.Plot(show_label=False)
+    options = RecipeForms(listen, lambda recipe: [] if recipe.kind.takes_text else speech_fields(recipe))
+    shown_for = listen.clear_on_change({findings: "", before: None, after: None})
 
     def draw(voice: NamedVoice) -> tuple[str, str]:
         use = voice.kind
         text = (
-            f"Give a recording of up to {duration(use.longest_input_s or 0)}, or leave it empty to try a held-out clip"
+            f"Give a recording of up to {duration(use.longest_input_s or 0)}, or none to try one of your clips"
             f"{' with noise added' * use.restores}."
         )
         remark = "" if use.gives_sound else f"An {use.noun} makes no speech, but it can show what it has learned. "
@@ -57,9 +55,9 @@ def build(listen: ListenContext) -> None:
             kept, made = listen.speaker.convert(
                 voice, source, SynthesisOptions(options=options.values(voice, raw), prompt=wanted)
             )
-            offered = app.offer(project, made, f"{project.name}.wav")
+            label = version_label(voice)
             outcome = {
-                after: gr.update(value=offered, label=f"After: {voice.label}"),
+                after: gr.update(value=playable(project, made, label), label=f"After: {label}"),
                 after_picture: spectrogram(project, made),
                 findings: "",
             }
@@ -68,23 +66,22 @@ def build(listen: ListenContext) -> None:
             _, at_first = listen.speaker.analyse(NamedVoice(voice.run, "base"), source)
             outcome = {after: None, after_picture: _picture(found), findings: _findings(voice, found, at_first)}
         return outcome | {
-            results: gr.update(visible=True),
             before: gr.update(
-                value=app.offer(project, kept), label="Before" if voice.kind.gives_sound else "The recording"
+                value=playable(project, kept, "before"), label="Before" if voice.kind.gives_sound else "The recording"
             ),
             before_picture: spectrogram(project, kept),
-            shown_for: voice.run.id,
+            shown_for: voice.source,
         }
 
     listen.draw(draw, [advice, go])
-    outputs = [results, findings, before, before_picture, after, after_picture, shown_for]
-    listen.on(go.click, convert, [recording, prompt, *options.inputs], outputs)
+    outputs = [findings, before, before_picture, after, after_picture, shown_for]
+    listen.on_speaking([go.click], convert, [recording, prompt, *options.inputs], outputs)
 
 
 def _findings(voice: NamedVoice, found: Analysis, at_first: Analysis) -> str:
     rows = [(name, value, at_first.facts[name]) for name, value in found.facts.items()]
     warning = markup.paragraph(found.warning, "warning") if found.warning else ""
-    table = markup.table(["", voice.label, "Before training"], rows)
+    table = markup.table(["", version_label(voice), "Before training"], rows)
     return warning + table + markup.paragraph(found.explanation, "quiet")
 
 

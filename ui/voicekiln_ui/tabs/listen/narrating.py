@@ -21,24 +21,28 @@ from voicekiln.speaking.voices import NamedVoice
 from voicekiln_ui import markup
 from voicekiln_ui.access import uploaded
 from voicekiln_ui.context import Picker, hidden_text
-from voicekiln_ui.tabs.listen.context import ListenContext, saving
+from voicekiln_ui.tabs.listen.context import ListenContext
+from voicekiln_ui.tabs.listen.widgets import saving
 
 SCRIPT = Path(__file__).with_name("narrating.js")
-CONFIRM = "() => confirm('Delete this narration, with its corrections and files?') ? String(Math.random()) : ''"
+CONFIRM = """name => confirm(`Delete the narration of ${name}, with its corrections and files?`)
+    ? JSON.stringify([name, Math.random()]) : ''"""
 
 
-def build(listen: ListenContext, _: gr.Accordion) -> None:
+def build(listen: ListenContext) -> None:
     app = listen.app
-    with gr.Row():
-        file = gr.File(label="A .txt, .md or .epub file, of any length", height=190, elem_id="narration-file")
-        with gr.Column():
+    with gr.Row(elem_classes=["listen-columns", app.when(lambda project: not _is_narrating(project))]):
+        with gr.Column(min_width=320):
+            file = gr.File(label="A .txt, .md or .epub file, of any length", height=190, elem_id="narration-file")
+        with gr.Column(min_width=320):
             with gr.Row():
                 audio = gr.Dropdown(AUDIO_SUFFIXES, label="Audio", filterable=False, min_width=100)
                 kinds = [("None", ""), *((suffix, suffix) for suffix in SUBTITLE_SUFFIXES)]
                 subtitles = gr.Dropdown(kinds, label="Subtitles", filterable=False, min_width=100)
-            speed = gr.Slider(*SPEEDS, value=1, step=0.05, label="Reading speed")
+                speed = gr.Slider(*SPEEDS, value=1, step=0.05, label="Reading speed", scale=2, min_width=220)
             check = gr.Checkbox(label="Then list the sentences that may have come out wrong (slower)")
-    start = gr.Button("Narrate")
+            with gr.Row(elem_classes="listen-buttons"):
+                start = gr.Button("Narrate", size="md")
     app.follow(["narrate"], "Stop narrating")
     chosen = _sentences(listen)
 
@@ -51,7 +55,7 @@ def build(listen: ListenContext, _: gr.Accordion) -> None:
         )
         return None, ""
 
-    listen.on(start.click, narrate, [file, chosen, audio, subtitles, speed, check], [file, chosen])
+    listen.on_speaking([start.click], narrate, [file, chosen, audio, subtitles, speed, check], [file, chosen])
 
 
 def _sentences(listen: ListenContext) -> gr.Textbox:
@@ -62,7 +66,7 @@ def _sentences(listen: ListenContext) -> gr.Textbox:
             picker = Picker("Narration", scale=3)
             resume = gr.Button(visible=False, size="md", min_width=120)
             saves = [gr.Button(visible=False, size="md", min_width=120) for _ in ("audio", "subtitles")]
-            delete = gr.Button("Delete it", size="md", min_width=90)
+            delete = gr.Button("Delete it", variant="stop", size="md", min_width=90)
         summary = gr.HTML(padding=False)
         with gr.Row(elem_classes="vk-fields"):
             search = gr.Textbox(label="Find a sentence", max_lines=1, scale=3)
@@ -100,9 +104,11 @@ def _sentences(listen: ListenContext) -> gr.Textbox:
         take_again(_shown(project, name), str(command.id), str(command.value), listen.speaker)
         return gr.skip()
 
-    def delete_if_confirmed(project: Project, name: str, answer: str) -> None:
-        if answer:
-            _shown(project, name).delete()
+    def delete_if_confirmed(project: Project, answer: str) -> Any:
+        if not answer:
+            return gr.skip()
+        _named(project, json.loads(answer)[0]).delete()
+        return ""
 
     listing, outputs = [picker.chosen, search, doubtful], [picker.view, summary, resume, feed, *saves]
     changes = [picker.chosen.change, search.change, doubtful.change]
@@ -112,8 +118,8 @@ def _sentences(listen: ListenContext) -> gr.Textbox:
     app.on(resume.click, carry_on, [picker.chosen])
     for place, button in enumerate(saves):
         app.on(button.click, save(place), [picker.chosen], [listen.download])
-    delete.click(None, None, confirmed, js=CONFIRM)
-    app.on(confirmed.change, delete_if_confirmed, [picker.chosen, confirmed])
+    delete.click(None, picker.view, confirmed, js=CONFIRM)
+    app.on(confirmed.change, delete_if_confirmed, [confirmed], [picker.chosen])
     return picker.chosen
 
 
@@ -122,6 +128,16 @@ def _shown(project: Project, name: str) -> Narration:
     if not (narrations := list_narrations(project)):
         raise InputError("That narration has been deleted. Add its file again.")
     return next((narration for narration in narrations if narration.name == name), narrations[0])
+
+
+def _named(project: Project, name: str) -> Narration:
+    if (narration := _shown(project, name)).name != name:
+        raise InputError("That narration has already been deleted.")
+    return narration
+
+
+def _is_narrating(project: Project) -> bool:
+    return bool((job := latest_job(project, ["narrate"])) and job.active)
 
 
 def _state(project: Project) -> Any:
