@@ -71,7 +71,7 @@ def test_scores_card_and_proof_speak_of_cleaning(run):
 def test_an_export_is_a_base_and_a_run_that_learned_nothing_says_so(run, stocked_project, tiny_settings):
     settings = tiny_settings("enhancer") | {"steps": 1, "learning_rate": 0, "sample_every": 0}
     train_here(stocked_project, "enhancer", settings, notes := NoteCollector())
-    assert notes.heard("removes next to no noise") and notes.heard("flagged as noisy")  # hums have no pauses
+    assert notes.heard("removes next to no noise") and notes.heard("clips are noisy")  # hums have no pauses
     based = settings | {"base": str(export_folder(run)), "size": "small"}
     assert train_here(stocked_project, "enhancer", based, notes := NoteCollector()).settings.size == "tiny"
     assert not notes.heard("removes next to no noise")

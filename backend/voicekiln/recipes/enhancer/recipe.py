@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from voicekiln.audio.types import Audio
 from voicekiln.contract.model_kinds import CLEANS
 from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
+from voicekiln.dataset.checks.flags import NOISY_BELOW_DB
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.enhancer.settings import LEARNING_RATES, EnhancerOptions, EnhancerSettings
 
@@ -27,11 +28,12 @@ It may remove or invent sounds, so keep your originals.
 
 def _warn_of_noisy_clips(context: Context[EnhancerSettings]) -> None:
     """The natural mistake: training it on the very recordings that are to be cleaned."""
-    rows = context.project.query("SELECT audio FROM clips WHERE json_extract(flags, '$.noise') IS NOT NULL")
-    flagged = {row["audio"] for row in rows}
-    if (noisy := sum(clip.audio in flagged for clip in context.clips)) > NOISY_SHARE * len(context.clips):
+    # Not by the clips' flags, which mark only those that are noisier than the rest.
+    sql = "SELECT audio FROM sound_measures WHERE json_extract(measures, '$.snr_db') < ?"
+    found = {row["audio"] for row in context.project.query(sql, NOISY_BELOW_DB)}
+    if (noisy := sum(clip.audio in found for clip in context.clips)) > NOISY_SHARE * len(context.clips):
         context.progress.note(
-            f"{noisy:,} of the {len(context.clips):,} training clips are flagged as noisy, and an enhancer learns to "
+            f"{noisy:,} of the {len(context.clips):,} training clips are noisy, and an enhancer learns to "
             "keep whatever its clips hold. Exclude them, or train it on clean speech in another project.",
             warning=True,
         )
