@@ -54,7 +54,7 @@ def _sub_tabs(listen: ListenContext) -> DeliveryForm:
             delivery = DeliveryForm(listen)
         with sections.add("Narrate", lambda kind: kind.takes_text):
             narrating.build(listen)
-        with sections.add("Compare"), Sections(listen, gr.Tabs(elem_id="listen-comparisons")) as comparisons:
+        with sections.add("Compare"), Sections(listen, layout.sub_tabs(elem_id="listen-comparisons")) as comparisons:
             with comparisons.add("Scores", lambda kind: bool(kind.measures)):
                 scores.build(listen)
             with comparisons.add("Side by side") as tab:

@@ -25,7 +25,6 @@ _SAVE = """address => {
 }"""
 # Another tab names the run that its button leads to.
 _ASKED_FOR = "chosen => { const run = window.vkListenTo; window.vkListenTo = ''; return run || chosen; }"
-_POLL_SOON = "() => { setTimeout(() => voicekiln.poll(), 600); }"
 
 
 @dataclass(frozen=True)
@@ -75,14 +74,13 @@ class ListenContext:
         outputs: Sequence[Any],
         **options: Any,
     ) -> Any:
-        """`on`, for a handler that speaks: with the pronunciations as they are typed, and its progress shown soon."""
+        """`on`, for a handler that speaks: with the pronunciations as they are typed, saved or not."""
 
         def call(voice: NamedVoice, typed: str, stored: str, *values: Any) -> Any:
             if voice.kind.takes_text:
                 self.pronunciations.apply(voice.run.project, typed, stored)
             return handler(voice, *values)
 
-        gr.on(events, None, js=_POLL_SOON)
         return self.on(events, call, [*self.pronunciations.inputs, *inputs], outputs, **options)
 
     def when(self, holds: Callable[[NamedVoice], object]) -> str:

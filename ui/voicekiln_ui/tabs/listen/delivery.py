@@ -19,9 +19,9 @@ class DeliveryForm:
         with gr.Row(elem_classes="listen-columns"):
             with gr.Column(min_width=320):
                 with gr.Row():
-                    speed = gr.Slider(*SPEEDS, 1, step=0.05, label="Speed", info="Not every kind of voice can.")
+                    speed = gr.Slider(*SPEEDS, 1, step=0.05, label="Speed", info="If the voice allows.")
                     variation = gr.Slider(*VARIATIONS, 1, step=0.05, label="Variation", info="Lower is steadier.")
-                seed = gr.Textbox(label="Seed", max_lines=1, info="A number that repeats a take, where the voice can.")
+                seed = gr.Textbox(label="Seed", max_lines=1, info="A number that repeats a take, if the voice allows.")
             with gr.Column(min_width=320):
                 listen.pronunciations.render()
         prompt = listen.prompt_field("listen-prompt")

@@ -10,6 +10,12 @@ from voicekiln.speaking.voices import NamedVoice
 from voicekiln_ui.context import hidden_text
 from voicekiln_ui.tabs.listen.context import ListenContext
 
+# The row lies low in the window, so what the user opens would be mostly out of sight.
+_REVEAL = """() => {
+    const sections = document.activeElement?.closest("#listen-sections");
+    if (sections) setTimeout(() => sections.scrollIntoView({ block: "nearest" }), 100);
+}"""
+
 
 class Sections:
     def __init__(self, listen: ListenContext, tabs: gr.Tabs) -> None:
@@ -27,6 +33,7 @@ class Sections:
 
     def add(self, label: str, applies: Callable[[ModelKind], bool] = lambda _: True) -> gr.Tab:
         self._conditions[tab := gr.Tab(label, id=label)] = applies
+        tab.select(None, js=_REVEAL)
         return tab
 
     def _draw(self, voice: NamedVoice, before: str) -> dict[Any, Any]:
