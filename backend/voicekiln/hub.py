@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+from voicekiln import wording
 from voicekiln.errors import InputError, Stopped
 from voicekiln.files import file_digest, fingerprint, read_json, remove, write_json
 from voicekiln.locations import cache_folder
@@ -23,7 +24,9 @@ from voicekiln.progress import SILENT, Progress
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 MODEL_DESCRIPTIONS = ("*.json", "*.txt")
-WEIGHTS_BY_PREFERENCE = ("model*.safetensors", "pytorch_model*.bin")
+# Not "model*", which also matches a second copy in another precision, such as model.fp32-00001-of-00002.safetensors.
+WEIGHTS_BY_PREFERENCE = ("model.safetensors", "model-*.safetensors", "pytorch_model.bin", "pytorch_model-*.bin")
+LARGE_BYTES = 50e6  # from which a download's size is announced
 LISTING_PATIENCE_S = 60  # the hub's client has no limit of its own for this request
 ABANDONED_AFTER_S = 3600
 
@@ -158,17 +161,28 @@ def _state(path: Path) -> list[int]:
 def _download(repo: str, filename: str, progress: Progress, *, again: bool) -> Path:
     from huggingface_hub import constants, hf_hub_download
 
-    activity, megabytes, given_up = f"Downloading {Path(filename).name} (MB)", [0.0, 0.0], threading.Event()
+    name, megabytes = Path(filename).name, [0.0, 0.0]
+    announced, given_up = threading.Event(), threading.Event()
 
     class Bar(tqdm):
         def __init__(self, *_: Any, total: float | None = None, initial: float = 0, **__: Any) -> None:
             super().__init__(total=total, initial=initial, file=io.StringIO(), disable=False)
+            megabytes[:] = initial // 1e6, (total or 0) // 1e6
 
         def update(self, n: float | None = 1) -> None:
             super().update(n)
             megabytes[:] = self.n // 1e6, (self.total or 0) // 1e6
             if given_up.is_set():
                 raise Stopped
+
+    def announce() -> None:
+        if (total := megabytes[1] * 1e6) >= LARGE_BYTES and not announced.is_set():
+            announced.set()
+            progress.note(f"{name} of {repo} is a download of {wording.size(total)}. It is kept for next time.")
+
+    def waiting() -> None:
+        announce()
+        progress.update(f"Downloading {name} of {repo}, in MB", *megabytes)
 
     for unfinished in Path(constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}").glob("blobs/*.incomplete"):
         with suppress(OSError):
@@ -177,10 +191,9 @@ def _download(repo: str, filename: str, progress: Progress, *, again: bool) -> P
     # Over plain HTTP: a transfer by Xet cannot be ended from its progress bar, and reports two counts to it.
     usual, constants.HF_HUB_DISABLE_XET = constants.HF_HUB_DISABLE_XET, True
     try:
-        return _stoppable(
-            lambda: Path(hf_hub_download(repo, filename, force_download=again, tqdm_class=Bar)),
-            lambda: progress.update(activity, *megabytes),
-        )
+        path = _stoppable(lambda: hf_hub_download(repo, filename, force_download=again, tqdm_class=Bar), waiting)
+        announce()
+        return Path(path)
     finally:
         given_up.set()
         constants.HF_HUB_DISABLE_XET = usual

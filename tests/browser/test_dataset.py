@@ -1,87 +1,249 @@
+import base64
+import re
 import zipfile
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from tests.browser.driving import PATIENCE_S, choose, press, shown, start_chromium, unfold
-from tests.dataset.making import RATE, bring, rows, talk, write, zipped
+from tests.browser.driving import PATIENCE_S, Server, choose, open_tab, press, shown, start_chromium
+from tests.dataset.making import GERMAN, RATE, bring, rows, spoken, talk, write, zipped
+from tests.scoring.making import tiny_wav2vec2  # noqa: F401 (a fixture)
+from tests.support.recordings import hum
 from voicekiln.dataset.clips import included_clips
-from voicekiln.dataset.editor.prompts import english_prompts
+from voicekiln.dataset.editor.prompts import first_prompts, unread_prompts
+from voicekiln.jobs.liveness import named_lock
+from voicekiln.jobs.queue import add_job, get_job, lock_name, update_job
+from voicekiln.library.projects import Library
+from voicekiln.workflows.adding import jobs_at_work
 
 MARKUP = "<img src=x onerror=alert(1)> ${x} {{y}}"
+DROP = """drops => {
+  for (const files of drops) {
+    const dataTransfer = new DataTransfer();
+    for (const [name, bytes] of files) {
+      dataTransfer.items.add(new File([Uint8Array.from(atob(bytes), letter => letter.charCodeAt(0))], name));
+    }
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+  }
+}"""
 
 
-def test_from_an_upload_through_the_editor_to_an_export(page, server, project, tmp_path):
-    files = {f"wavs/{name}.wav": seed for seed, name in enumerate("bcd")} | {"wavs/a.wav": talk([2, 3], 0.6)[0]}
-    manifest = f"a|ann|First of all, we had a talk.\nb|ann|{MARKUP}\nc|bob|Not her.\nd|ann|Last.\ngone|ann|Lost."
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, tiny_wav2vec2):  # noqa: F811
+    folder = tmp_path_factory.mktemp("dataset")
+    models = {"VOICEKILN_SPEAKER_MODEL": str(folder / "absent"), "VOICEKILN_FALLBACK_SPEAKER_MODEL": str(tiny_wav2vec2)}
+    with Server(Library(folder / "projects"), folder / "server.log", environment=models) as running:
+        yield running
+
+
+@pytest.fixture
+def project(server):
+    return server.library.create_like("ada")
+
+
+def drop(page, *drops):
+    """Each list of files as a drop of its own, beside the drop area and with no time between them."""
+    page.evaluate(
+        DROP, [[(file.name, base64.b64encode(file.read_bytes()).decode()) for file in each] for each in drops]
+    )
+
+
+def listed(page):
+    return page.locator("#clips [role=listitem]")
+
+
+def texts(project):
+    return [clip.text for clip in included_clips(project)]
+
+
+def test_drops_make_one_project_in_the_right_language_and_can_be_undone(page, server, tmp_path):
+    files = {f"Kerstin_{name}": content for name, content in GERMAN.items() if name.endswith(".wav")}
+    data = write(tmp_path / "data", files | {"list.csv": re.sub(r"(\d)\|", r"Kerstin_\1|", GERMAN["metadata.csv"])})
+    write(data, {"more.wav": 5, "more.txt": "Noch ein Satz."})
+    server.visit_new(page)
+    expect(page.get_by_label("Language", exact=True)).to_have_value("English")
+    shown(page, "a download of 290 MB")
+    expect(page.locator("#tab-dataset button:visible")).to_have_text(
+        ["Choose files", "Record", "Try with a practice voice", "Import options"]
+    )
+    before = set(server.library.names())
+    drop(page, [*sorted(data.glob("Kerstin*")), data / "list.csv"], list(data.glob("more.*")))
+    expect(listed(page)).to_have_count(4)
+    assert set(server.library.names()) - before == {"Kerstin"}
+    shown(page, "The recordings are in German")
+    expect(page.get_by_label("Language", exact=True)).to_have_value("German")
+    shown(page, "Too little for a good likeness")
+    for part in (listed(page).first, page.locator(".vk-amount"), page.get_by_role("button", name="Make my voice")):
+        expect(part).to_be_in_viewport(ratio=1)
+
+    choose(page, "Language", "French")
+    shown(page, "These recordings seem to be in German")
+    press(page, "Switch the language")
+    expect(page.get_by_label("Language", exact=True)).to_have_value("German")
+
+    press(page, "Undo adding 1 clip")
+    press(page, "Undo adding 3 clips")
+    shown(page, "No recordings in use")
+    expect(page.get_by_text("Added 3 clips")).to_be_hidden()
+    press(page, "Redo adding 3 clips")
+    press(page, "Delete Kerstin_1")
+    expect(listed(page)).to_have_count(2)
+    press(page, "Undo deleting Kerstin_1")
+    expect(listed(page)).to_have_count(3)
+
+
+def test_a_second_import_hides_nothing_and_a_misread_one_is_read_again(page, server, project, tmp_path):
+    files = {f"wavs/{name}.wav": seed for seed, name in enumerate("abc")}
+    manifest = "a|ann|First.\nb|ann|Second.\nc|bob|Not her.\ngone|ann|Lost."
     archive = zipped(write(tmp_path / "data", files | {"metadata.csv": manifest}), tmp_path / "data.zip")
-    server.visit(page, project.name)
-    page.locator("#dataset-files input[type=file]").set_input_files(archive)
-    shown(page, "Read as a Piper list: 4 recordings")
+    first, _ = add_job(project, "import", {"uploads": [str(archive)]})
+    with named_lock(*lock_name(project, first)):  # as its worker would
+        update_job(project, first, status="running", activity="Importing recordings", done=3, total=40)
+        server.visit(page, project.name)
+        page.route("**/upload*", lambda route: route.abort(), times=1)
+        page.locator("#dataset-files input[type=file]").set_input_files(archive)
+        shown(page, "could not be copied")
+        press(page, "Try again")
+        shown(page, "Waiting: adding 1 file")
+        shown(page, "Importing recordings (3 of 40)")
+        press(page, "Stop")
+        shown(page, "Stopping…")
+        assert [job.stop_requested for job in jobs_at_work(project)] == [True, False]
+        update_job(project, first, status="failed", error="The first one failed.", input_at_fault=True)
+    assert not get_job(project, first).active
+    shown(page, "Added 3 clips")
+    shown(page, "The first one failed.")
+    press(page, "Undo adding 3 clips")
+
+    open_tab(page, "Import options")
+    press(page, "Preview")
+    shown(page, "Read as a Piper list: 3 recordings")
     shown(page, "gone is missing")
-    unfold(page, "How files are read and transcribed")
-    choose(page, "Speaker", "ann (3)")
-    shown(page, "3 recordings")
+    choose(page, "Speaker", "ann (2)")
+    shown(page, "2 recordings")
+    choose(page, "Whisper size", "large-v3, a download of 3.1 GB")
     press(page, "Add to the project")
-    clips = page.locator("#clips [role=listitem]")
-    expect(clips).to_have_count(3)
-    shown(page, "Left out, and why (2)")
+    shown(page, "Added 2 clips")
+    assert texts(project) == ["First.", "Second."]
+    open_tab(page, "Health")
+    shown(page, "Left out (2)")
+
+
+def test_the_editor_shows_what_is_stored_and_loses_nothing_typed(page, server, project, tmp_path):
+    files = {"a.wav": talk([1.5, 1.5, 1.5, 4], 0.4)[0], "b.wav": 1, "c.wav": 2, "d.wav": 3}
+    manifest = f"a|First of all, we had a talk.\nb|{MARKUP}\nc|Third one.\nd|Last."
+    bring(project, write(tmp_path / "data", files | {"metadata.csv": manifest}))
+    server.visit(page, project.name)
     expect(page.get_by_label("Text of b")).to_have_value(MARKUP)
 
-    press(page, "Play a")
-    page.wait_for_function("document.querySelector('#clips [type=range]').value > 0.3")
-    expect(page.get_by_label("Play a")).to_have_text("▶")  # it has played to its end
-    page.get_by_label("Position in a").fill("2.9")
-    page.get_by_label("Text of d").fill("Half typed")  # while the table is redrawn
-    page.get_by_text("Split at 2.9 s").dispatch_event("click")
-    expect(clips).to_have_count(4)
+    page.get_by_label("Text of c").fill("Mistyped")
+    press(page, "Undo the text of c")
+    shown(page, "Undid the text of c")
+    expect(page.get_by_label("Text of c")).to_have_value("Third one.")
+    page.get_by_label("Text of c").press("End")
+    page.keyboard.press("Backspace")
+    page.keyboard.insert_text(", pasted.")
+    page.reload()
+    shown(page, "Saved the text that you were typing in c")
+    assert texts(project)[2] == "Third one, pasted."
+
+    page.get_by_label("Text of d").fill("Half typed")  # and the list is redrawn meanwhile
+    page.get_by_label("Play a").dispatch_event("click")
+    at = page.wait_for_function(
+        """() => {
+          const at = document.querySelector('#clips [type=range]').valueAsNumber;
+          return at > 7 && (document.querySelector('#clips .vk-split').click(), at);
+        }"""
+    ).json_value()
+    expect(listed(page)).to_have_count(5)
+    assert rows(project)[0]["seconds"] == pytest.approx(at, abs=0.6)  # every pause is over a second earlier
     expect(page.get_by_label("Text of d")).to_have_value("Half typed")
     page.get_by_label("Text of d").press("Enter")
-    shown(page, "d · 1.5 s · ann · edited")
+    shown(page, "d · 1.5 s · edited")
     page.get_by_label("Use b", exact=True).uncheck()
-    shown(page, "1 excluded")
-    assert [clip.text for clip in included_clips(project)] == ["First of all,", "we had a talk.", "Half typed"]
-    press(page, "Undo")
+    press(page, "Undo excluding b")
     expect(page.get_by_label("Use b", exact=True)).to_be_checked()
     page.get_by_label("Merge aa with").click()
     expect(page.get_by_label("Text of aa+")).to_have_value("First of all, we had a talk.")
-    page.get_by_label("Search").fill("half")
-    expect(clips).to_have_count(1)
 
-    unfold(page, "Clean up and export")
+    page.get_by_label("Search").fill("ir")
+    expect(listed(page)).to_have_count(2)
+    page.get_by_label("Merge aa+ with").click()
+    shown(page, "The clip after aa+ is b, which is not listed")
+    page.get_by_label("Search").fill("half")
+    expect(listed(page)).to_have_count(1)
+    open_tab(page, "Clean up")
     press(page, "Hear it on the first listed clip")
     shown(page, "Before: d")
-    press(page, "Export the dataset as a zip")
-    with page.expect_download() as download:
-        page.locator("#tab-dataset a[download='dataset.zip']").click()
-    assert "d|Half typed|" in zipfile.ZipFile(download.value.path()).read("metadata.csv").decode()
+
+    link = page.locator("#tab-dataset a[download='dataset.zip']")
+    for text, changed in [("Half typed", "Typed anew"), ("Typed anew", "And again")]:
+        open_tab(page, "Export")
+        press(page, "Export the dataset as a zip")
+        with page.expect_download() as download:
+            link.click()
+        assert f"d|{text}|" in zipfile.ZipFile(download.value.path()).read("metadata.csv").decode()
+        open_tab(page, "Clips")
+        page.get_by_label("Search").fill("")
+        page.get_by_label("Text of d").fill(changed)
+        open_tab(page, "Export")
+        shown(page, "changed since the last export")
+        expect(link).to_be_hidden()
 
 
-def test_paging_and_recording_with_a_microphone(chromium, server, project, tmp_path):
-    bring(project, write(tmp_path / "data", {f"{seed}.wav": seed for seed in range(23)}))
+def test_a_stranger_who_comes_after_the_check_is_found_and_can_be_overruled(page, server, project, tmp_path):
+    files = {f"{seed}.wav": spoken(3, seed) for seed in range(9)}
+    bring(project, write(tmp_path / "data", files | {"metadata.csv": "".join(f"{n}|A few words.\n" for n in files)}))
+    with project.connect() as db:
+        db.execute("UPDATE clips SET voice = 1")
+    server.visit(page, project.name)
+    stranger = write(tmp_path / "late", {"z.wav": hum(3, 240, rate=RATE), "z.txt": "A few words."})
+    drop(page, list(stranger.iterdir()))
+    shown(page, "There seem to be 2 voices")
+    page.get_by_label("Merge 8 with").click()
+    shown(page, "seem to be in different voices")
+    press(page, "See the details")
+    press(page, "Keep only this voice")
+    shown(page, "9 clips, 1 excluded")
+    open_tab(page, "Clips")
+    expect(listed(page).last).to_contain_text("sounds like another voice")
+    page.get_by_label("Use z", exact=True).check()
+    expect(listed(page).last).not_to_contain_text("another voice")
+    assert len(included_clips(project)) == 10
+
+
+def test_recording_begins_a_project_and_asks_for_the_lacking_sounds(chromium, server, tmp_path):
     soundfile.write(microphone := tmp_path / "microphone.wav", np.tile(talk([2.5], 0.4)[0], 3), RATE)
     fake = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
     options = [*fake, f"--use-file-for-fake-audio-capture={microphone}"]
     with start_chromium(SimpleNamespace(chromium=chromium.browser_type), *options) as browser:
-        page = browser.new_page()
+        page = browser.new_page(locale="en-GB")
         page.set_default_timeout(PATIENCE_S * 1000)
-        server.visit(page, project.name)
-        press(page, "Next page")
-        shown(page, "Page 2 of 2, 23 clips")
-        expect(page.locator("#clips [role=listitem]")).to_have_count(3)
-
-        unfold(page, "Record here")
+        server.visit_new(page)
+        expect(page.get_by_label("Language", exact=True)).to_have_value("English (British)")
+        press(page, "Record")
         prompt = page.locator("#record-prompt textarea")
-        expect(prompt).to_have_value(english_prompts()[0])
+        skipped, read, *_ = first_prompts("en")
+        expect(prompt).to_have_value(skipped)
         press(page, "Skip this sentence")
-        expect(prompt).to_have_value(english_prompts()[1])
+        expect(prompt).to_have_value(read)
         page.locator("#record-take .record-button").click()
         page.locator("#record-take .stop-button").wait_for()
         page.wait_for_timeout(4000)  # the time that reading takes
         page.locator("#record-take .stop-button").click()
         page.locator("#record-advice p").first.wait_for()
         press(page, "Keep")
-        expect(prompt).to_have_value(english_prompts()[2])
-    assert rows(project)[-1]["text"] == english_prompts()[1]
+        shown(page, "1 of 120 recorded")
+        shown(page, "the sounds that your recordings lack")
+        project = server.library.open("My voice")
+        assert (project.language, texts(project)) == ("en_GB", [read])
+        expect(prompt).to_have_value(next(each for each in unread_prompts(project) if each != skipped))
+
+        bring(project, write(tmp_path / "data", {f"{seed}.wav": seed for seed in range(22)}))
+        open_tab(page, "Clips")
+        press(page, "Next page")
+        shown(page, "Page 2 of 2, 23 clips")
+        expect(listed(page)).to_have_count(3)

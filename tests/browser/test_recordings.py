@@ -6,7 +6,7 @@ import numpy as np
 import soundfile
 from playwright.sync_api import expect
 
-from tests.browser.driving import choose, field, open_tab, press, saved, shown, unfold
+from tests.browser.driving import choose, field, open_tab, press, saved, shown
 from tests.support.recordings import RATE, hum
 from voicekiln.audio.distance import si_sdr_db
 from voicekiln.dataset.clips import included_clips
@@ -33,6 +33,7 @@ def test_an_enhancer_and_an_encoder_from_untranscribed_clips(page, server, proje
     choose(page, "Recipe", "Enhancer")
     shown(page, "Makes no voice")
     open_tab(page, "Dataset")
+    press(page, "Import options")
     field(page, "Or the path").fill(str(recordings))
     press(page, "Add to the project")
     shown(page, "needs no transcripts")
@@ -62,14 +63,17 @@ def test_an_enhancer_and_an_encoder_from_untranscribed_clips(page, server, proje
 
     open_tab(page, "Dataset")
     originals = included_clips(project)
+    open_tab(page, "Clips")
     page.get_by_label("Search").fill("clip03")
     expect(page.locator("#clips [role=listitem]")).to_have_count(1)
-    unfold(page, "Clean up and export")
+    open_tab(page, "Clean up")
+    shown(page, "the 1 clip listed")
     press(page, "Clean up with this enhancer")
     shown(page, "Changed 1 of 1 clip")
     assert [now != then for now, then in zip(included_clips(project), originals, strict=True)].index(True) == 3
     page.screenshot(path=tmp_path / "dataset.png", full_page=True)
-    press(page, "Undo")
+    open_tab(page, "Clips")
+    page.get_by_role("button", name="Undo cleaning").click()
     shown(page, "Undid cleaning (the enhancer run-001 of ada)")
     assert included_clips(project) == originals
 

@@ -15,6 +15,13 @@ from voicekiln.dataset.ingest.prepare import inspect, prepare
 from voicekiln.progress import Progress
 
 RATE = 16000
+GERMAN = {
+    "0.wav": 0,
+    "1.wav": 1,
+    "2.wav": 2,
+    "metadata.csv": "0|Heute scheint endlich wieder die Sonne.\n1|Wir gehen mit den Kindern in den Wald.\n"
+    "2|Am Abend kochen wir eine warme Suppe.",
+}
 VOWELS = [
     (730, 1090, 2440),
     (270, 2290, 3010),

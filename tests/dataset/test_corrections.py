@@ -3,6 +3,7 @@ import zipfile
 import pytest
 
 from tests.dataset.making import Notes, bring, rows, write, zipped
+from voicekiln.dataset import history
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.ljspeech_export import export_dataset
 from voicekiln.errors import InputError
@@ -47,7 +48,7 @@ def test_a_corrected_export_updates_the_texts_says_how_many_and_is_undone(tmp_pa
     assert "Updated the text of 2 clips" in add(project, given)
     assert "Updated" not in add(project, given)
     assert said(project) == ["One hat.", "Typed since.", "Three hats."]
-    assert edits.undo(project) == "correcting the text of 2 clips"
+    assert history.undo(project) == "correcting the text of 2 clips"
     assert said(project) == [BEFORE[0], "Typed since.", BEFORE[2]]
 
 
@@ -63,7 +64,7 @@ def test_adding_a_folder_again_changes_only_its_corrected_rows(tmp_path, project
     write(data, {"metadata.csv": LISTED.replace("One cat", "One hat")})
     assert "Updated the text of 1 clip." in add(project, zipped(data, tmp_path / "data.zip"))
     assert said(project) == ["One hat.", *BEFORE[1:]]
-    edits.undo(project)
+    history.undo(project)
     assert said(project) == BEFORE
 
 

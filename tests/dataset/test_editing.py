@@ -4,9 +4,11 @@ import soundfile
 
 from tests.dataset.making import RATE, bring, flags, rows, spoken, talk, write
 from voicekiln.audio.levels import frame_levels_db, rms, speech_level_db
+from voicekiln.dataset import history
 from voicekiln.dataset.clip_audio import load_sound
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editor import edits
+from voicekiln.dataset.editor.ljspeech_export import export_contents, export_dataset
 from voicekiln.dataset.editor.microphone import keep_take, take_warnings
 from voicekiln.dataset.editor.prompts import english_prompts, unread_prompts, use_prompts
 from voicekiln.dataset.editor.table import page_of_clips
@@ -14,6 +16,7 @@ from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.tokenizers.cache import Tokenizer, tokenize
 from voicekiln.workflows.clean import clean_clips, try_cleaning
+from voicekiln.workflows.dataset import add_recordings
 
 
 @pytest.fixture
@@ -28,25 +31,64 @@ def sound(project, index):
     return load_sound(project, rows(project)[index]["audio"])[0]
 
 
-def test_every_edit_is_undone_in_turn(project, ids):
+def test_every_edit_is_undone_and_redone_in_turn(tmp_path, project, ids):
     changes = [
         lambda: edits.set_text(project, ids[1], "  New\ntext. "),
         lambda: edits.split_clip(project, ids[0]),
         lambda: edits.merge_with_next(project, rows(project)[1]["id"]),
         lambda: clean_clips(project, SILENT, ["trim", "loudness"]),
         lambda: edits.set_included(project, [ids[2]], False),
+        lambda: edits.delete_clips(project, [rows(project)[0]["id"]]),
+        lambda: add_recordings(project, SILENT, str(write(tmp_path / "more", {"d.wav": 7, "d.txt": "More."}))),
     ]
     states = []
     for edit in changes:
         states.append(included_clips(project))
         edit()
         assert included_clips(project) != states[-1]
-    assert [clip.text for clip in included_clips(project)] == ["First of all,", "we had a long talk. New text."]
-    while states:
-        edits.undo(project)
-        assert included_clips(project) == states.pop()
-    with pytest.raises(InputError, match="nothing to undo"):
-        edits.undo(project)
+    states.append(included_clips(project))
+    assert [clip.text for clip in states[-3]] == ["First of all,", "we had a long talk. New text."]
+    assert history.last_edit(project) == "adding 1 clip"
+    for _ in range(2):
+        for state in reversed(states[:-1]):
+            assert history.undo(project) == history.last_undone(project)
+            assert included_clips(project) == state
+        with pytest.raises(InputError, match="nothing to undo"):
+            history.undo(project)
+        for state in states[1:]:
+            assert history.redo(project) == history.last_edit(project)
+            assert included_clips(project) == state
+    history.undo(project)
+    edits.set_included(project, [ids[2]], True)
+    with pytest.raises(InputError, match="nothing to redo"):
+        history.redo(project)
+
+
+def test_a_deleted_clip_returns_when_added_again_but_not_because_it_is_still_listed(tmp_path, project, ids):
+    edits.delete_clips(project, [ids[1]])
+    edits.merge_with_next(project, edits.split_clip(project, ids[0])[0])
+    bring(project, tmp_path / "data")
+    assert [row["name"] for row in rows(project)] == ["aa+", "c"]
+    assert add_recordings(project, SILENT, str(tmp_path / "data"))["added"] == 1
+    assert [row["name"] for row in rows(project)] == ["aa+", "c", "b"]
+
+
+def test_an_import_of_many_batches_is_one_step_and_can_be_read_anew(tmp_path, project, monkeypatch):
+    monkeypatch.setattr("voicekiln.dataset.ingest.store._FILES_PER_COMMIT", 2)
+    files = {f"{seed}.wav": seed for seed in range(3)}
+    data = write(tmp_path / "data", files | {"list.csv": "".join(f"{name}|One thing.|Another.\n" for name in files)})
+    for columns, text in [(["audio", "text", "skip"], "One thing."), (["audio", "skip", "text"], "Another.")]:
+        add_recordings(project, SILENT, str(data), choices={"columns": columns})
+        assert [row["text"] for row in rows(project)] == [text] * 3
+        assert (history.undo(project), rows(project)) == ("adding 3 clips", [])
+
+
+def test_an_export_is_outdated_by_any_change_to_what_it_holds(project, ids):
+    exported = export_dataset(project)["contents"]
+    edits.set_text(project, ids[1], "Other words.")
+    assert export_contents(project) != exported
+    history.undo(project)
+    assert export_contents(project) == exported
 
 
 def test_a_split_falls_in_the_pause_and_loses_no_sample(project, ids):
@@ -70,11 +112,12 @@ def test_impossible_edits_are_refused_and_change_nothing(project, ids):
         (lambda: edits.split_clip(project, ids[2]), "no pause"),
         (lambda: edits.merge_clips(project, [ids[0], ids[2]]), "at most"),
         (lambda: edits.merge_with_next(project, ids[2]), "last clip"),
+        (lambda: edits.merge_with_next(project, ids[0], listed=[ids[0], ids[2]]), "is b, which is not listed"),
         (lambda: edits.set_included(project, [ids[0], 999], False), "no longer"),
     ]:
         with pytest.raises(InputError, match=message):
             edit()
-    assert (rows(project), edits.last_edit(project)) == (before, None)
+    assert (rows(project), history.last_edit(project)) == (before, None)
 
 
 def test_a_changed_clip_is_tokenized_again_and_no_other(project, ids):
@@ -92,7 +135,7 @@ def test_a_changed_clip_is_tokenized_again_and_no_other(project, ids):
     assert encoded() == 1
     clean_clips(project, SILENT, ["trim"], [ids[2]])
     assert encoded() == 1
-    edits.undo(project)
+    history.undo(project)
     assert encoded() == 0
 
 
@@ -136,10 +179,20 @@ def test_a_recorded_take_is_judged_and_kept(tmp_path, project):
     assert "faint" in take_warnings(tmp_path / "faint.wav")[0]
     with pytest.raises(InputError, match="silent"):
         take_warnings(tmp_path / "mute.wav")
-    first, second, *_ = english_prompts()
+    first = unread_prompts(project)[0]
     keep_take(project, tmp_path / "good.wav", first)
     assert [(clip.text, round(clip.seconds, 1)) for clip in included_clips(project)] == [(first, 2.4)]
-    assert unread_prompts(project)[0] == second
+    assert sorted([first, *unread_prompts(project)]) == sorted(english_prompts())
+
+
+def test_prompts_begin_with_the_sounds_that_the_clips_lack(tmp_path, project, ids):
+    edits.set_text(project, ids[0], "The cat sat on the mat. " * 3)
+    use_prompts(project, write(tmp_path, {"mine.txt": "The cat sat.\nThe mat.\nA boy.\nBeige toys."}) / "mine.txt")
+    assert unread_prompts(project) == ["Beige toys.", "A boy.", "The cat sat.", "The mat."]
+
+
+def test_english_prompts_are_not_offered_for_another_language(library):
+    assert unread_prompts(library.create("kerstin", "de")) == []
 
 
 def test_the_users_own_prompts_replace_ours(tmp_path, project):
@@ -148,4 +201,4 @@ def test_the_users_own_prompts_replace_ours(tmp_path, project):
     use_prompts(project, tmp_path / "mine.txt")
     with pytest.raises(InputError, match="0 sentences"):
         use_prompts(project, tmp_path / "empty.txt")
-    assert unread_prompts(project) == ["Grüß dich.", "Wie geht's?"]
+    assert sorted(unread_prompts(project)) == ["Grüß dich.", "Wie geht's?"]

@@ -3,13 +3,12 @@ import pytest
 
 from tests.dataset.making import RATE, bring, flags, rows, spoken, talk, write
 from voicekiln.audio.decode import resample
-from voicekiln.dataset.checks import health, speaker_clusters
+from voicekiln.dataset.checks import health
 from voicekiln.dataset.checks.phoneme_coverage import phoneme_coverage
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.prompts import english_prompts
 from voicekiln.dataset.editor.table import page_of_clips
 from voicekiln.dataset.text import agreement
-from voicekiln.progress import SILENT
 
 TEXT = "A sentence of ordinary length."
 
@@ -97,17 +96,3 @@ def test_coverage_names_the_missing_sounds_and_our_prompts_hold_them_all(tmp_pat
 )
 def test_agreement_forgives_spelling_but_not_other_words(written, heard, agrees):
     assert (agreement(written, heard) >= 0.7) == agrees
-
-
-def test_an_interview_falls_into_its_voices_and_one_can_be_kept(tmp_path, project, monkeypatch):
-    random = np.random.default_rng(0)
-    host, guest, caller = random.normal(0, 1.3, (3, 200))
-    vectors = np.array([host] * 5 + [guest] * 12 + [caller]) + random.normal(0, 1, (18, 200))
-    monkeypatch.setattr(speaker_clusters, "_embeddings", lambda *_: vectors)
-    stock(tmp_path, project, {f"more{seed}.wav": spoken(2.5, seed) for seed in range(9, 18)})
-    assert speaker_clusters.group_voices(project, SILENT) == 3
-    assert [row["voice"] for row in rows(project)] == [2] * 5 + [1] * 12 + [3]
-    assert edits.keep_voice(project, 2) == 13
-    assert edits.keep_voice(project, 1) == 5
-    assert [row["voice"] for row in rows(project) if row["state"] == "included"] == [1] * 12
-    assert len(set(speaker_clusters.cluster(vectors[5:17]))) == 1

@@ -9,7 +9,7 @@ from tests.dataset.making import Notes, bring, look, reasons, rows, talk, texts,
 from voicekiln.dataset.clips import included_clips, revision
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.ljspeech_export import export_dataset
-from voicekiln.dataset.ingest.store import stored_rejections
+from voicekiln.dataset.ingest.left_out import stored_rejections
 from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT, Progress

@@ -7,10 +7,12 @@ from tests.dataset.making import RATE, Notes, bring, flags, reasons, rows, spoke
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.checks.text_check import cross_check, share_out
 from voicekiln.dataset.editor import edits
+from voicekiln.dataset.languages import GUESSED, other_language
 from voicekiln.dataset.transcripts import transcribe
 from voicekiln.dataset.transcripts.whisper import CUT_SHORT, Heard, Transcriber
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT
+from voicekiln.workflows.dataset import add_recordings
 
 
 @pytest.fixture(scope="module")
@@ -192,3 +194,12 @@ def test_real_whisper_hears_a_sliced_recording_of_the_practice_voice(tmp_path, l
     clips = bring(library.create("long"), data, transcribe=True, whisper="tiny")["clips"]
     assert len(clips) > 2
     assert agreement(" ".join(row["text"] for row in rows(project)), " ".join(clip["text"] for clip in clips)) > 0.9
+
+
+def test_a_guessed_language_gives_way_before_most_clips_are_written(tmp_path, project, ears):
+    ears.language = "de"
+    project.set_value(GUESSED, True)
+    add_recordings(project, SILENT, str(write(tmp_path / "data", {f"{seed}.wav": seed for seed in range(11)})))
+    assert project.language == "de" and other_language(project) is None and flags(project) == {}
+    assert project.query("SELECT DISTINCT language FROM sound_words") == [{"language": "de"}]
+    assert ears.heard == 6 + 11

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants, hf_api
 
+from tests.dataset.making import Notes
 from tests.support.training import NoteCollector
 from voicekiln import hub
 from voicekiln.errors import InputError, Stopped
@@ -106,3 +107,12 @@ def test_a_damaged_download_is_fetched_again_and_a_whole_one_never(server):
     server.asked.clear()
     hub.fetch_model(MODEL)
     assert server.asked == []
+
+
+def test_a_large_download_says_its_size_and_leaves_out_a_second_copy_of_the_weights(server, monkeypatch):
+    monkeypatch.setattr(hub, "LARGE_BYTES", 2e6)
+    monkeypatch.setitem(FILES, "model.safetensors", bytes(3_000_000))
+    monkeypatch.setitem(FILES, "model.fp32-00001-of-00001.safetensors", b"again")
+    hub.fetch_model(MODEL, progress := Notes())
+    assert progress.notes == ["model.safetensors of owner/model is a download of 3 MB. It is kept for next time."]
+    assert not any("fp32" in name for _, name in server.asked)

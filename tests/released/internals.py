@@ -1,7 +1,7 @@
 """Every name that these tests need and that is not public. When one moves, only this file changes."""
 
 from voicekiln.contract.registry import all_recipes
-from voicekiln.dataset.editor.edits import undo
+from voicekiln.dataset.history import undo
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import get_run

@@ -5,7 +5,15 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 DEFAULT_WHISPER = "base"
-WHISPER_SIZES = ("tiny", "base", "small", "medium", "large-v3-turbo", "large-v3")
+WHISPER_BYTES = {
+    "tiny": 151e6,
+    "base": 290e6,
+    "small": 967e6,
+    "medium": 3.06e9,
+    "large-v3-turbo": 1.62e9,
+    "large-v3": 3.09e9,
+}
+WHISPER_SIZES = tuple(WHISPER_BYTES)
 Column = Literal["audio", "text", "speaker", "description", "split", "start", "end", "duration", "skip"]
 _SEPARATOR_NAMES = {"pipe": "|", "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 

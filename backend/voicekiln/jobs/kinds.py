@@ -7,6 +7,7 @@ LANES = {
         "practice": "voicekiln.workflows.practice:add_practice_clips",
         "transcribe": "voicekiln.workflows.dataset:transcribe",
         "check": "voicekiln.workflows.dataset:check",
+        "keep-voice": "voicekiln.workflows.dataset:keep_one_voice",
         "clean": "voicekiln.workflows.clean:clean_clips",
         "try-cleaning": "voicekiln.workflows.clean:try_cleaning",
         "export-dataset": "voicekiln.dataset.editor.ljspeech_export:export_dataset",

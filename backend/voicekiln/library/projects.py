@@ -1,12 +1,13 @@
 """The folder of projects: listing, creating, opening, renaming and deleting them."""
 
+import itertools
 import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pathvalidate import is_valid_filename
+from pathvalidate import is_valid_filename, sanitize_filename
 
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import PARTIAL_PREFIX, discard, fingerprint, move
@@ -16,6 +17,7 @@ from voicekiln.project.backup import backup_of
 from voicekiln.project.project import DATABASE, Project
 
 LONGEST_NAME = 60
+UNNAMED = "My voice"
 
 
 def check_name(name: str) -> str:
@@ -76,6 +78,24 @@ class Library:
         project = Project.at(folder)
         project.set_value("language", language)
         return project
+
+    def create_like(self, wanted: str, language: str = "en") -> Project:
+        """Under the nearest name that is allowed and free."""
+        stem = (
+            sanitize_filename(wanted, " ", platform="universal").strip(". ")[: LONGEST_NAME - 5].strip(". ") or UNNAMED
+        )
+        language = check_language(language)
+        for number in itertools.count(1):
+            name = stem if number == 1 else f"{stem} {number}"
+            try:
+                (self.folder / name).mkdir(parents=True)  # claims the name, as two drops may arrive at once
+            except FileExistsError:
+                if (self.folder / name).exists():
+                    continue
+            except OSError:
+                pass  # `create` says what is wrong
+            break
+        return self.create(name, language)
 
     def rename(self, name: str, new_name: str) -> Project:
         try:

@@ -12,7 +12,8 @@ from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset.cleaning import LABELS, STEPS, Step, check_steps
 from voicekiln.dataset.clip_audio import load_sound, record_sounds, store_sound
 from voicekiln.dataset.clips import lasting_extras
-from voicekiln.dataset.editor.edits import editing, get_row
+from voicekiln.dataset.editor.edits import get_row
+from voicekiln.dataset.history import editing
 from voicekiln.files import fingerprint, remove
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project

@@ -10,6 +10,7 @@ from voicekiln.audio.encode import write_audio
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.editor.prompts import english_prompts
 from voicekiln.dataset.files import File
+from voicekiln.dataset.history import DELETED_TAKES
 from voicekiln.dataset.ingest.store import import_entries
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.errors import InputError
@@ -27,9 +28,15 @@ SYNTHETIC = (
 _MARGIN_S = 0.1
 
 
+def is_practice(project: Project) -> bool:
+    """Whether the clips in use are the practice voice's."""
+    rows = project.query("SELECT min(speaker IS ?) AS practice FROM current_clips WHERE state = 'included'", SPEAKER)
+    return bool(rows[0]["practice"])
+
+
 def check_room(project: Project) -> None:
     if not project.language.startswith("en"):
-        raise InputError("The practice voice speaks English. Create a project in English to try it.")
+        raise InputError("The practice voice speaks English. Set Language to English to try it.")
     if project.query("SELECT 1 FROM current_clips WHERE state = 'included' AND speaker IS NOT ? LIMIT 1", SPEAKER):
         raise InputError(
             "This project has real recordings, and the two voices would blend. Create a new one to practise."
@@ -39,7 +46,7 @@ def check_room(project: Project) -> None:
 def add_practice_clips(project: Project, progress: Progress = SILENT, count: int = DEFAULT_COUNT) -> dict[str, Any]:
     """Bring the project up to `count` practice clips."""
     check_room(project)
-    spoken = {row["text"] for row in project.query("SELECT text FROM takes")}
+    spoken = {row["text"] for row in project.query(f"SELECT text FROM takes WHERE key NOT IN ({DELETED_TAKES})")}
     wanted = [(number, text) for number, text in enumerate(english_prompts()[:count], 1) if text not in spoken]
     added = _speak(project, wanted, progress) if wanted else 0
     progress.note(SYNTHETIC)

@@ -11,7 +11,7 @@ from voicekiln.audio.distance import si_sdr_db
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset.clips import included_clips
-from voicekiln.dataset.editor.edits import undo
+from voicekiln.dataset.history import undo
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.errors import InputError

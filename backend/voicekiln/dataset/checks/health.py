@@ -52,14 +52,6 @@ class Health:
     flags: dict[str, int]  # clips by kind, in the order of `KINDS`
 
 
-@dataclass(frozen=True)
-class VoiceGroup:
-    number: int  # 1 has the most speech
-    clips: int
-    seconds: float
-    example: str  # an audio file
-
-
 def totals(project: Project) -> Totals:
     row = project.query(
         "SELECT total(used) AS clips, total(used * seconds) AS seconds, total(NOT used) AS excluded, "
@@ -126,12 +118,3 @@ def renew_old_flags(project: Project) -> None:
     if project.get_value("flag_rules") != FLAG_RULES:
         refresh_flags(project)
         project.set_value("flag_rules", FLAG_RULES)
-
-
-def voice_groups(project: Project) -> list[VoiceGroup]:
-    # With one min(), SQLite takes the other plain columns from that row: a clip of a good length.
-    rows = project.query(
-        "SELECT voice, count(*) AS clips, total(seconds) AS seconds, audio, min(abs(seconds - 6)) "
-        "FROM current_clips WHERE voice IS NOT NULL GROUP BY voice ORDER BY voice"
-    )
-    return [VoiceGroup(row["voice"], row["clips"], row["seconds"], row["audio"]) for row in rows]

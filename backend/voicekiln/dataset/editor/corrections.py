@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from voicekiln import wording
-from voicekiln.dataset.editor.edits import editing
+from voicekiln.dataset.editor.edits import change_text
 from voicekiln.dataset.editor.ljspeech_export import LAST_EXPORT, safe_name
 from voicekiln.dataset.files import File
+from voicekiln.dataset.history import editing
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.project.project import Project
 
@@ -32,7 +33,7 @@ def correct_texts(project: Project, entries: Mapping[int, Entry]) -> int:
     changed = {clip_id: text for clip_id, text in texts.items() if text and text != current[clip_id]}
     with editing(project, f"correcting the text of {wording.count(len(changed), 'clip')}") as edit:
         for clip_id, text in changed.items():
-            edit.set_text(clip_id, text)
+            change_text(edit, clip_id, text)
     return len(changed)
 
 

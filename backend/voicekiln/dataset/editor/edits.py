@@ -1,20 +1,18 @@
 """The editor's changes. Each is saved at once and can be undone, since no audio file is ever changed."""
 
-import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-from sqlite_utils import Database
 
 from voicekiln import wording
 from voicekiln.audio.activity import runs
 from voicekiln.audio.levels import FRAME_S, frame_length, frame_levels_db
-from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.dataset.checks.voices import CONFIRMED, main_voice
 from voicekiln.dataset.clip_audio import Sound, load_sound, record_sounds, store_sound
 from voicekiln.dataset.clips import lasting_extras
+from voicekiln.dataset.history import DELETED, Edit, Row, current_row, editing
 from voicekiln.dataset.ingest.store import insert_clip
 from voicekiln.dataset.limits import MAX_CLIP_S, MAX_LINE_CHARACTERS, MIN_CLIP_S
 from voicekiln.dataset.slicing import quiet_frames, quietest
@@ -26,70 +24,11 @@ from voicekiln.text.characters import tidy_text
 
 _SPLIT_REACH_S = 0.15
 _INHERITED = ("take", "speaker", "split", "state", "reason", "voice")
-_EDITABLE = ("text", "text_by", "state", "reason", "audio", "seconds", "extras")
-
-Row = dict[str, Any]
-
-
-class Edit:
-    """One step of undo, inside a transaction."""
-
-    def __init__(self, db: Database) -> None:
-        self.db = db
-        self.before: dict[int, Row] = {}
-
-    def change(self, clip_id: int, **columns: Any) -> None:
-        row = _row(self.db, clip_id)
-        if changed := {name: value for name, value in columns.items() if row[name] != value}:
-            self.before[clip_id] = {name: row[name] for name in changed} | self.before.get(clip_id, {})
-            _update(self.db, clip_id, changed)
-
-    def set_text(self, clip_id: int, text: str | None) -> None:
-        self.change(clip_id, text=text, text_by="user" if text else None)
-        if text and _row(self.db, clip_id)["reason"] == NO_WORDS:
-            self.change(clip_id, state="included", reason=None)
-
-    def add(self, parent: Row, sound: Sound, **columns: Any) -> int:
-        record_sounds(self.db, [sound])
-        inherited = {name: parent[name] for name in _INHERITED} | {"extras": lasting_extras(parent["extras"])}
-        clip_id = insert_clip(self.db, inherited | {"audio": sound.audio, "seconds": sound.seconds} | columns)
-        self.before[clip_id] = {"state": "replaced"}
-        return clip_id
-
-
-@contextmanager
-def editing(project: Project, description: str) -> Iterator[Edit]:
-    with project.transaction() as db:
-        yield (edit := Edit(db))
-        if edit.before:
-            db.execute(
-                "INSERT INTO clip_edits (description, before) VALUES (?, ?)", [description, json.dumps(edit.before)]
-            )
-    if edit.before:
-        refresh_flags(project)
-
-
-def last_edit(project: Project) -> str | None:
-    rows = project.query("SELECT description FROM clip_edits ORDER BY id DESC LIMIT 1")
-    return rows[0]["description"] if rows else None
-
-
-def undo(project: Project) -> str:
-    """Take back the latest edit, and say what it was."""
-    with project.transaction() as db:
-        edit = db.execute("SELECT id, description, before FROM clip_edits ORDER BY id DESC LIMIT 1").fetchone()
-        if not edit:
-            raise InputError("There is nothing to undo.")
-        for clip_id, columns in json.loads(edit[2]).items():
-            _update(db, int(clip_id), columns)
-        db.execute("DELETE FROM clip_edits WHERE id = ?", [edit[0]])
-    refresh_flags(project)
-    return edit[1]
 
 
 def get_row(project: Project, clip_id: int) -> Row:
     with project.connect() as db:
-        return _row(db, clip_id)
+        return current_row(db, clip_id)
 
 
 def set_text(project: Project, clip_id: int, text: str) -> None:
@@ -97,29 +36,34 @@ def set_text(project: Project, clip_id: int, text: str) -> None:
     if len(text) > MAX_LINE_CHARACTERS:
         raise InputError(f"A clip's text can have {MAX_LINE_CHARACTERS:,} characters at most.")
     with editing(project, f"the text of {get_row(project, clip_id)['name']}") as edit:
-        edit.set_text(clip_id, tidy_text(text))
+        change_text(edit, clip_id, tidy_text(text))
+
+
+def change_text(edit: Edit, clip_id: int, text: str | None) -> None:
+    edit.change(clip_id, text=text, text_by="user" if text else None)
+    if text and current_row(edit.db, clip_id)["reason"] == NO_WORDS:
+        edit.change(clip_id, state="included", reason=None)
 
 
 def set_included(project: Project, clip_ids: Sequence[int], included: bool, reason: str | None = None) -> None:
-    with editing(project, f"{'including' if included else 'excluding'} {wording.count(len(clip_ids), 'clip')}") as edit:
+    with editing(project, f"{'including' if included else 'excluding'} {_named(project, clip_ids)}") as edit:
         for clip_id in clip_ids:
             edit.change(clip_id, state="included" if included else "excluded", reason=None if included else reason)
 
 
-def keep_voice(project: Project, voice: int) -> int:
-    """Use this voice's clips and no other's. Returns how many were excluded."""
-    reason = "it is in another voice than the one that was kept"
-    rows = project.query("SELECT id, voice, state, reason FROM current_clips WHERE voice IS NOT NULL")
-    if not any(row["voice"] == voice for row in rows):
-        raise InputError(f"No clip is in voice {voice}. Run the checks again.")
-    others = [row["id"] for row in rows if row["voice"] != voice and row["state"] == "included"]
-    with editing(project, f"keeping only voice {voice}") as edit:
-        for clip_id in others:
-            edit.change(clip_id, state="excluded", reason=reason)
-        for row in rows:
-            if row["voice"] == voice and row["reason"] == reason:
-                edit.change(row["id"], state="included", reason=None)
-    return len(others)
+def use_clip(project: Project, clip_id: int) -> None:
+    """Include one clip that the user has judged, which settles that it is in the right voice."""
+    row = get_row(project, clip_id)
+    doubted = row["voice"] not in (None, main_voice(project))
+    with editing(project, f"using {row['name']}") as edit:
+        edit.change(clip_id, state="included", reason=None, voice=CONFIRMED if doubted else row["voice"])
+
+
+def delete_clips(project: Project, clip_ids: Sequence[int]) -> None:
+    """Their audio files stay, for undo and for the runs that began with them."""
+    with editing(project, f"deleting {_named(project, clip_ids)}") as edit:
+        for clip_id in clip_ids:
+            edit.change(clip_id, **DELETED)
 
 
 def split_clip(project: Project, clip_id: int, at_s: float | None = None) -> tuple[int, int]:
@@ -141,7 +85,8 @@ def split_clip(project: Project, clip_id: int, at_s: float | None = None) -> tup
         after = edit.db.execute("SELECT min(position) FROM clips WHERE position > ?", [row["position"]]).fetchone()[0]
         positions = row["position"], (row["position"] + (after or row["position"] + 1)) / 2
         first, second = (
-            edit.add(
+            _add(
+                edit,
                 row,
                 sound,
                 name=f"{row['name']}{letter}",
@@ -167,6 +112,7 @@ def merge_clips(project: Project, clip_ids: Sequence[int]) -> int:
         raise InputError("One of these clips is excluded. Include it first, or leave them apart.")
     if len({bool(row["text"]) for row in rows}) > 1:
         raise InputError("One of these clips has no text. Type or transcribe it first.")
+    voice = _common_voice(project, rows)
     first, rate = load_sound(project, rows[0]["audio"])
     samples = np.concatenate([first, *(load_sound(project, row["audio"], rate)[0] for row in rows[1:])])
     sound = store_sound(project, samples, rate)
@@ -175,33 +121,49 @@ def merge_clips(project: Project, clip_ids: Sequence[int]) -> int:
         for row in rows:
             _replace(edit, row)
         name, position = f"{rows[0]['name']}+", rows[0]["position"]
-        return edit.add(rows[0], sound, name=name, position=position, text=text, text_by=text and "user")
+        return _add(edit, rows[0], sound, name=name, position=position, text=text, text_by=text and "user", voice=voice)
 
 
-def merge_with_next(project: Project, clip_id: int) -> int:
-    following = project.query(
-        "SELECT id FROM current_clips WHERE position > ? ORDER BY position LIMIT 1",
-        get_row(project, clip_id)["position"],
-    )
-    if not following:
+def merge_with_next(project: Project, clip_id: int, listed: Collection[int] | None = None) -> int:
+    """`listed` has the ids of the clips that the user can see."""
+    row = get_row(project, clip_id)
+    sql = "SELECT id, name FROM current_clips WHERE position > ? ORDER BY position LIMIT 1"
+    if not (following := next(iter(project.query(sql, row["position"])), None)):
         raise InputError("This is the last clip, so there is none to merge it with.")
-    return merge_clips(project, [clip_id, following[0]["id"]])
+    if listed is not None and following["id"] not in listed:
+        raise InputError(
+            f"The clip after {row['name']} is {following['name']}, which is not listed. "
+            'Clear Search and show "All, in order" to merge them.'
+        )
+    return merge_clips(project, [clip_id, following["id"]])
 
 
-def _row(db: Database, clip_id: int) -> Row:
-    for row in db.query("SELECT * FROM current_clips WHERE id = ?", [clip_id]):
-        return row
-    raise InputError("That clip is no longer in the list: it was split, merged or removed meanwhile.")
+def _named(project: Project, clip_ids: Sequence[int]) -> str:
+    return get_row(project, clip_ids[0])["name"] if len(clip_ids) == 1 else wording.count(len(clip_ids), "clip")
 
 
-def _update(db: Database, clip_id: int, columns: Row) -> None:
-    names = [name for name in _EDITABLE if name in columns]  # undo's names come from a file that others may have made
-    assignments = ", ".join(f"{name} = ?" for name in names)
-    db.execute(f"UPDATE clips SET {assignments} WHERE id = ?", [*(columns[name] for name in names), clip_id])
+def _common_voice(project: Project, rows: list[Row]) -> int | None:
+    """A check hears only a clip's beginning, so it would not find a stranger who has been merged in."""
+    voices = {row["voice"] for row in rows}
+    if len(voices) == 1:
+        return voices.pop()
+    if None in voices:
+        raise InputError('One of these clips came after the voice check. Press "Check voices and text" first.')
+    if voices != {CONFIRMED, main_voice(project)}:
+        raise InputError('These clips seem to be in different voices. If they are not, press "It is the same voice".')
+    return CONFIRMED
+
+
+def _add(edit: Edit, parent: Row, sound: Sound, **columns: Any) -> int:
+    record_sounds(edit.db, [sound])
+    inherited = {name: parent[name] for name in _INHERITED} | {"extras": lasting_extras(parent["extras"])}
+    clip_id = insert_clip(edit.db, inherited | {"audio": sound.audio, "seconds": sound.seconds} | columns)
+    edit.before[clip_id] = {"state": "replaced"}
+    return clip_id
 
 
 def _replace(edit: Edit, row: Row) -> None:
-    now = _row(edit.db, row["id"])
+    now = current_row(edit.db, row["id"])
     if (now["audio"], now["text"]) != (row["audio"], row["text"]):
         raise InputError(f"{row['name']} changed meanwhile. Try again.")
     edit.change(row["id"], state="replaced")

@@ -8,17 +8,20 @@ from typing import Any
 from voicekiln import wording
 from voicekiln.dataset.clip_audio import is_intact
 from voicekiln.errors import InputError
-from voicekiln.files import replacing
+from voicekiln.files import fingerprint, replacing
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 
 EXPORT = "exports/dataset/dataset.zip"
 LAST_EXPORT = "exported_clips"  # the stored value with each clip's name in it, id and text
+_EXPORTED = (
+    "SELECT id, name, audio, text, speaker, split, extras FROM current_clips WHERE state = 'included' ORDER BY position"
+)
 _FORMULA = re.compile(r"^-|(?:^|[,;|])[=+@]")  # a spreadsheet may divide the line at any of these
 
 
 def export_dataset(project: Project, progress: Progress = SILENT) -> dict[str, Any]:
-    rows = project.query("SELECT * FROM current_clips WHERE state = 'included' ORDER BY position")
+    rows = project.query(_EXPORTED)
     if not rows:
         raise InputError("There are no clips to export. Add recordings first.")
     taken: set[str] = set()
@@ -49,7 +52,12 @@ def export_dataset(project: Project, progress: Progress = SILENT) -> dict[str, A
             "formula and run it. Open metadata.csv in a text editor, or import its columns as text.",
             warning=True,
         )
-    return {"file": EXPORT, "clips": len(rows)}
+    return {"file": EXPORT, "clips": len(rows), "contents": fingerprint(rows)}
+
+
+def export_contents(project: Project) -> str:
+    """What the result of an export made now would have as its "contents"."""
+    return fingerprint(project.query(_EXPORTED))
 
 
 def metadata_line(name: str, text: str) -> str:

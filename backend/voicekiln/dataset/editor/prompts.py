@@ -1,7 +1,9 @@
 """Sentences to read aloud: ours, or the user's own list."""
 
+from collections import Counter
 from pathlib import Path
 
+from voicekiln.dataset.checks.phoneme_coverage import lacking_first, phoneme_counts
 from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.entries import BadFile
 from voicekiln.dataset.layouts.text_files import read_text
@@ -18,8 +20,13 @@ def english_prompts() -> list[str]:
     return Path(__file__).with_name("prompts_en.txt").read_text(encoding="utf-8").splitlines()
 
 
+def first_prompts(language: str) -> list[str]:
+    """`unread_prompts` before there is a project."""
+    return lacking_first(_own_prompts(language), language, Counter())
+
+
 def prompts(project: Project) -> list[str]:
-    return project.get_value("prompts") or english_prompts()
+    return project.get_value("prompts") or _own_prompts(project.language)
 
 
 def use_prompts(project: Project, path: Path) -> int:
@@ -45,6 +52,11 @@ def use_prompts(project: Project, path: Path) -> int:
 
 
 def unread_prompts(project: Project) -> list[str]:
-    """Those that no included clip has as its text, so that recording goes on where it stopped."""
+    """Those that no included clip has as its text, beginning with the sounds that the dataset lacks."""
     read = {row["text"] for row in project.query("SELECT text FROM current_clips WHERE state = 'included'")}
-    return [prompt for prompt in prompts(project) if prompt not in read]
+    unread = [prompt for prompt in prompts(project) if prompt not in read]
+    return lacking_first(unread, project.language, phoneme_counts(project))
+
+
+def _own_prompts(language: str) -> list[str]:
+    return english_prompts() if language.split("_")[0] == "en" else []

@@ -30,7 +30,7 @@ class ClipRow:
     voice: int | None
     included: bool
     reason: str | None
-    flags: list[str]
+    flags: dict[str, str]  # a sentence for each kind
     spoken: str | None  # the words said, if they differ from the text
 
 
@@ -78,7 +78,7 @@ def matching_ids(project: Project, view: str, search: str = "") -> list[int]:
 def _clip_row(row: dict[str, Any], language: str) -> ClipRow:
     same: dict[str, Any] = {name: row[name] for name in ClipRow.__annotations__ if name in row}
     same["included"] = row["state"] == "included"
-    same["flags"] = list(json.loads(row["flags"]).values())
+    same["flags"] = json.loads(row["flags"])
     spoken = spoken_text(row["text"] or "", language)
     same["spoken"] = spoken if spoken != (row["text"] or "") else None
     return ClipRow(**same)

@@ -12,18 +12,18 @@ from voicekiln.dataset.checks.health import verdict
 from voicekiln.dataset.file_tree import list_tree, printable, require_exists
 from voicekiln.dataset.files import File
 from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.ingest.left_out import record_rejections, stored_rejections
 from voicekiln.dataset.ingest.segment import Span, Take, by_file, segment_file, threaded_map
 from voicekiln.dataset.ingest.store import (
     Imported,
     import_entries,
-    record_rejections,
-    stored_rejections,
     withdraw_all_but,
 )
+from voicekiln.dataset.languages import GUESSED, identify_language
 from voicekiln.dataset.layouts.detect import Survey, survey
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.rejections import Kind, Rejection, examples
-from voicekiln.dataset.transcripts.transcribe import transcribe_clips
+from voicekiln.dataset.transcripts.transcribe import hear_a_few, transcribe_clips
 from voicekiln.dataset.transcripts.whisper import model_name
 from voicekiln.errors import InputError
 from voicekiln.files import scratch_folder
@@ -111,6 +111,9 @@ def import_sources(
     written = 0
     try:
         for (_, choices), imported in zip(sources, imports, strict=True) if transcribe else []:
+            if project.get_value(GUESSED) and not (from_spec or choices.spoken_language):
+                hear_a_few(project, progress, choices.whisper, imported.takes)
+                identify_language(project, progress)
             written += transcribe_clips(project, progress, choices.whisper, choices.spoken_language, imported.takes)
     finally:
         refresh_flags(project)

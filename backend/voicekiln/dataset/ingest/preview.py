@@ -50,9 +50,17 @@ class Preview:
 
 
 def preview(
-    path: str | None, uploads: Sequence[str], choices: ImportChoices, confined: bool, held: Collection[File] = ()
+    path: str | None,
+    uploads: Sequence[str],
+    choices: ImportChoices,
+    confined: bool,
+    held: Collection[File] = (),
+    names: Sequence[str] = (),
 ) -> Preview:
-    with offered(path, uploads) as source, surveyed(source, choices, confined=confined or not path, held=held) as found:
+    with (
+        offered(path, uploads, names) as source,
+        surveyed(source, choices, confined=confined or not path, held=held) as found,
+    ):
         examples = [(entry.audio.name, entry.speaker or "", _text_or_plan(entry)) for entry in found.entries[:SHOWN]]
     recordings = len({entry.audio for entry in found.entries})
     with_text = len({entry.audio for entry in found.entries if entry.text})

@@ -15,9 +15,11 @@ from sqlite_utils import Database
 from voicekiln.dataset.cleaning import padded, without_offset
 from voicekiln.dataset.clip_audio import Sound, is_intact, record_sounds, sound_name, store_sound
 from voicekiln.dataset.files import File
+from voicekiln.dataset.history import DELETED_TAKES, record_added
+from voicekiln.dataset.ingest.left_out import insert_rejections
 from voicekiln.dataset.ingest.segment import Take, by_file, segment_file, threaded_map
 from voicekiln.dataset.layouts.entries import Entry
-from voicekiln.dataset.rejections import Kind, Rejection
+from voicekiln.dataset.rejections import Rejection
 from voicekiln.files import file_digest, fingerprint, replacing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
@@ -35,13 +37,18 @@ class Imported:
     layouts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     relisted: list[tuple[int, Entry]] = field(default_factory=list)  # clips, by id, whose text may be corrected
+    undo_step: int = 0
 
     @property
     def is_empty(self) -> bool:
         return not (self.new_clips or self.known_takes or self.relisted)
 
     def __add__(self, other: "Imported") -> "Imported":
-        summed = {name: value + getattr(other, name) for name, value in vars(self).items() if name != "takes"}
+        summed = {
+            name: value + getattr(other, name)
+            for name, value in vars(self).items()
+            if name not in ("takes", "undo_step")
+        }
         return Imported(self.takes | other.takes, **summed)
 
 
@@ -61,7 +68,9 @@ def import_entries(project: Project, entries: Sequence[Entry], progress: Progres
     for digest in digests:
         seen[digest] += 1  # a file that is offered under two names makes two clips, and the checks point them out
         identities.append((digest, seen[digest]))
-    known = _intact_takes(project)
+    # What the user deleted comes back when they add it again, but not because project.json still lists it.
+    deleted = set() if from_spec else {row["take"] for row in project.query(DELETED_TAKES)}
+    known = _intact_takes(project) - deleted
     held_sounds = {row["audio"] for row in project.query(_SOUNDS_IN_USE)}
     earlier_sounds = set() if from_spec else held_sounds
 
@@ -89,9 +98,9 @@ def import_entries(project: Project, entries: Sequence[Entry], progress: Progres
             waiting += pending_takes
             if len(waiting) >= _FILES_PER_COMMIT:
                 ready, waiting = waiting, []
-                _commit(project, ready, imported, from_spec, earlier_sounds)
+                _commit(project, ready, imported, from_spec, earlier_sounds, deleted)
     finally:  # after a stop too, so that a long recording is not sliced twice
-        _commit(project, waiting, imported, from_spec, earlier_sounds)
+        _commit(project, waiting, imported, from_spec, earlier_sounds, deleted)
     return imported
 
 
@@ -103,30 +112,6 @@ def withdraw_all_but(project: Project, keys: Iterable[str]) -> None:
             "AND key NOT IN (SELECT value FROM json_each(?))",
             [json.dumps(list(keys))],
         )
-
-
-def record_rejections(
-    project: Project, rejected: Sequence[Rejection], offered: Iterable[str], *, from_spec: bool
-) -> None:
-    """Replace what earlier imports said: about all of the listed data, or else about the `offered` sources."""
-    with project.transaction() as db:
-        stale = "listed" if from_spec else "source IN (SELECT value FROM json_each(:offered))"
-        sources = json.dumps([*offered, *(rejection.source for rejection in rejected)])
-        db.execute(f"DELETE FROM rejections WHERE take IS NULL AND {stale}", {"offered": sources})
-        _insert_rejections(db, rejected, from_spec, None)
-
-
-def stored_rejections(project: Project) -> list[Rejection]:
-    rows = project.query(
-        "SELECT source, reason, kind FROM rejections "
-        "WHERE take IS NULL OR take NOT IN (SELECT key FROM takes WHERE withdrawn) ORDER BY rowid"
-    )
-    return [Rejection(row["source"], row["reason"], Kind(row["kind"])) for row in rows]
-
-
-def rejections_revision(project: Project) -> object:
-    """Changes whenever `stored_rejections` does, and is cheap to poll."""
-    return project.query("SELECT count(*), total(length(reason)), (SELECT total(withdrawn) FROM takes) FROM rejections")
 
 
 _SOUNDS_IN_USE = "SELECT audio FROM current_clips UNION SELECT imported_audio FROM current_clips"
@@ -147,14 +132,20 @@ def _intact_takes(project: Project) -> set[str]:
 
 
 def _commit(
-    project: Project, pending_takes: list[PendingTake], imported: Imported, from_spec: bool, earlier: set[str]
+    project: Project,
+    pending_takes: list[PendingTake],
+    imported: Imported,
+    from_spec: bool,
+    earlier: set[str],
+    deleted: set[str],
 ) -> None:
     extras = [_extras(project, pending.entry) for pending in pending_takes]
+    added: list[int] = []
     with project.transaction() as db:
         for pending, extra in zip(pending_takes, extras, strict=True):
             take = pending.take
             stored = next(iter(db.query("SELECT * FROM takes WHERE key = ?", [pending.key])), None)
-            if stored:
+            if stored and pending.key not in deleted:
                 imported.relisted += [] if from_spec else _relisted_take(db, stored, pending.entry)
                 _update_take(db, stored, pending.entry, extra, from_spec)
                 imported.known_takes += 1
@@ -166,9 +157,12 @@ def _commit(
                 imported.relisted += _relisted_sound(db, take)
                 continue
             else:
-                _insert(db, pending.key, take, extra, from_spec)
+                added += _insert(db, pending.key, take, extra, from_spec)
+                deleted.discard(pending.key)
                 imported.new_clips += len(take.pieces)
             imported.takes[pending.key] = pending.entry
+        if added and not from_spec:
+            imported.undo_step = record_added(db, added, imported.undo_step)
 
 
 def _relisted_take(db: Database, stored: dict[str, Any], entry: Entry) -> list[tuple[int, Entry]]:
@@ -203,10 +197,11 @@ def _extras(project: Project, entry: Entry) -> str:
     return json.dumps(_description_extras(entry) | {"tokens": relative})
 
 
-def _insert(db: Database, key: str, take: Take[Sound], extras: str, from_spec: bool) -> None:
-    entry = take.entry
+def _insert(db: Database, key: str, take: Take[Sound], extras: str, from_spec: bool) -> list[int]:
+    entry, clip_ids = take.entry, []
     db.execute(
-        "INSERT INTO takes (key, text, sliced, listed) VALUES (?, ?, ?, ?)", [key, entry.text, take.sliced, from_spec]
+        "INSERT OR REPLACE INTO takes (key, text, sliced, listed) VALUES (?, ?, ?, ?)",
+        [key, entry.text, take.sliced, from_spec],
     )
     position = db.execute("SELECT coalesce(max(position), 0) FROM clips").fetchone()[0]
     text = None if take.sliced else entry.text
@@ -228,9 +223,10 @@ def _insert(db: Database, key: str, take: Take[Sound], extras: str, from_spec: b
             "split": entry.split,
             "extras": json.dumps(_description_extras(entry)) if piece.span else extras,
         }
-        insert_clip(db, columns)
+        clip_ids.append(insert_clip(db, columns))
     record_sounds(db, (piece.kept for piece in take.pieces if piece.kept))
-    _insert_rejections(db, take.rejections, from_spec, key)
+    insert_rejections(db, take.rejections, from_spec, key)
+    return clip_ids
 
 
 def insert_clip(db: Database, columns: dict[str, Any]) -> int:
@@ -275,8 +271,3 @@ def _update_take(db: Database, stored: dict[str, Any], entry: Entry, extras: str
             "WHERE take = ?2 AND extras != ?1 AND audio = imported_audio AND start IS NULL",
             [extras, key],
         )
-
-
-def _insert_rejections(db: Database, rejected: Iterable[Rejection], from_spec: bool, take: str | None) -> None:
-    rows = [(rejection.source, rejection.reason, from_spec, take, rejection.kind) for rejection in rejected]
-    db.conn.executemany("INSERT OR IGNORE INTO rejections VALUES (?, ?, ?, ?, ?)", rows)

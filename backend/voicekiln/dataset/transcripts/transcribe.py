@@ -100,6 +100,14 @@ def transcribe_clips(
     return written
 
 
+def hear_a_few(project: Project, progress: Progress, size: str | None, takes: Collection[str]) -> None:
+    """Enough of these takes' clips without text to tell their language, before all are written in the wrong one."""
+    listener = ClipTranscriber(project, progress, size, None)
+    rows = project.query("SELECT audio, take FROM current_clips WHERE text IS NULL AND state = 'included'")
+    unheard = listener.unheard([row["audio"] for row in rows if row["take"] in takes])
+    listener.hear_each(unheard[:: len(unheard) // BATCH_SIZE + 1], "Listening for the language")
+
+
 def _write_texts(project: Project, clip_ids: list[int]) -> int:
     if not clip_ids:
         return 0
@@ -158,6 +166,7 @@ def _note_other_language(project: Project, listener: ClipTranscriber, clip_ids: 
         if language != own:
             listener.progress.note(
                 f'{wording.count(clips, "clip")} sound like the language "{language}", but the project\'s is "{own}". '
-                f'If they are, start a project with the language "{language}": a wrong language gives wrong text.',
+                'If they are, change Language in the Dataset tab, or "language" in project.json: '
+                "a wrong language gives wrong text.",
                 warning=True,
             )

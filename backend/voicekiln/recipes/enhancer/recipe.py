@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 NOISY_SHARE = 0.2
 USAGE = """\
-In Voicekiln, the Dataset tab of every project beside this one offers it under "Clean up and export". For any file:
+In Voicekiln, the Dataset tab of every project beside this one offers it under "Clean up". For any file:
 
     python app.py --clean noisy.wav --project NAME --out clean.wav
 

@@ -1,48 +1,53 @@
 """The Dataset tab: bring recordings in, see how good they are, and mend them."""
 
-from voicekiln.dataset.checks.health import totals
-from voicekiln.jobs.kinds import LANES
-from voicekiln.jobs.queue import latest_job
-from voicekiln.project.project import Project
-from voicekiln.wording import count, duration
-from voicekiln_ui.context import PageContext
-from voicekiln_ui.tabs.dataset import adding, checking, editor, recording, tools
+import gradio as gr
 
-ADDING = ("import", "practice", "transcribe")
+from voicekiln.project.project import Project
+from voicekiln.workflows.adding import ADDING, jobs_at_work, unfinished
+from voicekiln_ui import layout
+from voicekiln_ui.context import PageContext, Picker
+from voicekiln_ui.tabs.dataset import (
+    activity,
+    checking,
+    cleaning,
+    dropping,
+    editor,
+    exporting,
+    importing,
+    recording,
+    standing,
+)
 
 
 def build(app: PageContext) -> None:
-    app.guide(_guide)
-    whisper = adding.build(app)
-    recording.build(app)
-    app.follow(LANES["dataset"])
-    checking.build(app, whisper)
-    tools.build(app, editor.build(app))
-    app.link("Go to Tokenize", "tokenize")
+    main, side = layout.panes(elem_classes="vk-dataset")
+    with main:
+        listing = Picker("Listing", visible=False)  # editor.js writes its view and search here
+        start = dropping.build(app)
+        activity.build(app)
+        with layout.sub_tabs() as tabs:
+            with gr.Tab("Clips", id="clips"):
+                editor.build(app, listing)
+            with gr.Tab("Record", id="record") as record:
+                recording.build(app, start, record)
+            health = gr.Tab("Health", id="health")
+            with gr.Tab("Clean up", id="clean") as clean:
+                cleaning.build(app, listing, clean)
+            with gr.Tab("Export", id="export"):
+                exporting.build(app)
+            with gr.Tab("Import options", id="options"):
+                options = importing.build(app, start)
+            with health:
+                checking.build(app, options)
+    with side:
+        details = standing.build(app, options)
+    for button, name in [(start.record, "record"), (start.options, "options"), (details, "health")]:
+        app.on(button.click, lambda _, name=name: gr.Tabs(selected=name), outputs=[tabs], needs_project=False)
 
 
 def state(project: Project) -> str:
-    job = latest_job(project, ADDING)
-    if job and job.active:
+    if any(job.kind in ADDING for job in jobs_at_work(project)):
         return "working"
-    if project.query("SELECT 1 FROM current_clips WHERE state = 'included' LIMIT 1"):
-        return "done"
-    return "failed" if job and job.error else ""
-
-
-def _guide(project: Project) -> tuple[str, str]:
-    total, job = totals(project), latest_job(project, LANES["dataset"])
-    done = (
-        f"{count(total.clips, 'clip')}, {duration(total.seconds)} in all." if total.clips else "There are no clips yet."
-    )
-    if total.clips and project.get_value("practice_voice"):
-        done += " The practice clips are synthetic."
-    if job and job.active:
-        return done, "Wait for the work below. You may close this page meanwhile."
-    if not total.clips:
-        return done, "Add recordings of one speaker, record some here, or try with a practice voice."
-    if total.untranscribed and adding.needs_text(project):
-        return done, f"Press Transcribe, or type the text: it is missing for {count(total.untranscribed, 'clip')}."
-    if total.flagged:
-        return done, f"Listen to the {count(total.flagged, 'flagged clip')} and mend or exclude, then go to Tokenize."
-    return done, "Listen to a few clips if you like, then go to Tokenize."
+    if any(job.status == "failed" for job in unfinished(project)):
+        return "failed"
+    return "done" if project.query("SELECT 1 FROM current_clips WHERE state = 'included' LIMIT 1") else ""

@@ -1,4 +1,4 @@
-"""Cleaning the clips that the table lists, and exporting the dataset."""
+"""Cleaning the clips that are listed under Clips."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,42 +7,40 @@ from typing import Any
 import gradio as gr
 
 from voicekiln.dataset.cleaning import LABELS, check_steps
-from voicekiln.dataset.editor.table import matching_ids
+from voicekiln.dataset.clips import revision
 from voicekiln.errors import InputError
-from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
+from voicekiln.wording import count
+from voicekiln.workflows import adding
 from voicekiln.workflows.enhancers import enhancers_for, enhancers_in, find_enhancer
 from voicekiln_ui import markup
 from voicekiln_ui.context import PageContext, Picker
-from voicekiln_ui.tabs.dataset.editor import Selection
+from voicekiln_ui.tabs.dataset import activity
+from voicekiln_ui.tabs.dataset.editor import listed_ids
 
-ADVICE = (
-    "This works on the clips that the table lists, on all of its pages, and Undo takes it back. "
-    "Noise reduction also dulls the voice a little: listen first, and keep it for clips flagged as noisy."
-)
+ADVICE = "Noise reduction also dulls the voice a little: listen first, and keep it for clips flagged as noisy."
 NO_ENHANCER = (
     'An enhancer copes with more kinds of noise. Train one on clean speech, in any project, with the recipe "Enhancer".'
 )
 
 
-def build(app: PageContext, selection: Selection) -> None:
-    with gr.Accordion("Clean up and export", open=False) as panel:
-        gr.HTML(markup.paragraph(ADVICE, "quiet"), padding=False)
-        _steps(app, selection)
-        _enhancing(app, selection, panel)
-        _trial(app)
-        export = gr.Button("Export the dataset as a zip")
-        app.downloads("The included clips, in LJSpeech's layout", _exported)
-        app.live(_state, padding=False)
+def build(app: PageContext, listing: Picker, tab: gr.Tab) -> None:
+    def scope(project: Project, listed: str) -> str:
+        clips = count(len(listed_ids(project, listed)), "clip")
+        return markup.paragraph(
+            f"This works on the {clips} listed under Clips, and Undo there takes it back.", "strong"
+        )
 
-    def start_export(project: Project) -> None:
-        submit(project, "export-dataset")
+    key = app.poll_for(lambda project, _: revision(project), scope, [listing])
+    gr.HTML(f'<div class="vk-live" id="{key}"></div>{markup.paragraph(ADVICE, "quiet")}')
+    _steps(app, listing)
+    _enhancing(app, listing, tab)
+    activity.report(app, ["try-cleaning", "clean"])
+    _trial(app)
 
-    app.on(export.click, start_export)
 
-
-def _steps(app: PageContext, selection: Selection) -> None:
+def _steps(app: PageContext, listing: Picker) -> None:
     choices = [(label, name) for name, label in LABELS.items()]
     steps = gr.CheckboxGroup(choices, value=["trim", "loudness"], label="Cleaning", show_label=False)
 
@@ -51,10 +49,10 @@ def _steps(app: PageContext, selection: Selection) -> None:
         return {"steps": chosen}
 
     with gr.Row():
-        _buttons(app, selection, ("Hear it on the first listed clip", "Clean all listed clips"), steps, work)
+        _buttons(app, listing, ("Hear it on the first listed clip", "Clean all listed clips"), steps, work)
 
 
-def _enhancing(app: PageContext, selection: Selection, panel: gr.Accordion) -> None:
+def _enhancing(app: PageContext, listing: Picker, tab: gr.Tab) -> None:
     def work(project: Project, chosen: str) -> dict[str, Any]:
         run = find_enhancer(project, chosen).run
         return {"steps": [], "enhancer": f"{run.project.name}/{run.id}"}
@@ -63,7 +61,7 @@ def _enhancing(app: PageContext, selection: Selection, panel: gr.Accordion) -> N
     with gr.Row(elem_classes="vk-fields", visible=False) as row:
         picker = Picker("Enhancer", scale=2)
         labels = ("Hear this enhancer first", "Clean up with this enhancer")
-        _buttons(app, selection, labels, picker.chosen, work)
+        _buttons(app, listing, labels, picker.chosen, work)
 
     def draw(project: Project, chosen: str) -> Any:
         offered = enhancers_for(project)
@@ -79,25 +77,25 @@ def _enhancing(app: PageContext, selection: Selection, panel: gr.Accordion) -> N
     def own(project: Project) -> list[str]:
         return [voice.name for voice in enhancers_in(project).values()]
 
-    app.watch(own, draw, [hint, row, picker.view, picker.chosen], [picker.chosen], also_on=[panel.expand])
+    app.watch(own, draw, [hint, row, picker.view, picker.chosen], [picker.chosen], also_on=[tab.select])
 
 
 def _buttons(
-    app: PageContext, selection: Selection, labels: tuple[str, str], field: Any, work: Callable[[Project, Any], Any]
+    app: PageContext, listing: Picker, labels: tuple[str, str], field: Any, work: Callable[[Project, Any], Any]
 ) -> None:
     """To hear and to apply the cleaning whose arguments `work` makes from the field's value."""
 
-    def start(trial: bool, project: Project, chosen: Any, view: str, search: str | None) -> None:
+    def start(trial: bool, project: Project, chosen: Any, listed: str) -> None:
         arguments = work(project, chosen)
-        if not (ids := matching_ids(project, view or "all", search or "")):
-            raise InputError("The table lists no clips. Add some, or clear the search.")
+        if not (ids := listed_ids(project, listed)):
+            raise InputError("No clip is listed under Clips. Add some, or clear Search there.")
         if trial:
-            submit(project, "try-cleaning", clip_id=ids[0], **arguments)
+            adding.start(project, "try-cleaning", clip_id=ids[0], **arguments)
         else:
-            submit(project, "clean", clip_ids=ids, **arguments)
+            adding.start(project, "clean", clip_ids=ids, **arguments)
 
     for label, trial in zip(labels, (True, False), strict=True):
-        app.on(gr.Button(label).click, partial(start, trial), [field, selection.view, selection.search])
+        app.on(gr.Button(label).click, partial(start, trial), [field, listing.chosen])
 
 
 def _trial(app: PageContext) -> None:
@@ -107,7 +105,10 @@ def _trial(app: PageContext) -> None:
 
     def last_trial(project: Project) -> dict[str, str] | None:
         job = latest_job(project, ["try-cleaning"])
-        return job.result if job and job.result and project.path(job.result["after"]).exists() else None
+        if not job or not job.result or not project.path(job.result["after"]).exists():
+            return None
+        unchanged = project.query("SELECT 1 FROM current_clips WHERE audio = ?", job.result["before"])
+        return job.result if unchanged else None
 
     def draw(project: Project) -> Any:
         if not (heard := last_trial(project)):
@@ -119,14 +120,3 @@ def _trial(app: PageContext) -> None:
         }
 
     app.watch(last_trial, draw, [players, before, after])
-
-
-def _exported(project: Project) -> list[str]:
-    job = latest_job(project, ["export-dataset"])
-    return [job.result["file"]] if job and job.result else []
-
-
-def _state(project: Project) -> str:
-    """The job's line stands at the top of the tab too, but that is out of sight from here."""
-    job = latest_job(project, ["try-cleaning", "clean", "export-dataset"])
-    return markup.job_state(job) if job else ""

@@ -1,0 +1,120 @@
+"""Undo and redo. A step holds the earlier values of the columns that it changed; no audio file is ever changed."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from sqlite_utils import Database
+
+from voicekiln import wording
+from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.errors import InputError
+from voicekiln.project.project import Project
+
+Row = dict[str, Any]
+
+DELETED: Row = {"state": "replaced", "reason": "deleted"}  # the one state that `current_clips` leaves out
+# The keys of the takes that have no clip left, because the user deleted them or undid their import.
+DELETED_TAKES = "SELECT take FROM clips GROUP BY take HAVING min(state = 'replaced') AND max(reason IS 'deleted')"
+_EDITABLE = ("text", "text_by", "state", "reason", "audio", "seconds", "extras", "voice")
+_UNDONE = "undone_edits"  # the stored value with the steps that Redo can take, the next one last
+
+
+class Edit:
+    """One step of undo, inside a transaction."""
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self.before: dict[int, Row] = {}
+
+    def change(self, clip_id: int, **columns: Any) -> None:
+        row = current_row(self.db, clip_id)
+        if changed := {name: value for name, value in columns.items() if row[name] != value}:
+            self.before[clip_id] = {name: row[name] for name in changed} | self.before.get(clip_id, {})
+            _swap(self.db, {clip_id: changed})
+
+
+@contextmanager
+def editing(project: Project, description: str) -> Iterator[Edit]:
+    with project.transaction() as db:
+        yield (edit := Edit(db))
+        if edit.before:
+            _record(db, description, edit.before)
+            _set_undone(db, [])
+    if edit.before:
+        refresh_flags(project)
+
+
+def record_added(db: Database, clip_ids: Sequence[int], step: int) -> int:
+    """An import commits in batches, and all of them join the `step` that this returned for the first."""
+    stored = db.execute("SELECT before FROM clip_edits WHERE id = ?", [step]).fetchone()
+    before = (json.loads(stored[0]) if stored else {}) | dict.fromkeys(map(str, clip_ids), DELETED)
+    _set_undone(db, [])
+    return _record(db, f"adding {wording.count(len(before), 'clip')}", before, step if stored else None)
+
+
+def last_edit(project: Project) -> str | None:
+    rows = project.query("SELECT description FROM clip_edits ORDER BY id DESC LIMIT 1")
+    return rows[0]["description"] if rows else None
+
+
+def last_undone(project: Project) -> str | None:
+    undone = project.get_value(_UNDONE)
+    return undone[-1][0] if undone else None
+
+
+def undo(project: Project) -> str:
+    """Take back the latest edit, and say what it was."""
+    with project.transaction() as db:
+        edit = db.execute("SELECT id, description, before FROM clip_edits ORDER BY id DESC LIMIT 1").fetchone()
+        if not edit:
+            raise InputError("There is nothing to undo.")
+        _set_undone(db, [*_undone(db), [edit[1], _swap(db, json.loads(edit[2]))]])
+        db.execute("DELETE FROM clip_edits WHERE id = ?", [edit[0]])
+    refresh_flags(project)
+    return edit[1]
+
+
+def redo(project: Project) -> str:
+    with project.transaction() as db:
+        if not (undone := _undone(db)):
+            raise InputError("There is nothing to redo.")
+        description, after = undone.pop()
+        _record(db, description, _swap(db, after))
+        _set_undone(db, undone)
+    refresh_flags(project)
+    return description
+
+
+def current_row(db: Database, clip_id: int) -> Row:
+    for row in db.query("SELECT * FROM current_clips WHERE id = ?", [clip_id]):
+        return row
+    raise InputError("That clip is no longer in the list: it was split, merged or removed meanwhile.")
+
+
+def _swap(db: Database, changes: dict[Any, Row]) -> dict[Any, Row]:
+    """Write these columns, by clip id, and return the values that they had."""
+    earlier = {}
+    for clip_id, columns in changes.items():
+        names = [name for name in _EDITABLE if name in columns]  # they may come from a file that others have made
+        values = db.execute(f"SELECT {', '.join(names)} FROM clips WHERE id = ?", [int(clip_id)]).fetchone()
+        earlier[clip_id] = dict(zip(names, values, strict=True))
+        assignments = ", ".join(f"{name} = ?" for name in names)
+        db.execute(f"UPDATE clips SET {assignments} WHERE id = ?", [*(columns[name] for name in names), int(clip_id)])
+    return earlier
+
+
+def _record(db: Database, description: str, before: dict[Any, Row], step: int | None = None) -> int:
+    added = db.execute("INSERT OR REPLACE INTO clip_edits VALUES (?, ?, ?)", [step, description, json.dumps(before)])
+    assert added.lastrowid is not None
+    return added.lastrowid
+
+
+def _undone(db: Database) -> list[Any]:
+    stored = db.execute("SELECT value FROM facts WHERE key = ?", [_UNDONE]).fetchone()
+    return json.loads(stored[0]) if stored else []
+
+
+def _set_undone(db: Database, steps: list[Any]) -> None:
+    db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [_UNDONE, json.dumps(steps)])

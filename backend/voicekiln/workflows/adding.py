@@ -1,0 +1,111 @@
+"""Starting the dataset's jobs from the page: which project they go to, and which of them are still to be reported."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.dataset.ingest.naming import has_recordings, project_name
+from voicekiln.dataset.languages import GUESSED, language_code
+from voicekiln.jobs.kinds import LANES
+from voicekiln.jobs.launch import submit
+from voicekiln.jobs.queue import Job, active_jobs, get_job, latest_job
+from voicekiln.library.projects import Library, check_language
+from voicekiln.project.project import Project
+from voicekiln.project.read_cache import cached_per_poll
+from voicekiln.workflows.practice import is_practice
+
+KINDS = tuple(LANES["dataset"])
+ADDING = ("import", "practice", "transcribe")
+_REPORTED_AFTER = "dataset_jobs_seen"  # the stored id of the last job whose outcome is no longer shown
+_MOST_REPORTED = 8
+_TRANSCRIPTS = (".csv", ".tsv", ".txt", ".lab", ".md", ".docx", ".xlsx", ".json", ".jsonl", ".srt", ".vtt", ".textgrid")
+
+
+def project_for(
+    library: Library, current: Project | None, names: Sequence[str], language: str, guessed: bool
+) -> Project:
+    """The open project, unless there is none or real recordings would blend with the practice voice's."""
+    if current and not (has_recordings(names) and is_practice(current)):
+        return current
+    project = library.create_like(project_name(names), language_code(language))
+    project.set_value(GUESSED, guessed or bool(current))
+    return project
+
+
+def start(project: Project, kind: str, /, **arguments: Any) -> int:
+    """Work that is started while other work goes on is reported with it, so that neither hides the other's failure."""
+    if not jobs_at_work(project):
+        dismiss_outcomes(project)
+    return submit(project, kind, **arguments)
+
+
+def start_upload(project: Project, uploads: Sequence[str], names: Sequence[str], **arguments: Any) -> int:
+    """Transcripts that were dropped ahead of their recordings are read together with these."""
+    if (earlier := latest_job(project, ["import"])) and awaits_recordings(project, earlier):
+        waiting = zip(earlier.arguments["names"], earlier.arguments["uploads"], strict=True)
+        kept = [(name, upload) for name, upload in waiting if name not in names and Path(upload).is_file()]
+        names, uploads = [*names, *(name for name, _ in kept)], [*uploads, *(upload for _, upload in kept)]
+    return start(project, "import", uploads=list(uploads), names=list(names), **arguments)
+
+
+def awaits_recordings(project: Project, job: Job) -> bool:
+    names = job.arguments.get("names", [])
+    only_text = names and all(Path(name).suffix.lower() in _TRANSCRIPTS for name in names)
+    return bool(only_text and not project.query("SELECT 1 FROM current_clips LIMIT 1"))
+
+
+@cached_per_poll
+def jobs_at_work(project: Project) -> list[Job]:
+    """The one that is running, and then those that wait for it."""
+    return [job for job in active_jobs(project) if job.kind in KINDS]
+
+
+@cached_per_poll
+def outcomes(project: Project) -> list[Job]:
+    """The jobs that have ended since the user last started afresh."""
+    rows = project.query(
+        f"SELECT id FROM jobs WHERE id > ? AND kind IN ({', '.join('?' * len(KINDS))}) ORDER BY id DESC LIMIT ?",
+        project.get_value(_REPORTED_AFTER, 0),
+        *KINDS,
+        _MOST_REPORTED,
+    )
+    return [job for row in reversed(rows) if not (job := get_job(project, row["id"])).active]
+
+
+def unfinished(project: Project) -> list[Job]:
+    return [
+        job
+        for job in outcomes(project)
+        if job.kind in ADDING and job.status != "finished" and not awaits_recordings(project, job)
+    ]
+
+
+def try_again(project: Project) -> None:
+    """An import goes on where it ended."""
+    jobs = unfinished(project)
+    dismiss_outcomes(project)
+    for job in jobs:
+        submit(project, job.kind, **job.arguments)
+
+
+def dismiss_outcomes(project: Project) -> None:
+    if ended := outcomes(project):
+        project.set_value(_REPORTED_AFTER, min([ended[-1].id, *(job.id - 1 for job in jobs_at_work(project))]))
+
+
+def set_language(project: Project, typed: str) -> None:
+    """What Whisper wrote, or is writing, in the earlier language is written again."""
+    language = check_language(language_code(typed))
+    if language == project.language:
+        return
+    same_family = language.split("_")[0] == project.language.split("_")[0]
+    project.set_value(GUESSED, False)
+    project.set_value("language", language)
+    refresh_flags(project)
+    writing = any(job.kind in ADDING and job.arguments.get("needs_text", True) for job in jobs_at_work(project))
+    written = project.query(
+        "SELECT model FROM current_clips JOIN sound_words USING (audio) WHERE text_by IN ('whisper', 'script') LIMIT 1"
+    )
+    if not same_family and (writing or written):
+        start(project, "transcribe", size=written[0]["model"] if written else None, language=language)

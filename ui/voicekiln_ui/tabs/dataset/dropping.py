@@ -1,0 +1,131 @@
+"""The ways to begin: the drop area, Record and the practice voice. Each makes a project if none is open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import gradio as gr
+
+from voicekiln import wording
+from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_BYTES
+from voicekiln.dataset.languages import LANGUAGES, browser_language, language_code, language_name
+from voicekiln.dataset.limits import MAX_UPLOAD_BYTES
+from voicekiln.library.projects import check_language
+from voicekiln.project.project import Project
+from voicekiln.workflows import adding
+from voicekiln.workflows.practice import check_room
+from voicekiln_ui.access import uploaded
+from voicekiln_ui.context import QUIETLY, PageContext, hidden_text
+from voicekiln_ui.tabs.dataset.reading import import_arguments
+from voicekiln_ui.tabs.dataset.scripted import Message, scripted
+
+WELCOME = '<i class="vk-welcome"></i>'  # dataset.css lays the tab out by its presence
+AREA = f"""
+<div class="vk-drop" data-most-bytes="{MAX_UPLOAD_BYTES}">
+  <svg viewBox="0 0 64 32" aria-hidden="true">
+    <path d="M4 14v4M12 10v12M20 4v24M28 11v10M36 2v28M44 8v16M52 12v8M60 15v2"/>
+  </svg>
+  <h2>Drop recordings of one person here</h2>
+  <p class="vk-drop-hint">Audio or video files, a folder or a zip. Ten minutes of speech make a good voice.</p>
+  <p class="vk-drop-more">Drop more recordings here</p>
+  <button type="button" class="vk-choose">Choose files</button>
+  <input type="file" multiple hidden>
+  <p class="vk-drop-note">Add their text if you have it. If not, it is written for you, after a download of
+    {wording.size(WHISPER_BYTES[DEFAULT_WHISPER])} the first time.</p>
+  <div class="vk-drop-state" role="status"></div>
+</div>"""
+
+
+@dataclass(frozen=True)
+class Start:
+    app: PageContext
+    language: gr.Dropdown
+    chosen: gr.Textbox  # empty while the language is only the browser's
+    record: gr.Button
+    options: gr.Button
+
+    @property
+    def fields(self) -> list[Any]:
+        """The inputs whose values `project_for` takes."""
+        return [self.language, self.chosen]
+
+    def project_for(self, current: Project | None, names: Sequence[str], language: str | None, chosen: str) -> Project:
+        return adding.project_for(self.app.library, current, names, language or "en", guessed=not chosen)
+
+    @property
+    def openers(self) -> list[Any]:
+        """The outputs whose values `opening` gives."""
+        return [self.app.project_name, self.app.open_project]
+
+    @staticmethod
+    def opening(project: Project, current: Project | None) -> tuple[Any, Any]:
+        """The page is loaded afresh only if it has another project to forget."""
+        if project == current:
+            return gr.skip(), gr.skip()
+        return (gr.skip(), project.name) if current else (project.name, gr.skip())
+
+
+def build(app: PageContext) -> Start:
+    app.live(lambda project: "" if has_begun(project) else WELCOME, WELCOME, elem_classes="vk-hidden")
+    with gr.Row(elem_classes="vk-start"):
+        scripted(AREA, "dropping.js", partial(_take_drop, app), "dataset-files")
+        language = gr.Dropdown(
+            list(LANGUAGES), value="English", label="Language", allow_custom_value=True, elem_id="dataset-language"
+        )
+    with gr.Row(elem_classes="vk-other-ways"):
+        record = gr.Button("Record", elem_id="dataset-record")
+        practice = gr.Button("Try with a practice voice")
+        options = gr.Button("Import options")
+    start = Start(app, language, hidden_text(elem_id="dataset-language-chosen"), record, options)
+
+    def practise(current: Project | None) -> Any:
+        project = current or app.library.create_like("Practice voice")
+        check_room(project)
+        adding.start(project, "practice")
+        return start.opening(project, current)
+
+    app.on(practice.click, practise, outputs=start.openers, needs_project=False)
+    created = hidden_text(elem_id="dataset-created")  # dropping.js writes a first project's name here
+    created.change(None, created, app.project_name, js="name => name")
+    _follow_language(app, start)
+    return start
+
+
+def has_begun(project: Project) -> bool:
+    """Deleted clips count, so that Undo and Redo stay in view."""
+    return bool(adding.jobs_at_work(project) or project.query("SELECT 1 FROM clips LIMIT 1"))
+
+
+def _follow_language(app: PageContext, start: Start) -> None:
+    def preset(name: str, request: gr.Request) -> Any:
+        return gr.skip() if name else language_name(browser_language(request.headers.get("accept-language", "")))
+
+    def choose(project: Project | None, typed: str | None) -> tuple[str, str]:
+        if not (typed or "").strip():
+            return language_name(project.language if project else "en"), ""
+        code = check_language(language_code(typed or ""))
+        if project:
+            adding.set_language(project, code)
+        return language_name(code), "chosen"
+
+    def draw(project: Project) -> str:
+        return language_name(project.language)
+
+    gr.on(None, preset, [app.project_name], [start.language], **QUIETLY)
+    app.watch(lambda project: project.language, draw, [start.language])
+    app.on(
+        start.language.input, choose, [start.language], start.fields, needs_project=False, trigger_mode="always_last"
+    )
+
+
+def _take_drop(app: PageContext, drop: Message) -> Message:
+    """A project that was deleted or renamed meanwhile is no reason to refuse the files."""
+    name = drop["project"]
+    current = app.library.open(name) if name and app.library.exists(name) else None
+    uploads = [str(uploaded(file)) for file in drop["files"]]
+    names = [str(file["name"]) for file in drop["files"]]
+    import_arguments(current, *drop["options"])  # a refusal must leave no empty project behind
+    project = adding.project_for(app.library, current, names, drop["language"] or "en", guessed=not drop["chosen"])
+    adding.start_upload(project, uploads, names, **import_arguments(project, *drop["options"]))
+    return {"project": project.name}
