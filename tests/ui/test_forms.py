@@ -1,12 +1,17 @@
+import re
 from typing import Literal
 
 import gradio as gr
 import pytest
 from pydantic import BaseModel
 
-from voicekiln.contract.registry import all_recipes
+from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.validation import checked
+from voicekiln_ui.access import Access
 from voicekiln_ui.forms import Form, fields_of
+from voicekiln_ui.recipe_form import choices, drafts
+from voicekiln_ui.recipe_form.fields import settings_groups
+from voicekiln_ui.recipe_form.labels import names_a_setting, on_screen
 
 
 class Odd(BaseModel):
@@ -18,22 +23,71 @@ class Odd(BaseModel):
     parts: list[Literal["a", "b"]] = ["a"]
 
 
-def form_of(model):
-    with gr.Blocks(analytics_enabled=False):
-        return Form(fields_of(model), folded=True)
-
-
 @pytest.mark.parametrize("recipe", all_recipes().values(), ids=all_recipes())
-def test_a_form_has_every_setting_and_gives_back_presets(recipe):
-    form = form_of(recipe.settings)
-    assert sorted(form.names) == sorted(recipe.settings.model_fields)
-    assert form.values([widget.value for widget in form.inputs]) == {}
-    for values in [{"steps": 7, "zero_stage": 2, "trackers": ["wandb"], "tf32": False}, *recipe.presets.values()]:
-        assert checked(recipe.settings, form.values(form.shown(values)), "setting") == recipe.settings(**values)
+def test_a_form_has_every_setting_and_gives_back_presets(recipe, project):
+    def edit(control, raw):
+        drafts.save_edit(project, recipe.name, control, raw)
+
+    def drafted():
+        return checked(recipe.settings, drafts.values_to_run(project, Access()), "setting")
+
+    html = settings_groups(project, recipe, lambda _: True, "test")
+    assert set(re.findall(r' name="(\w+)"', html)) == set(recipe.settings.model_fields)
+    fields = {field.name: field for field in fields_of(recipe.settings)}
+    edit(drafts.RECIPE, recipe.name)
+    for name, field in fields.items():
+        edit(name, field.shown(field.default))
+    assert drafts.draft(project, recipe.name) == {}
+
+    for label, values in recipe.presets.items():
+        edit(drafts.PRESET, label)
+        assert drafted() == recipe.settings(**values)
+    edit(drafts.RESET, "")
+    values = {"zero_stage": 2, "trackers": ["wandb"], "tf32": False}
+    for name, value in values.items():
+        edit(name, fields[name].shown(value))
+    edit(drafts.AMOUNT, "7")
+    edit(drafts.UNIT, "steps")
+    assert drafted() == recipe.settings(steps=7, **values)
 
 
 def test_an_empty_box_means_none_or_else_the_default():
-    form = form_of(Odd)
+    with gr.Blocks(analytics_enabled=False):
+        form = Form(fields_of(Odd))
     assert form.values(["", " ", "1", "automatic", "1,2", ["a"]]) == {"limit": None}
-    typed = form.values(["2", " 3e-5 ", "0", "False", "4, 5,", []])
-    assert Odd(**typed) == Odd(limit=2, rate=3e-5, level=0, maybe=False, layers=[4, 5], parts=[])
+    typed = form.values(["2,5", " 3e-5 ", "0", "False", "4, 5,", []])
+    assert Odd(**typed) == Odd(limit=2.5, rate=3e-5, level=0, maybe=False, layers=[4, 5], parts=[])
+
+
+@pytest.mark.parametrize(("gb", "offered"), [(0, []), (12, ["8 GB GPU", "12 GB GPU"])])
+def test_only_presets_that_fit_the_gpu_are_offered(gb, offered, project, monkeypatch):
+    monkeypatch.setattr(choices, "gpu_gb", lambda: gb)
+    assert re.findall('Preset: ([^"]+)', choices.budget(get_recipe("bark"))) == offered
+    assert choices.fitness(project, get_recipe("bark"))[1] == ("good" if gb else "warning")
+
+
+def test_a_recipe_that_lacks_the_language_says_so(library):
+    german = library.create("bea", "de")
+    assert [choices.fitness(german, get_recipe(name))[1] for name in ("piper", "kokoro")] == ["good", "error"]
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ('Set precision to "auto".', 'Set "Precision" to "auto".'),
+        ('The setting "steps" cannot be 0.', 'The setting "Train for" cannot be 0.'),
+        (
+            'Use a lower learning_rate, or with precision "fp32".',
+            'Use a lower "Learning rate", or with "Precision" "fp32".',
+        ),
+        ("Name it in the setting `base`.", 'Name it in the setting "Base".'),
+    ],
+)
+def test_messages_name_the_labels(message, shown):
+    assert on_screen(message, get_recipe("piper")) == shown and names_a_setting(message, get_recipe("piper"))
+
+
+def test_paths_and_everyday_words_stay_and_exceptions_go():
+    message = "The base /a/batch_size/keep_last.onnx took 3 minutes"
+    assert on_screen(f"{message} (HTTPStatusError).", get_recipe("piper")) == f"{message}."
+    assert not names_a_setting(message, get_recipe("piper"))
