@@ -5,14 +5,14 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.browser.driving import choose, field, open_tab, press, saved, shown
-from tests.browser.test_training import start_training
+from tests.browser.driving import field, open_tab, press, saved, shown
+from tests.browser.training_steps import choose_recipe, finished, go_to_listen, start_training
 
 
-def tokenize_and_train(page, recipe, run, also_shown):
-    choose(page, "Recipe", recipe)
-    shown(page, "minutes of audio give only babble")
-    choose(page, "Codec", "fitted")
+def tokenize_and_train(page, recipe, purpose, run, also_shown):
+    choose_recipe(page, recipe)
+    shown(page, purpose)
+    field(page, "Codec").select_option("fitted")
     press(page, "Tokenize")
     expect(page.locator("#clip-tokens")).to_contain_text(re.compile(f"{also_shown}.*lower fidelity.*3 codes out of 16"))
     shown(page, "turned back into sound")
@@ -20,12 +20,16 @@ def tokenize_and_train(page, recipe, run, also_shown):
     yield "tokenize"
 
     press(page, "Go to Train")
-    expect(page.locator("#tab-train").get_by_label("Recipe", exact=True)).to_have_value(recipe)
+    if run != "run-001":
+        press(page, "Set up a new run")
+    expect(page.get_by_role("radio", name=re.compile(f"^{recipe}"))).to_be_checked()
+    shown(page, "minutes of audio give only babble")
     start_training(page, 2)
-    expect(page.locator("#run-status")).to_contain_text(re.compile(f"{run}: finished.*expect babble"))
+    finished(page, run)
+    expect(page.locator("#run-warnings")).to_contain_text("expect babble")
     expect(page.locator("#run-samples")).to_contain_text("step 2: held-out clip, generated")
     yield "train"
-    press(page, "Go to Listen")
+    go_to_listen(page)
 
 
 def sound_of(page, player):
@@ -46,7 +50,7 @@ def test_both_are_tokenized_trained_heard_and_downloaded(
     clip = recordings / "wavs" / "clip00.wav"
     server.visit(page, stocked_project.name, "tokenize")
 
-    for tab in tokenize_and_train(page, "VALL-E", "run-001", "Phonemes"):
+    for tab in tokenize_and_train(page, "VALL-E", "a 3 s prompt", "run-001", "Phonemes"):
         page.screenshot(path=tmp_path / f"valle-{tab}.png", full_page=True)
     field(page, "Text to speak").fill("Hello.")
     upload(page, "#listen-prompt", clip)
@@ -57,9 +61,9 @@ def test_both_are_tokenized_trained_heard_and_downloaded(
     assert {"config.json", "model-ar.safetensors", "model-nar.safetensors", "model-tokenizer.safetensors"} <= set(names)
 
     open_tab(page, "Tokenize")
-    for tab in tokenize_and_train(page, "SoundStorm", "run-002", "Semantic tokens"):
+    for tab in tokenize_and_train(page, "SoundStorm", "re-speaks a recording", "run-002", "Semantic tokens"):
         page.screenshot(path=tmp_path / f"soundstorm-{tab}.png", full_page=True)
-    choose(page, "Voice", "run-002, exported voice")
+    expect(page.get_by_label("Version", exact=True).first).to_have_value(re.compile("run-002"))
     upload(page, "#listen-recording", clip)
     upload(page, "#listen-voice-prompt", recordings / "wavs" / "clip05.wav")
     field(page, "Style description").fill("furious")

@@ -4,15 +4,15 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.browser.driving import choose, field, press, saved, shown
+from tests.browser.driving import field, press, saved, shown
 from tests.browser.test_codec_models import sound_of
-from tests.browser.test_training import start_training
+from tests.browser.training_steps import choose_recipe, finished, go_to_listen, start_training
 
 
 def test_it_is_tokenized_trained_heard_and_downloaded(page, server, stocked_project, tiny_settings, tmp_path):
     stocked_project.set_value("draft:kokoro:settings", tiny_settings("kokoro") | {"sample_every": 2})
     server.visit(page, stocked_project.name, "tokenize")
-    choose(page, "Recipe", "Kokoro")
+    choose_recipe(page, "Kokoro")
     shown(page, "The most natural voice")
     press(page, "Tokenize")
     expect(page.locator("#clip-tokens")).to_contain_text("pˈæs ðə")
@@ -21,12 +21,13 @@ def test_it_is_tokenized_trained_heard_and_downloaded(page, server, stocked_proj
     page.screenshot(path=tmp_path / "tokenize.png", full_page=True)
 
     press(page, "Go to Train")
+    expect(page.get_by_role("radio", name="Narration")).to_be_checked()
     start_training(page, 2)
-    expect(page.locator("#run-status")).to_contain_text("run-001: finished")
+    finished(page, "run-001")
     expect(page.locator("#run-samples")).to_contain_text("step 2")
     page.screenshot(path=tmp_path / "train.png", full_page=True)
 
-    press(page, "Go to Listen")
+    go_to_listen(page)
     field(page, "Text to speak").fill("Hello.")
     press(page, "Speak")
     assert sound_of(page, "#listen-tuned")[:4] == b"RIFF"

@@ -5,7 +5,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.browser.driving import drawn, field, open_tab, press, saved, unfold
+from tests.browser.driving import drawn, field, press, saved, unfold
 from voicekiln.contract.registry import get_recipe
 from voicekiln_ui.forms import fields_of
 
@@ -80,5 +80,4 @@ def go_to_listen(page):
 
 def downloaded_voice(page):
     """The names in the zip, from the Listen tab."""
-    open_tab(page, "Use elsewhere")
     return zipfile.ZipFile(saved(page, "Download the voice").path()).namelist()

@@ -16,10 +16,10 @@ Figure = dict[str, Any]
 
 INK, GRID = "#7f858f", "rgba(128, 128, 128, 0.2)"  # legible on light and on dark
 SERIES = {
-    "train": ("Training", {"mode": "lines", "line": {"color": "#f97316", "width": 1.5}}),
+    "train": ("Training", {"mode": "lines", "line": {"color": "#d15a22", "width": 1.5}}),
     "validation": ("Validation (held-out clips)", {"mode": "lines+markers", "line": {"color": "#3b82f6"}}),
     "subset": ("A few training clips", {"mode": "lines+markers", "line": {"color": "#10b981", "dash": "dot"}}),
-    "system": ("", {"mode": "lines", "line": {"color": "#f97316", "width": 1.5}}),
+    "system": ("", {"mode": "lines", "line": {"color": "#d15a22", "width": 1.5}}),
 }
 MOST_COLUMNS = 700
 OVERLAY_COLOURS = ("#f43f5e", "#f59e0b")

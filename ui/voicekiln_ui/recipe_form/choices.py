@@ -1,5 +1,6 @@
 """The controls that choose a recipe, a budget and a preset."""
 
+from collections.abc import Mapping
 from html import escape
 from typing import Any
 
@@ -8,6 +9,7 @@ from voicekiln.contract.recipe import Recipe
 from voicekiln.contract.registry import all_recipes
 from voicekiln.contract.settings import BUDGET_UNITS
 from voicekiln.project.project import Project
+from voicekiln.wording import duration
 from voicekiln_ui.recipe_form.drafts import AMOUNT, BUDGET_LABEL, PRESET, RECIPE, UNIT
 from voicekiln_ui.recipe_form.fields import of_recipe, options
 
@@ -24,7 +26,7 @@ def other_recipes(project: Project) -> str:
     cards = "".join(_card(project, recipe, with_needs=True) for recipe in recipes)
     titles = escape(", ".join(recipe.title for recipe in recipes))
     summary = f"<summary>Other recipes <small>{titles}</small></summary>"
-    return f'<details class="vk-fold">{summary}<div class="vk-options">{cards}</div></details>'
+    return f'<details class="vk-fold">{summary}<div class="vk-options vk-rows">{cards}</div></details>'
 
 
 def recipe_list() -> str:
@@ -43,8 +45,8 @@ def budget(recipe: Recipe[Any]) -> str:
     )
     buttons = "".join(
         f'<button type="button" name="{PRESET}" value="{escape(label)}" aria-label="Preset: {escape(label)}">'
-        f"{escape(label)}</button>"
-        for label in recipe.presets
+        f"{escape(label)}{_time_of(preset)}</button>"
+        for label, preset in recipe.presets.items()
         if recipe.preset_gpu_gb.get(label, 0) <= gpu_gb()
     )
     return of_recipe(recipe, fields + (f'<div class="vk-presets">{buttons}</div>' if buttons else ""))
@@ -61,6 +63,10 @@ def fitness(project: Project, recipe: Recipe[Any]) -> tuple[str, str]:
     if gpu_gb():
         return f"This computer's GPU has only {gpu_gb():g} GB.", "warning"
     return "This computer has no GPU that it can use, so a run would be only a trial.", "warning"
+
+
+def _time_of(preset: Mapping[str, Any]) -> str:
+    return f" <small>{duration(preset['minutes'] * 60)}</small>" if "minutes" in preset else ""
 
 
 def _card(project: Project, recipe: Recipe[Any], *, with_needs: bool) -> str:

@@ -20,6 +20,7 @@ def build(app: PageContext) -> None:
         with main:
             watching.build(view)
         with side:
+            watching.add_run_picker(view)
             run_controls.build(view)
         with gr.Column(elem_classes=view.when(lambda run: True)), layout.sub_tabs():
             for title, build_part in [

@@ -23,10 +23,10 @@ def state(run: Run) -> str:
 
 def status_html(project: Project) -> str:
     if run := focus.shown_run(project):
-        return _verdict(run) + markup.paragraph(_facts(run), "quiet")
+        return _verdict(run) + markup.paragraph(_facts(run), "quiet vk-small")
     if job := focus.waiting_job(project):
         detail = f"Training starts as soon as the recordings are ready. {MAY_CLOSE}"
-        return markup.verdict("Making your voice", detail) + _phases(0, job)
+        return markup.verdict("Making your voice", detail) + _phases(0, markup.job_state(job))
     return ""
 
 
@@ -59,14 +59,17 @@ def _verdict(run: Run) -> str:
     timed = status == "running" and not run.trained and run.seconds_left is not None
     left = f"About {duration(run.seconds_left or 0)} left. " if timed else ""
     headline = "Waiting its turn" if status == "queued" else f"Making your {get_recipe(run.recipe).kind.noun}"
-    return markup.verdict(headline, left + MAY_CLOSE) + _phases(3 if run.trained else 2 if run.stage else 1, job)
+    progress = markup.job_state(job) if job else ""
+    if timed and job and not job.stop_requested and job.total == 1:  # its own line would say the time again
+        progress = markup.bar(f"{run.fraction:.0%}", run.fraction, 1)
+    return markup.verdict(headline, left + MAY_CLOSE) + _phases(3 if run.trained else 2 if run.stage else 1, progress)
 
 
-def _phases(current: int, job: Job | None) -> str:
+def _phases(current: int, progress: str) -> str:
     def item(number: int, phase: str) -> str:
         if number != current:
             return f'<li class="{"done" if number < current else ""}">{escape(phase)}</li>'
-        return f'<li aria-current="step">{escape(phase)}{markup.job_state(job) if job else ""}</li>'
+        return f'<li aria-current="step">{escape(phase)}{progress}</li>'
 
     return f'<ol class="vk-phases">{"".join(item(*numbered) for numbered in enumerate(PHASES))}</ol>'
 

@@ -16,6 +16,7 @@ from voicekiln.runs.history import RequestKind, ask
 from voicekiln.runs.project_json import changed_settings
 from voicekiln.runs.proposal import clips_changed_since, stop_run
 from voicekiln.runs.records import Run
+from voicekiln.scoring.advice import QUIETER_ROOM, RECORD_MORE
 from voicekiln.workflows.making import make_better, try_again
 from voicekiln_ui.context import hidden_text
 from voicekiln_ui.recipe_form import drafts
@@ -56,6 +57,8 @@ def _stop(project: Project) -> None:
 def _add_next_steps(view: RunView) -> None:
     listen, better = gr.Button("Listen", variant="primary"), gr.Button("Make it better")
     view.live(lambda run: making.improvement_html(run) if run.finished else "", _clips_and_ending)
+    wants_recordings = view.when(lambda run: run.scores.get("advice", "").startswith((RECORD_MORE, QUIETER_ROOM)))
+    view.app.link("Add more recordings", "dataset", size="sm", elem_classes=wants_recordings)
     run_id = hidden_text()
     opening = "id => { window.vkListenTo = id; voicekiln.show('listen'); }"
     view.on(listen.click, lambda run: run.id, outputs=[run_id]).success(None, run_id, js=opening)

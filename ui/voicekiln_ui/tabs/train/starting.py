@@ -7,7 +7,7 @@ import gradio as gr
 from voicekiln.contract.recipe import Recipe
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.settings import BUDGET_UNITS
-from voicekiln.dataset.checks.health import totals
+from voicekiln.dataset.checks.health import LEAST_MINUTES, totals
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import Job, job_notes, latest_job, request_stop
 from voicekiln.project.project import Project
@@ -62,7 +62,7 @@ def _add_fetching(app: PageContext) -> None:
         app.tell('"Base", under "Starting point", now lists every published one for this language.')
 
     seen = app.when(lambda project: recipe_of(project).has_online_suggestions)
-    on_draft(app, gr.Button("Look online for more bases", size="sm", elem_classes=seen).click, fetch)
+    on_draft(app, gr.Button("Look online for more bases", size="sm", elem_classes=[seen, "vk-fit"]).click, fetch)
 
 
 def _add_duplicate_buttons(app: PageContext) -> None:
@@ -116,6 +116,8 @@ def _verdict(project: Project) -> str:
         return markup.verdict(f"{recipe.title} will not do", refusal, "error")
     amount = f"{count(total.clips, 'clip')} ({duration(total.seconds)}) to learn from, with {recipe.title}."
     sentence, tone = choices.fitness(project, recipe)
+    if tone == "good" and total.seconds < LEAST_MINUTES * 60:
+        sentence, tone = "That is too little for a good likeness.", "warning"
     return markup.verdict("Ready to train", amount if tone == "good" else f"{amount} {sentence}", tone)
 
 

@@ -19,15 +19,12 @@ REDRAW_EVERY_S = 6  # drawing takes processor time from training
 
 
 def build(view: RunView) -> None:
-    has_curve = view.when(lambda run: run.stage)
-    with gr.Row(elem_classes="vk-pickers"):
-        _add_run_picker(view)
-        chart = Picker("Chart", elem_classes=has_curve)
-        stage = Picker("Stage", elem_classes=view.when(lambda run: run.stage and len(run.stages()) > 1))
     view.app.live(_placeholder)
-    with gr.Column(elem_classes=has_curve):
-        _add_curves(view, chart, stage)
-    _add_samples(view)
+    with gr.Column(elem_classes=["vk-card", "vk-figure", view.when(lambda run: run.stage)]):
+        _add_curves(view)
+    has_samples = view.when(lambda run: samples_revision(run)[0])
+    with gr.Column(elem_id="run-samples", elem_classes=["vk-card", "vk-figure", has_samples]):
+        _add_samples(view)
     view.live(describing.warnings_html, elem_id="run-warnings")
 
 
@@ -40,9 +37,9 @@ def _placeholder(project: Project) -> str:
     return f'<div class="vk-placeholder">{markup.paragraph(text, "quiet")}</div>'
 
 
-def _add_run_picker(view: RunView) -> None:
+def add_run_picker(view: RunView) -> None:
     several = view.app.when(lambda project: len(list_runs(project)) > 1)
-    picker = gr.Dropdown([], label="Run", filterable=False, interactive=True, elem_classes=several)
+    picker = gr.Dropdown([], label="Run", filterable=False, interactive=True, container=False, elem_classes=several)
 
     def listed(run: Run) -> list[tuple[str, str]]:
         runs = list_runs(run.project)
@@ -56,7 +53,11 @@ def _add_run_picker(view: RunView) -> None:
     view.app.on_form(picker.input, focus.choose, [picker])
 
 
-def _add_curves(view: RunView, chart: Picker, stage: Picker) -> None:
+def _add_curves(view: RunView) -> None:
+    with gr.Row(elem_classes="vk-figure-head"):
+        gr.HTML("<h2>How it is learning <small>A falling loss is good.</small></h2>")
+        staged = view.when(lambda run: len(run.stages()) > 1)
+        stage, chart = Picker("Stage", container=False, elem_classes=staged), Picker("Chart", container=False)
     plots.LivePlot("run-curves")
 
     def chosen(run: Run, metric: str, chosen_stage: str) -> tuple[str, str]:
@@ -80,10 +81,10 @@ def _add_curves(view: RunView, chart: Picker, stage: Picker) -> None:
 
 
 def _add_samples(view: RunView) -> None:
-    has_samples = view.when(lambda run: samples_revision(run)[0])
-    with gr.Row(elem_id="run-samples", elem_classes=has_samples):
-        player = gr.Audio(label="How it sounds", interactive=False, buttons=["download"], scale=5)
-        sample = Picker("Sample", scale=2)
+    with gr.Row(elem_classes="vk-figure-head"):
+        gr.HTML("<h2>How it sounds</h2>")
+        sample = Picker("Sample", container=False)
+    player = gr.Audio(label="Sample", interactive=False, buttons=["download"])
 
     def draw(run: Run, chosen: str) -> Any:
         if not (made := samples(run)):
