@@ -4,6 +4,7 @@ import pytest
 
 from tests.scoring.making import make_run
 from tests.scoring.test_advice import card
+from voicekiln.runs.exports import UNHEARD, Export, ExportCheck, save_export
 from voicekiln.scoring.assessment import assess
 from voicekiln.scoring.measures import Scorecard
 from voicekiln.scoring.records import save_scores
@@ -47,6 +48,14 @@ def test_each_checkpoint_is_judged_by_its_own_scores(project):
     assert first.scale.value == pytest.approx(0.7) and first.detail == "The recommended version is step 20."
     assert assess(run, "run-001/main/step-30").headline == "This version was not scored"
     assert "trained further" in assess(run.update(steps=30)).detail
+
+
+def test_a_fault_of_the_export_outweighs_good_scores(project):
+    run = scored(project, card(0.88))
+    for warning, tone in [(UNHEARD, "good"), ("The exported voice is silent.", "warning")]:
+        save_export(run, Export(BEST, [], ExportCheck("Hello.", 1, warning=warning), 0))
+        assert assess(run).tone == tone
+    assert assess(run).detail == "The exported voice is silent."
 
 
 def test_the_picture_puts_all_three_on_one_scale(project):

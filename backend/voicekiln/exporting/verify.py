@@ -10,7 +10,7 @@ from voicekiln.contract.recipe import InferenceModel
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import Progress
-from voicekiln.runs.exports import ExportCheck
+from voicekiln.runs.exports import UNHEARD, ExportCheck
 from voicekiln.runs.records import Run
 from voicekiln.runs.test_sentences import Sentence, unseen_sentences
 from voicekiln.scoring.evaluate import si_sdr_to_reference, synthesize
@@ -82,8 +82,6 @@ def judge_speech(
         raise
     except Exception as error:
         log.warning("Transcribing the export failed: %s", error)
-        return ExportCheck(
-            text, seconds, warning="The export loads and speaks, but Whisper was not available to check it."
-        )
+        return ExportCheck(text, seconds, warning=UNHEARD)
     warning = f'The export loads, but is hard to understand: "{text}" was heard as "{heard}". Listen before you use it.'
     return ExportCheck(text, seconds, heard, warning if poor else None)

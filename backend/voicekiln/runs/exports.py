@@ -11,6 +11,7 @@ from voicekiln.runs.checkpoints import checksum
 from voicekiln.runs.records import Run
 
 CARD = "README.md"  # the name under which the Hugging Face Hub shows a model card
+UNHEARD = "The export loads and speaks, but Whisper was not available to check it."
 _EDITABLE = (".json", ".md", ".txt")  # people change a voice's config and card, and that is no damage
 
 
@@ -23,6 +24,11 @@ class ExportCheck:
     heard: str | None = None  # None if it was not transcribed
     warning: str | None = None
     outcome: str | None = None  # of a model that takes a recording
+
+    @property
+    def fault(self) -> str | None:
+        """The warning, if it is about the export rather than about the check."""
+        return None if self.warning == UNHEARD else self.warning
 
     def describe(self) -> str:
         if self.outcome:

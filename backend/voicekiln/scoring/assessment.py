@@ -38,8 +38,16 @@ class Assessment:
 
 def assess(run: Run, checkpoint: str | None = None) -> Assessment:
     """Without `checkpoint`, of the exported one, or else the recommended one."""
+    export = get_export(run)
+    checkpoint = checkpoint or (export.voice if export else recommended_name(run))
+    found = _from_scores(run, checkpoint)
+    if export and export.voice == checkpoint and export.check.fault and found.tone in ("", GOOD):
+        return replace(found, headline="Check it before you use it", detail=export.check.fault, tone=WARNING)
+    return found
+
+
+def _from_scores(run: Run, checkpoint: str | None) -> Assessment:
     kind, best = get_recipe(run.recipe).kind, recommended_name(run)
-    checkpoint = checkpoint or (export.voice if (export := get_export(run)) else best)
     other = f"The recommended version is {part_label(best)}." if best and best != checkpoint else ""
     if checkpoint == f"{run.id}/base":
         return Assessment(f"This is the {kind.noun} before training", other or "It is here to compare with.")

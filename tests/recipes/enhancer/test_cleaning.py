@@ -23,6 +23,7 @@ from voicekiln.recipes.enhancer.noises import RATE, mix_at_snr
 from voicekiln.recipes.enhancer.settings import SHAPES
 from voicekiln.recipes.enhancer.voice import Enhancer
 from voicekiln.runs.exports import CARD, export_folder, get_export
+from voicekiln.scoring.assessment import assess
 from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.tables import headline, method_note
 from voicekiln.speaking.voices import NamedVoice, trained_voices
@@ -66,6 +67,7 @@ def test_scores_card_and_proof_speak_of_cleaning(run):
     for words in ["audio-to-audio", "A speech enhancer", "Trained from scratch", "| Noisy input |", "after cleaning"]:
         assert words in card
     assert get_export(run).check.warning is None
+    assert assess(run).tone == "good" and assess(run).scale.before == pytest.approx(5, abs=0.5)
 
 
 def test_an_export_is_a_base_and_a_run_that_learned_nothing_says_so(run, stocked_project, tiny_settings):

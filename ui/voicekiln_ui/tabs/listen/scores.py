@@ -36,7 +36,7 @@ def _score(voice: NamedVoice) -> None:
 def _scores(voice: NamedVoice) -> str:
     run = voice.run
     if not run.scores:
-        return markup.paragraph(f"{run.id} has not been scored. Once it is not training, that takes a few minutes.")
+        return markup.paragraph(f"{run.id} has not been scored. That takes a few minutes, once training has ended.")
     best = run.scores.get("recommended")
     reason = markup.paragraph(f"Recommended: {part_label(best['checkpoint'])}. {best['reason']}") if best else ""
     warnings = "".join(markup.paragraph(text, "warning") for text in run.scores["warnings"])

@@ -28,17 +28,23 @@ class Sections:
 
     def __exit__(self, *raised: Any) -> None:
         self._tabs.__exit__(*raised)
+        self._listen.live(self._hiding, elem_classes="vk-hidden")  # Gradio's `visible` leaves a tab's button in the row
         self._offered = hidden_text(", ".join(str(tab.id) for tab in self._conditions))
-        self._listen.draw(self._draw, [self._offered, self._tabs, *self._conditions], [self._offered])
+        self._listen.draw(self._select, [self._offered, self._tabs], [self._offered])
 
     def add(self, label: str, applies: Callable[[ModelKind], bool] = lambda _: True) -> gr.Tab:
-        self._conditions[tab := gr.Tab(label, id=label)] = applies
+        tab = gr.Tab(label, id=label, elem_id=f"listen-{label.lower().replace(' ', '-')}-tab")
+        self._conditions[tab] = applies
         tab.select(None, js=_REVEAL)
         return tab
 
-    def _draw(self, voice: NamedVoice, before: str) -> dict[Any, Any]:
+    def _hiding(self, voice: NamedVoice) -> str:
+        unwanted = [tab.elem_id for tab, applies in self._conditions.items() if not applies(voice.kind)]
+        return "".join(f"<style>#{name}, #{name}-button {{ display: none !important; }}</style>" for name in unwanted)
+
+    def _select(self, voice: NamedVoice, before: str) -> dict[Any, Any]:
+        """The first that applies, once the row has changed."""
         offered = [str(tab.id) for tab, applies in self._conditions.items() if applies(voice.kind)]
         if ", ".join(offered) == before:
             return {}
-        shown = {tab: gr.update(visible=tab.id in offered) for tab in self._conditions}
-        return shown | {self._offered: ", ".join(offered), self._tabs: gr.update(selected=offered[0])}
+        return {self._offered: ", ".join(offered), self._tabs: gr.update(selected=offered[0])}
