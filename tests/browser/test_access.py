@@ -90,10 +90,11 @@ def test_a_shared_page_needs_its_login_and_keeps_to_its_folders(page, shared, st
         assert web.get("/config", headers=proxy | {"Origin": "https://other.example"}).status_code == 403
 
     unfold(page, "Models and tokenizer settings")
-    field(page, "Base").fill(str(shared.log))
+    field(page, "Typed base").fill(str(shared.log))
     press(page, "Tokenize")
     shown(page, "only the folders named at launch")
     open_tab(page, "Dataset")
+    open_tab(page, "Import options")
     field(page, "Or the path of a file").fill(str(recordings))
     press(page, "Preview")
     expect(page.get_by_text("only the folders named at launch")).to_have_count(2)

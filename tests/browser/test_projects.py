@@ -70,30 +70,32 @@ def test_rename_download_open_and_delete(page, server, library, stocked_project,
 
 def tab_to(page, name):
     for _ in range(120):
-        if page.evaluate("(e => e.labels?.[0]?.innerText ?? e.innerText)(document.activeElement)").strip() == name:
+        if page.evaluate("(e => e.ariaLabel ?? e.innerText)(document.activeElement)").strip() == name:
             return
         page.keyboard.press("Tab")
     raise AssertionError(f"The Tab key never reached {name}")
 
 
-def test_the_keyboard_alone_reaches_every_tab_and_its_main_button(page, server):
-    server.visit(page)
-    expect(field(page, "Name of a new project")).to_be_visible()
-    tab_to(page, "Name of a new project")
-    page.keyboard.type("ada\n")
-    opened(page, "ada")
+def test_the_keyboard_alone_reaches_every_tab_its_main_button_and_the_menu(page, server, stocked_project):
+    server.visit(page, "ada")
     for tab, button in [
-        ("Dataset", "Add to the project"),
+        ("Dataset", "Make my voice"),
         ("Tokenize", "Go to Train"),
+        ("Train", "Make my voice"),
         ("Listen", "Go to the Train tab"),
-        ("Train", "Start training"),
     ]:
         tab_to(page, tab)
         page.keyboard.press("Enter")
+        drawn(page, tab.lower())
         expect(page.get_by_role("button", name=button)).to_be_visible()
         tab_to(page, button)
     page.keyboard.press("Enter")
-    shown(page, "There are no clips to train on")
+    expect(page.locator("#tab-train-button")).to_be_focused()
+    for name in ("Menu", "Rename…"):
+        tab_to(page, name)
+        page.keyboard.press("Enter")
+    page.keyboard.type("bo\n")
+    opened(page, "bo")
 
 
 def test_markup_stays_text_everywhere(page, server, library, recordings, tiny_settings):
@@ -117,24 +119,24 @@ def test_markup_stays_text_everywhere(page, server, library, recordings, tiny_se
     page.on("dialog", lambda dialog: effects.append(dialog.message) or dialog.dismiss())
     page.on("request", lambda request: request.url.endswith("/zz") and effects.append(request.url))
     server.visit(page, MARKUP)
+    expect(page.locator("#clips")).to_contain_text(MARKUP)
+    open_tab(page, "Import options")
     field(page, "Or the path of a file").fill(str(recordings))
     press(page, "Preview")
     expect(page.locator("#dataset-preview")).to_contain_text(MARKUP)
-    expect(page.locator("#clips")).to_contain_text(MARKUP)
-    for tab, sign in [
-        ("Dataset", "Left out"),
-        ("Tokenize", "Phonemes"),
-        ("Train", "Log, settings and all runs"),
-        ("Listen", "download is"),
-    ]:
+    for tab, sign in [("Dataset", "Health"), ("Tokenize", "Phonemes"), ("Train", "Repeat"), ("Listen", "Storage")]:
         open_tab(page, tab)
         shown(page, sign)
-        folded = page.locator(f"#tab-{tab.lower()} button.label-wrap:not(.open)").filter(visible=True)
-        for title in folded.element_handles():
+        content = page.locator(f"#tab-{tab.lower()}")
+        for sub_tab in content.get_by_role("tab").element_handles():
+            with page.expect_response("**/voicekiln/poll"):
+                sub_tab.click()
+            if sub_tab.inner_text() == "Health":
+                expect(content).to_contain_text(f"broken {MARKUP}")
+        for title in content.locator("button.label-wrap:not(.open)").filter(visible=True).element_handles():
             title.click()
         if tab != "Listen":
-            expect(page.locator(f"#tab-{tab.lower()}")).to_contain_text(MARKUP)
-    expect(page.locator("#tab-dataset")).to_contain_text(f"broken {MARKUP}")
+            expect(content).to_contain_text(MARKUP)
     expect(field(page, "Text to speak")).to_have_value(re.compile(re.escape(MARKUP)))
 
     menu(page, "Delete")

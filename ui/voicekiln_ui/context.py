@@ -20,7 +20,6 @@ from voicekiln.jobs.disk import DISK_FULL, is_disk_full
 from voicekiln.library.projects import Library
 from voicekiln.locations import cache_folder
 from voicekiln.project.project import Project
-from voicekiln_ui import markup
 from voicekiln_ui.access import Access, offer
 from voicekiln_ui.job_display import JobDisplay
 from voicekiln_ui.polling import Poller, Watcher
@@ -201,10 +200,6 @@ class PageContext:
         self.poller.watchers[key] = Watcher(self.building, signature, content, fields)
         return key
 
-    def guide(self, describe: Callable[[Project], tuple[str, str]]) -> None:
-        """The line at the top of a tab. `describe` gives, in plain text, what is done and what comes next."""
-        self.live(lambda project: markup.guide(*describe(project)), markup.guide("", "Add some recordings."))
-
     def follow(self, kinds: Iterable[str], stop_label: str = "Stop", notes_are_results: bool = False) -> None:
         """The job of these kinds that is at work, with a button that stops it, or else how the last one ended.
 
@@ -236,7 +231,7 @@ class PageContext:
     def link(self, label: str, tab: str, **options: Any) -> gr.Button:
         """A button that leads to "dataset", "tokenize", "train" or "listen"."""
         button = gr.Button(label, **options)
-        button.click(lambda: (gr.Tabs(selected=tab), tab), None, [self.tabs, self.current_tab], **QUIETLY)
+        button.click(None, js=f"() => {{ voicekiln.show('{tab}'); }}")
         return button
 
     def render_signals(self) -> None:

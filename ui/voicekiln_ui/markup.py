@@ -18,13 +18,6 @@ def paragraph(text: str, style: str = "") -> str:
     return f'<p class="vk-text {style}">{escape(text)}</p>'
 
 
-def guide(done: str, upcoming: str) -> str:
-    parts = [
-        f"<p><b>{title}</b> {escape(text)}</p>" for title, text in [("So far:", done), ("Next:", upcoming)] if text
-    ]
-    return f'<div class="vk-guide" role="status">{"".join(parts)}</div>'
-
-
 def verdict(headline: str, detail: str = "", tone: str = "") -> str:
     """Where the user stands. `tone` is empty, "good", "warning" or "error"."""
     body = paragraph(detail) if detail else ""

@@ -32,7 +32,7 @@ def build_page(library: Library, access: Access, end: Callable[[], None]) -> tup
     templates.env.add_extension(_EarlyScript)
     with gr.Blocks(title="Voicekiln", analytics_enabled=False, fill_width=True) as page:
         app = PageContext(library, access)
-        header.build(app, {name: module.state for name, module in TABS.items() if hasattr(module, "state")})
+        header.build(app, {name: module.state for name, module in TABS.items()})
         notice = gr.HTML(visible=False)
         with app.tabs.render():
             for name, module in TABS.items():

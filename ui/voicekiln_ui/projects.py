@@ -11,19 +11,6 @@ from voicekiln.workflows.delete import delete_project
 from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
 
-LANGUAGES = {
-    "English": "en", "English (British)": "en_GB", "Afrikaans": "af", "Albanian": "sq", "Arabic": "ar",
-    "Armenian": "hy", "Basque": "eu", "Bengali": "bn", "Bulgarian": "bg", "Catalan": "ca", "Chinese": "zh",
-    "Czech": "cs", "Danish": "da", "Dutch": "nl", "Dutch (Belgium)": "nl_BE", "Estonian": "et", "Finnish": "fi",
-    "French": "fr", "Georgian": "ka", "German": "de", "Greek": "el", "Gujarati": "gu", "Hebrew": "he", "Hindi": "hi",
-    "Hungarian": "hu", "Icelandic": "is", "Indonesian": "id", "Italian": "it", "Japanese": "ja", "Kannada": "kn",
-    "Kazakh": "kk", "Korean": "ko", "Kurdish": "ku", "Latvian": "lv", "Lithuanian": "lt", "Luxembourgish": "lb",
-    "Malayalam": "ml", "Marathi": "mr", "Nepali": "ne", "Norwegian": "no", "Persian": "fa", "Polish": "pl",
-    "Portuguese": "pt", "Portuguese (Portugal)": "pt_PT", "Romanian": "ro", "Russian": "ru", "Serbian": "sr",
-    "Sinhala": "si", "Slovak": "sk", "Slovenian": "sl", "Spanish": "es", "Spanish (Argentina)": "es_AR",
-    "Spanish (Mexico)": "es_MX", "Swahili": "sw", "Swedish": "sv", "Tamil": "ta", "Telugu": "te", "Thai": "th",
-    "Turkish": "tr", "Ukrainian": "uk", "Urdu": "ur", "Uzbek": "uz", "Vietnamese": "vi", "Welsh": "cy",
-}  # fmt: skip
 ANY_PROJECT = "/"  # no project has this name, so the page opens the most recent one
 
 

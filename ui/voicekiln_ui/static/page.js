@@ -36,7 +36,9 @@ window.voicekiln = {
   },
 
   show(tab) {
-    document.getElementById(`tab-${tab}-button`).click();
+    const button = document.getElementById(`tab-${tab}-button`);
+    button.click();
+    button.focus(); // the button that led here is now hidden
   },
 
   // See polling.py. Each element keeps the stamp of what it shows, so one that Gradio has rebuilt is filled again.
