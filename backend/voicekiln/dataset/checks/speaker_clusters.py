@@ -1,56 +1,87 @@
-"""Speaker clustering. Distances are scaled by the data's own spread, so any speaker encoder will do."""
+"""Speaker clustering. Distances are scaled by the data's own spread, and not by figures of one encoder.
 
-from collections import Counter
+Distances are squared. A clip lies about its speaker's spread times its own noise from the speaker's centroid. That
+noise is 1 for a clip of 3 s, and more for a shorter one. benchmarks/voice_check.py measures the thresholds.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
+_USUAL_S = 3
+_NOISE_EXPONENT = -0.5  # of a clip's length
 _MOST_LINKED = 2000  # linking takes memory by the square; further clips join the nearest group
-_SMALLEST_GROUP = 4
-# Ratios of squared distances. A group's spread is its median member's distance from its centre.
-_LINKAGE_THRESHOLD = 1.25  # times that between near neighbours
-_MERGE_THRESHOLD = 0.85  # between centroids, times their spread
-_OUTLIER_RATIO = 1.65  # from the nearest centre, times its spread
+_LINKED_BELOW = 1.3  # times the distance between near neighbours
+_PRIOR_CLIPS = 2  # the weight of the whole dataset's spread in a group's own
+# Two groups are one speaker if, beyond their noise, they lie within this many spreads, plus this share of that noise.
+_ALIKE_WITHIN, _NOISE_MARGIN = 0.85, 0.3
+# Groups of fewer clips do not show their own spread, which may be wider than the main speaker's.
+_SMALL_GROUP, _SMALL_GROUP_TOLERANCE = 4, 1.6
+
+
+@dataclass(frozen=True)
+class _Group:
+    members: np.ndarray
+    centroid: np.ndarray
+    noise: float  # of the centroid
+    spread: float
 
 
 def cluster(embeddings: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """A label for each vector: groups by average linkage, then each clip goes to the nearest that it fits."""
+    """A label for each clip: tight groups by average linkage, merged for as long as they could be one speaker."""
     from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial.distance import cdist, pdist, squareform
+    from scipy.spatial.distance import squareform
 
-    sample = np.unique(embeddings[:: len(embeddings) // _MOST_LINKED + 1], axis=0)
-    if len(sample) < _SMALLEST_GROUP:
+    noises = (np.maximum(seconds, 0.3) / _USUAL_S) ** _NOISE_EXPONENT
+    distinct = np.unique(embeddings, axis=0, return_index=True)[1]  # copies would hide the spread
+    sample = np.random.default_rng(0).permutation(distinct)[:_MOST_LINKED]
+    if len(sample) < _SMALL_GROUP:
         return np.zeros(len(embeddings), int)
-    distances = squareform(pdist(sample, "sqeuclidean"))
-    local_scale = np.sort(distances)[:, max(2, len(sample) // 30)]  # for each clip, as some speakers vary more
-    distances /= (local_scale[:, None] + local_scale) / 2
-    linked = fcluster(linkage(squareform(distances), "average"), _LINKAGE_THRESHOLD, "distance")
-    groups = [sample[linked == label] for label, size in Counter(linked).items() if size >= _SMALLEST_GROUP] or [sample]
-    centroids, spreads = _merged(groups)
-    to_centroids = cdist(embeddings, centroids, "sqeuclidean")
-    labels = to_centroids.argmin(axis=1)
-    outliers = np.flatnonzero(to_centroids.min(axis=1) > _OUTLIER_RATIO * spreads[labels])
-    labels[outliers] = len(groups) + np.arange(len(outliers))
+    distances = _distances(embeddings[sample], embeddings[sample]) / (noises[sample, None] + noises[sample])
+    usual_spread = float(np.median(np.sort(distances)[:, max(2, len(sample) // 10)]))
+
+    def group_of(members: np.ndarray) -> _Group:
+        weights = 1 / noises[members]
+        centroid = np.average(embeddings[members], axis=0, weights=weights)
+        scatter = weights @ np.square(embeddings[members] - centroid).sum(axis=1)
+        spread = (scatter + _PRIOR_CLIPS * usual_spread) / (len(members) - 1 + _PRIOR_CLIPS)
+        return _Group(members, centroid, 1 / weights.sum(), spread)
+
+    tree = linkage(squareform(distances, checks=False), "average")
+    linked = fcluster(tree, _LINKED_BELOW * usual_spread, "distance")
+    groups = [group_of(sample[linked == label]) for label in np.unique(linked)]
+    while pair := _most_alike(groups):
+        merged = group_of(np.concatenate([groups[index].members for index in pair]))
+        groups = [merged, *(group for index, group in enumerate(groups) if index not in pair)]
+
+    separations = _separations([group_of(np.array([index])) for index in range(len(embeddings))], groups)
+    labels = np.where(separations.min(axis=1) > 1, len(groups) + np.arange(len(embeddings)), separations.argmin(axis=1))
+    for label, group in enumerate(groups):
+        labels[group.members] = label
     return labels
 
 
-def _merged(groups: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Centres and spreads, after joining the groups that are only one speaker's moods or sessions."""
-    while True:
-        sizes = np.array([len(group) for group in groups])
-        centroids = np.array([_trimmed_centroid(group) for group in groups])
-        spreads = np.array([np.median(np.square(g - c).sum(axis=1)) for g, c in zip(groups, centroids, strict=True)])
-        spreads *= sizes / (sizes - 1)
-        centroid_variance = spreads / sizes  # a small cluster's centroid is uncertain
-        apart = np.square(centroids[:, None] - centroids).sum(axis=2) - centroid_variance[:, None] - centroid_variance
-        apart /= (spreads[:, None] + spreads) / 2
-        np.fill_diagonal(apart, np.inf)
-        a, b = divmod(int(apart.argmin()), len(groups))
-        if apart[a, b] > _MERGE_THRESHOLD:
-            return centroids, spreads + 2 * centroid_variance
-        groups = [np.concatenate([groups[a], groups[b]])] + [g for index, g in enumerate(groups) if index not in (a, b)]
+def _most_alike(groups: list[_Group]) -> tuple[int, int] | None:
+    separations = _separations(groups, groups)
+    np.fill_diagonal(separations, np.inf)
+    sizes = np.array([len(group.members) for group in groups])
+    small = (sizes < _SMALL_GROUP) & (np.arange(len(groups)) != sizes.argmax())
+    for candidates in (separations, np.where(small[:, None] & small, separations / _SMALL_GROUP_TOLERANCE, np.inf)):
+        if candidates.min() <= 1:
+            return divmod(int(candidates.argmin()), len(groups))
+    return None
 
 
-def _trimmed_centroid(group: np.ndarray) -> np.ndarray:
-    """Without the farthest eighth, or outliers would bias it."""
-    nearest = np.argsort(np.square(group - group.mean(axis=0)).sum(axis=1))
-    return group[nearest[: len(group) - len(group) // 8]].mean(axis=0)
+def _separations(ones: list[_Group], others: list[_Group]) -> np.ndarray:
+    """Above 1 for two that are different speakers. Shaped (ones, others)."""
+
+    def columns(groups: list[_Group]) -> np.ndarray:
+        return np.array([(len(group.members), len(group.members) * group.spread, group.noise) for group in groups]).T
+
+    sizes, weighted_spreads, noises = columns(ones)[:, :, None] + columns(others)[:, None]
+    distances = _distances(*(np.array([group.centroid for group in groups]) for groups in (ones, others)))
+    return (distances * sizes / weighted_spreads - noises) / (_ALIKE_WITHIN + _NOISE_MARGIN * noises)
+
+
+def _distances(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.maximum(np.square(ones).sum(axis=1)[:, None] + np.square(others).sum(axis=1) - 2 * ones @ others.T, 0)
