@@ -7,6 +7,7 @@ import soundfile
 from playwright.sync_api import expect
 
 from tests.browser.driving import choose, field, open_tab, press, saved, shown
+from tests.browser.training_steps import choose_recipe, status_is
 from tests.support.recordings import RATE, hum
 from voicekiln.audio.distance import si_sdr_db
 from voicekiln.dataset.clips import included_clips
@@ -17,9 +18,11 @@ from voicekiln.runs.records import list_runs
 def train(page, project, recipe, steps, **settings):
     project.set_value(f"draft:{recipe}:settings", {"steps": str(steps), "score": False, "batch_size": "4"} | settings)
     open_tab(page, "Train")
+    if list_runs(project):
+        press(page, "Set up a new run")
     expect(field(page, "Train for")).to_have_value(str(steps))
     press(page, "Start training")
-    shown(page, f"has finished, after {steps} steps")
+    status_is(page, f"finished · {steps} steps")
 
 
 def sound_in(page, selector):
@@ -30,7 +33,7 @@ def sound_in(page, selector):
 def test_an_enhancer_and_an_encoder_from_untranscribed_clips(page, server, project, recordings, tmp_path):
     (recordings / "metadata.csv").unlink()
     server.visit(page, project.name, "tokenize")
-    choose(page, "Recipe", "Enhancer")
+    choose_recipe(page, "Enhancer")
     shown(page, "Makes no voice")
     open_tab(page, "Dataset")
     press(page, "Import options")
@@ -78,7 +81,7 @@ def test_an_enhancer_and_an_encoder_from_untranscribed_clips(page, server, proje
     assert included_clips(project) == originals
 
     open_tab(page, "Tokenize")
-    choose(page, "Recipe", "wav2vec 2.0")
+    choose_recipe(page, "wav2vec 2.0")
     shown(page, "Makes no speech")
     train(page, project, "wav2vec2", 4)
     choose(page, "Chart", "Perplexity")

@@ -96,7 +96,7 @@ def layout_of(x_title: str, y_title: str) -> dict[str, Any]:
         "plot_bgcolor": "rgba(0, 0, 0, 0)",
         "hoverlabel": {"bgcolor": "#1f2937", "font": {"color": "#f9fafb"}},
         "margin": {"l": 50, "r": 15, "t": 30, "b": 40},
-        "legend": {"orientation": "h", "x": 0, "y": -0.2, "yanchor": "top"},
+        "legend": {"orientation": "h", "x": 0, "yref": "container", "y": 0, "yanchor": "bottom"},
     }
 
 

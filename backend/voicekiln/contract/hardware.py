@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 
 import psutil
 
@@ -19,7 +20,12 @@ def gpu_gb() -> float:
     if sys.platform == "darwin" and platform.machine() == "arm64":
         return round(psutil.virtual_memory().total * APPLE_GPU_SHARE / 2**30)
     with suppress(OSError, ValueError, subprocess.SubprocessError, metadata.PackageNotFoundError):
-        if (program := shutil.which("nvidia-smi")) and not metadata.version("torch").endswith("+cpu"):
+        build = metadata.version("torch").partition("+")[2]
+        if build.startswith("rocm"):
+            sizes = Path("/sys/class/drm").glob("card*/device/mem_info_vram_total")
+            return round(max(int(size.read_text()) for size in sizes) / 2**30)
+        has_cuda = build.startswith("cu") if build else sys.platform == "linux"  # PyPI's build has no label
+        if has_cuda and (program := shutil.which("nvidia-smi")):
             command = [program, "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
             no_console = getattr(subprocess, "CREATE_NO_WINDOW", 0)
             answer = subprocess.run(command, capture_output=True, timeout=10, check=True, creationflags=no_console)

@@ -15,6 +15,7 @@ from voicekiln.contract.recipe import Recipe
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
+from voicekiln.project.read_cache import cached_per_poll
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.recipe_form import drafts
 from voicekiln_ui.recipe_form.labels import on_screen
@@ -58,6 +59,7 @@ def on_draft(
     return app.on(event, call, inputs, outputs, js=ONCE_SAVED)
 
 
+@cached_per_poll
 def _values(project: Project) -> str:
     recipe = get_recipe(drafts.chosen_recipe(project))
     amount, unit = drafts.budget_of(drafts.draft(project, recipe.name))

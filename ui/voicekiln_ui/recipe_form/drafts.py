@@ -27,6 +27,7 @@ def chosen_recipe(project: Project) -> str:
     return name if name in all_recipes() else next(iter(all_recipes()))
 
 
+@cached_per_poll
 def draft(project: Project, recipe_name: str) -> dict[str, Any]:
     """Unchecked, as typed."""
     known = get_recipe(recipe_name).settings.model_fields

@@ -35,10 +35,11 @@ def build(app: PageContext) -> None:
 
 
 def state(project: Project) -> str:
+    run = focus.current_run(project)
+    if run and run.status() in ACTIVE:
+        return "working" if run.trained or run.seconds_left is None else duration(run.seconds_left)
     if focus.waiting_job(project):
         return "waiting"
-    if not (run := focus.current_run(project)):
-        return "failed" if focus.failed_start(project) else ""
-    if run.status() not in ACTIVE:
-        return "done" if run.finished else run.status()
-    return "working" if run.trained or run.seconds_left is None else duration(run.seconds_left)
+    if focus.failed_start(project):
+        return "failed"
+    return "" if not run else "done" if run.finished else run.status()

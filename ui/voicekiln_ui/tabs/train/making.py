@@ -20,7 +20,7 @@ from voicekiln_ui.recipe_form import choices, drafts
 from voicekiln_ui.recipe_form.controls import draft_controls, on_draft
 from voicekiln_ui.tabs.train import focus
 
-MAKE, WORKING, LISTEN, IMPROVE = "make", "working", "listen", "improve"
+MAKE, WORKING, ENDED_EARLY, LISTEN, IMPROVE = "make", "working", "ended early", "listen", "improve"
 
 
 def build(app: PageContext) -> None:
@@ -42,6 +42,8 @@ def build(app: PageContext) -> None:
         app.live(lambda project: plan_html(project) if _next_step(project) == MAKE else "")
     with at(WORKING):
         app.link("See how training is going", "train", variant="primary")
+    with at(ENDED_EARLY):
+        app.link("See where training stopped", "train", variant="primary")
     with at(LISTEN):
         app.link("Listen", "listen", variant="primary")
     with at(IMPROVE):
@@ -105,6 +107,7 @@ def improvement_html(run: Run) -> str:
     return markup.paragraph(describe_improvement(run), "quiet")
 
 
+@cached_per_poll
 def has_clips(project: Project) -> bool:
     return bool(project.query("SELECT 1 FROM current_clips WHERE state = 'included' LIMIT 1"))
 
@@ -117,9 +120,11 @@ def _next_step(project: Project) -> str | None:
     importing = jobs_changing_clips(project)
     if not importing and not has_clips(project):
         return None
-    if not run or not run.finished or run.recipe != drafts.chosen_recipe(project):
+    if not run or run.recipe != drafts.chosen_recipe(project):
         return MAKE
-    return IMPROVE if importing or clips_changed_since(run) else LISTEN
+    if importing or clips_changed_since(run):
+        return IMPROVE if run.finished else MAKE
+    return LISTEN if run.finished else ENDED_EARLY
 
 
 def _recipe(project: Project) -> Recipe[Any]:

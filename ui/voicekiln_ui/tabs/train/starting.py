@@ -11,6 +11,7 @@ from voicekiln.dataset.checks.health import LEAST_MINUTES, totals
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import Job, job_notes, latest_job, request_stop
 from voicekiln.project.project import Project
+from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.runs.proposal import propose
 from voicekiln.runs.records import list_runs
 from voicekiln.wording import count, duration
@@ -89,10 +90,12 @@ def _add_estimating(app: PageContext) -> None:
     app.on(gr.Button("Stop the estimate", size="sm", elem_classes=app.when(_estimate_at_work)).click, stop)
 
 
+@cached_per_poll
 def _has_nothing(project: Project) -> bool:
     return not making.has_clips(project) and not jobs_changing_clips(project)
 
 
+@cached_per_poll
 def _duplicated(project: Project) -> str | None:
     """The finished run that the button was about to repeat."""
     run_id, *then = project.get_value("draft:duplicate", [None])
@@ -121,13 +124,14 @@ def _verdict(project: Project) -> str:
     return markup.verdict("Ready to train", amount if tone == "good" else f"{amount} {sentence}", tone)
 
 
+@cached_per_poll
 def _estimate_at_work(project: Project) -> Job | None:
     job = latest_job(project, ["estimate"])
     return job if job and job.active else None
 
 
 def _estimate_html(project: Project) -> str:
-    job = latest_job(project, ["estimate"])
+    job = focus.shows_form(project) and latest_job(project, ["estimate"])
     if not job or not (job.active or project.get_value("draft:estimated") == [job.id, *making.circumstances(project)]):
         return ""
     recipe = get_recipe(job.arguments["recipe_name"])
