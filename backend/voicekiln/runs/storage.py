@@ -20,8 +20,12 @@ def disk_use(run: Run) -> dict[str, int]:
     return {"checkpoints": checkpoints, "export": export, "other": max(0, size_bytes(run.folder) - checkpoints)}
 
 
+def is_idle(run: Run) -> bool:
+    return not ((job := run.job()) and job.active)
+
+
 def check_idle(run: Run) -> None:
-    if (job := run.job()) and job.active:
+    if not is_idle(run):
         raise InputError(f"{run.id} is still at work. Wait for it to finish, or stop it in the Train tab.")
 
 

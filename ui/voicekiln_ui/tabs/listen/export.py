@@ -10,10 +10,10 @@ from voicekiln.exporting.hub_upload import upload_export
 from voicekiln.exporting.zip import check_exported, pack
 from voicekiln.files import size_bytes
 from voicekiln.jobs.launch import submit
-from voicekiln.jobs.queue import ACTIVE, active_jobs
+from voicekiln.jobs.queue import active_jobs
 from voicekiln.project.project import Project
 from voicekiln.runs.exports import get_export
-from voicekiln.runs.storage import check_idle
+from voicekiln.runs.storage import check_idle, is_idle
 from voicekiln.speaking.voices import NamedVoice, part_label
 from voicekiln.wording import size
 from voicekiln_ui import markup
@@ -74,7 +74,7 @@ def download(voice: NamedVoice) -> str:
 
 def _can_be_exported(voice: NamedVoice) -> bool:
     exporting = any(job.kind == "export" for job in active_jobs(voice.run.project))
-    return voice.part != "base" and voice.run.status() not in ACTIVE and not exporting
+    return voice.part != "base" and is_idle(voice.run) and not exporting
 
 
 def _export_fields(recipe: Recipe[Any]) -> list[Field]:

@@ -5,9 +5,9 @@ from html import escape
 import gradio as gr
 
 from voicekiln.jobs.launch import submit
-from voicekiln.jobs.queue import ACTIVE, active_jobs
+from voicekiln.jobs.queue import active_jobs
 from voicekiln.runs.records import recommended_name
-from voicekiln.runs.storage import check_idle
+from voicekiln.runs.storage import check_idle, is_idle
 from voicekiln.scoring.grades import Grade, grades_of
 from voicekiln.scoring.records import INPUT, REAL, scorecards
 from voicekiln.scoring.tables import measures_of, method_note, score_rows
@@ -25,7 +25,7 @@ def build(listen: ListenContext) -> None:
 
 
 def _can_be_scored(voice: NamedVoice) -> bool:
-    return voice.run.status() not in ACTIVE and all(job.kind != "score" for job in active_jobs(voice.run.project))
+    return is_idle(voice.run) and all(job.kind != "score" for job in active_jobs(voice.run.project))
 
 
 def _score(voice: NamedVoice) -> None:
