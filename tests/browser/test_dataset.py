@@ -1,5 +1,3 @@
-import base64
-import re
 import zipfile
 from types import SimpleNamespace
 
@@ -20,15 +18,6 @@ from voicekiln.library.projects import Library
 from voicekiln.workflows.adding import jobs_at_work
 
 MARKUP = "<img src=x onerror=alert(1)> ${x} {{y}}"
-DROP = """drops => {
-  for (const files of drops) {
-    const dataTransfer = new DataTransfer();
-    for (const [name, bytes] of files) {
-      dataTransfer.items.add(new File([Uint8Array.from(atob(bytes), letter => letter.charCodeAt(0))], name));
-    }
-    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
-  }
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -45,10 +34,12 @@ def project(server):
 
 
 def drop(page, *drops):
-    """Each list of files as a drop of its own, beside the drop area and with no time between them."""
-    page.evaluate(
-        DROP, [[(file.name, base64.b64encode(file.read_bytes()).decode()) for file in each] for each in drops]
-    )
+    """Each list of files and folders as a drop of its own, which misses the drop area."""
+    browser = page.context.new_cdp_session(page)
+    for paths in drops:
+        data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+        for step in ("dragEnter", "dragOver", "drop"):
+            browser.send("Input.dispatchDragEvent", {"type": step, "x": 10, "y": 700, "data": data})
 
 
 def listed(page):
@@ -60,9 +51,10 @@ def texts(project):
 
 
 def test_drops_make_one_project_in_the_right_language_and_can_be_undone(page, server, tmp_path):
-    files = {f"Kerstin_{name}": content for name, content in GERMAN.items() if name.endswith(".wav")}
-    data = write(tmp_path / "data", files | {"list.csv": re.sub(r"(\d)\|", r"Kerstin_\1|", GERMAN["metadata.csv"])})
-    write(data, {"more.wav": 5, "more.txt": "Noch ein Satz."})
+    folder = write(
+        tmp_path / "Kerstin", {(f"wavs/{name}" if ".wav" in name else name): GERMAN[name] for name in GERMAN}
+    )
+    more = write(tmp_path / "more", {"more.wav": 5, "more.txt": "Noch ein Satz."})
     server.visit_new(page)
     expect(page.get_by_label("Language", exact=True)).to_have_value("English")
     shown(page, "a download of 290 MB")
@@ -70,7 +62,7 @@ def test_drops_make_one_project_in_the_right_language_and_can_be_undone(page, se
         ["Choose files", "Record", "Try with a practice voice", "Import options"]
     )
     before = set(server.library.names())
-    drop(page, [*sorted(data.glob("Kerstin*")), data / "list.csv"], list(data.glob("more.*")))
+    drop(page, [folder], more.iterdir())
     expect(listed(page)).to_have_count(4)
     assert set(server.library.names()) - before == {"Kerstin"}
     shown(page, "The recordings are in German")
@@ -89,9 +81,9 @@ def test_drops_make_one_project_in_the_right_language_and_can_be_undone(page, se
     shown(page, "No recordings in use")
     expect(page.get_by_text("Added 3 clips")).to_be_hidden()
     press(page, "Redo adding 3 clips")
-    press(page, "Delete Kerstin_1")
+    press(page, "Delete 1")
     expect(listed(page)).to_have_count(2)
-    press(page, "Undo deleting Kerstin_1")
+    press(page, "Undo deleting 1")
     expect(listed(page)).to_have_count(3)
 
 
@@ -142,6 +134,11 @@ def test_the_editor_shows_what_is_stored_and_loses_nothing_typed(page, server, p
     page.get_by_label("Text of c").fill("Mistyped")
     press(page, "Undo the text of c")
     shown(page, "Undid the text of c")
+    expect(page.get_by_label("Text of c")).to_have_value("Third one.")
+    page.get_by_label("Text of c").fill("x" * 10_001)
+    page.keyboard.press("Enter")
+    shown(page, "10,000 characters at most")
+    press(page, "Undo the text of c")
     expect(page.get_by_label("Text of c")).to_have_value("Third one.")
     page.get_by_label("Text of c").press("End")
     page.keyboard.press("Backspace")

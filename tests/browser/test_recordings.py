@@ -72,7 +72,7 @@ def test_an_enhancer_and_an_encoder_from_untranscribed_clips(page, server, proje
     open_tab(page, "Clean up")
     shown(page, "the 1 clip listed")
     press(page, "Clean up with this enhancer")
-    shown(page, "Changed 1 of 1 clip")
+    shown(page, "Changed 1 clip.")
     assert [now != then for now, then in zip(included_clips(project), originals, strict=True)].index(True) == 3
     page.screenshot(path=tmp_path / "dataset.png", full_page=True)
     open_tab(page, "Clips")

@@ -73,7 +73,9 @@ def test_real_recordings_do_not_join_the_practice_voice(tmp_path, library, proje
 
 
 def test_text_waits_for_its_recordings_and_no_job_hides_anothers_failure(tmp_path, project):
-    data = write(tmp_path / "data", {"list.csv": "a|Hello there.", "a.wav": 0, "broken.wav": b"RIFF"})
+    data = write(
+        tmp_path / "data", {"list.csv": "a|Hello there.", "a.wav": 0, "a.txt": "Hello again.", "broken.wav": b"RIFF"}
+    )
 
     def drop(name):
         return adding.start_upload(project, [str(data / name)], [name], needs_text=False)
@@ -81,6 +83,8 @@ def test_text_waits_for_its_recordings_and_no_job_hides_anothers_failure(tmp_pat
     assert wait(project, drop("list.csv")).status == "failed" and not adding.unfinished(project)
     wait(project, drop("a.wav"))
     assert [row["text"] for row in rows(project)] == ["Hello there."]
+    wait(project, drop("a.txt"))
+    assert [row["text"] for row in rows(project)] == ["Hello again."]
     broken, known = drop("broken.wav"), drop("a.wav")
     wait(project, known)
     assert [(job.id, job.status) for job in adding.outcomes(project)] == [(broken, "failed"), (known, "finished")]

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from voicekiln.dataset.clip_audio import typical
@@ -58,6 +59,7 @@ def browser_language(accept_language: str) -> str:
 
 def identify_language(project: Project, progress: Progress) -> None:
     """Judge by the texts that came with the clips, and else by what Whisper heard. A guess gives way to the finding."""
+    progress.show("Checking the language")
     rows = project.query(
         "SELECT id, c.text, text_by, seconds, sounds_like FROM current_clips c LEFT JOIN sound_words USING (audio) "
         "WHERE state = 'included' ORDER BY position"
@@ -100,13 +102,16 @@ def _read(rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
         passages[-1].append(row)
         if sum(len(each["text"].encode()) for each in passages[-1]) >= _PASSAGE_BYTES:
             passages.append([])
-    if len(passages) == 1:
-        return
+    for passage in passages[:-1]:
+        language, chance = _identifier().classify(" ".join(row["text"] for row in passage))
+        if chance >= _SURE_FROM:
+            yield from ((_family(language), row) for row in passage)
+
+
+@cache
+def _identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    identifier.set_languages([label for label in identifier.labels if len(label) == 2])  # the others are dialects
-    for passage in passages[:-1]:
-        language, chance = identifier.classify(" ".join(row["text"] for row in passage))
-        if chance >= _SURE_FROM:
-            yield from ((_family(language), row) for row in passage)
+    identifier.set_languages([label for label in identifier.labels if len(label) == 2])  # the rest are mostly dialects
+    return identifier

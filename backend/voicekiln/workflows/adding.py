@@ -41,18 +41,27 @@ def start(project: Project, kind: str, /, **arguments: Any) -> int:
 
 
 def start_upload(project: Project, uploads: Sequence[str], names: Sequence[str], **arguments: Any) -> int:
-    """Transcripts that were dropped ahead of their recordings are read together with these."""
-    if (earlier := latest_job(project, ["import"])) and awaits_recordings(project, earlier):
-        waiting = zip(earlier.arguments["names"], earlier.arguments["uploads"], strict=True)
-        kept = [(name, upload) for name, upload in waiting if name not in names and Path(upload).is_file()]
+    """Transcripts and recordings that are dropped one after the other are read together."""
+    if earlier := latest_job(project, ["import"]):
+        before = zip(earlier.arguments.get("names", []), earlier.arguments.get("uploads", []), strict=False)
+        takes_all = awaits_recordings(project, earlier)
+        stems = {Path(name).stem for name in names} if _are_transcripts(names) else set()
+        kept = [
+            (name, upload)
+            for name, upload in before
+            if takes_all or (Path(name).stem in stems and has_recordings([name]))
+            if name not in names and Path(upload).is_file()
+        ]
         names, uploads = [*names, *(name for name, _ in kept)], [*uploads, *(upload for _, upload in kept)]
     return start(project, "import", uploads=list(uploads), names=list(names), **arguments)
 
 
 def awaits_recordings(project: Project, job: Job) -> bool:
-    names = job.arguments.get("names", [])
-    only_text = names and all(Path(name).suffix.lower() in _TRANSCRIPTS for name in names)
-    return bool(only_text and not project.query("SELECT 1 FROM current_clips LIMIT 1"))
+    return _are_transcripts(job.arguments.get("names", [])) and not project.query("SELECT 1 FROM current_clips LIMIT 1")
+
+
+def _are_transcripts(names: Sequence[str]) -> bool:
+    return bool(names) and all(Path(name).suffix.lower() in _TRANSCRIPTS for name in names)
 
 
 @cached_per_poll

@@ -2,6 +2,7 @@
 
 import gradio as gr
 
+from voicekiln.dataset.languages import other_language
 from voicekiln.project.project import Project
 from voicekiln.workflows.adding import ADDING, jobs_at_work, unfinished
 from voicekiln_ui import layout
@@ -50,4 +51,6 @@ def state(project: Project) -> str:
         return "working"
     if any(job.status == "failed" for job in unfinished(project)):
         return "failed"
+    if other_language(project):
+        return "wrong language?"
     return "done" if project.query("SELECT 1 FROM current_clips WHERE state = 'included' LIMIT 1") else ""

@@ -19,6 +19,17 @@ TITLES = {
     "keep-voice": "keeping one voice",
     "export-dataset": "the export",
 }
+RESULTS = {  # by the key of a job's result: what it counts, and the sentence for it
+    "added": ("clip", "Added {}."),
+    "known": ("recording", "The project had {} already."),
+    "corrected": ("clip", "Updated the text of {}."),
+    "transcribed": ("clip", "Wrote the text of {}."),
+    "voices": ("voice", "Found {}."),
+    "compared": ("clip", "Compared the text of {} with what is said."),
+    "excluded": ("clip", "Excluded {} in other voices."),
+    "changed": ("clip", "Changed {}."),
+    "clips": ("clip", "Packed {}."),
+}
 AWAITED = "That was text without recordings. Drop the recordings now, and it will be read with them."
 
 
@@ -64,7 +75,13 @@ def _title(job: Job) -> str:
 def _outcome(project: Project, job: Job) -> str:
     if job.status == "failed" and awaits_recordings(project, job):
         return markup.paragraph(AWAITED, "warning")
-    notes = job_notes(project, job.id)
-    plain = " ".join(note.text for note in notes if not note.warning)
-    html = (markup.paragraph(plain, "quiet") if plain else "") + markup.notes(note for note in notes if note.warning)
-    return html if job.status == "finished" else html + markup.job_state(job)
+    notes, summary = job_notes(project, job.id), _summary(job)
+    outcome = markup.job_state(job) if job.status != "finished" else summary and markup.paragraph(summary, "quiet")
+    log = markup.log(note.text for note in notes if not note.warning and note.text not in summary)
+    return outcome + markup.notes(note for note in notes if note.warning) + log
+
+
+def _summary(job: Job) -> str:
+    result = job.result or {}
+    said = [sentence.format(count(result[key], noun)) for key, (noun, sentence) in RESULTS.items() if result.get(key)]
+    return " ".join(said) or ("" if job.kind == "try-cleaning" else "Nothing needed changing.")

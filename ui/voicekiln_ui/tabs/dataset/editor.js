@@ -19,7 +19,7 @@ const position = (id) => (playing === id && !player.ended ? player.currentTime :
 
 const search = make("input", { type: "search", ariaLabel: "Search", placeholder: "Search the clips" });
 const view = make("select", { ariaLabel: "Show" }, new Option("All, in order", "all"));
-const undo = button("Undo", null, () => ask({ action: "undo" }), { className: "vk-undo", disabled: true });
+const undo = button("Undo", null, () => undoLast(), { disabled: true });
 const redo = button("Redo", null, () => ask({ action: "redo" }), { disabled: true });
 const status = make("p", { className: "vk-text quiet", role: "status" });
 const problem = make("p", { className: "vk-text error", role: "alert" });
@@ -53,7 +53,7 @@ function ask(command, row = null) {
       row?.isConnected ? row.append(problem) : status.after(problem);
       problem.scrollIntoView({ block: "nearest" });
     }
-    command.then?.(!error);
+    command.then?.(!error, Boolean(answer));
     if (!pending && shown.clips) draw();
   }));
 }
@@ -89,7 +89,7 @@ const draftPrefix = () => `vk-draft/${voicekiln.project}/`;
 
 function restoreDrafts() {
   for (const key of Object.keys(localStorage).filter((each) => each.startsWith(draftPrefix()))) {
-    ask({ ...JSON.parse(localStorage[key]), action: "draft", then: () => localStorage.removeItem(key) });
+    ask({ ...JSON.parse(localStorage[key]), action: "draft", then: (_, answered) => answered && localStorage.removeItem(key) });
   }
 }
 
@@ -171,9 +171,23 @@ function newRow(clip) {
   return row;
 }
 
+const unsavedBox = () => [...list.querySelectorAll("textarea")].find((box) => box.value !== box.saved);
+
+// Typing that could not be saved, or that changed nothing, is no step on the server, which would undo an earlier one.
+function undoLast() {
+  const box = unsavedBox();
+  if (!box) return ask({ action: "undo" });
+  const { id, text } = box.parentNode.clip;
+  const then = () => {
+    box.value = box.saved;
+    localStorage.removeItem(draftPrefix() + id);
+  };
+  ask({ action: "undo-typing", clip: id, value: text, then });
+}
+
 function showHistory() {
-  const typedIn = [...list.querySelectorAll("textarea")].find((box) => box.value !== box.saved);
-  const steps = typedIn ? [`the text of ${typedIn.parentNode.clip.name}`, null] : [shown.undo, shown.redo];
+  const box = unsavedBox();
+  const steps = box ? [`the text of ${box.parentNode.clip.name}`, null] : [shown.undo, shown.redo];
   [undo, redo].forEach((each, index) => {
     each.textContent = each.title = [["Undo", "Redo"][index], steps[index]].filter(Boolean).join(" ");
     each.disabled = !steps[index];

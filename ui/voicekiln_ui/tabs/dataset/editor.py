@@ -82,6 +82,8 @@ def _carry_out(project: Project, command: Message) -> str:
         case "delete-listed":
             edits.delete_clips(project, ids := listed())
             return f"Deleted {count(len(ids), 'clip')}."
+        case "undo-typing" if edits.get_row(project, clip_id)["text"] != value:
+            return _step(project, "undo")
         case "undo" | "redo" as action:
             return _step(project, action)
     return ""
