@@ -200,6 +200,7 @@ def test_exporting_uploading_and_freeing_space(page, library, project, tmp_path)
         page.get_by_role("checkbox", name="step 10").check()
         press(page, "Delete the ticked versions…")
         shown(page, "Delete step 10 of run-001?")
+        expect(page.get_by_role("button", name="Cancel")).to_be_focused()
         page.get_by_role("checkbox", name="step 10").uncheck()
         page.get_by_role("checkbox", name="step 30").check()
         expect(page.get_by_role("button", name="Yes, delete")).to_be_hidden()
@@ -215,7 +216,7 @@ def test_exporting_uploading_and_freeing_space(page, library, project, tmp_path)
             expect(page.locator("#listen-round")).to_contain_text(f"Pair {entry.number} of")
             if entry.text not in TEXTS:
                 break
-            expect(page.locator("#listen-reference")).to_have_text("The same sentence.")
+            expect(page.locator("#listen-reference")).to_have_text(f"“{entry.text}”")
             press(page, "No difference")
         expect(page.locator("#listen-reference")).to_contain_text("Another sentence: “The")
         remove(list_checkpoints(run)[2].folder)  # as training does with its old checkpoints

@@ -10,6 +10,7 @@ from voicekiln.scoring.measures import MEASURES
 from voicekiln_ui import markup
 
 CAPTIONS = {"likeness": "How much it sounds like the speaker", "si_sdr": "How clean the result is"}
+REACH = {"likeness": 0.3, "si_sdr": 15.0}  # of the scale past its start, where no recordings mark its end
 INSET_PERCENT = 6
 LABEL_PERCENT = 70  # two labels whose marks are nearer than this would overlap
 
@@ -39,6 +40,8 @@ def _picture(scale: Scale, before_label: str, own_label: str) -> str:
         if value is not None
     }
     values = [value for _, value in marks.values()]
+    if scale.real is None and scale.before is not None:
+        values.append(scale.before + REACH[scale.key])
     middle = (min(values) + max(values)) / 2
     span = max(max(values) - min(values), measure.decisive)  # so that a slight gap looks slight
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from voicekiln.errors import InputError
 from voicekiln.files import read_json
 from voicekiln.project.project import Project
+from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.runs.checkpoints import checksum
 from voicekiln.runs.records import Run
 
@@ -51,7 +52,12 @@ def export_folder(run: Run) -> Path:
 
 
 def get_export(run: Run) -> Export | None:
-    for row in run.project.query("SELECT * FROM exports WHERE run = ?", run.id):
+    return _export_of(run.project, run.id)
+
+
+@cached_per_poll
+def _export_of(project: Project, run_id: str) -> Export | None:
+    for row in project.query("SELECT * FROM exports WHERE run = ?", run_id):
         return Export(
             row["voice"], json.loads(row["files"]), ExportCheck(**json.loads(row["proof"])), row["created_at"]
         )

@@ -139,6 +139,7 @@ def find_voice(project: Project, name: str | None) -> NamedVoice:
     raise InputError(f'There is no voice "{name}". It may have been deleted or replaced: choose another one.')
 
 
+@cached_per_poll
 def nearest_voice(project: Project, name: str) -> NamedVoice | None:
     """For showing, never for acting on: the one named, or else its run's best, or else the project's."""
     voices = list_voices(project)

@@ -16,6 +16,11 @@ from voicekiln_ui import markup
 from voicekiln_ui.context import hidden_text
 from voicekiln_ui.tabs.listen.context import ListenContext
 
+# The button that had the focus gives way to the question.
+_FOCUS_CANCEL = """asked => {
+    if (asked) setTimeout(() => document.querySelector(".listen-with-question button").focus(), 100);
+}"""
+
 
 def build(listen: ListenContext, tab: gr.Tab) -> None:
     table = gr.HTML(elem_id="listen-disk")
@@ -59,6 +64,7 @@ def build(listen: ListenContext, tab: gr.Tab) -> None:
     listen.on(ticked.click, lambda voice, names: ask(voice, names or []), [spare], [question, pending])
     listen.on(whole.click, lambda voice: ask(voice, None), outputs=[question, pending])
     listen.on(confirm.click, delete, [spare, pending], [question, pending])
+    pending.change(None, pending, js=_FOCUS_CANCEL)
     withdrawals = [cancel.click, ticks.change, listen.picker.chosen.change]
     gr.on(withdrawals, None, None, [question, pending], js="() => ['', '']")
 
@@ -71,10 +77,10 @@ def _usage(voice: NamedVoice) -> str:
     rows = []
     for run in list_runs(voice.run.project):
         use = disk_use(run)
-        rows.append([run.id, run.recipe, *map(size, [*use.values(), sum(use.values())])])
+        rows.append([run.id, *map(size, [sum(use.values()), *use.values()]), run.recipe])
     reasons = protected(voice.run)
     kept = [
         f"{label_of(c.name)} stays, since {reasons[c.name]}." for c in list_checkpoints(voice.run) if c.name in reasons
     ]
-    headers = ["Run", "Recipe", "Versions", "Export", "Samples and the rest", "In all"]
+    headers = ["Run", "In all", "Versions", "Export", "The rest", "Recipe"]
     return markup.table(headers, rows) + markup.paragraph("\n".join(kept), "quiet")

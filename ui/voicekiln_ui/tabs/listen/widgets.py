@@ -53,9 +53,10 @@ def playable(project: Project, audio: str, what: str) -> str:
 
 
 def recording_caption(said: str | None, wanted: str) -> str:
-    if same_words(said, wanted):
-        return markup.paragraph("The same sentence.", "quiet")
-    return markup.paragraph(f"Another sentence: “{said}”" if said else "Another sentence.", "quiet")
+    """It always quotes the recording, so that it stays true while the text is edited."""
+    if not said:
+        return markup.paragraph("It has no transcript.", "quiet")
+    return markup.paragraph(f"“{said}”" if same_words(said, wanted) else f"Another sentence: “{said}”", "quiet")
 
 
 def recording_field(label: str, elem_id: str) -> gr.Audio:
