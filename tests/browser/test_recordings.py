@@ -90,8 +90,8 @@ def test_an_enhancer_and_an_encoder_from_untranscribed_clips(page, server, proje
     press(page, "Analyse")
     expect(page.locator("#listen-findings")).to_contain_text("Codes in use")
     expect(page.locator("#listen-converted .heatmaplayer image")).to_have_count(2)
-    for title in ("Scores of every checkpoint", "Blind test"):
-        expect(page.get_by_role("button", name=title)).to_be_hidden()
+    sub_tabs = ["Compare", "Use elsewhere", "Storage", "Side by side"]
+    expect(page.locator("#listen-sections").get_by_role("tab")).to_have_text(sub_tabs)
     page.screenshot(path=tmp_path / "analysed.png", full_page=True)
     assert saved(page, "Download the encoder").suggested_filename == "ada-run-002.zip"
     assert [run.recipe for run in list_runs(project) if run.finished] == ["wav2vec2", "enhancer"]
