@@ -31,6 +31,7 @@ TRANSCRIBER = f"openai/whisper-{DEFAULT_WHISPER}"
 HUB_PATIENCE_S = 10
 PROBE_PATIENCE_S = 75
 REINSTALL = "delete the .venv folder and start the launcher."
+TOO_BUSY = "The computer may only be busy. Close other programs, and check again."
 LITTLE_MEMORY_BYTES = 4e9
 LITTLE_DISK_BYTES = 3e9
 
@@ -108,7 +109,7 @@ def _device() -> dict[str, Any]:
     try:
         return _probe("device")
     except subprocess.TimeoutExpired:
-        return {"kind": None, "description": "unknown, as PyTorch is very slow to load"}
+        return {"kind": None, "description": "unknown, as PyTorch is very slow to load", "advice": TOO_BUSY}
     except ChildProcessError as error:
         return {"kind": None, "description": f"nothing, as PyTorch does not load ({error})"}
 
@@ -192,7 +193,7 @@ def _answer(found: dict[str, Any]) -> dict[str, Any]:
     """Whether a voice can be made with the default recipe."""
     name, default = next(iter(all_recipes().items()))
     if not found["device"]["kind"]:
-        obstacle = "PyTorch, which does the training, does not work here."
+        obstacle = "PyTorch, which does the training, could not be started."
     elif default.uses_espeak and not found["espeak"]["works"]:
         obstacle = "espeak, which turns text into sounds, does not work here."
     elif not all(disk["writable"] for disk in found["disk"].values()):
