@@ -59,7 +59,7 @@ voicekiln.frame = {
 
   goToWork() {
     const [{ job, tab }] = this.work;
-    if (job[0] !== voicekiln.project) location.assign(voicekiln.address({ project: job[0], tab }));
+    if (job[0] !== voicekiln.project) voicekiln.load({ project: job[0], tab });
     else if (tab) voicekiln.show(tab);
     else this.openDialog("pack");
   },
@@ -95,7 +95,7 @@ voicekiln.frame = {
     document.body.append(farewell);
     document.title = "Voicekiln";
     voicekiln.warn("");
-    if (matchMedia("(display-mode: standalone)").matches) window.close();
+    if (voicekiln.inOwnWindow()) window.close();
   },
 };
 
@@ -104,7 +104,7 @@ addEventListener("click", ({ target }) => {
   const opener = target.closest?.("#vk-menu [data-dialog]");
   if (opener) frame.openDialog(opener.dataset.dialog);
   else if (target.closest?.(".vk-close")) frame.closeDialog();
-  else if (target.id === "vk-new") location.assign(voicekiln.address({ new: "1" }));
+  else if (target.id === "vk-new") voicekiln.load({ new: "1" });
   else if (target.id === "vk-work") frame.goToWork();
   else if (target.id === "vk-notify") Notification.requestPermission().then(() => frame.drawWork());
 });

@@ -32,7 +32,14 @@ window.voicekiln = {
   },
 
   open(project) {
-    if (project) location.assign(this.address({ project }));
+    if (project) this.load({ project });
+  },
+
+  inOwnWindow: () => matchMedia("(display-mode: standalone)").matches,
+
+  // A script may close only a window that has no history, and Quit should close ours.
+  load(parts) {
+    location[this.inOwnWindow() ? "replace" : "assign"](this.address(parts));
   },
 
   show(tab) {
