@@ -8,8 +8,7 @@ from voicekiln.contract.recipe import Recipe
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import request_stop
 from voicekiln.project.project import Project
-from voicekiln.runs.proposal import clips_changed_since, propose
-from voicekiln.runs.records import list_runs
+from voicekiln.runs.proposal import propose
 from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.recipe_form import choices, drafts, fields
@@ -33,11 +32,7 @@ def build(app: PageContext) -> None:
 def state(project: Project) -> str:
     if step := {standing.WORKING: "working", standing.DONE: "done"}.get(standing.step(project)):
         return step
-    if (job := standing.last_job(project)) and job.kind == "tokenize" and job.error:
-        return "failed"
-    recipe_name = drafts.chosen_recipe(project)
-    latest = next((run for run in list_runs(project) if run.recipe == recipe_name), None)
-    return "done" if latest and latest.stage and not clips_changed_since(latest) else ""  # a run tokenizes too
+    return "failed" if standing.has_failed(project) else ""
 
 
 def _recipe_and_tokenizer(project: Project, recipe: Recipe[Any]) -> str:

@@ -9,6 +9,8 @@ from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.queue import Job, active_jobs, get_job, job_notes
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
+from voicekiln.runs.proposal import clips_changed_since
+from voicekiln.runs.records import list_runs
 from voicekiln.wording import count, duration
 from voicekiln.workflows.tokenize import Summary, last_summary
 from voicekiln_ui import markup
@@ -43,6 +45,10 @@ def last_job(project: Project) -> Job | None:
     return None if job_id is None else get_job(project, job_id)
 
 
+def has_failed(project: Project) -> bool:
+    return bool((job := last_job(project)) and job.kind == "tokenize" and job.error)
+
+
 def job_at_work(project: Project) -> Job | None:
     """Of any recipe, since the next would wait for it."""
     return next((job for job in active_jobs(project) if job.kind in LANES["tokens"]), None)
@@ -57,7 +63,7 @@ def step(project: Project) -> str:
     if job_at_work(project):
         return WORKING
     summary = summary_of(project)
-    if summary and summary.tokenized and not _outdated(project, summary):
+    if (summary and summary.tokenized and not _outdated(project, summary)) or _left_to_a_run(project):
         return DONE
     return TO_DO if has_clips(project) else EMPTY
 
@@ -93,6 +99,8 @@ def clip_label(clip: Clip) -> str:
 def _verdict(project: Project) -> str:
     if step(project) == EMPTY:
         return markup.verdict("There are no recordings yet", "Add some, and see here what the model makes of them.")
+    if _left_to_a_run(project):
+        return markup.verdict("Training has done this", "Press Tokenize to see what it made of each clip.", "good")
     if not (summary := summary_of(project)):
         return markup.verdict(
             "You may skip this",
@@ -107,6 +115,13 @@ def _verdict(project: Project) -> str:
     detail = f"{done} The list below says why, and the Dataset tab can mend them."
     headline = f"{count(len(summary.skipped), 'clip')} cannot be used"
     return markup.verdict(headline, detail, "warning" if summary.tokenized else "error")
+
+
+def _left_to_a_run(project: Project) -> bool:
+    """Whether a run has tokenized today's clips, and this tab has nothing of its own to report."""
+    recipe_name = drafts.chosen_recipe(project)
+    run = next((run for run in list_runs(project) if run.recipe == recipe_name), None)
+    return bool(run and run.stage and not clips_changed_since(run) and not last_job(project))
 
 
 def _outdated(project: Project, summary: Summary) -> str | None:
