@@ -27,7 +27,7 @@ from voicekiln_ui.tabs.train import describing, focus, making
 def build(app: PageContext) -> None:
     main, side = layout.panes(elem_id="train-form")
     with main:
-        draft_controls(app, lambda project, _: choices.question(project) + choices.other_recipes(project))
+        draft_controls(app, _recipes)
         with gr.Accordion("Advanced settings", open=False, elem_id="train-settings"):
             draft_controls(app, _advanced_settings)
             _add_fetching(app)
@@ -45,6 +45,10 @@ def build(app: PageContext) -> None:
         at_work = app.when(lambda project: list_runs(project) or focus.waiting_job(project))
         back = gr.Button("Back to the last run", size="sm", elem_classes=at_work)
     app.on(back.click, lambda project: focus.choose(project, focus.CURRENT))
+
+
+def _recipes(project: Project, _: Recipe[Any]) -> str:
+    return choices.question(project) + choices.other_recipes(project) if focus.shows_form(project) else ""
 
 
 def _advanced_settings(project: Project, recipe: Recipe[Any]) -> str:
