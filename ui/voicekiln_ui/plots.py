@@ -95,7 +95,7 @@ def layout_of(x_title: str, y_title: str) -> dict[str, Any]:
         "paper_bgcolor": "rgba(0, 0, 0, 0)",
         "plot_bgcolor": "rgba(0, 0, 0, 0)",
         "hoverlabel": {"bgcolor": "#1f2937", "font": {"color": "#f9fafb"}},
-        "margin": {"l": 50, "r": 15, "t": 30, "b": 40},
+        "margin": {"l": 50, "r": 15, "t": 24, "b": 50},
         "legend": {"orientation": "h", "x": 0, "yref": "container", "y": 0, "yanchor": "bottom"},
     }
 

@@ -22,8 +22,9 @@ def build(app: PageContext) -> None:
         examining.build(app)
     with side:
         app.live(standing.verdict_html, elem_id="tokenize-verdict")
-        draft_controls(app, _recipe_and_tokenizer)
+        draft_controls(app, lambda _, recipe: choices.recipe_list() + markup.paragraph(recipe.purpose, "quiet"))
         _add_buttons(app)
+        draft_controls(app, _tokenizer_choices)
     app.live(standing.skipped_html)
     with gr.Accordion("Models and tokenizer settings", open=False):
         draft_controls(app, _details)
@@ -35,9 +36,9 @@ def state(project: Project) -> str:
     return "failed" if standing.has_failed(project) else ""
 
 
-def _recipe_and_tokenizer(project: Project, recipe: Recipe[Any]) -> str:
+def _tokenizer_choices(project: Project, recipe: Recipe[Any]) -> str:
     grid = fields.settings_grid(project, recipe, standing.is_a_choice_of_tokenizer, "tokenize")
-    return choices.recipe_list() + markup.paragraph(recipe.purpose, "quiet") + fields.of_recipe(recipe, grid)
+    return fields.of_recipe(recipe, grid)
 
 
 def _details(project: Project, recipe: Recipe[Any]) -> str:
