@@ -50,10 +50,11 @@ def test_the_early_script_still_recognises_gradios_stopwatch():
 def test_the_idle_queue_sleeps_as_long_as_it_is_told(loop, seconds):
     idle = gr.Blocks(analytics_enabled=False)
     slow_idle_queue(idle)
-    with mock.patch("gradio.queueing.asyncio") as library, pytest.raises(InterruptedError):
-        library.sleep.side_effect = InterruptedError
-        asyncio.run(getattr(idle._queue, loop)())
-    library.sleep.assert_called_once_with(seconds)
+    with closing(asyncio.new_event_loop()) as events:  # of its own, since the served page's queue sleeps too
+        events.call_later = mock.Mock(side_effect=InterruptedError)
+        with pytest.raises(InterruptedError):
+            events.run_until_complete(getattr(idle._queue, loop)())
+    assert [call.args[0] for call in events.call_later.call_args_list] == [seconds]
 
 
 def test_the_pages_own_queue_is_slowed(page):
