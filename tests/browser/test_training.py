@@ -176,6 +176,11 @@ def test_every_edit_reaches_the_run_and_a_bad_one_can_be_put_right(page, server,
     assert page.get_by_role("button", name="Preset: long on a GPU").count() == (gpu_gb() >= 8)
     press(page, "Preset: quick")
     expect(field(page, "Train for")).to_have_value("3")
+    page.get_by_role("radio", name="Home Assistant").press("ArrowDown")
+    field(page, "Train for").fill("4")  # Kokoro's, though its controls may not be there yet
+    page.get_by_role("radio", name="Narration").press("ArrowUp")
+    expect(field(page, "Train for")).to_have_value("3")
+    assert draft(project, "kokoro") == {"minutes": "4"}
     fold(page, "Other recipes").click()
     shown(page, re.compile("This computer.* GPU"))
 

@@ -102,4 +102,4 @@ def _wait_for_clips(project: Project, progress: Progress, awaited: set[int]) -> 
     for job in (get_job(project, job_id) for job_id in sorted(awaited)):
         if job.status != "finished":
             cause = job.error or f"The work on them was {job.status}."
-            raise InputError(f"Training did not begin, as the recordings are not all ready. {cause}")
+            raise InputError(f"The recordings are not all ready. {cause}")
