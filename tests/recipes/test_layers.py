@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from voicekiln.recipes.layers import Attention, Block, KVCache, real_positions
+from voicekiln.recipes.layers import Attention, Block, KVCache, sequence_mask
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def test_a_causal_block_gives_the_same_in_cached_pieces(hidden, cuts):
 @pytest.mark.parametrize("biased", [False, True])
 def test_padding_changes_nothing(hidden, causal, biased):
     block, bias = Block(16, 2, causal=causal, rotary=True), torch.randn(2, 9, 9) if biased else None
-    together = block(hidden, real_positions(torch.tensor([9, 5]), 9), bias=bias)
+    together = block(hidden, sequence_mask(torch.tensor([9, 5]), 9), bias=bias)
     torch.testing.assert_close(together[1:, :5], block(hidden[1:, :5], bias=bias[:, :5, :5] if biased else None))
 
 

@@ -10,7 +10,7 @@ from torch.nn.functional import scaled_dot_product_attention
 MAX_WAVELENGTH = 10_000
 
 
-def real_positions(lengths: Tensor, total: int) -> Tensor:
+def sequence_mask(lengths: Tensor, total: int) -> Tensor:
     """(batch, total), false at the padding."""
     return torch.arange(total, device=lengths.device) < lengths[:, None]
 

@@ -16,7 +16,7 @@ from voicekiln.audio.pitch import pitch_track_hz
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
 from voicekiln.dataset.clip_audio import typical
-from voicekiln.recipes.layers import real_positions
+from voicekiln.recipes.layers import sequence_mask
 from voicekiln.recipes.piper.alignment import MonotonicAlignmentSearch
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.discriminators import Discriminators
@@ -279,7 +279,7 @@ def _duration_loss(network: Network, text: Tensor, noise: Tensor, aligned_frames
 
 
 def _mask(lengths: Tensor, longest: int) -> Tensor:
-    return real_positions(lengths, longest)[:, None].float()
+    return sequence_mask(lengths, longest)[:, None].float()
 
 
 def _take(values: Tensor, places: Tensor) -> Tensor:

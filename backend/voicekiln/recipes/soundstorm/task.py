@@ -9,7 +9,7 @@ from voicekiln.contract.task import Batch, GenerationEval, Losses, ParamGroup, S
 from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.network import PAD, loss_and_accuracy, pad_batch
 from voicekiln.recipes.codec_models.task import CodecTask
-from voicekiln.recipes.layers import real_positions
+from voicekiln.recipes.layers import sequence_mask
 from voicekiln.recipes.soundstorm.descriptions import measured_phrases, tertiles
 from voicekiln.recipes.soundstorm.generation import ParallelDecoder
 from voicekiln.recipes.soundstorm.network import SoundStorm
@@ -70,7 +70,7 @@ class SoundStormTask(CodecTask):
     def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         module = self.network.style
         styles = module.encode_style(
-            batch["features"], real_positions(batch["windows"][:, 0], batch["features"].shape[1])
+            batch["features"], sequence_mask(batch["windows"][:, 0], batch["features"].shape[1])
         )
         inputs = styles * batch["styled"][..., None]
         logits = self.network(batch["codes"], batch["semantic"], inputs, batch["levels"][:, 0])

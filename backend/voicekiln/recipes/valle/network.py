@@ -10,7 +10,7 @@ from torch.nn.functional import layer_norm
 from voicekiln.contract.task import Batch
 from voicekiln.recipes.codec_models.network import CodecNetwork, CodeEmbedding, TiedHeads
 from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle
-from voicekiln.recipes.layers import Block, KVCache, real_positions, sinusoids
+from voicekiln.recipes.layers import Block, KVCache, sequence_mask, sinusoids
 from voicekiln.recipes.valle.sequences import RESPONSE
 from voicekiln.recipes.valle.settings import SHAPES, ValleSettings
 
@@ -46,7 +46,7 @@ class Valle(CodecNetwork):
         """Logits at every position. The AR model's last one is STOP. `caches` hold the positions before the batch's."""
         levels, hidden = batch["levels"], self.symbols(batch["symbols"]) + self.table(batch["codes"])
         hidden = hidden + sinusoids(batch["positions"], hidden.shape[2]).to(hidden.dtype)
-        mask = None if self.causal else real_positions(batch["lengths"], hidden.shape[1])  # the padding comes last
+        mask = None if self.causal else sequence_mask(batch["lengths"], hidden.shape[1])  # the padding comes last
         for index, block in enumerate(self.blocks):
             hidden = self.run_block(block, hidden, mask, levels, cache=caches[index] if caches else None)
         logits = self.heads(self.norm(hidden, levels), self.table, levels)

@@ -15,7 +15,7 @@ from torch.nn.functional import normalize, one_hot, pad
 from torch.nn.utils.rnn import pad_sequence
 
 from voicekiln.contract.task import Batch
-from voicekiln.recipes.layers import real_positions
+from voicekiln.recipes.layers import sequence_mask
 
 MIN_SPANS = 2
 COLLAPSED_BELOW = 2.5  # codebook perplexity of each group
@@ -78,7 +78,7 @@ def forward(model: Any, batch: Batch, temperature: float = 1.0, *, freeze_encode
     encoder, quantizer, masked = model.wav2vec2, model.quantizer, batch["masked"]
     hidden, features = encoder.feature_projection(_encode_features(model, batch))
     hidden = torch.where(masked[..., None], encoder.masked_spec_embed.to(hidden.dtype), hidden)
-    attention_mask = real_positions(batch["frames"], masked.shape[1])
+    attention_mask = sequence_mask(batch["frames"], masked.shape[1])
     hidden = encoder.encoder(hidden, attention_mask=None if attention_mask.all() else attention_mask).last_hidden_state
     if freeze_encoder:  # still in the graph, so that the memory and time measured at the start hold for later
         hidden, features = (each.detach() + 0 * each for each in (hidden, features))
