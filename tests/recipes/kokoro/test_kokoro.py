@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -20,6 +21,7 @@ from voicekiln.recipes.kokoro.styles import neutral_voice
 from voicekiln.runs.checkpoints import weights_of
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.proposal import propose
+from voicekiln.tokenizers.cache import Unusable
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import TokenizedSplits
 from voicekiln.workflows.tokenize import last_summary, stored_preview, tokenize_clips
@@ -66,6 +68,10 @@ def test_untrained_the_export_speaks_as_the_original(stocked_project, tiny_setti
     assert slow > 1.5 * usual
     with pytest.raises(InputError, match="nothing in that text"):
         voice.speak("...", SynthesisOptions())
+    with pytest.raises(InputError, match="Cyrillic script"):
+        voice.speak("Осторожно, двери закрываются, следующая станция.", SynthesisOptions())
+    plain, mixed = (voice.speak(text, SynthesisOptions()).samples for text in ("Mind the gap.", "Mind the да gap."))
+    np.testing.assert_array_equal(plain, mixed)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.02)])
@@ -132,6 +138,13 @@ def test_another_language_is_sent_to_piper(stocked_project):
     stocked_project.set_value("language", "de")
     with pytest.raises(InputError, match="Choose the Piper recipe"):
         RECIPE.resolve_settings(propose(stocked_project, "kokoro", {}).context())
+
+
+def test_a_transcript_in_another_script_points_to_the_projects_language(stocked_project, tiny_settings):
+    proposal = propose(stocked_project, "kokoro", tiny_settings("kokoro"))
+    tokenizer = RECIPE.tokenizer(RECIPE.with_resolved_settings(proposal.context()))
+    with pytest.raises(Unusable, match="Cyrillic script.*project's language"):
+        tokenizer.encode(replace(proposal.snapshot["train"][0], text="Двери закрываются."))
 
 
 def test_the_preview_has_durations_pitch_and_energy(stocked_project, tiny_settings):

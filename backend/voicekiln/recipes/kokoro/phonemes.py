@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from voicekiln.errors import InputError
+from voicekiln.recipes.phrases import split_into_phrases
 
 # Kokoro's languages that espeak's phonemes serve, as espeak's voice and the letter that begins their voices' names.
 LANGUAGES = {
@@ -20,7 +21,6 @@ LANGUAGES = {
     "it": ("it", "i"),
     "pt": ("pt-br", "p"),
 }
-LONGEST_PHRASE = 300  # phonemes; beyond that Kokoro hurries
 
 
 def language_of(language: str) -> tuple[str, str]:
@@ -37,6 +37,7 @@ class Phonemizer:
         self._vocabulary = vocabulary
         self._symbols = {number: symbol for symbol, number in vocabulary.items()}
         self.espeak_voice = language_of(language)[0]
+        self.language = language.split("_")[0]
 
     def sentences(self, text: str) -> list[str]:
         """The phonemes of each sentence that has something to say."""
@@ -49,14 +50,8 @@ class Phonemizer:
         return [sentence for sentence in known if any(map(str.isalpha, sentence))]
 
     def phrases(self, text: str) -> Iterator[str]:
-        """`sentences`, with the long ones cut at a comma or else between words."""
         for sentence in self.sentences(text):
-            while len(sentence) > LONGEST_PHRASE:
-                places = range(LONGEST_PHRASE // 3, LONGEST_PHRASE)
-                cut = max(places, key=lambda at: (sentence[at - 1] in ",;:", sentence[at] == " ", at))
-                yield sentence[:cut]
-                sentence = sentence[cut:].strip()
-            yield sentence
+            yield from map(str.strip, split_into_phrases(sentence))
 
     def ids(self, phonemes: str) -> np.ndarray:
         return np.array([0, *(self._vocabulary[phoneme] for phoneme in phonemes), 0], np.int64)

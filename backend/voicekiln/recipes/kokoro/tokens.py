@@ -15,6 +15,7 @@ from voicekiln.recipes.kokoro.base import Base
 from voicekiln.recipes.kokoro.graph import HOP, RATE
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
 from voicekiln.recipes.kokoro.settings import KokoroSettings
+from voicekiln.recipes.phrases import check_script
 from voicekiln.text.normalize import RULES_VERSION, spoken_text
 from voicekiln.tokenizers.cache import Overlay, Preview, Tokenizer, Tokens, Unusable
 
@@ -34,6 +35,7 @@ class KokoroTokenizer(Tokenizer):
             raise Unusable(f"It is longer than {LONGEST_CLIP_S} s. Split it in the Dataset tab.")
         text = clip.text or ""
         text = spoken_text(text, self._context.language) if self._context.settings.normalize_text else text
+        check_script(text, self._reader.language)
         if not (phonemes := " ".join(self._reader.sentences(text))):
             raise Unusable("Its text has nothing to pronounce. Type what is said.")
         try:

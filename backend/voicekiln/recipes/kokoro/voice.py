@@ -13,6 +13,7 @@ from voicekiln.recipes.kokoro.graph import RATE
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
 from voicekiln.recipes.kokoro.styles import style_for
 from voicekiln.text.normalize import spoken_text
+from voicekiln.text.scripts import in_own_script
 
 PAUSE_S = 0.15
 KEPT_SILENCE_S = 0.06
@@ -28,7 +29,7 @@ class KokoroVoice(InferenceModel):
 
     def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
         pause, pieces = np.zeros(round(PAUSE_S * RATE / synthesis.speed), np.float32), []
-        for phrase in self._reader.phrases(spoken_text(text, self._language)):
+        for phrase in self._reader.phrases(in_own_script(spoken_text(text, self._language), self._reader.language)):
             sound = self.synthesize(self._reader.ids(phrase), synthesis.speed)
             pieces += [pause, trim_silence(sound, RATE, KEPT_SILENCE_S)]
         if not pieces:

@@ -12,6 +12,7 @@ from voicekiln.audio.types import Audio
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
+from voicekiln.recipes.phrases import check_script
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.text.normalize import RULES_VERSION, spoken_text
@@ -62,11 +63,7 @@ class PiperTokenizer(Tokenizer):
 
     def _phonemes(self, clip: Clip) -> list[str]:
         phonemizer, text = self._base.phonemizer, self._words(clip)
-        if script := phonemizer.foreign_script(text):
-            raise Unusable(
-                f'Its text is in {script} script, but the language is "{phonemizer.language}". '
-                "Set the project's language to the one spoken."
-            )
+        check_script(text, phonemizer.language)
         phonemes = [phoneme for sentence in phonemizer.sentences(text) for phoneme in (" ", *sentence)][1:]
         if not phonemes:
             raise Unusable("Its text has nothing to pronounce. Type what is said.")

@@ -5,21 +5,17 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-import regex
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.recipes.piper.phonemes import Phonemizer
-from voicekiln.text.characters import has_words
 from voicekiln.text.normalize import spoken_text
+from voicekiln.text.scripts import in_own_script
 
 PAUSE_S = 0.2
 PEAK = 0.9
-MOST_SKIPPED_WORDS = 3  # of a text that is mostly in another script
-# A lone Greek letter is a symbol, which espeak reads well.
-_NOT_LATIN = regex.compile(r"(?!\p{Greek}(?!\p{L}))(?:[^\P{L}\p{Latin}\p{Common}]\p{M}*)+")
 
 
 class OnnxVoice(InferenceModel):
@@ -35,7 +31,7 @@ class OnnxVoice(InferenceModel):
         return cls(PiperVoice(session=session, config=PiperConfig.from_dict(config)), config)
 
     def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
-        text = self._in_own_script(spoken_text(text, self.phonemizer.language))
+        text = in_own_script(spoken_text(text, self.phonemizer.language), self.phonemizer.language)
         rate = self._piper.config.sample_rate
         pause = np.zeros(round(PAUSE_S * rate / synthesis.speed), np.float32)
         pieces = []
@@ -44,18 +40,6 @@ class OnnxVoice(InferenceModel):
         if not pieces:
             raise InputError("There is nothing in that text to pronounce. Type some words.")
         return at_listening_level(np.concatenate(pieces[1:]), rate)
-
-    def _in_own_script(self, text: str) -> str:
-        """Without the odd word in another script, whose letters espeak would name one by one."""
-        foreign = [word for word in _NOT_LATIN.findall(text) if self.phonemizer.foreign_script(word)]
-        own = _NOT_LATIN.sub(lambda word: " " if word[0] in foreign else word[0], text)
-        script = self.phonemizer.foreign_script(text)
-        if script and (len(foreign) > MOST_SKIPPED_WORDS or not has_words(own)):
-            raise InputError(
-                f'The text is in {script} script, and this voice reads the language "{self.phonemizer.language}". '
-                "Write it in that language, or train a voice for the other."
-            )
-        return own
 
     def synthesize(self, ids: list[int], synthesis: SynthesisOptions, speaker: int | None = None) -> np.ndarray:
         """At the model's own level."""

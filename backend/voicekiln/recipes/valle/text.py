@@ -8,6 +8,7 @@ from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 from voicekiln.errors import InputError
 from voicekiln.recipes.piper.phonemes import Phonemizer, espeak_voice
 from voicekiln.text.normalize import RULES_VERSION, spoken_text
+from voicekiln.text.scripts import foreign_script
 
 SYMBOLS = 256
 _PHONEMES = {ids[0]: phoneme for phoneme, ids in DEFAULT_PHONEME_ID_MAP.items()}
@@ -38,7 +39,7 @@ class TextFrontend:
         """Empty if there is nothing to say."""
         text = spoken_text(text, self._language) if self.rules else text
         if self._phonemizer:
-            sentences = [] if self._phonemizer.foreign_script(text) else self._phonemizer.sentences(text)
+            sentences = [] if foreign_script(text, self._phonemizer.language) else self._phonemizer.sentences(text)
             phonemes = [phoneme for sentence in sentences for phoneme in [*sentence, " "]][:-1]
             return np.array([DEFAULT_PHONEME_ID_MAP[phoneme][0] for phoneme in phonemes], np.int64)
         plain = " ".join(unicodedata.normalize("NFKC", text).lower().split()) if any(map(str.isalnum, text)) else ""

@@ -1,0 +1,67 @@
+"""Text in a script that a language has no use for, whose letters espeak would name one by one."""
+
+import unicodedata
+from collections import Counter
+
+import regex
+
+from voicekiln.errors import InputError
+from voicekiln.text.characters import has_words
+
+MOST_SKIPPED_WORDS = 3  # of a text that is mostly in another script
+# A lone Greek letter is a symbol, which espeak reads well.
+_NOT_LATIN = regex.compile(r"(?!\p{Greek}(?!\p{L}))(?:[^\P{L}\p{Latin}\p{Common}]\p{M}*)+")
+# By the first word of their letters' Unicode names. Every language may use Latin letters too.
+_LANGUAGES_BY_SCRIPT = {
+    "ARABIC": "ar fa ku ps sd ug ur",
+    "ARMENIAN": "hy hyw",
+    "BENGALI": "as bn bpy",
+    "CJK": "hak ja ko yue zh",
+    "CYRILLIC": "ba be bg cv kk ky mk mn nog ru sr tt uk",
+    "DEVANAGARI": "hi kok mr ne",
+    "ETHIOPIC": "am ti",
+    "GEORGIAN": "ka",
+    "GREEK": "el grc",
+    "GUJARATI": "gu",
+    "GURMUKHI": "pa",
+    "HANGUL": "ko",
+    "HEBREW": "he",
+    "HIRAGANA": "ja",
+    "KANNADA": "kn",
+    "KATAKANA": "ja",
+    "MALAYALAM": "ml",
+    "MYANMAR": "my shn",
+    "ORIYA": "or",
+    "SINHALA": "si",
+    "TAMIL": "ta",
+    "TELUGU": "te",
+    "THAI": "th",
+}
+
+
+def foreign_script(text: str, family: str) -> str | None:
+    """The script that most of the text is in, if the language, such as "en", does not use it."""
+    scripts = Counter(unicodedata.name(letter, "?").split()[0] for letter in text if letter.isalpha())
+    foreign = Counter(
+        {
+            script: letters
+            for script, letters in scripts.items()
+            if script in _LANGUAGES_BY_SCRIPT and family not in _LANGUAGES_BY_SCRIPT[script].split()
+        }
+    )
+    if foreign.total() * 2 <= scripts.total():
+        return None
+    return foreign.most_common(1)[0][0].title().replace("Cjk", "Chinese")
+
+
+def in_own_script(text: str, family: str) -> str:
+    """Without the odd word in another script. A text that is mostly in one is refused."""
+    foreign = [word for word in _NOT_LATIN.findall(text) if foreign_script(word, family)]
+    own = _NOT_LATIN.sub(lambda word: " " if word[0] in foreign else word[0], text)
+    script = foreign_script(text, family)
+    if script and (len(foreign) > MOST_SKIPPED_WORDS or not has_words(own)):
+        raise InputError(
+            f'The text is in {script} script, and this voice reads the language "{family}". '
+            "Write it in that language, or train a voice for the other."
+        )
+    return own
