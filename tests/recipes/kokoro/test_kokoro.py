@@ -59,6 +59,19 @@ def test_the_export_speaks_as_the_trained_network_does(stocked_project, tiny_set
         np.testing.assert_array_equal(torch.load(folder / "ax_ada.pt", weights_only=True), voice)
 
 
+def test_the_export_takes_a_share_of_some_deltas(stocked_project, tiny_settings):
+    weights = last_weights(train_here(stocked_project, "kokoro", tiny_settings("kokoro") | QUICK | {"ema_decay": 0}))
+    for ending, share in [
+        ("resblocks.0/adain1.0/fc/Gemm:bias", 0.6),
+        ("F0.0/conv1/Conv:up", 0.7),
+        ("F0.0/conv1/Conv:down", 1),
+        ("conv_post/Conv:weight", 1),
+    ]:
+        live, ema = (weights[name] for name in sorted(weights) if name.endswith(ending))
+        assert abs(live).max() > 0
+        np.testing.assert_allclose(ema, share * live, rtol=0.01, atol=1e-6)
+
+
 def test_untrained_the_export_speaks_as_the_original(stocked_project, tiny_settings, tmp_path):
     context = RECIPE.with_resolved_settings(propose(stocked_project, "kokoro", tiny_settings("kokoro")).context())
     (tmp_path / "export").mkdir()

@@ -20,7 +20,7 @@ from voicekiln.recipes.kokoro.phonemes import Phonemizer
 from voicekiln.recipes.kokoro.room_model import background, convolved, early_response
 from voicekiln.recipes.kokoro.settings import KokoroSettings
 from voicekiln.recipes.kokoro.styles import style_for
-from voicekiln.recipes.kokoro.tuning import LR_SCALES, add_deltas
+from voicekiln.recipes.kokoro.tuning import LR_SCALES, add_deltas, exported_share
 from voicekiln.tokenizers.cache import Example
 
 LOSS_WEIGHTS = {"mel": 1.0, "peaks": 6.0, "texture": 2.0, "contrast": 5.0, "tones": 0.05, "upper_band": 0.1}
@@ -32,7 +32,7 @@ _BY_ID, _BY_FRAME = ("durations", "bert", "text"), ("pitch", "voiced", "energy")
 
 
 class KokoroTask(Task):
-    """The deltas are trained, and their EMA is exported."""
+    """The deltas are trained, and the EMA of a share of each is exported."""
 
     voice: Tensor
 
@@ -68,8 +68,9 @@ class KokoroTask(Task):
     @torch.no_grad()
     def after_update(self, step_info: StepInfo) -> None:
         decay = min(self.settings.ema_decay, step_info.step / (step_info.step + 9))  # warm-up, to forget the base
-        for ema, live in zip(self.ema, self._tuned().values(), strict=True):
-            ema.lerp_(live, 1 - decay)
+        for ema, (name, live) in zip(self.ema, self._tuned().items(), strict=True):
+            node, _, kind = name.rpartition(":")
+            ema.lerp_(live * exported_share(node, kind), 1 - decay)
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         rows = [self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)]

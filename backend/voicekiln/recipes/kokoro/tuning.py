@@ -14,9 +14,12 @@ LR_SCALES = {
     "prosody lora": 0.5,
     "decoder norms": 5.0,
     "decoder lora": 1.0,
-    "generator norms": 4.0,
-    "output": 0.06,
+    "generator norms": 2.5,
+    "output": 0.04,
 }
+# Of these parts' deltas the export takes only a share: the rest fits the training crops and roughens new sentences.
+# The output layers are taken whole, since they hold the whistle down.
+EXPORTED_SHARES = {"prosody norms": 0.7, "prosody lora": 0.7, "generator norms": 0.6}
 # The source's blocks are left alone, which spares a third of the generator's backward pass.
 PARTS = {
     "prosody norms": r"/encoder/.*Gemm",
@@ -28,11 +31,16 @@ PARTS = {
 }
 
 
+def exported_share(node: str, kind: str) -> float:
+    """A LoRA update is a product, so only one of its factors is scaled."""
+    return 1.0 if kind == "down" else EXPORTED_SHARES.get(_part_of(node), 1.0)
+
+
 def add_deltas(network: Network, rank: int) -> dict[str, list[nn.Parameter]]:
     """The new parameters, by part."""
     parameters: dict[str, list[nn.Parameter]] = {}
     for layer in [each for each in network.modules() if isinstance(each, Tunable)]:
-        if part := next((part for part, nodes in PARTS.items() if re.fullmatch(nodes, layer.node)), None):
+        if part := _part_of(layer.node):
             if isinstance(layer, Conv) and part.endswith("lora"):
                 layer.add_lora(rank)
             elif isinstance(layer, Conv):
@@ -41,3 +49,7 @@ def add_deltas(network: Network, rank: int) -> dict[str, list[nn.Parameter]]:
                 layer.tune_bias()
             parameters.setdefault(part, []).extend(layer.deltas.values())
     return parameters
+
+
+def _part_of(node: str) -> str:
+    return next((part for part, nodes in PARTS.items() if re.fullmatch(nodes, node)), "")
