@@ -22,6 +22,7 @@ EFFORT = ("drop", "pointerdown", "keydown")
 CUT_OFF = """[...document.querySelectorAll("button, input, select, textarea, h2, p")]
   .filter(each => each.offsetParent && each.getBoundingClientRect().right > innerWidth && !each.closest(".vk-table"))
   .map(each => each.outerHTML.slice(0, 200))"""
+PLOTS_FIT = "[...document.querySelectorAll('.main-svg')].every(each => each.clientWidth < innerWidth)"
 PHONE = {"width": 390, "height": 800}
 
 
@@ -70,4 +71,5 @@ def test_one_drop_and_three_clicks_lead_to_a_spoken_sentence(page, server, libra
     page.set_viewport_size(PHONE)
     for tab in ("Dataset", "Tokenize", "Train", "Listen"):
         open_tab(page, tab)
+        page.wait_for_function(PLOTS_FIT, polling=300)
         assert page.evaluate(CUT_OFF) == []

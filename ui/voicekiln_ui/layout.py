@@ -17,7 +17,7 @@ def panes(**options: Any) -> tuple[gr.Column, gr.Column]:
 
 def sub_tabs(**options: Any) -> gr.Tabs:
     classes = ["vk-sub-tabs", *options.pop("elem_classes", "").split()]
-    return gr.Tabs(elem_classes=classes, **{"overflow_behavior": "wrap"} | options)
+    return gr.Tabs(elem_classes=classes, overflow_behavior="wrap", **options)
 
 
 @contextmanager

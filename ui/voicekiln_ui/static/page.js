@@ -118,6 +118,15 @@ window.voicekiln = {
     banner.textContent = text;
   },
 
+  // For what a click has brought into view. A plot that was hidden has missed the window's changes of size.
+  catchUp() {
+    this.poll();
+    for (const plot of document.querySelectorAll(".vk-plot .js-plotly-plot")) {
+      const drawnWidth = plot.querySelector(".main-svg")?.clientWidth;
+      if (plot.offsetParent && Math.abs(drawnWidth - plot.clientWidth) > 1) window.Plotly.Plots.resize(plot);
+    }
+  },
+
   waitingPlots: {},
 
   // Gradio loads plotly and draws the blank plot some time after the first figure may have arrived.
@@ -138,7 +147,7 @@ window.voicekiln = {
 
 // Drawing takes cores from a run on the same computer, so a page that nobody is touching keeps up more slowly.
 for (const kind of ["pointerdown", "keydown"]) addEventListener(kind, () => (voicekiln.touchedAt = Date.now()), true);
-addEventListener("click", () => setTimeout(() => voicekiln.poll(), 300), true); // for what the click unfolds
+addEventListener("click", () => setTimeout(() => voicekiln.catchUp(), 300), true);
 document.addEventListener("visibilitychange", () => document.hidden || voicekiln.poll());
 (function keepPolling() {
   // A hidden page asks only how its work is going, for the title and the notification.
