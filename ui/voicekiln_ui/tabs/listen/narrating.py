@@ -66,7 +66,7 @@ def _sentences(listen: ListenContext) -> gr.Textbox:
             picker = Picker("Narration", scale=3)
             resume = gr.Button(visible=False, size="md", min_width=120)
             saves = [gr.Button(visible=False, size="md", min_width=120) for _ in ("audio", "subtitles")]
-            delete = gr.Button("Delete it", variant="stop", size="md", min_width=90)
+            delete = gr.Button("Delete it", variant="stop", size="md", scale=0, min_width=110)
         summary = gr.HTML(padding=False)
         with gr.Row(elem_classes="vk-fields"):
             search = gr.Textbox(label="Find a sentence", max_lines=1, scale=3)
