@@ -47,6 +47,8 @@ def test_each_checkpoint_is_judged_by_its_own_scores(project):
     first = assess(run, FIRST)
     assert first.scale.value == pytest.approx(0.7) and first.detail == "The recommended version is step 20."
     assert assess(run, "run-001/main/step-30").headline == "This version was not scored"
+    tied = run.update(scores=run.scores | {"recommended": {"checkpoint": BEST, "ties": [FIRST]}})
+    assert assess(tied, FIRST).detail == "Advice."
     assert "trained further" in assess(run.update(steps=30)).detail
 
 

@@ -46,9 +46,15 @@ def assess(run: Run, checkpoint: str | None = None) -> Assessment:
     return found
 
 
+def is_among_best(run: Run, checkpoint: str | None) -> bool:
+    """The recommended one, or one that ties with it. The run's advice is about these."""
+    best = run.scores.get("recommended")
+    return bool(best) and checkpoint in (best["checkpoint"], *best.get("ties", []))
+
+
 def _from_scores(run: Run, checkpoint: str | None) -> Assessment:
     kind, best = get_recipe(run.recipe).kind, recommended_name(run)
-    other = f"The recommended version is {part_label(best)}." if best and best != checkpoint else ""
+    other = f"The recommended version is {part_label(best)}." if best and not is_among_best(run, checkpoint) else ""
     if checkpoint == f"{run.id}/base":
         return Assessment(f"This is the {kind.noun} before training", other or "It is here to compare with.")
     if not kind.measures:
@@ -62,7 +68,7 @@ def _from_scores(run: Run, checkpoint: str | None) -> Assessment:
 
     graded = grades_of(run, cards, card)
     grades = list(graded.values())
-    if checkpoint == best:
+    if not other:
         grades += [FAULTS[name] for name in run.scores.get("faults", []) if name in FAULTS]
     headline, tone = _headline(graded, grades, kind.measures[0], from_scratch=not (run.settings.base or kind.restores))
     detail = other or run.scores.get("advice", "")

@@ -2,8 +2,8 @@
 
 import gradio as gr
 
-from voicekiln.runs.records import recommended_name
 from voicekiln.scoring.advice import QUIETER_ROOM, RECORD_MORE, TRAIN_LONGER
+from voicekiln.scoring.assessment import is_among_best
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln_ui.results import result_html
 from voicekiln_ui.tabs.listen import export
@@ -26,6 +26,6 @@ def build(listen: ListenContext) -> None:
 
 def _advised(listen: ListenContext, openings: tuple[str, ...]) -> str:
     def holds(voice: NamedVoice) -> bool:
-        return voice.source == recommended_name(voice.run) and voice.run.scores.get("advice", "").startswith(openings)
+        return is_among_best(voice.run, voice.source) and voice.run.scores.get("advice", "").startswith(openings)
 
     return listen.when(holds)
