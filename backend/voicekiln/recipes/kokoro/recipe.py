@@ -12,7 +12,7 @@ from voicekiln.files import read_json, replacing, write_json
 from voicekiln.recipes.kokoro.base import MODEL, REPOSITORY, TOKENIZER, Base, read_vocabulary
 from voicekiln.recipes.kokoro.phonemes import Phonemizer, language_of
 from voicekiln.recipes.kokoro.settings import PRESETS, KokoroSettings
-from voicekiln.recipes.kokoro.styles import NEUTRAL, read_voice
+from voicekiln.recipes.kokoro.styles import NEUTRAL, read_voice, stock_voices
 
 if TYPE_CHECKING:
     from voicekiln.contract.task import Task
@@ -56,7 +56,8 @@ class KokoroRecipe(Recipe[KokoroSettings]):
         return None
 
     def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:
-        return {"base": [REPOSITORY], "start_voice": NEUTRAL}
+        stock = [] if self.refuses(language) else stock_voices(language)
+        return {"base": [REPOSITORY], "start_voice": [*NEUTRAL, *stock]}
 
     def resolve_settings(self, context: Context[KokoroSettings]) -> KokoroSettings:
         language_of(context.language)  # refuses the others, before any download

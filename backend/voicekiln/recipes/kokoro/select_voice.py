@@ -15,21 +15,10 @@ from voicekiln.recipes.kokoro.base import Base
 from voicekiln.recipes.kokoro.features import VOICED_ABOVE_HZ, alignment_mel
 from voicekiln.recipes.kokoro.graph import RATE
 from voicekiln.recipes.kokoro.loading import load_for_analysis
-from voicekiln.recipes.kokoro.phonemes import Phonemizer, language_of
+from voicekiln.recipes.kokoro.phonemes import Phonemizer
 from voicekiln.recipes.kokoro.settings import KokoroSettings
-from voicekiln.recipes.kokoro.styles import NEUTRAL, style_for
+from voicekiln.recipes.kokoro.styles import NEUTRAL, stock_voices, style_for
 
-# By the letter of their language. af_nicole whispers and the santas act, so they are left out.
-STOCK_VOICES = {
-    "a": "af_alloy af_aoede af_bella af_heart af_jessica af_kore af_nova af_river af_sarah af_sky "
-    "am_adam am_echo am_eric am_fenrir am_liam am_michael am_onyx am_puck",
-    "b": "bf_alice bf_emma bf_isabella bf_lily bm_daniel bm_fable bm_george bm_lewis",
-    "e": "ef_dora em_alex",
-    "f": "ff_siwis",
-    "h": "hf_alpha hf_beta hm_omega hm_psi",
-    "i": "if_sara im_nicola",
-    "p": "pf_dora pm_alex",
-}
 BLENDED = 3
 NEUTRAL_BOUNDARY_HZ = 150  # between the pitches of the two neutral voices
 FARTHEST_PITCH = 0.3  # in natural logs: 5 semitones
@@ -52,7 +41,7 @@ def select_voice(base: Base, context: Context[KokoroSettings]) -> str:
 
 def _stock_voices(base: Base, language: str) -> dict[str, np.ndarray]:
     voices = {}
-    for name in STOCK_VOICES[language_of(language)[1]].split():
+    for name in stock_voices(language):
         try:
             voices[name] = base.voice(name)
         except InputError:  # the rest would fail as slowly, and a neutral voice serves as well
