@@ -63,7 +63,7 @@ def build(app: PageContext, start: Start) -> Options:
     with gr.Row(elem_classes="vk-fields"):
         later = gr.Checkbox(label="Do not transcribe now", info="For recipes that need no text, such as the enhancer")
         again = gr.Button("Transcribe again", scale=0, elem_classes=app.when(has_begun))
-    fields = [separator, columns, encoding, speaker.chosen, options.size, options.language]
+    fields: list[Any] = [separator, columns, encoding, speaker.chosen, options.size, options.language]
     inputs = [uploads, path, *fields]
 
     def source(project: Project | None, files: list[str] | None, typed: str | None) -> dict[str, Any]:
@@ -72,10 +72,13 @@ def build(app: PageContext, start: Start) -> Options:
             raise InputError("There are both files and a path. Clear one of them, and add it afterwards.")
         if typed:
             return {"path": str(app.server_path(typed)), "uploads": [], "names": [], "confined": app.access.exposed}
-        given = {"uploads": list(map(str, files)), "names": [Path(file).name for file in files]} if files else None
-        if not (given := given or (project and _last_upload(project))):
+        if files:
+            given = {"uploads": list(map(str, files)), "names": [Path(file).name for file in files]}
+        elif project and (last := _last_upload(project)):
+            given = last
+        else:
             raise InputError('Put some recordings under "Files to preview first", or give their path.')
-        return given | {"path": None, "confined": True}
+        return {"path": None, "confined": True, **given}
 
     def show(project: Project | None, files: list[str] | None, typed: str, *raw: str) -> Any:
         held = held_clips(project) if project else {}
