@@ -8,6 +8,7 @@ from voicekiln.dataset.ingest.naming import project_name
 from voicekiln.dataset.ingest.uploads import gather
 from voicekiln.dataset.languages import browser_language, other_language
 from voicekiln.jobs.launch import wait
+from voicekiln.jobs.queue import add_job, update_job
 from voicekiln.progress import SILENT
 from voicekiln.workflows import adding
 from voicekiln.workflows.dataset import add_recordings
@@ -88,5 +89,14 @@ def test_text_waits_for_its_recordings_and_no_job_hides_anothers_failure(tmp_pat
     broken, known = drop("broken.wav"), drop("a.wav")
     wait(project, known)
     assert [(job.id, job.status) for job in adding.outcomes(project)] == [(broken, "failed"), (known, "finished")]
+    assert adding.unfinished(project) and not adding.worth_another_try(project)
     adding.dismiss_outcomes(project)
     assert adding.outcomes(project) == []
+
+
+def test_a_stopped_import_is_taken_up_again(tmp_path, project):
+    data = write(tmp_path / "data", {"a.wav": 0})
+    stopped, _ = add_job(project, "import", {"path": str(data), "needs_text": False})
+    update_job(project, stopped, status="stopped")
+    adding.try_again(project)
+    assert wait(project, stopped + 1).result["added"] == 1 and not adding.unfinished(project)

@@ -47,5 +47,6 @@ def examples(rejected: Sequence[Mapping[str, str]]) -> str:
     sentences = []
     for first, *others in sorted(by_kind.values(), key=len, reverse=True)[:_KINDS_SHOWN]:
         alike = f" ({wording.count(len(others), 'other')} like it)" if others else ""
-        sentences.append(f"{first['source']}: {first['reason']}{alike}.")
+        source = "" if first["reason"].startswith(first["source"]) else f"{first['source']}: "
+        sentences.append(f"{source}{first['reason']}{alike}.")
     return " ".join(sentences)

@@ -6,6 +6,7 @@ from typing import Any
 
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.ingest.naming import has_recordings, project_name
+from voicekiln.dataset.ingest.prepare import NONE_FOUND, NONE_USABLE
 from voicekiln.dataset.languages import GUESSED, language_code
 from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.launch import submit
@@ -90,9 +91,13 @@ def unfinished(project: Project) -> list[Job]:
     ]
 
 
+def worth_another_try(project: Project) -> list[Job]:
+    return [job for job in unfinished(project) if not (job.error or "").startswith((NONE_FOUND, NONE_USABLE))]
+
+
 def try_again(project: Project) -> None:
     """An import goes on where it ended."""
-    jobs = unfinished(project)
+    jobs = worth_another_try(project)
     dismiss_outcomes(project)
     for job in jobs:
         submit(project, job.kind, **job.arguments)

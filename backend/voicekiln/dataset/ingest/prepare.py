@@ -30,6 +30,8 @@ from voicekiln.files import scratch_folder
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 
+NONE_FOUND, NONE_USABLE = "No recordings were found.", "No clip is usable."
+
 Result = dict[str, Any]
 
 
@@ -155,10 +157,8 @@ def _note_outcome(imported: Imported, progress: Progress, from_spec: bool) -> No
 
 def nothing_usable(rejected: Sequence[dict[str, str]]) -> str:
     if not rejected:
-        return (
-            "No recordings were found. Give audio files (WAV, MP3, M4A and others), or a folder or zip that holds them."
-        )
-    return f"No clip is usable. {examples(rejected)}"
+        return f"{NONE_FOUND} Give audio files (WAV, MP3, M4A and others), or a folder or zip that holds them."
+    return f"{NONE_USABLE} {examples(rejected)}"
 
 
 def _clip_json(entry: Entry, text: str | None, seconds: float, span: Span | None) -> Result:

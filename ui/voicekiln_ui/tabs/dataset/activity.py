@@ -8,7 +8,7 @@ from voicekiln.jobs.queue import Job, job_notes, request_stop
 from voicekiln.project.project import Project
 from voicekiln.wording import count
 from voicekiln.workflows import adding
-from voicekiln.workflows.adding import ADDING, awaits_recordings, jobs_at_work, outcomes, unfinished
+from voicekiln.workflows.adding import ADDING, awaits_recordings, jobs_at_work, outcomes
 from voicekiln_ui import markup
 from voicekiln_ui.context import PageContext
 
@@ -41,7 +41,7 @@ def build(app: PageContext) -> None:
     ended = app.when(lambda project: any(job.kind in ADDING for job in outcomes(project)))
     with gr.Row(elem_classes=["vk-work", "vk-outcome", ended]):
         report(app, ADDING)
-        again = gr.Button("Try again", size="sm", elem_classes=app.when(unfinished))
+        again = gr.Button("Try again", size="sm", elem_classes=app.when(adding.worth_another_try))
         dismiss = gr.Button("Dismiss", size="sm")
 
     def stop_jobs(project: Project, which: slice) -> None:
