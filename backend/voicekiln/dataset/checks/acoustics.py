@@ -49,6 +49,12 @@ def faults(room: Room) -> list[str]:
     return found
 
 
+def fault_names(room: Room) -> list[str]:
+    present = {_noise(room): room.has_noise, _echo(room): room.has_echo}
+    present["a muffled sound"] = room.bandwidth_hz < MUFFLED_BELOW_HZ
+    return [name for name, found in present.items() if found]
+
+
 def described(room: Room) -> str:
     return f"{_noise(room)} ({room.snr_db:.0f} dB under the speech), {_echo(room)}"
 

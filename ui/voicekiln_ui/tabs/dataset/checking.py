@@ -35,12 +35,12 @@ ABOUT_CHECKS = (
 
 
 def build(app: PageContext, options: Options) -> None:
-    when_changed(app, _health_html, "dataset-health")
     with gr.Row(elem_classes="vk-work"):
         gr.HTML(markup.paragraph(ABOUT_CHECKS, "quiet"))
         options.starts(app, gr.Button("Check voices and text"), "check")
     activity.report(app, ["check", "keep-voice"])
     _voices(app)
+    when_changed(app, _health_html, "dataset-health")
     gr.HTML(
         f'<div class="vk-live" id="{app.poll_for(rejections_revision, _left_out)}"></div>', elem_id="dataset-left-out"
     )

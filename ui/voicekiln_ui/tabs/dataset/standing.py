@@ -5,9 +5,10 @@ from typing import Any
 
 import gradio as gr
 
+from voicekiln.dataset.checks.acoustics import fault_names, room_of_clips
 from voicekiln.dataset.checks.health import GOOD_MINUTES, LEAST_MINUTES, renew_old_flags, totals, verdict
 from voicekiln.dataset.checks.voices import voice_groups
-from voicekiln.dataset.clips import revision
+from voicekiln.dataset.clips import included_clips, revision
 from voicekiln.dataset.languages import language_name, other_language
 from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
@@ -66,9 +67,10 @@ def _html(project: Project) -> str:
         return markup.verdict("No recordings in use", "Drop some here, or record some.")
     headline, _, detail = judged.amount.partition(": ")
     tone = "warning" if judged.warns else "good"
-    remarks = [fault.partition(". ")[0].partition(", ")[0] + "." for fault in judged.faults]
+    room = room_of_clips(project, included_clips(project)) if judged.faults else None
+    remarks = [f"The recordings have {', '.join(fault_names(room))}."] if room else []
     if (voices := sum(group.included_s > 0 for group in voice_groups(project))) > 1:
-        remarks.insert(0, f"There seem to be {voices} voices. Keep one under Health.")
+        remarks.insert(0, f"There seem to be {voices} voices.")
         tone = "warning"
     if found := other_language(project):
         headline, tone = f"These recordings seem to be in {language_name(found)}", "error"
