@@ -49,7 +49,7 @@ def assess(run: Run, checkpoint: str | None = None) -> Assessment:
 def is_among_best(run: Run, checkpoint: str | None) -> bool:
     """The recommended one, or one that ties with it. The run's advice is about these."""
     best = run.scores.get("recommended")
-    return bool(best) and checkpoint in (best["checkpoint"], *best.get("ties", []))
+    return best is not None and checkpoint in (best["checkpoint"], *best.get("ties", []))
 
 
 def _from_scores(run: Run, checkpoint: str | None) -> Assessment:
