@@ -41,6 +41,12 @@ def test_the_headline_claims_no_more_than_the_figures(project, best, others, hea
     assert (found.headline, found.tone) == (headline, tone)
 
 
+def test_one_noisy_recording_is_no_yardstick(project):
+    found = assess(scored(project, card(0.88), real=Scorecard({"likeness": [0.8], "quality": [2.0]})))
+    assert (found.headline, found.scale.real) == ("Training brought it nearer to your recordings", None)
+    assert found.grades[-1].word == "Cleaner than recorded"
+
+
 def test_each_checkpoint_is_judged_by_its_own_scores(project):
     run = scored(project, card(0.88))
     assert assess(run).detail == "Advice."

@@ -6,7 +6,7 @@ from voicekiln.contract.registry import get_recipe
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import Run, recommended_name
 from voicekiln.scoring.advice import UNMEASURED
-from voicekiln.scoring.grades import ERROR, GOOD, WARNING, Grade, grades_of
+from voicekiln.scoring.grades import ERROR, GOOD, WARNING, Grade, grades_of, real_likeness
 from voicekiln.scoring.measures import Scorecard
 from voicekiln.scoring.records import INPUT, REAL, scorecards
 from voicekiln.speaking.voices import part_label
@@ -99,4 +99,5 @@ def _scale(run: Run, cards: dict[str, Scorecard], card: Scorecard, key: str) -> 
     if not card.values.get(key):
         return None
     before = cards.get(INPUT) or cards[f"{run.id}/base"]
-    return Scale(key, before.mean(key), card.estimate(key)[0], cards[REAL].mean(key))
+    real = real_likeness(cards[REAL]) if key == "likeness" else cards[REAL].mean(key)
+    return Scale(key, before.mean(key), card.estimate(key)[0], real)

@@ -10,6 +10,7 @@ from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LEAST_GAIN_DB, L
 
 GOOD, WARNING, ERROR = "good", "warning", "error"
 NEAR_ENOUGH = 0.7  # of the way from the base's likeness to the recordings'
+FEWEST_REAL = 3  # held-out recordings; with fewer, any voice ties with them
 CLEAR_GAIN_DB = 6.0  # a quarter of the noise's power is left
 OFTEN_MISHEARD = 0.15  # more than for the recordings, however badly the base did
 
@@ -29,6 +30,11 @@ def grades_of(run: Run, cards: Mapping[str, Scorecard], card: Scorecard) -> dict
     return {key: grade(card, before, real) for key, grade in graders.items() if card.values.get(key)}
 
 
+def real_likeness(real: Scorecard) -> float | None:
+    """The recordings' own likeness, if enough of them were held out to judge a voice by."""
+    return real.mean("likeness") if len(real.values.get("likeness", ())) >= FEWEST_REAL else None
+
+
 def falls_short(voice: Scorecard, base: Scorecard, real: Scorecard) -> bool:
     """Clearly less like the speaker than the recordings are, and not most of the way there."""
     own, start, goal = (card.mean("likeness") for card in (voice, base, real))
@@ -43,7 +49,7 @@ def _likeness(voice: Scorecard, base: Scorecard, real: Scorecard) -> Grade:
         return Grade("Likeness", "Worse than before", ERROR, "training made it less like your recordings")
     if has_base and change == 0:
         return Grade("Likeness", "No better than before", WARNING, "training brought it no nearer to your recordings")
-    if not real.values.get("likeness"):
+    if real_likeness(real) is None:
         if not has_base:
             return Grade("Likeness", "Nothing to compare with", "", "judge it by ear")
         return Grade("Likeness", "Better than before", "", "training brought it nearer to your recordings")
@@ -78,4 +84,6 @@ def _quality(voice: Scorecard, before: Scorecard, real: Scorecard) -> Grade:
         return Grade("Sound", "No rougher than before", "")
     if verdict("quality", voice, real, at_least=ROUGH_BY) < 0:
         return Grade("Sound", "Rougher than recorded", "")
+    if verdict("quality", voice, real, at_least=ROUGH_BY) > 0:
+        return Grade("Sound", "Cleaner than recorded", GOOD)
     return Grade("Sound", "Like the recordings", GOOD)

@@ -151,7 +151,7 @@ def _segment_long(
 
     def reporter(activity: str) -> Callable[[float], None]:
         return lambda done_s: (
-            progress.update(f"{activity} {file.base} (min)", done_s // 60, total_min) if total_min else None
+            progress.update(f"{activity} {file.base}, minute by minute", done_s // 60, total_min) if total_min else None
         )
 
     may_slice = any(e.is_cue or e.end is None or e.end - (e.start or 0) > MAX_CLIP_S for e in entries)

@@ -68,7 +68,7 @@ def _html(project: Project) -> str:
     headline, _, detail = judged.amount.partition(": ")
     tone = "warning" if judged.warns else "good"
     room = room_of_clips(project, included_clips(project)) if judged.faults else None
-    remarks = [f"The recordings have {', '.join(fault_names(room))}."] if room else []
+    remarks = [f"The recordings have {' and '.join(fault_names(room))}."] if room else []
     if (voices := sum(group.included_s > 0 for group in voice_groups(project))) > 1:
         remarks.insert(0, f"There seem to be {voices} voices.")
         tone = "warning"
