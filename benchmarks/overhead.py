@@ -93,20 +93,19 @@ def compare(library: Library, project: Project, turns: int) -> None:
         run = start_run(project, "piper", values)
         server.visit(page, project.name, "train")
         first, began = reading_from(run, SETTLING_STEPS)
-        done, bare_s, paused_s = 0, 0.0, 0.0
+        done, bare_s = 0, 0.0
         for _ in range(turns):
             time.sleep(TURN_S)
             reached, _ = reading_from(run, done + 1)
-            paused_at = time.monotonic()
             with alone():
                 bare(range(done, max(done, first)))  # it settles over the same steps
                 bare_s += bare(range(max(done, first), reached))
-            done, paused_s = reached, paused_s + time.monotonic() - paused_at
+            done = reached
         last, ended = reading_from(run, done + SETTLING_STEPS)
         with alone():
             bare_s += bare(range(done, last))
         assert page.locator(".js-plotly-plot .scatterlayer .trace").count(), "the page was not drawing the run"
-    watched_s = ended - began - paused_s
+    watched_s = ended - began  # the run's clock leaves out the time suspended
     print(
         f"{last - first} steps on {torch.get_num_threads()} threads: bare {bare_s:.1f} s, "
         f"with the page open {watched_s:.1f} s, {watched_s / bare_s - 1:+.1%}",
