@@ -35,6 +35,7 @@ FINE = advice.Figures(card(0.88), [card(0.88)], card(0.6), card(0.9), 900, STUDI
         ({"voice": card(0.7), "earlier": [card(0.65)], "seconds": 240}, advice.TRAIN_LONGER),
         ({"voice": card(0.7), "earlier": [card(0.65)], "room": CAFE, "learned_room": True}, advice.QUIETER_ROOM),
         ({"voice": card(0.88, quality=2)}, advice.TRAIN_LONGER),
+        ({"real": Scorecard({"likeness": [0.5], "wer": [0.0], "quality": [3.2]}, [10])}, advice.UNMEASURED),
         ({"learned_room": True}, advice.TRAIN_LONGER),
         ({"voice": Scorecard({"wer": [0.0] * 5}, [10] * 5)}, advice.UNMEASURED),
     ],

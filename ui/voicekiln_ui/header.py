@@ -11,7 +11,7 @@ import gradio as gr
 from voicekiln.errors import InputError
 from voicekiln.jobs.kinds import lane_of
 from voicekiln.jobs.queue import get_job
-from voicekiln.library.projects import Library
+from voicekiln.library.projects import Library, open_for_poll
 from voicekiln.project.project import Project
 from voicekiln.workflows.activity import activities, ending_of
 from voicekiln_ui import STATIC
@@ -81,7 +81,7 @@ class Frame:
     def _tabs(self, name: str) -> dict[str, str]:
         states: dict[str, str] = {}
         with suppress(InputError):
-            project = self.library.open(name)
+            project = open_for_poll(self.library, name)
             for tab, state in self.tab_states.items():
                 try:
                     states[tab] = state(project)
@@ -93,7 +93,7 @@ class Frame:
         endings = []
         for name, job_id in jobs:
             with suppress(InputError):
-                job = get_job(self.library.open(name), job_id)
+                job = get_job(open_for_poll(self.library, name), job_id)
                 if not job.active and job.status != "stopped":  # whoever stopped it knows
                     endings.append({"project": name, "text": ending_of(job)})
         return endings

@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
-from voicekiln.library.projects import Library
+from voicekiln.library.projects import Library, open_for_poll
 from voicekiln.project.read_cache import read_cache
 from voicekiln_ui import markup
 
@@ -52,7 +52,7 @@ class Poller:
 
     def changes(self, question: Question) -> dict[str, dict[str, str]]:
         try:
-            project = self.library.open(question.project)
+            project = open_for_poll(self.library, question.project)
         except InputError:  # none is open, or another browser tab deleted it; a click will say so
             return {}
         changed = {}

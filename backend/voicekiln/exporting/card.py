@@ -16,6 +16,7 @@ from voicekiln.runs.records import Run, list_runs
 from voicekiln.scoring.records import INPUT
 from voicekiln.scoring.tables import measures_of, method_note, score_cells, score_headers
 from voicekiln.speaking.voices import part_label
+from voicekiln.text.languages import family_of
 from voicekiln.wording import count, duration
 
 STATEMENT = "I am the speaker, or I have the speaker's permission to make and use this voice."
@@ -49,7 +50,7 @@ def card_text(run: Run, export: Export) -> str:
     recipe, snapshot = get_recipe(run.recipe), run.snapshot()
     settings = {name: _without_folders(value) for name, value in run.settings if value is not None}
     header = {
-        "language": run.language.split("_")[0],
+        "language": family_of(run.language),
         "pipeline_tag": recipe.kind.hub_task,
         "tags": [run.recipe, "voicekiln"],
     }

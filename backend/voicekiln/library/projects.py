@@ -15,6 +15,7 @@ from voicekiln.jobs.queue import active_jobs
 from voicekiln.locations import cache_folder
 from voicekiln.project.backup import backup_of
 from voicekiln.project.project import DATABASE, Project
+from voicekiln.project.read_cache import cached_per_poll
 
 LONGEST_NAME = 60
 UNNAMED = "My voice"
@@ -144,3 +145,6 @@ def _held(name: str, done: str, error: OSError) -> InputError:
         f'"{name}" cannot be {done} ({error.strerror}). Close any program that has its files open, check that its '
         "folder can be written to, and try again."
     )
+
+
+open_for_poll = cached_per_poll(Library.open)

@@ -6,6 +6,7 @@ from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.clips import Clip
 from voicekiln.dataset.text import plain_words
 from voicekiln.runs.records import Run
+from voicekiln.text.languages import family_of
 
 MOST_SENTENCES = 9
 MOST_SECONDS = 30.0  # for each voice; scoring time is in proportion
@@ -61,7 +62,7 @@ def unseen_sentences(run: Run) -> list[Sentence]:
     takes_text = get_recipe(run.recipe).kind.takes_text
     used = {_key(clip.text) for clip in snapshot["train"]} | {""}
     held_out = [(Sentence(clip.text or "", clip.audio), clip.seconds) for clip in _typical(snapshot["validation"])]
-    spare = [(Sentence(text), USUAL_SECONDS) for text in SPARE_SENTENCES.get(run.language.split("_")[0], [])]
+    spare = [(Sentence(text), USUAL_SECONDS) for text in SPARE_SENTENCES.get(family_of(run.language), [])]
     chosen: list[Sentence] = []
     total_s = 0.0
     for sentence, seconds in held_out + spare * takes_text:

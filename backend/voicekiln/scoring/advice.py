@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from voicekiln import wording
 from voicekiln.audio.room import NOISY_BELOW_DB, Room
 from voicekiln.dataset.checks.health import GOOD_MINUTES, LEAST_MINUTES
-from voicekiln.scoring.grades import falls_short
+from voicekiln.scoring.grades import falls_short, real_likeness
 from voicekiln.scoring.measures import Scorecard, verdict
 from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LESS_CLEAR_BY, is_rough
 
@@ -46,6 +46,8 @@ def advise(figures: Figures) -> str:
         return f"{RECORD_MORE}: its figures are good, but {amount} cannot show it all the sounds of your speech."
     if figures.off_pitch:
         return f"{UNMEASURED}: its figures are good, but it does not speak at the pitch of your recordings."
+    if real_likeness(figures.real) is None:
+        return f"{UNMEASURED}: its figures show no fault, but too few recordings were held out to compare it with."
     return f"{GOOD}: it comes near your recordings, and the figures show no fault. Listen to it, and use it."
 
 

@@ -37,7 +37,7 @@ def real_likeness(real: Scorecard) -> float | None:
 
 def falls_short(voice: Scorecard, base: Scorecard, real: Scorecard) -> bool:
     """Clearly less like the speaker than the recordings are, and not most of the way there."""
-    own, start, goal = (card.mean("likeness") for card in (voice, base, real))
+    own, start, goal = voice.mean("likeness"), base.mean("likeness"), real_likeness(real)
     if own is None or start is None or goal is None:
         return False
     return verdict("likeness", voice, real) < 0 and own - start < NEAR_ENOUGH * (goal - start)

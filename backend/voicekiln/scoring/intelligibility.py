@@ -14,6 +14,7 @@ from voicekiln.dataset.transcripts.whisper import Transcriber
 from voicekiln.files import read_json
 from voicekiln.hub import fetch_model
 from voicekiln.progress import Progress
+from voicekiln.text.languages import family_of
 from voicekiln.text.normalize import spoken_text
 
 WHISPER = "openai/whisper-base"
@@ -59,7 +60,7 @@ class WerScorer:
 
 def normaliser(language: str, spellings: Path | None = None) -> Callable[[str], list[str]]:
     """Whisper's own for English. Its other one is not used, as it strips the vowel signs of Indic scripts."""
-    if language.split("_")[0] != "en":
+    if family_of(language) != "en":
         return lambda text: plain_words(spoken_text(text, language))
     english = EnglishTextNormalizer(read_json(spellings) if spellings and spellings.exists() else {})
     return lambda text: plain_words(english(spoken_text(text, language).replace("’", "'")))

@@ -29,6 +29,7 @@ from voicekiln.speaking.streaming import with_short_opening
 from voicekiln.speaking.synthesize import Utterance, utterances
 from voicekiln.speaking.text import MOST_CHARACTERS
 from voicekiln.speaking.voices import NamedVoice
+from voicekiln.text.languages import family_of
 from voicekiln.text.passages import passages
 
 CHUNK_BYTES = 4096
@@ -150,7 +151,7 @@ class _Handler(AsyncEventHandler):
             return self.service.find(wanted.name)
         family = re.split("[-_]", wanted.language or "")[0]
         for voice in self.service.voices().values():
-            if family in ("", voice.run.language.split("_")[0]):
+            if family in ("", family_of(voice.run.language)):
                 return voice
         raise UnknownVoice(f"No project has an exported voice{f' in the language {family}' * bool(family)}. Train one.")
 

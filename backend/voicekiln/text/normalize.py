@@ -7,6 +7,7 @@ import regex
 
 from voicekiln.text.characters import has_words, plain_characters, tidy_text
 from voicekiln.text.english import write_out
+from voicekiln.text.languages import family_of
 from voicekiln.text.sentences import OPENER, OPENERS, sentences
 
 RULES_VERSION = 1  # part of a tokenizer's identity: raise it when a rule changes what is said
@@ -57,7 +58,7 @@ def _sentence(text: str, language: str) -> str:
     text = re.sub(r" +(?=[ ,.;!?](?!\w))", "", text).strip()
     bare = _TAG.sub("", text)
     is_shouted = bare.isupper() and len(regex.findall(r"\p{L}[\p{L}\p{M}'’.]*", bare)) > 1
-    family = language.split("_")[0]
+    family = family_of(language)
     if family == "en":
         text = write_out(text)
     text = _INITIALS.sub(_undotted, text)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from voicekiln.errors import InputError
 from voicekiln.jobs.kinds import lane_of
 from voicekiln.jobs.queue import Job, active_jobs
-from voicekiln.library.projects import Library
+from voicekiln.library.projects import Library, open_for_poll
 from voicekiln.project.project import DATABASE, Project
 from voicekiln.runs.records import list_runs
 from voicekiln.wording import duration
@@ -60,7 +60,7 @@ def activities(library: Library) -> list[Activity]:
     for name in library.names():
         with suppress(InputError, OSError):
             if time.time() - (library.folder / name / DATABASE).stat().st_mtime < QUIET_FOR_S:
-                project = library.open(name)
+                project = open_for_poll(library, name)
                 found += [_activity(project, job) for job in active_jobs(project)]
     return sorted(found, key=lambda each: (each.job.status != "running", lane_of(each.job.kind) != "training"))
 

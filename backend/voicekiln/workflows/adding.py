@@ -14,6 +14,7 @@ from voicekiln.jobs.queue import Job, active_jobs, get_job, latest_job
 from voicekiln.library.projects import Library, check_language
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
+from voicekiln.text.languages import family_of
 from voicekiln.workflows.practice import is_practice
 
 KINDS = tuple(LANES["dataset"])
@@ -113,7 +114,7 @@ def set_language(project: Project, typed: str) -> None:
     language = check_language(language_code(typed))
     if language == project.language:
         return
-    same_family = language.split("_")[0] == project.language.split("_")[0]
+    same_family = family_of(language) == family_of(project.language)
     project.set_value(GUESSED, False)
     project.set_value("language", language)
     refresh_flags(project)

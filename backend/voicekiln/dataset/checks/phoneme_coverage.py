@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from voicekiln.project.project import Project
+from voicekiln.text.languages import family_of
 from voicekiln.text.normalize import spoken_text
 
 WELL_COVERED_FROM = 3  # occurrences
@@ -34,7 +35,7 @@ class Coverage:
 
 def phoneme_coverage(project: Project) -> Coverage | None:
     """None if there is no text, or espeak cannot read the language."""
-    family, counts = project.language.split("_")[0], phoneme_counts(project)
+    family, counts = family_of(project.language), phoneme_counts(project)
     names = {sound: f'{sound} as in "{word}"' for sound, word in _ENGLISH.items()} if family == "en" else None
     names = names or {sound: sound for sound in sorted(counts)}
     rare = [name for sound, name in names.items() if counts[sound] < WELL_COVERED_FROM]
@@ -43,7 +44,7 @@ def phoneme_coverage(project: Project) -> Coverage | None:
 
 def lacking_first(sentences: Sequence[str], language: str, counts: Counter[str]) -> list[str]:
     """The sentences that would fill the gaps in `counts` soonest, and then the others in their own order."""
-    family = language.split("_")[0]
+    family = family_of(language)
     try:
         left = {sentence: Counter(_phonemes(family, sentence)) for sentence in sentences[:_MOST_RANKED]}
     except RuntimeError:
@@ -62,7 +63,7 @@ def phoneme_counts(project: Project) -> Counter[str]:
     rows = project.query(
         "SELECT text FROM current_clips WHERE state = 'included' AND text IS NOT NULL ORDER BY position"
     )
-    family, texts = project.language.split("_")[0], rows[:: len(rows) // _MOST_TEXTS + 1]
+    family, texts = family_of(project.language), rows[:: len(rows) // _MOST_TEXTS + 1]
     try:
         return Counter(sound for row in texts for sound in _phonemes(family, row["text"][:1000]))
     except RuntimeError:

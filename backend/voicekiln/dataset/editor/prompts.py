@@ -11,6 +11,7 @@ from voicekiln.dataset.text import letters
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.text.characters import tidy_text
+from voicekiln.text.languages import family_of
 
 LONGEST_PROMPT = 200  # characters; about what fits into a clip
 MOST_PROMPTS = 20_000
@@ -59,4 +60,4 @@ def unread_prompts(project: Project) -> list[str]:
 
 
 def _own_prompts(language: str) -> list[str]:
-    return english_prompts() if language.split("_")[0] == "en" else []
+    return english_prompts() if family_of(language) == "en" else []

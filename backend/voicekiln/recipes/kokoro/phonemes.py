@@ -10,6 +10,7 @@ import numpy as np
 
 from voicekiln.errors import InputError
 from voicekiln.recipes.phrases import split_into_phrases
+from voicekiln.text.languages import family_of
 
 # Kokoro's languages that espeak's phonemes serve, as espeak's voice and the letter that begins their voices' names.
 LANGUAGES = {
@@ -24,7 +25,7 @@ LANGUAGES = {
 
 
 def language_of(language: str) -> tuple[str, str]:
-    if found := LANGUAGES.get(language) or LANGUAGES.get(language.split("_")[0]):
+    if found := LANGUAGES.get(language) or LANGUAGES.get(family_of(language)):
         return found
     raise InputError(
         f'Kokoro cannot be trained in the language "{language}", only in English, French, Hindi, Italian, Portuguese '
@@ -37,7 +38,7 @@ class Phonemizer:
         self._vocabulary = vocabulary
         self._symbols = {number: symbol for symbol, number in vocabulary.items()}
         self.espeak_voice = language_of(language)[0]
-        self.language = language.split("_")[0]
+        self.language = family_of(language)
 
     def sentences(self, text: str) -> list[str]:
         """The phonemes of each sentence that has something to say."""

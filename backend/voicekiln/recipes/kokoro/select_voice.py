@@ -32,14 +32,14 @@ def select_voice(base: Base, context: Context[KokoroSettings]) -> str:
     recordings = typical_recordings(context.project, context.clips)
     pitch_hz = median_pitch_hz(recordings)
     name = NEUTRAL[0] if pitch_hz > NEUTRAL_BOUNDARY_HZ else NEUTRAL[1]
-    if stock := _stock_voices(base, context.language):
+    if stock := _load_stock_voices(base, context.language):
         mel = np.concatenate([alignment_mel(resample(*recording, RATE)) for recording in recordings])
         name = "+".join(_nearest(base, context, stock, pitch_hz, _timbre(mel))) or name
     progress.note(f"Starting from Kokoro's voice {name}, for recordings at about {pitch_hz:.0f} Hz.")
     return name
 
 
-def _stock_voices(base: Base, language: str) -> dict[str, np.ndarray]:
+def _load_stock_voices(base: Base, language: str) -> dict[str, np.ndarray]:
     voices = {}
     for name in stock_voices(language):
         try:

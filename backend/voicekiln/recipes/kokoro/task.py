@@ -57,6 +57,7 @@ class KokoroTask(Task):
             self._parts = add_deltas(network, settings.lora_rank)
         network.compute_in(dtype)
         self.ema = nn.ParameterList(nn.Parameter(each.clone(), requires_grad=False) for each in self._tuned().values())
+        self._shares = [exported_share(*name.rpartition(":")[::2]) for name in self._tuned()]
 
     def optimizers(self) -> dict[str, list[ParamGroup]]:
         return {"model": [ParamGroup(parameters, LR_SCALES[part]) for part, parameters in self._parts.items()]}
@@ -68,9 +69,8 @@ class KokoroTask(Task):
     @torch.no_grad()
     def after_update(self, step_info: StepInfo) -> None:
         decay = min(self.settings.ema_decay, step_info.step / (step_info.step + 9))  # warm-up, to forget the base
-        for ema, (name, live) in zip(self.ema, self._tuned().items(), strict=True):
-            node, _, kind = name.rpartition(":")
-            ema.lerp_(live * exported_share(node, kind), 1 - decay)
+        for ema, live, share in zip(self.ema, self._tuned().values(), self._shares, strict=True):
+            ema.lerp_(live * share, 1 - decay)
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         rows = [self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)]

@@ -13,7 +13,7 @@ from voicekiln.locations import cache_folder
 from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.graph import Graph
-from voicekiln.recipes.piper.languages import PHONEME_TYPES, family_of, require_phonemizer
+from voicekiln.recipes.piper.languages import PHONEME_TYPES, piper_family, require_phonemizer
 from voicekiln.recipes.piper.layers import Layers
 from voicekiln.recipes.piper.phonemes import Phonemizer, espeak_voice, language_family
 
@@ -126,7 +126,7 @@ class Base:
         return Phonemizer(self.config)
 
     def speaks(self, language: str) -> bool:
-        return language_family(self.config) == family_of(language)
+        return language_family(self.config) == piper_family(language)
 
     def for_language(self, language: str, *, espeak_only: bool = False) -> "Base":
         """Reading this language. All espeak voices share one set of phonemes, so any can be taught any language."""
@@ -134,7 +134,7 @@ class Base:
             return self
         if not self.uses_espeak:
             raise InputError(f'{self.source.stem} cannot be taught the language "{language}". Choose another base.')
-        family = family_of(language)
+        family = piper_family(language)
         config = self.config | {
             "espeak": {"voice": espeak_voice(language, self.config)},
             "language": {"family": family},

@@ -10,7 +10,8 @@ from voicekiln import hub
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import read_json
 from voicekiln.progress import SILENT, Progress
-from voicekiln.recipes.piper.languages import family_of, region_of
+from voicekiln.recipes.piper.languages import piper_family
+from voicekiln.text.languages import region_of
 
 REPOSITORY = "rhasspy/piper-voices"
 LISTING = "voices.json"
@@ -68,7 +69,7 @@ def find_config(source: Path) -> Path | None:
 
 def candidates(language: str, progress: Progress = SILENT) -> list[list[str]]:
     """The language's voices in small groups, best first: by region, then single speakers, then medium quality."""
-    family = family_of(language)
+    family = piper_family(language)
     region = region_of(language) or _usual_region(family)
     if family == "en":
         return [list(BRITISH_BASES), ["en_GB-cori-high"]] if region in _NEARER_TO_BRITISH else [list(ENGLISH_BASES)]
@@ -90,7 +91,7 @@ def candidates(language: str, progress: Progress = SILENT) -> list[list[str]]:
 def known_voices(language: str) -> list[str]:
     """The language's voices, as far as they are known without asking the hub. Any language can start from English."""
     listing = hub.cached_file(REPOSITORY, LISTING)
-    own = [name for name in (_names_in(listing) if listing else ()) if name.startswith(f"{family_of(language)}_")]
+    own = [name for name in (_names_in(listing) if listing else ()) if name.startswith(f"{piper_family(language)}_")]
     return list(dict.fromkeys([*own, *ENGLISH_BASES, *BRITISH_BASES]))
 
 
@@ -100,7 +101,7 @@ def published(progress: Progress = SILENT) -> dict[str, Any]:
 
 def describe_language(language: str, progress: Progress = SILENT) -> dict[str, str]:
     """The `language` entry of a voice's config, which Home Assistant sorts voices by."""
-    family, region = family_of(language), region_of(language)
+    family, region = piper_family(language), region_of(language)
     language = f"{family}_{region}" if region else family
     known = [voice["language"] for voice in _published_if_reachable(progress).values()]
     for code in (language, f"{family}_{_usual_region(family)}", family):

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from voicekiln.errors import InputError
+from voicekiln.text.languages import family_of
 
 _FAMILIES = {"nb": "no", "nn": "no", "cmn": "zh", "iw": "he"}
 
@@ -31,14 +32,9 @@ OWN_PHONEMIZERS = {
 PHONEME_TYPES = {"he": "hebrew", "ja": "japanese", "th": "thai"}
 
 
-def family_of(language: str) -> str:
-    family = language.split("_")[0]
+def piper_family(language: str) -> str:
+    family = family_of(language)
     return _FAMILIES.get(family, family)
-
-
-def region_of(language: str) -> str:
-    """Empty if the code names none."""
-    return language.partition("_")[2]
 
 
 def require_phonemizer(phoneme_type: str | None) -> None:

@@ -10,7 +10,7 @@ from voicekiln.errors import InputError
 from voicekiln.locations import cache_folder
 from voicekiln.recipes import espeak
 from voicekiln.recipes.phrases import split_into_phrases
-from voicekiln.recipes.piper.languages import OWN_PHONEMIZERS, family_of, require_phonemizer
+from voicekiln.recipes.piper.languages import OWN_PHONEMIZERS, piper_family, require_phonemizer
 
 _ESPEAK_NAMES = {"zh": "cmn", "no": "nb"}
 
@@ -49,12 +49,12 @@ class Phonemizer:
 
 
 def language_family(config: dict[str, Any]) -> str:
-    return family_of(config.get("language", {}).get("family") or config["espeak"]["voice"].split("-")[0])
+    return piper_family(config.get("language", {}).get("family") or config["espeak"]["voice"].split("-")[0])
 
 
 def espeak_voice(language: str, config: dict[str, Any]) -> str:
     """espeak's name for a language code. `config` is any espeak voice's."""
-    family = family_of(language)
+    family = piper_family(language)
     for name in (language.lower().replace("_", "-"), _ESPEAK_NAMES.get(family, family)):
         try:
             Phonemizer(config | {"espeak": {"voice": name}}).sentences("1")

@@ -10,8 +10,9 @@ from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.catalog import UNKNOWN_LANGUAGE
-from voicekiln.recipes.piper.languages import PHONEME_TYPES, family_of, region_of, require_phonemizer
+from voicekiln.recipes.piper.languages import PHONEME_TYPES, piper_family, require_phonemizer
 from voicekiln.recipes.piper.settings import FLOW_SHARE, FOREIGN_FLOW_SHARE, PRESETS, PiperSettings
+from voicekiln.text.languages import region_of
 
 if TYPE_CHECKING:
     from voicekiln.contract.task import Task
@@ -160,7 +161,7 @@ def _reading(base: "Base", context: Context[PiperSettings]) -> "Base":
 
 def _is_espeak_only(context: Context[PiperSettings]) -> bool:
     """The first release read every language with espeak, and what its runs learned fits no other phonemizer."""
-    if family_of(context.language) not in PHONEME_TYPES:
+    if piper_family(context.language) not in PHONEME_TYPES:
         return False
     recorded = _recorded(_base_record(context))
     if not recorded and context.settings.continue_from and context.parent:

@@ -11,7 +11,7 @@ from voicekiln.files import fingerprint, read_json, write_json
 from voicekiln.locations import cache_folder
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.languages import PHONEME_TYPES, family_of, require_phonemizer
+from voicekiln.recipes.piper.languages import PHONEME_TYPES, piper_family, require_phonemizer
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.voice import OnnxVoice
 
@@ -21,7 +21,7 @@ MOST_GROUPS = 3  # of candidates that are tried before an English base
 def choose_base(context: Context[PiperSettings]) -> str:
     progress = context.progress
     progress.update("Choosing a base voice")
-    require_phonemizer(PHONEME_TYPES.get(family_of(context.language)))  # before any download
+    require_phonemizer(PHONEME_TYPES.get(piper_family(context.language)))  # before any download
     # A practice dataset is a base's own speech, and starting from that base would leave nothing to learn.
     passed_over: dict[str, InputError | None] = {context.project.get_value("practice_voice"): None}
     pitches: dict[str, float] = {}
