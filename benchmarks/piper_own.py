@@ -88,7 +88,7 @@ def train_like(run: Run, voice: Path) -> tuple[int, float]:
     search.maximum_path = alignment_matrix
     recipe, context = get_recipe("piper"), context_of(run)
     examples = TokenizedSplits.tokenized(recipe, context, run.snapshot()).training
-    gain = recipe.task(context, "main", examples).posterior.level.item() / STORED_RMS
+    gain = recipe.task(context, "main", examples).level.item() / STORED_RMS
     base = Base.open(run.settings.base).for_language(run.language)
     torch.manual_seed(0)
     model, discriminators = whole_model(base), models.MultiPeriodDiscriminator()

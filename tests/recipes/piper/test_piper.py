@@ -18,17 +18,19 @@ from voicekiln.progress import SILENT
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.alignment import maximum_path
 from voicekiln.recipes.piper.base import Base
+from voicekiln.recipes.piper.decoding import decode
 from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.recipe import PiperRecipe
 from voicekiln.recipes.piper.spectral import distances
-from voicekiln.recipes.piper.task import PRIOR_BIAS, _duration_loss
-from voicekiln.recipes.piper.wavenet import flow_forward
+from voicekiln.recipes.piper.task import PRIOR_BIAS, duration_loss
+from voicekiln.recipes.piper.wavenet import flow_forward, flow_reverse
 from voicekiln.runs.proposal import propose
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import TokenizedSplits
 
 RECIPE = PiperRecipe()
+VITS = {"method": "vits"}
 QUICK = {"steps": 2, "sample_every": 0, "save_every": 9, "validate_every": 9}
 
 
@@ -68,7 +70,7 @@ def test_a_base_loaded_and_exported_untrained_speaks_the_same_samples(stocked_pr
 
 @pytest.mark.parametrize("text_encoder", ["auto", "trained"])
 def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_settings, text_encoder):
-    changes = {"learning_rate": 0.01, "text_encoder": text_encoder}
+    changes = VITS | {"learning_rate": 0.01, "text_encoder": text_encoder}
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
     model = run.project.path(run.exports[0])
     config = json.loads(catalog.config_path(model).read_text())
@@ -85,16 +87,16 @@ def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_setti
 
 @pytest.mark.parametrize("text_encoder", ["frozen", "trained"])
 def test_long_clips_train_on_a_window_the_same_in_any_batch(stocked_project, tiny_settings, monkeypatch, text_encoder):
-    monkeypatch.setattr("voicekiln.recipes.piper.task.WHOLE_FRAMES", 110)  # the clips have 94 to 142
-    monkeypatch.setattr("voicekiln.recipes.piper.task.WINDOW_FRAMES", 60)
-    proposal = propose(stocked_project, "piper", tiny_settings() | {"text_encoder": text_encoder})
+    monkeypatch.setattr("voicekiln.recipes.piper.vits_task.WHOLE_FRAMES", 110)  # the clips have 94 to 142
+    monkeypatch.setattr("voicekiln.recipes.piper.vits_task.WINDOW_FRAMES", 60)
+    proposal = propose(stocked_project, "piper", tiny_settings() | VITS | {"text_encoder": text_encoder})
     engine = Engine(TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
     together, apart = (engine.evaluate(engine.stage.training, StepInfo(0, 0), size) for size in (11, 1))
     assert together == pytest.approx(apart, rel=1e-4)
 
 
 def test_the_voice_keeps_its_share_of_each_parts_change(stocked_project, tiny_settings, monkeypatch):
-    monkeypatch.setattr("voicekiln.recipes.piper.task.FULL_DRIFT_STEPS", 0.5)  # a quarter of the 2 steps
+    monkeypatch.setattr("voicekiln.recipes.piper.vits_task.FULL_DRIFT_STEPS", 0.5)  # a quarter of the 2 steps
     changes = {"learning_rate": 0.01, "averaging": 0, "flow_share": 0.25, "discriminators": "small"}
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
     base, saved = Base.open(run.settings.base).network().state_dict(), last_weights(run)
@@ -109,7 +111,7 @@ def test_a_pause_that_the_text_does_not_show_hardly_slows_the_words():
         slowing = torch.zeros((), requires_grad=True)
         network = SimpleNamespace(log_durations=lambda *_: torch.full((1, 1, 100), 2.7).log() + slowing)
         heard = torch.tensor([[[3.0] * 99 + [pause_frames]]])
-        _duration_loss(network, None, None, heard, torch.ones(1, 1, 100)).backward()
+        duration_loss(network, None, None, heard, torch.ones(1, 1, 100)).backward()
         return -slowing.grad.item()
 
     assert pull_towards_slower(100) == pytest.approx(pull_towards_slower(3), abs=0.02)
@@ -124,6 +126,25 @@ def test_the_quicker_flow_gives_pipers_own_values_and_gradients(frames):
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
     gradients = [torch.autograd.grad(each.square().sum(), [latent, *flow.parameters()]) for each in results]
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("frames", [1, 14])
+def test_the_quicker_flow_reverses_as_pipers_does(frames):
+    flow, sample = make_model().flow, torch.randn(2, 8, frames)
+    expected = flow(sample, torch.ones(2, 1, frames), reverse=True)
+    torch.testing.assert_close(flow_reverse(flow, sample), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("quality", "frames"), [("medium", 1), ("medium", 9), ("high", 1), ("x_low", 4)])
+def test_the_quicker_decoder_gives_pipers_own_values_and_gradients(quality, frames):
+    decoder, latent = make_model(quality).dec.double(), torch.randn(2, 8, frames).double().requires_grad_()
+    for module in decoder.modules():
+        if hasattr(module, "weight_g"):
+            torch.nn.utils.remove_weight_norm(module)
+    results = [decoder(latent)[:, 0].float(), decode(decoder, latent)]
+    torch.testing.assert_close(*results)
+    gradients = [torch.autograd.grad(each.square().sum(), [latent, *decoder.parameters()]) for each in results]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
 
 
 def test_a_voice_slightly_out_of_tune_is_nearer_than_a_blur_of_the_right_one():
@@ -174,7 +195,7 @@ def test_a_base_of_another_language_reads_the_projects_and_says_so(
     stocked_project.set_value("language", "de")
     context = context_for(stocked_project, tiny_settings())
     chosen = RECIPE.resolve_settings(context)
-    assert (chosen.text_encoder, chosen.flow_share) == ("trained", 0.8)
+    assert (chosen.method, chosen.text_encoder, chosen.flow_share) == ("vits", "trained", 0.8)
     assert context.progress.heard('does not speak the language "de"')
     model, *_ = RECIPE.export(context, {}, tmp_path)
     assert model.name == "de_DE-ada-medium.onnx"

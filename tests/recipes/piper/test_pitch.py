@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.recipes.piper.test_piper import QUICK, RECIPE, spoken_by_stock_piper
+from tests.recipes.piper.test_piper import QUICK, RECIPE, VITS, spoken_by_stock_piper
 from tests.support.recordings import RATE, hum
 from tests.support.training import train_here
 from voicekiln.audio.pitch import median_pitch_hz, pitch_track_hz
@@ -88,7 +88,7 @@ def test_a_voice_within_a_semitone_of_the_recordings_is_left_alone():
     ],
 )
 def test_only_the_voices_prior_is_moved_towards_the_recordings(stocked_project, tiny_settings, own_hz, changes, shift):
-    proposal = propose(stocked_project, "piper", tiny_settings() | changes)
+    proposal = propose(stocked_project, "piper", tiny_settings() | VITS | changes)
     task = TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}).make_task(SILENT)
     task.pitch_probe.direction.fill_(1)
     before = task.network.get_parameter(PRIOR_BIAS).detach().clone()
@@ -105,8 +105,10 @@ def test_only_the_voices_prior_is_moved_towards_the_recordings(stocked_project, 
 
 
 @pytest.mark.slow
-def test_a_real_base_is_exported_at_the_recordings_pitch(stocked_project):
+@pytest.mark.parametrize("method", ["decoder", "vits"])
+def test_a_real_base_is_exported_at_the_recordings_pitch(stocked_project, method):
     idle = {"base": "en_US-john-medium", "preparation_steps": 300, "learning_rate": 0, "batch_size": 1, "score": False}
+    idle["method"] = method
     run = train_here(stocked_project, "piper", QUICK | idle | {"steps": 60, "save_every": 60, "validate_every": 60})
     text = "When the wind had died away, we rowed the long way round the island, and were home again by nine."
     spoken = median_pitch_hz([(spoken_by_stock_piper(run.project.path(run.exports[0]), text), 22050)])

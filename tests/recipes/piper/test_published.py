@@ -141,7 +141,7 @@ def test_hebrew_is_read_by_pipers_own_phonemizer(stocked_project, tiny_settings,
     publish({"he_IL-a-medium": variant(english, tmp_path / "he.onnx", **hebrew), english: catalog.find_voice(english)})
     stocked_project.set_value("language", "he")
     context = RECIPE.with_resolved_settings(context_for(stocked_project, {"preparation_steps": 1}))
-    assert context.settings.base == "he_IL-a-medium" and RECIPE.task(context, "main", []).posterior.level > 0
+    assert context.settings.base == "he_IL-a-medium" and RECIPE.task(context, "main", []).level > 0
 
     def exported_type(run):
         return PiperVoice.load(RECIPE.export(context_of(run), {}, tmp_path)[0]).config.phoneme_type

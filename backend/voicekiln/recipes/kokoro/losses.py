@@ -1,22 +1,18 @@
 """How far generated sound and predicted prosody lie from a recording's."""
 
-from collections.abc import Iterable, Sequence
 from functools import cache
 
-import numpy as np
 import torch
-from scipy.fft import dct
 from torch import Tensor
 from torch.nn import functional
 
 from voicekiln.audio.spectra import mel_filters
 from voicekiln.recipes.kokoro.graph import RATE
+from voicekiln.recipes.spectral_losses import mean_distance, power_spectra, ranked_patches, sorted_cepstra, steady_tones
 
 MEL_BANDS = {256: 24, 1024: 64, 2048: 128}  # by FFT size
 PATCHES = {128: (2, 8), 1024: (16, 1)}  # by FFT size, bins and frames: 375 Hz by about 11 ms
 FLOOR = 0.002  # of a magnitude at FFT size 1024: 70 dB under the loud harmonics
-TONES_ABOVE_HZ = 3000
-TONE_MARGIN = 0.7  # in log power: 3 dB, which a short stretch of noise also reaches
 LONGEST_PHONEME = 10  # in frames of duration; what is longer holds a pause
 PEAK_POWER = 0.6
 
@@ -24,18 +20,19 @@ PEAK_POWER = 0.6
 def sound_losses(generated: Tensor, in_room: Tensor, real: Tensor, top_hz: float) -> dict[str, Tensor]:
     """Each is (crops, samples). `in_room` is the generated sound with the recording's noise and echo."""
     ours, theirs = (
-        {size: _power(each, size) + FLOOR**2 for size in {*MEL_BANDS, *PATCHES}} for each in (in_room, real)
+        {size: power_spectra(each, size) + FLOOR**2 for size in {*MEL_BANDS, *PATCHES}} for each in (in_room, real)
     )
     mels = {size: [_filters(size, top_hz, real.device) @ each[size] for each in (ours, theirs)] for size in MEL_BANDS}
     patches = [
-        [_ranked(each[size][:, : int(top_hz / RATE * size)], size) for each in (ours, theirs)] for size in PATCHES
+        [ranked_patches(each[size][:, : int(top_hz / RATE * size)].log() / 2, *patch) for each in (ours, theirs)]
+        for size, patch in PATCHES.items()
     ]
     return {
-        "mel": _mean_distance([each.log() / 2 for each in pair] for pair in mels.values()),
-        "peaks": _mean_distance([each ** (PEAK_POWER / 2) for each in pair] for pair in mels.values()),
-        "texture": _mean_distance(patches),
-        "contrast": _mean_distance([_sorted_cepstra(each) for each in mels[size]] for size in (256, 1024)),
-        "tones": _tones(_power(generated, 1024)),
+        "mel": mean_distance([each.log() / 2 for each in pair] for pair in mels.values()),
+        "peaks": mean_distance([each ** (PEAK_POWER / 2) for each in pair] for pair in mels.values()),
+        "texture": mean_distance(patches),
+        "contrast": mean_distance([sorted_cepstra(each) for each in mels[size]] for size in (256, 1024)),
+        "tones": steady_tones(power_spectra(generated, 1024) + FLOOR**2, RATE),
         "upper_band": _upper_band(ours[1024], theirs[1024], top_hz),
     }
 
@@ -51,50 +48,6 @@ def prosody_losses(durations: Tensor, pitch_hz: Tensor, energy: Tensor, real: di
         "melody": _melody(pitch_hz, real["pitch"], real["voiced"]),
         "energy": functional.smooth_l1_loss(energy, real["energy"]),
     }
-
-
-def _power(audio: Tensor, size: int) -> Tensor:
-    """(crops, bins, frames), scaled so that noise has the same power at every size."""
-    window = torch.hann_window(size, device=audio.device) * (1024 / size) ** 0.5
-    spectrum = torch.stft(audio, size, size // 4, window=window, center=False, return_complex=True)
-    return spectrum.real.square() + spectrum.imag.square()
-
-
-def _ranked(power: Tensor, size: int) -> Tensor:
-    """Log power in order of size within each patch: it asks for real peaks and troughs without saying where."""
-    bins, frames = PATCHES[size]
-    return (power.log() / 2).unfold(1, bins, bins).unfold(2, frames, frames).flatten(3).sort().values
-
-
-def _sorted_cepstra(mel: Tensor) -> Tensor:
-    """Each coefficient and its delta, sorted over time.
-
-    Frame by frame, the safest guess blurs the formants and dulls the consonants. Sorted, each must swing as far as
-    the recording's does. No other term does as much for naturalness.
-    """
-    cepstra = _dct(mel.shape[1], mel.device) @ mel.log() / 2
-    return (
-        torch.cat([cepstra[:, :, 2:], cepstra[:, :, 2:] - cepstra[:, :, :-2]], dim=1)
-        .transpose(0, 1)
-        .flatten(1)
-        .sort()
-        .values
-    )
-
-
-def _mean_distance(pairs: Iterable[Sequence[Tensor]]) -> Tensor:
-    return torch.stack([functional.l1_loss(ours, theirs) for ours, theirs in pairs]).mean()
-
-
-def _tones(power: Tensor) -> Tensor:
-    """The upsamplers grow steady tones at multiples of their frame rates, too narrow for a mel band to show."""
-    level = (power + FLOOR**2).log().mean(dim=(0, 2))
-    loud = (power + FLOOR**2).mean(dim=(0, 2)).log()
-    first, penalty = int(TONES_ABOVE_HZ / RATE * 1024), []
-    for spectrum in (level, loud):
-        around = functional.pad(spectrum[None], (12, 12), "reflect")[0].unfold(0, 25, 1).median(dim=1).values
-        penalty.append((spectrum - around.detach() - TONE_MARGIN)[first:].relu().square().sum())
-    return (1 + torch.stack(penalty)).log().mean()
 
 
 def _upper_band(own: Tensor, recorded: Tensor, top_hz: float) -> Tensor:
@@ -120,8 +73,3 @@ def _filters(size: int, top_hz: float, device: torch.device) -> Tensor:
     filters = torch.from_numpy(mel_filters(RATE, size, MEL_BANDS[size], top_hz)).to(device)
     filters = filters[filters.sum(dim=1) > 0]
     return filters / filters.sum(dim=1, keepdim=True)
-
-
-@cache
-def _dct(size: int, device: torch.device) -> Tensor:
-    return torch.from_numpy(dct(np.eye(size, dtype=np.float32), axis=0, norm="ortho")).to(device)

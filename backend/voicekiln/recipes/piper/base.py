@@ -109,6 +109,10 @@ class Base:
         return self.config["audio"]["sample_rate"]
 
     @property
+    def noise_scale(self) -> float:
+        return self.config.get("inference", {}).get("noise_scale", 0.667)
+
+    @property
     def region(self) -> str:
         return self.config.get("language", {}).get("region", "")
 

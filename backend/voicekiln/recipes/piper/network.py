@@ -2,18 +2,18 @@
 
 import math
 import warnings
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import torch
 from piper.train.vits import models
 from torch import Tensor, nn
-from torch.nn import functional
 
 from voicekiln.contract.recipe import SynthesisOptions
+from voicekiln.recipes.piper.decoding import decode
 from voicekiln.recipes.piper.layers import EMBEDDING, HOP, Layers, not_a_voice
 from voicekiln.recipes.piper.voice import OnnxVoice
+from voicekiln.recipes.piper.wavenet import flow_reverse
 
 PARITY_TOLERANCE = 2e-3
 
@@ -71,19 +71,7 @@ class Network(nn.Module):
         return noise[:, :1]
 
     def decode(self, latent: Tensor) -> Tensor:
-        """(batch, latent, frames) -> (batch, frames * hop)
-
-        Piper's decoder, run as channels-last 2-D convolutions of height 1, which a CPU convolves a quarter faster.
-        """
-        decoder = self.dec
-        sound = _convolve(decoder.conv_pre, latent[:, :, None].contiguous(memory_format=torch.channels_last))
-        for index, up in enumerate(decoder.ups):
-            sound = functional.conv_transpose2d(
-                functional.leaky_relu(sound, 0.1), up.weight[:, :, None], up.bias, (1, *up.stride), (0, *up.padding)
-            )
-            blocks = decoder.resblocks[index * decoder.num_kernels : (index + 1) * decoder.num_kernels]
-            sound = reduce(torch.add, (_residual(block, sound) for block in blocks)) / len(blocks)
-        return _convolve(decoder.conv_post, functional.leaky_relu(sound)).float().tanh().flatten(1)
+        return decode(self.dec, latent)
 
     def sample_latent(self, ids: Tensor, noise_scale: float, duration_noise: float, length_scale: float = 1) -> Tensor:
         """The latent of a sentence, (1, latent, frames), as the ONNX graph computes it."""
@@ -101,7 +89,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def flow_reverse(self, prior_sample: Tensor) -> Tensor:
-        return self.flow(prior_sample, torch.ones_like(prior_sample[:, :1]), reverse=True)
+        return flow_reverse(self.flow, prior_sample)
 
 
 def read_network(layers: Layers, path: Path) -> Network:
@@ -125,20 +113,6 @@ def check_parity(network: Network, path: Path, config: dict[str, Any], speaker: 
     spoken = network.decode(network.sample_latent(torch.tensor(ids), 0, 0, length_scale))[0]
     if spoken.shape != expected.shape or not torch.allclose(spoken, expected, atol=PARITY_TOLERANCE):
         raise not_a_voice(path, "it was exported in a way that Voicekiln cannot read exactly")
-
-
-def _convolve(layer: nn.Conv1d, sound: Tensor) -> Tensor:
-    padding, dilation = (0, int(layer.padding[0])), (1, layer.dilation[0])
-    return functional.conv2d(sound, layer.weight[:, :, None], layer.bias, 1, padding, dilation)
-
-
-def _residual(block: Any, sound: Tensor) -> Tensor:
-    for group in zip(block.convs1, block.convs2, strict=True) if hasattr(block, "convs1") else zip(block.convs):
-        change = sound
-        for layer in group:
-            change = _convolve(layer, functional.leaky_relu(change, 0.1))
-        sound = sound + change
-    return sound
 
 
 def _decoder(layers: Layers, latent_width: int) -> Any:

@@ -34,8 +34,7 @@ class LatentPitchProbe(nn.Module):
 
     def forward(self, latent: Tensor, pitch_hz: Tensor, mask: Tensor) -> dict[str, Tensor]:
         """How far the latent is from a pitch track of (batch, frames), as means over the clips."""
-        hidden = functional.gelu(self.body(self.entry(latent) * mask)) * mask
-        read, voicing = self.exit(hidden).float().unbind(dim=1)
+        read, voicing = self._read(latent, mask)
         real, voiced = mask[:, 0], (pitch_hz > 0) * mask[:, 0]
         lowest, highest = self.limits_hz
         off = (read - (pitch_hz.clamp(lowest, highest) / (lowest * highest).sqrt()).log()).abs()
@@ -44,6 +43,15 @@ class LatentPitchProbe(nn.Module):
             "pitch": ((off * voiced).sum(dim=1) / voiced.sum(dim=1).clamp(min=1)).mean(),
             "voicing": ((mistaken * real).sum(dim=1) / real.sum(dim=1)).mean(),
         }
+
+    def log_pitch(self, latent: Tensor) -> Tensor:
+        """Of each frame, and NaN where it is unvoiced."""
+        read, voicing = self._read(latent, 1.0)
+        return (read + self.limits_hz.log().mean()).where(voicing > 0, torch.nan)
+
+    def _read(self, latent: Tensor, mask: Tensor | float) -> tuple[Tensor, ...]:
+        hidden = functional.gelu(self.body(self.entry(latent) * mask)) * mask
+        return self.exit(hidden).float().unbind(dim=1)
 
     def find_direction(self, prior_sample: Tensor, pitch_hz: Tensor) -> None:
         """From samples of the prior, (width, frames): how they differ, on average, as the pitch rises."""

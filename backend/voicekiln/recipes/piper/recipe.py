@@ -1,7 +1,9 @@
 """Piper: fine-tune a published voice from its ONNX file alone."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +17,13 @@ from voicekiln.recipes.piper.settings import FLOW_SHARE, FOREIGN_FLOW_SHARE, PRE
 from voicekiln.text.languages import region_of
 
 if TYPE_CHECKING:
+    from voicekiln.audio.room import Room
     from voicekiln.contract.task import Task
+    from voicekiln.recipes.piper.aligner import Aligner
     from voicekiln.recipes.piper.base import Base
+    from voicekiln.recipes.piper.network import Network
+    from voicekiln.recipes.piper.pitch import LatentPitchProbe
+    from voicekiln.recipes.piper.posterior import Posterior
     from voicekiln.tokenizers.cache import Example, Tokenizer
 
 USAGE = """\
@@ -54,7 +61,12 @@ class PiperRecipe(Recipe[PiperSettings]):
 
     def resolve_settings(self, context: Context[PiperSettings]) -> PiperSettings:
         from voicekiln.recipes.piper.base import Base
-        from voicekiln.recipes.piper.select_base import choose_base, choose_discriminators, choose_speaker
+        from voicekiln.recipes.piper.select_base import (
+            choose_base,
+            choose_discriminators,
+            choose_method,
+            choose_speaker,
+        )
 
         name, speaker = context.settings.base or choose_base(context), context.settings.base_speaker
         base = Base.open(name, context.progress)
@@ -83,39 +95,45 @@ class PiperRecipe(Recipe[PiperSettings]):
             )
         if speaker is None and base.speakers > 1:
             speaker = choose_speaker(base, context)
-        settings = context.settings
+        settings, method = context.settings, choose_method(base, context, foreign)
         chosen: dict[str, object] = {
             "base": name,
             "base_speaker": speaker,
-            "discriminators": choose_discriminators(base, context),
+            "method": method,
+            "discriminators": choose_discriminators(base, context, method),
         }
         if settings.text_encoder == "auto":
-            chosen["text_encoder"] = "trained" if foreign else "frozen"
-        if settings.flow_share is None:
+            chosen["text_encoder"] = "trained" if foreign and method == "vits" else "frozen"
+        if settings.flow_share is None and method == "vits":
             chosen["flow_share"] = FOREIGN_FLOW_SHARE if foreign else FLOW_SHARE
         return settings.model_copy(update=chosen)
 
     def tokenizer(self, context: Context[PiperSettings]) -> "Tokenizer":
-        from voicekiln.dataset.checks.acoustics import room_of_clips
+        from voicekiln.recipes.piper.aligned_tokens import AlignedTokenizer
         from voicekiln.recipes.piper.room_tokens import RoomTokenizer
         from voicekiln.recipes.piper.tokens import PiperTokenizer
 
         normalized_as = context.language if context.settings.normalize_text else None
-        base = _reading(_base(context), context)
+        base, room = _reading(_base(context), context), _room_to_remove(context)
         plain = PiperTokenizer(context.project, base, normalized_as)
-        room = room_of_clips(context.project, context.clips) if context.settings.remove_room else None
-        return RoomTokenizer(plain, base.rate, room) if room and room.audible else plain
+        cleaned = RoomTokenizer(plain, base.rate, room) if room else plain
+        if context.settings.method == "vits":
+            return cleaned
+        return AlignedTokenizer(cleaned, partial(_aligner, context), [base.digest, context.settings.preparation_steps])
 
     def task(self, context: Context[PiperSettings], stage: str, examples: Sequence["Example"]) -> "Task":
-        from voicekiln.recipes.piper.fit_posterior import prepare
-        from voicekiln.recipes.piper.task import PiperTask
+        from voicekiln.recipes.piper.decoder_task import DecoderTask
+        from voicekiln.recipes.piper.vits_task import VitsTask
 
-        base, settings = _base(context), context.settings
+        base, settings = _reading(_base(context), context), context.settings
         if (record := _base_record(context)) and not _recorded(record):
             write_json(record, {"sha256": base.digest, "espeak_only": _is_espeak_only(context)})
-        network = base.network()
-        posterior, pitch_probe = prepare(base, network, settings.preparation_steps, context.progress, context.device)
-        return PiperTask(_reading(base, context), network, posterior, pitch_probe, examples, settings)
+        network, posterior, pitch_probe = _prepared(context)
+        if settings.method == "vits":
+            return VitsTask(base, network, posterior, pitch_probe, examples, settings)
+        room = _room_to_remove(context)
+        echo_db = room.echo_db if room and room.has_echo else None
+        return DecoderTask(base, network, pitch_probe.direction, posterior.level, examples, settings, echo_db)
 
     def voice(self, context: Context[PiperSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.piper.export import tuned_model
@@ -153,6 +171,28 @@ def _base(context: Context[PiperSettings]) -> "Base":
     if _recorded(_base_record(context)).get("sha256", base.digest) != base.digest:
         raise InputError(f"{base.source} has changed since this run began. Put the old file back, or start a new run.")
     return base
+
+
+def _prepared(context: Context[PiperSettings]) -> "tuple[Network, Posterior, LatentPitchProbe]":
+    from voicekiln.recipes.piper.fit_posterior import prepare
+
+    base, settings = _base(context), context.settings
+    network = base.network()
+    steps = settings.preparation_steps if settings.method == "vits" else math.ceil(settings.preparation_steps / 3)
+    return network, *prepare(base, network, steps, context.progress, context.device)
+
+
+def _aligner(context: Context[PiperSettings]) -> "Aligner":
+    from voicekiln.recipes.piper.aligner import Aligner
+
+    return Aligner(_base(context), *_prepared(context), context.device)
+
+
+def _room_to_remove(context: Context[PiperSettings]) -> "Room | None":
+    from voicekiln.dataset.checks.acoustics import room_of_clips
+
+    room = room_of_clips(context.project, context.clips) if context.settings.remove_room else None
+    return room if room and room.audible else None
 
 
 def _reading(base: "Base", context: Context[PiperSettings]) -> "Base":

@@ -1,4 +1,4 @@
-"""The choices left to us: the base and speaker nearest to the recordings, and the discriminators."""
+"""The choices left to us: the base and speaker nearest to the recordings, the method and the discriminators."""
 
 import math
 from contextlib import suppress
@@ -56,9 +56,29 @@ def choose_speaker(base: Base, context: Context[PiperSettings]) -> int:
     return speaker
 
 
-def choose_discriminators(base: Base, context: Context[PiperSettings]) -> str:
+def choose_method(base: Base, context: Context[PiperSettings], foreign: bool) -> str:
+    settings = context.settings
+    needing_vits = {
+        'text_encoder "trained"': settings.text_encoder == "trained",
+        'discriminators "piper"': settings.discriminators == "piper",
+        "flow_share": settings.flow_share is not None,
+    }
+    given = [name for name, is_given in needing_vits.items() if is_given]
+    method = settings.method
+    if method == "auto" and (parent := context.parent):
+        method = parent.settings.method
+    if method == "decoder" and given:
+        raise InputError(f'The decoder method cannot use {given[0]}. Remove that, or train anew with method "vits".')
+    if method != "auto":
+        return method
+    return "vits" if given or foreign or (base.checkpoint and base.checkpoint.state_of("model_g.enc_q.")) else "decoder"
+
+
+def choose_discriminators(base: Base, context: Context[PiperSettings], method: str) -> str:
     if context.settings.discriminators != "auto":
         return context.settings.discriminators
+    if method == "decoder":
+        return "small"
     if not (base.checkpoint and base.checkpoint.state_of("model_d.")):
         return "none"
     if context.device == "cpu":

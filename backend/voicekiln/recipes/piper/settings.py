@@ -26,6 +26,13 @@ class PiperSettings(TrainingSettings):
         "Keep background noise and echo out of the voice. Clean recordings are left alone, and no file is changed.",
         legacy=False,
     )
+    method: Literal["auto", "decoder", "vits"] = setting(
+        "auto",
+        "Piper",
+        "decoder tunes the timbre, pitch and pace, and sounds best. vits also tunes the pronunciation, more roughly. "
+        "auto is vits only for a base of another language, a .ckpt, or a setting that needs it.",
+        legacy="vits",
+    )
     segments: int = setting(
         1, "Piper", "Random segments of each clip that the decoder is trained on in a step.", ge=1, le=16
     )
@@ -33,19 +40,19 @@ class PiperSettings(TrainingSettings):
     flow_share: float | None = setting(
         None,
         "Piper",
-        "Interpolation of the flow's weights, from the base (0) to the tuned ones (1). More is more alike but rougher. "
+        "For vits: the flow's weights, from the base's (0) to the tuned ones (1). More is more alike but rougher. "
         f"If empty, {FLOW_SHARE}, or {FOREIGN_FLOW_SHARE} with a base of another language.",
         ge=0,
         le=1,
     )
-    match_pitch: bool = setting(True, "Piper", "Shift the prior's mean so that the median F0 matches the recordings'.")
+    match_pitch: bool = setting(True, "Piper", "Shift the prior's mean so that the pitch follows the recordings'.")
     text_encoder: Literal["auto", "frozen", "trained"] = setting(
-        "auto", "Piper", "Training it costs clarity, so auto does that only for a base of another language."
+        "auto", "Piper", "For vits. Training it costs clarity, so auto does that only for a base of another language."
     )
     discriminators: Literal["auto", "none", "small", "large", "piper"] = setting(
         "auto",
         "Piper",
-        "GAN discriminators: slow, and no help in a short run. auto is a .ckpt base's own, or else none.",
+        "GAN discriminators. auto is small for the decoder method, and for vits a .ckpt base's own or else none.",
     )
     adversarial_weight: float = setting(
         1.0, "Piper", "The weight of the adversarial and feature-matching losses.", ge=0
@@ -54,7 +61,11 @@ class PiperSettings(TrainingSettings):
         0.99, "Piper", "The decay of the weights' EMA, which is what is exported; 0 for none.", ge=0, lt=1
     )
     preparation_steps: int = setting(
-        900, "Piper", "Steps spent, once for each base, fitting the posterior encoder and the pitch probe.", ge=1
+        900,
+        "Piper",
+        "Steps spent, once for each base, fitting the posterior encoder and the pitch probe. The decoder method, "
+        "which only aligns with them, takes a third.",
+        ge=1,
     )
 
 

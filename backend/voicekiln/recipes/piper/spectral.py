@@ -1,4 +1,4 @@
-"""Spectrograms with gradients, and the distances that the decoder is trained on."""
+"""Spectrograms with gradients, and the distances that the vits method trains the decoder on."""
 
 from functools import cache
 
@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from voicekiln.audio.spectra import mel_filters
 from voicekiln.recipes.piper.layers import HOP
+from voicekiln.recipes.spectral_losses import ranked_patches
 
 FFT_SIZE = 1024
 BINS = FFT_SIZE // 2 + 1
@@ -64,14 +65,7 @@ def _l1_between_halves(both: Tensor) -> Tensor:
 
 
 def _ranked(spectra: Tensor, fft_size: int) -> Tensor:
-    """Log magnitudes, in order of size within each patch.
-
-    The decoder cannot know just where a harmonic, a pulse or a speck of noise falls. Compared point by point, its best
-    guess is a blur, which sounds rough and buzzes. Compared by rank, its peaks and troughs must match real ones.
-    """
-    bins, frames = PATCHES[fft_size]
-    logs = (spectra + 0.01 * (fft_size / FFT_SIZE) ** 0.5).log()
-    return logs.unfold(1, bins, bins).unfold(2, frames, frames).flatten(3).sort().values
+    return ranked_patches((spectra + 0.01 * (fft_size / FFT_SIZE) ** 0.5).log(), *PATCHES[fft_size])
 
 
 @cache

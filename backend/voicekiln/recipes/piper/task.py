@@ -1,171 +1,45 @@
-"""Fine-tuning a Piper voice: VITS's objective, with spectral losses that do not blur."""
+"""What Piper's two training methods share: the exported EMA, its samples, and the loss on durations."""
 
 import copy
-from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
-from voicekiln.audio.levels import amplify
-from voicekiln.audio.pitch import pitch_track_hz
 from voicekiln.audio.types import Audio
-from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
-from voicekiln.dataset.clip_audio import typical
+from voicekiln.contract.task import Batch, StepInfo, Task
 from voicekiln.recipes.layers import sequence_mask
-from voicekiln.recipes.piper.alignment import MonotonicAlignmentSearch
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.export import EMA_PREFIX
-from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
-from voicekiln.recipes.piper.pitch import LatentPitchProbe, least_pitch_outliers, revised_gap, shift_for, usual_pitch_hz
-from voicekiln.recipes.piper.posterior import Posterior
 from voicekiln.recipes.piper.settings import PiperSettings
-from voicekiln.recipes.piper.spectral import distances, magnitudes
-from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.voice import at_listening_level
-from voicekiln.recipes.piper.wavenet import flow_forward
 from voicekiln.text.normalize import spoken_text
 from voicekiln.tokenizers.cache import Example
 
-WHOLE_FRAMES = 430  # of a longer clip only a window gets gradients, so that long clips do not slow the steps
-WINDOW_FRAMES = 200
 DURATION_NOISE = 0.2
 UNEXPLAINED_FRAMES = 8
-LOSS_WEIGHTS = {"texture": 60.0, "peaks": 110.0, "kl": 1.0, "duration": 1.0, "pitch": 30.0, "voicing": 5.0}
-RATES = {"posterior": 4.0, "flow": 0.5, "durations": 0.5, "early decoder": 0.2, "late decoder": 2.0}
-TEXT_RATES = {"symbols": 10.0, "layers": 0.5}  # a symbol that the base never read starts as noise
-# The early decoder drifts as a random walk does, and roughens the voice. The voice takes only this many steps' worth.
-FULL_DRIFT_STEPS = 200
-ADVERSARIAL_WARMUP_STEPS = 1000  # linear warm-up of the adversarial weight, for discriminators from scratch
-WINDOW_TRIES, SEGMENT_TRIES = 4, 6  # random crops; the one with the fewest pitch outliers is trained on
-PITCH_MEASUREMENT_STEPS = 10  # between the sentences by which the voice's pitch is corrected
+SEGMENT_TRIES = 6  # random crops; the one with the fewest pitch outliers is trained on
 SOUNDS = ("audio", "recorded")  # only clips whose room was removed have the second
 PRIOR_BIAS = "enc_p.proj.bias"
 
 
 class PiperTask(Task):
-    """`network` is trained and `ema_network` is exported.
+    """`network` is trained and `ema_network` is exported. They share the `frozen` modules."""
 
-    That is the EMA of the weights, interpolated towards the base, with a pitch shift on the prior's mean.
-    """
-
-    pitch_gap: Tensor
-
-    def __init__(
-        self,
-        base: Base,
-        network: Network,
-        posterior: Posterior,
-        pitch_probe: LatentPitchProbe,
-        examples: Sequence[Example],
-        settings: PiperSettings,
-    ) -> None:
+    def __init__(self, base: Base, network: Network, frozen: list[nn.Module], settings: PiperSettings) -> None:
         super().__init__()
-        self.base = base
-        self.settings = settings
-        self.network = network
-        self.tunes_text = settings.text_encoder == "trained"
-        network.enc_p.requires_grad_(self.tunes_text)
-        shared = {} if self.tunes_text else {id(network.enc_p.encoder): network.enc_p.encoder}
-        self.ema_network = copy.deepcopy(network, shared).requires_grad_(False)
-        self.base_network = copy.deepcopy(self.ema_network, {id(self.ema_network.enc_p): self.ema_network.enc_p})
-        parts = dict.fromkeys(network.flow.parameters(), "flow")
-        parts |= dict.fromkeys(nn.ModuleList(_early_layers(network.dec)).parameters(), "early decoder")
-        self._interpolated = {name: parts[each] for name, each in network.named_parameters() if each in parts}
-        self.posterior = posterior
-        self.pitch_probe = pitch_probe
-        self._typical = typical(examples)
-        self._usual_hz = usual_pitch_hz(example.tokens()["pitch"] for example in self._typical)
-        self.register_buffer("pitch_gap", torch.zeros(()))
-        kind = settings.discriminators
-        self.discriminators = None if kind == "none" else Discriminators(kind, base.checkpoint)
-        self._encoded_text = lru_cache(maxsize=2000)(self._encode_text)
-
-    def optimizers(self) -> dict[str, list[ParamGroup]]:
-        network, decoder = self.network, self.network.dec
-        late = [*decoder.ups[1:], *decoder.resblocks[decoder.num_kernels :], decoder.conv_post]
-        parts = {"posterior": [self.posterior], "flow": [network.flow], "durations": [network.dp]}
-        parts |= {"early decoder": _early_layers(decoder), "late decoder": late}
-        groups = {"voice": [ParamGroup(list(nn.ModuleList(parts[name]).parameters()), RATES[name]) for name in RATES]}
-        if self.tunes_text:
-            groups["voice"] += [
-                ParamGroup(list(network.enc_p.emb.parameters()), TEXT_RATES["symbols"]),
-                ParamGroup(
-                    [*network.enc_p.encoder.parameters(), *network.enc_p.proj.parameters()], TEXT_RATES["layers"]
-                ),
-            ]
-        if discriminators := self.discriminators:
-            groups["discriminators"] = [ParamGroup(list(discriminators.parameters()), discriminators.lr_scale)]
-        return groups
+        self.base, self.settings, self.network = base, settings, network
+        self.ema_network = copy.deepcopy(network, {id(module): module for module in frozen}).requires_grad_(False)
 
     def learned_tensors(self) -> dict[str, Tensor]:
         ema = {EMA_PREFIX + name: tensor for name, tensor, _ in self._ema_pairs()}
-        ema[EMA_PREFIX + PRIOR_BIAS] = self.ema_network.get_parameter(PRIOR_BIAS)
-        prepared = dict(self.posterior.named_buffers("posterior")) | self.pitch_probe.state_dict(prefix="sense.")
-        return super().learned_tensors() | ema | prepared | {"pitch_gap": self.pitch_gap}
-
-    @torch.no_grad()
-    def after_update(self, step_info: StepInfo) -> None:
-        ema_decay = min(
-            self.settings.averaging, step_info.step / (step_info.step + 9)
-        )  # EMA warm-up, to forget the base
-        early_share = min(1.0, FULL_DRIFT_STEPS / (step_info.step + 1)) ** 0.5
-        shares = {"flow": self.settings.flow_share, "early decoder": early_share}
-        for name, ema, live in self._ema_pairs():
-            share = shares.get(self._interpolated.get(name, ""))
-            goal = live if share is None else self.base_network.get_parameter(name).lerp(live, share)
-            ema.lerp_(goal, 1 - ema_decay)
-        if self.settings.match_pitch and (step_info.step + 1) % PITCH_MEASUREMENT_STEPS == 0:
-            self._correct_pitch((step_info.step + 1) // PITCH_MEASUREMENT_STEPS)
-        shift = shift_for(self.pitch_gap.item()) * self.pitch_probe.direction
-        shift = functional.pad(shift, (0, self.network.latent_width))  # the prior's deviation stays
-        self.ema_network.get_parameter(PRIOR_BIAS).copy_(self.network.get_parameter(PRIOR_BIAS) + shift)
-
-    def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
-        rows = [self._row(example, draw) for example, draw in zip(examples, rngs, strict=True)]
-        batch = {name: pad_sequence([row[name] for row in rows], batch_first=True) for name in rows[0]}
-        return batch | {name: batch[name].mT for name in ("text", "noise", "duration_noise") if name in batch}
+        return super().learned_tensors() | ema | {EMA_PREFIX + PRIOR_BIAS: self.ema_network.get_parameter(PRIOR_BIAS)}
 
     def loss_denominator(self, batch: Batch) -> float:
         return len(batch["audio"])
-
-    def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
-        frames, ids, in_window = batch["sizes"].unbind(dim=1)
-        spectra, window = magnitudes(batch["audio"]), batch["window"]
-        mask, text_mask = _mask(frames, spectra.shape[2]), _mask(ids, batch["ids"].shape[1])
-        window_mask = _mask(in_window, window.shape[1])
-        latent, latent_log_deviation, flowed = self._encode_posterior(
-            _take(spectra, window), _take(batch["noise"], window), window_mask
-        )
-        text = self.network.enc_p(batch["ids"], ids)[0] if self.tunes_text else batch["text"]
-        mean, log_deviation = self.network.prior(text)
-        with torch.no_grad():
-            whole = (
-                flowed if spectra.shape[2] <= WHOLE_FRAMES else self._encode_posterior(spectra, batch["noise"], mask)[2]
-            )
-        alignment = MonotonicAlignmentSearch(whole, mean, log_deviation, batch["sizes"][:, :2])
-
-        generated, real, recorded = self._segments(latent, batch)
-        metrics = distances(generated, real, self.base.rate, self.posterior.level, recorded)
-        metrics |= self.pitch_probe(latent, batch["pitch"], window_mask)
-        adversarial = self._adversarial_loss(generated, real, step_info, metrics)
-
-        phoneme_of_frame = alignment.paths()
-        mean, log_deviation = (_take(part, phoneme_of_frame.gather(1, window)) for part in (mean, log_deviation))
-        divergence = log_deviation - latent_log_deviation - 0.5 + ((flowed - mean) / log_deviation.exp()).square() / 2
-        metrics["kl"] = _mean_per_clip(divergence.sum(dim=1, keepdim=True), window_mask)
-        aligned_frames = torch.zeros_like(text_mask).scatter_add(2, phoneme_of_frame[:, None], mask)
-        metrics["duration"] = _duration_loss(self.network, text, batch["duration_noise"], aligned_frames, text_mask)
-
-        # Without the adversarial terms: the discriminators keep changing, so those cannot be compared over time.
-        metrics["loss"] = torch.stack([weight * metrics[name] for name, weight in LOSS_WEIGHTS.items()]).sum()
-        return Losses(metrics["loss"] + adversarial, metrics)
 
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
         phonemizer = self.base.phonemizer
@@ -178,96 +52,31 @@ class PiperTask(Task):
     def _speak(self, ids: list[int]) -> np.ndarray:
         scales = self.base.config.get("inference", {})
         latent = self.ema_network.sample_latent(
-            torch.as_tensor(ids, device=self.posterior.level.device),
-            scales.get("noise_scale", 0.667),
+            torch.as_tensor(ids, device=next(self.parameters()).device),
+            self.base.noise_scale,
             scales.get("noise_w", 0.8),
             scales.get("length_scale", 1),
         )
         return self.ema_network.decode(latent)[0].cpu().numpy()
 
-    def _correct_pitch(self, num_measurements: int) -> None:
-        if self._usual_hz is None:
-            return
-        torch.manual_seed(num_measurements)  # or it would depend on how the update was divided
-        speech = self._speak(self._typical[num_measurements % len(self._typical)].tokens()["ids"].tolist())
-        if measured_hz := usual_pitch_hz([pitch_track_hz(speech, self.base.rate, HOP)]):
-            self.pitch_gap.fill_(revised_gap(self.pitch_gap.item(), measured_hz, self._usual_hz, num_measurements))
-
     def _ema_pairs(self) -> list[tuple[str, Tensor, Tensor]]:
         pairs = zip(self.ema_network.named_parameters(), self.network.parameters(), strict=True)
         return [(name, ema, live) for (name, ema), live in pairs if live.requires_grad]
 
-    @torch.no_grad()
-    def _encode_text(self, ids: tuple[int, ...]) -> Tensor:
-        return self.network.encode_text(torch.tensor(ids, device=self.posterior.level.device)).T.cpu()
-
-    def _row(self, example: Example, draw: np.random.Generator) -> Batch:
-        """Time comes first in each tensor, for padding."""
-        tokens, segment = example.tokens(), self.settings.segment_frames
-        kinds = [kind for kind in SOUNDS if kind in tokens]
-        sounds = np.stack([stored_audio({"audio": tokens[kind]}) for kind in kinds])
-        sounds = amplify(sounds, self.posterior.level.item() / STORED_RMS)
-        # Shifted by part of a frame, a clip gives new frames each time, so a few clips are not learned by heart.
-        shift = int(draw.integers(HOP))
-        sounds = np.pad(sounds[:, shift:], [(0, 0), (0, shift + max(0, segment * HOP - sounds.shape[1]))])
-        frames, ids = sounds.shape[1] // HOP, len(tokens["ids"])
-        pitch_hz = np.pad(tokens["pitch"], (0, frames - len(tokens["pitch"])))
-        window = frames if frames <= WHOLE_FRAMES else WINDOW_FRAMES
-        # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
-        starts = draw.integers(-window // 2, frames - window // 2, WINDOW_TRIES).clip(0, frames - window)
-        start = least_pitch_outliers(starts, window, pitch_hz, self._usual_hz)
-        pitch_hz = pitch_hz[start : start + window]
-        tries = draw.integers(window - segment + 1, size=(self.settings.segments, SEGMENT_TRIES))
-        arrays = dict(zip(kinds, sounds, strict=True)) | {
-            "ids": tokens["ids"],
-            "sizes": np.array([frames, ids, window], np.int64),
-            "window": np.arange(start, start + window),
-            "pitch": pitch_hz,
-            "segments": np.array(
-                [least_pitch_outliers(each, segment, pitch_hz, self._usual_hz) for each in tries], np.int64
-            ),
-            "noise": draw.standard_normal((frames, self.network.latent_width), np.float32),
-            "duration_noise": draw.standard_normal((ids, 2), np.float32) * np.float32(DURATION_NOISE),
-        }
-        row = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        return row if self.tunes_text else row | {"text": self._encoded_text(tuple(tokens["ids"].tolist()))}
-
-    def _encode_posterior(self, spectra: Tensor, noise: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """A posterior sample z, its log deviation, and z after the flow, in the prior's space."""
-        mean, log_deviation = self.posterior(spectra, mask)
-        latent = (mean + noise * log_deviation.exp()) * mask
-        return latent, log_deviation, flow_forward(self.network.flow, latent, mask).float()
-
-    def _segments(self, latent: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor | None]:
-        """The decoder's sound and the `SOUNDS` for the same short pieces, (batch * segments, samples) each."""
-        length = self.settings.segment_frames
-        frames = (batch["segments"][:, :, None] + torch.arange(length, device=latent.device)).flatten(1)
-        pieces = _take(latent, frames).unflatten(2, (-1, length)).transpose(1, 2).flatten(0, 1)
-        places = batch["window"].gather(1, frames)
-        sounds = {
-            kind: _take(batch[kind].unflatten(1, (-1, HOP)).mT, places).mT.reshape(len(pieces), -1)
-            for kind in SOUNDS
-            if kind in batch
-        }
-        return self.network.decode(pieces), sounds["audio"], sounds.get("recorded")
-
-    def _adversarial_loss(
-        self, generated: Tensor, real: Tensor, step_info: StepInfo, metrics: dict[str, Tensor]
-    ) -> Tensor | float:
-        """The discriminators' part of the objective. Its two sides are added to `metrics`."""
-        if not (self.training and self.discriminators):
-            return 0.0
-        metrics["adversarial"], metrics["discriminators"] = self.discriminators.losses(generated, real)
-        warmup_weight = 1.0 if self.discriminators.inherited else min(1.0, step_info.step / ADVERSARIAL_WARMUP_STEPS)
-        return warmup_weight * self.settings.adversarial_weight * metrics["adversarial"] + metrics["discriminators"]
+    def _ema_weight(self, step_info: StepInfo) -> float:
+        return 1 - min(self.settings.averaging, step_info.step / (step_info.step + 9))  # warm-up, to forget the base
 
 
-def _early_layers(decoder: Any) -> list[nn.Module]:
+def early_layers(decoder: Any) -> list[nn.Module]:
     """They make the pitch pulses, and soon lose what took the base days. The later ones only shape their tone."""
     return [decoder.conv_pre, decoder.ups[0], *decoder.resblocks[: decoder.num_kernels]]
 
 
-def _duration_loss(network: Network, text: Tensor, noise: Tensor, aligned_frames: Tensor, mask: Tensor) -> Tensor:
+def late_layers(decoder: Any) -> list[nn.Module]:
+    return [*decoder.ups[1:], *decoder.resblocks[decoder.num_kernels :], decoder.conv_post]
+
+
+def duration_loss(network: Network, text: Tensor, noise: Tensor, aligned_frames: Tensor, mask: Tensor) -> Tensor:
     """The predictor's training half is not in the file, so its predictions are regressed on the aligned durations."""
     # Speaking rounds each duration up, which adds half a frame on average.
     predicted = network.log_durations(text, mask, noise).exp() + 0.5
@@ -275,17 +84,17 @@ def _duration_loss(network: Network, text: Tensor, noise: Tensor, aligned_frames
     # A pause that the text does not show cannot be predicted, and to make up for it would slow every word.
     explained = aligned_frames.minimum(predicted.detach() + UNEXPLAINED_FRAMES)
     total = ((predicted * mask).sum(dim=2) / explained.sum(dim=2)).log().abs()
-    return _mean_per_clip(each, mask) + total.mean()
+    return mean_per_clip(each, mask) + total.mean()
 
 
-def _mask(lengths: Tensor, longest: int) -> Tensor:
+def length_mask(lengths: Tensor, longest: int) -> Tensor:
     return sequence_mask(lengths, longest)[:, None].float()
 
 
-def _take(values: Tensor, places: Tensor) -> Tensor:
+def take(values: Tensor, places: Tensor) -> Tensor:
     """(batch, width, time) at (batch, places)."""
     return values.gather(2, places[:, None].expand(-1, values.shape[1], -1))
 
 
-def _mean_per_clip(values: Tensor, mask: Tensor) -> Tensor:
-    return ((values * mask).sum(dim=2) / mask.sum(dim=2)).mean()
+def mean_per_clip(values: Tensor, mask: Tensor) -> Tensor:
+    return ((values * mask).sum(dim=2) / mask.sum(dim=2).clamp(min=1)).mean()

@@ -61,6 +61,15 @@ def flow_forward(flow: Any, latent: Tensor, mask: Tensor) -> Tensor:
     return as_batch(rows, latent)
 
 
+def flow_reverse(flow: Any, prior_sample: Tensor) -> Tensor:
+    rows, row_mask = as_rows(prior_sample), as_rows(torch.ones_like(prior_sample[:, :1]))
+    for coupling in flow.flows[-2::-2]:
+        kept, moved = rows.flip(1).chunk(2, dim=1)
+        shift = pointwise(coupling.post, wavenet(coupling.enc, pointwise(coupling.pre, kept), row_mask))
+        rows = torch.cat([kept, (moved - shift) * row_mask], dim=1)
+    return as_batch(rows, prior_sample)
+
+
 def _weight(layer: Any) -> Tensor:
     if hasattr(layer, "weight_g"):  # the older weight norm, which renews `weight` only when the layer is called
         return layer.weight_v * (layer.weight_g / layer.weight_v.norm(dim=(1, 2), keepdim=True))

@@ -1,0 +1,102 @@
+"""The decoder method's losses: the envelope and texture of the recording, on the harmonics of the base.
+
+The latent has the recording's phonemes and timing, but only roughly its pitch. So no term compares the two harmonic by
+harmonic, which would teach the decoder to blur them.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from scipy.ndimage import gaussian_filter1d
+from torch import Tensor
+from torch.nn import functional
+
+from voicekiln.audio.spectra import mel_filters
+from voicekiln.recipes.piper.spectral import PATCHES
+from voicekiln.recipes.piper.tokens import STORED_RMS
+from voicekiln.recipes.spectral_losses import mean_distance, power_spectra, ranked_patches, sorted_cepstra, steady_tones
+
+ENVELOPE_SIZE, ENVELOPE_BANDS, ENVELOPE_SMOOTHING_HZ = 512, 32, 100
+CONTRAST_BANDS = {256: 24, 1024: 64}  # by FFT size
+FFT_SIZES = sorted({ENVELOPE_SIZE, *CONTRAST_BANDS, *PATCHES})
+LEAST_POWER = 1e-6
+ENVELOPE_FLOOR, CONTRAST_FLOOR, TEXTURE_FLOOR = 0.005, 0.003, 0.01  # magnitudes; loud harmonics have about 10
+PEAK_POWER, USUAL_PEAK = 0.6, 8 * STORED_RMS
+HARMONICS_TOP_HZ, HARMONICS_BINS = 5500, 17
+UPPER_BAND_GAINS = (0.05, 2.0)  # of power
+
+Spectra = dict[int, Tensor]  # power by FFT size, (clips, crops, bins, frames)
+
+
+class Crops(NamedTuple):
+    """Each is (clips, crops, samples), at the level of the stored clips."""
+
+    generated: Tensor
+    in_room: Tensor  # the same with the room's early reflections
+    of_base: Tensor  # from the same latent
+    real: Tensor
+    recorded: Tensor | None  # `real` before its noise and echo were taken away
+
+
+def comparable_spectra(crops: Crops, top_hz: Tensor, rate: int) -> tuple[Spectra, Spectra]:
+    """Of the generated sound and of its target.
+
+    What cleaning took from the recording is laid over both, so that the voice copies neither that nor the gaps left
+    under it. Above each clip's `top_hz` the target is the base's sound, at the level of the recording just below.
+    """
+    ours, theirs = {}, {}
+    for size in FFT_SIZES:
+        real, of_base = power_spectra(crops.real, size), power_spectra(crops.of_base, size)
+        height = torch.fft.rfftfreq(size, 1 / rate, device=real.device)[:, None] / top_hz[:, None, None, None]
+        edge = (height > 0.75) & (height <= 1)
+        levels = [(each * edge).sum(dim=(2, 3), keepdim=True) + LEAST_POWER for each in (real, of_base)]
+        target = real.where(height <= 1, of_base * (levels[0] / levels[1]).clamp(*UPPER_BAND_GAINS))
+        added: Tensor | float = LEAST_POWER
+        if crops.recorded is not None:
+            added = added + (power_spectra(crops.recorded, size) - real).clamp(min=0) * (height <= 1)
+        ours[size], theirs[size] = power_spectra(crops.in_room, size) + added, target + added
+    return ours, theirs
+
+
+def sound_losses(crops: Crops, ours: Spectra, theirs: Spectra, rate: int) -> dict[str, Tensor]:
+    def mels(size: int, bands: int, floor: float, smoothing_hz: float = 0) -> Iterator[Tensor]:
+        filters = _filters(rate, size, bands, smoothing_hz, crops.real.device)
+        return (filters @ each[size] + floor**2 for each in (ours, theirs))
+
+    envelopes = [each.log() / 2 for each in mels(ENVELOPE_SIZE, ENVELOPE_BANDS, ENVELOPE_FLOOR, ENVELOPE_SMOOTHING_HZ)]
+    own, of_base = (power_spectra(each, 1024) + LEAST_POWER for each in (crops.generated, crops.of_base))
+    return {
+        "envelope": mean_distance([envelopes]),
+        "peaks": mean_distance([[(PEAK_POWER * each).exp() / USUAL_PEAK**PEAK_POWER for each in envelopes]]),
+        "texture": mean_distance(
+            [ranked_patches(_levels(each[size]), *patch) for each in (ours, theirs)] for size, patch in PATCHES.items()
+        ),
+        "contrast": mean_distance(
+            [sorted_cepstra(each) for each in mels(size, bands, CONTRAST_FLOOR)]
+            for size, bands in CONTRAST_BANDS.items()
+        ),
+        "harmonics": mean_distance([[_fine_structure(each, rate) for each in (own, of_base)]]),
+        "tones": steady_tones(own + CONTRAST_FLOOR**2, rate),
+        "offset": crops.generated.mean(dim=2).abs().mean() / STORED_RMS,
+    }
+
+
+def _levels(power: Tensor) -> Tensor:
+    return (power.sqrt() + TEXTURE_FLOOR).log()
+
+
+def _fine_structure(power: Tensor, rate: int) -> Tensor:
+    """The log spectrum less its envelope. Held to the base's, it keeps the clean pulses that took days to learn."""
+    levels = _levels(power[:, :, : int(HARMONICS_TOP_HZ / rate * 1024)]).flatten(0, 1).mT
+    return levels - functional.avg_pool1d(levels, HARMONICS_BINS, 1, HARMONICS_BINS // 2, count_include_pad=False)
+
+
+@cache
+def _filters(rate: int, size: int, bands: int, smoothing_hz: float, device: torch.device) -> Tensor:
+    filters = mel_filters(rate, size, bands)
+    if smoothing_hz:
+        filters = gaussian_filter1d(filters, smoothing_hz / rate * size, axis=1)
+    filters = filters[filters.sum(axis=1) > 0]
+    return torch.from_numpy(filters / filters.sum(axis=1, keepdims=True)).to(device)

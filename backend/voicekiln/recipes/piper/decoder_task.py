@@ -1,0 +1,169 @@
+"""The decoder method: the base says each clip with the recording's timing and pitch, and its decoder learns the timbre.
+
+A latent from the base's own prior is what the decoder gets when the voice speaks, and it holds nothing of the room.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.signal import butter, sosfiltfilt
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo
+from voicekiln.dataset.clip_audio import typical
+from voicekiln.recipes.piper.base import Base
+from voicekiln.recipes.piper.decoder_losses import Crops, comparable_spectra, sound_losses
+from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
+from voicekiln.recipes.piper.export import EMA_PREFIX
+from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
+from voicekiln.recipes.piper.layers import HOP
+from voicekiln.recipes.piper.network import Network
+from voicekiln.recipes.piper.pitch import least_pitch_outliers, usual_pitch_hz, within_reach
+from voicekiln.recipes.piper.settings import PiperSettings
+from voicekiln.recipes.piper.task import (
+    DURATION_NOISE,
+    SEGMENT_TRIES,
+    SOUNDS,
+    PiperTask,
+    duration_loss,
+    early_layers,
+    late_layers,
+    length_mask,
+    take,
+)
+from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
+from voicekiln.recipes.room_model import convolved, early_response
+from voicekiln.tokenizers.cache import Example
+
+LOSS_WEIGHTS = {"envelope": 30.0, "peaks": 100.0, "texture": 60.0, "contrast": 200.0, "harmonics": 60.0}
+LOSS_WEIGHTS |= {"tones": 0.05, "offset": 3.0, "pitch": 1.0, "melody": 4.0}
+ADVERSARIAL_WEIGHT, ADVERSARIAL_WARMUP_STEPS = 60.0, 100
+# Times the learning rate, and for the decoder times each layer's own deviation too, as those differ tenfold.
+RATES = {"early decoder": 10.0, "late decoder": 20.0, "durations": 1.0, "pitch": 6.0, "discriminators": 10 / 3}
+DURATION_EVERY_STEPS, DURATION_IDS = 4, 96  # the predictor is slow to run, and learns in few steps
+USABLE_BAND, LEAST_TOP_HZ = 0.96, 3000  # of the bandwidth, short of a resampler's slope
+RUMBLE_HZ = 50
+PRIOR_WEIGHT = "enc_p.proj.weight"
+
+
+class DecoderTask(PiperTask):
+    pitch_direction: Tensor
+    level: Tensor  # the RMS of the base's own speech
+
+    def __init__(
+        self,
+        base: Base,
+        network: Network,
+        pitch_direction: Tensor,
+        level: Tensor,
+        examples: Sequence[Example],
+        settings: PiperSettings,
+        echo_db: float | None,
+    ) -> None:
+        network.enc_p.requires_grad_(False)
+        network.flow.requires_grad_(False)
+        super().__init__(base, network, [network.enc_p.encoder, network.flow], settings)
+        self.register_buffer("pitch_direction", pitch_direction * settings.match_pitch)
+        self.register_buffer("level", level.clone())
+        self._echo_db = echo_db
+        self._high_pass = butter(2, RUMBLE_HZ, "highpass", fs=base.rate, output="sos")
+        clips = [example.tokens() for example in typical(examples)]
+        self._usual_hz = usual_pitch_hz(tokens["pitch"] for tokens in clips)
+        gaps = np.concatenate([np.zeros(1), *(tokens["wanted_pitch"] - tokens["base_pitch"] for tokens in clips)])
+        self.pitch_head = PitchHead(network.enc_p.proj.in_channels, within_reach(float(np.nanmedian(gaps))))
+        self._decoder_groups = [
+            ParamGroup(list(layer.parameters()), RATES[name] * layer.weight.std().item())
+            for name, layers in (("early decoder", early_layers), ("late decoder", late_layers))
+            for layer in nn.ModuleList(layers(network.dec)).modules()
+            if isinstance(layer, nn.Conv1d | nn.ConvTranspose1d)
+        ]
+        kind = settings.discriminators
+        self.discriminators = None if kind == "none" else SpectrogramDiscriminators(kind, base.rate)
+
+    def optimizers(self) -> dict[str, list[ParamGroup]]:
+        voice = [
+            ParamGroup(list(self.network.dp.parameters()), RATES["durations"]),
+            ParamGroup(list(self.pitch_head.parameters()), RATES["pitch"]),
+        ]
+        groups = {"voice": voice + self._decoder_groups}
+        if self.discriminators:
+            groups["discriminators"] = [ParamGroup(list(self.discriminators.parameters()), RATES["discriminators"])]
+        return groups
+
+    def learned_tensors(self) -> dict[str, Tensor]:
+        prepared = {"pitch_direction": self.pitch_direction, "level": self.level}
+        return super().learned_tensors() | prepared | {EMA_PREFIX + PRIOR_WEIGHT: self.ema_network.enc_p.proj.weight}
+
+    @torch.no_grad()
+    def after_update(self, step_info: StepInfo) -> None:
+        pairs = [(ema, live) for _, ema, live in self._ema_pairs()]
+        shifted = self.pitch_head.merged_into(self.network.enc_p.proj, self.pitch_direction)
+        for ema, live in [*pairs, *zip(self.ema_network.enc_p.proj.parameters(), shifted, strict=True)]:
+            ema.lerp_(live, self._ema_weight(step_info))
+
+    def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
+        rows = [self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)]
+        return {name: pad_sequence([row[name] for row in rows], batch_first=True) for name in rows[0]}
+
+    def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
+        text = batch["text"].float().mT
+        crops = self._crops(batch)
+        with torch.autocast(text.device.type, enabled=False):
+            ours, theirs = comparable_spectra(crops, batch["top_hz"][:, 0], self.base.rate)
+            metrics = sound_losses(crops, ours, theirs, self.base.rate)
+            spoken = batch["base_pitch"][:, None] + take(self.pitch_head(text), batch["phoneme_of_frame"])
+            metrics |= intonation_losses(spoken, batch["wanted_pitch"][:, None], batch["voiced"][:, None])
+        # Without the terms that only some steps have, or that keep changing as the discriminators do.
+        objective = metrics["loss"] = torch.stack([LOSS_WEIGHTS[name] * metrics[name] for name in metrics]).sum()
+        if not self.training or step_info.step % DURATION_EVERY_STEPS == 0:
+            metrics["duration"] = self._duration_loss(text, batch)
+            objective = objective + metrics["duration"]
+        if self.training and self.discriminators:
+            metrics["adversarial"], metrics["discriminators"] = self.discriminators.losses(ours, theirs)
+            weight = ADVERSARIAL_WEIGHT * min(1.0, step_info.step / ADVERSARIAL_WARMUP_STEPS)
+            objective = objective + weight * self.settings.adversarial_weight * metrics["adversarial"]
+            objective = objective + metrics["discriminators"]
+        return Losses(objective, metrics)
+
+    def _crops(self, batch: Batch) -> Crops:
+        generated = self.network.decode(batch["latent"].flatten(0, 1).float().mT)
+        generated = generated.view_as(batch["audio"]) * STORED_RMS / self.level
+        in_room = convolved(generated, batch["response"][:, None]) if "response" in batch else generated
+        return Crops(generated, in_room, batch["base_audio"], batch["audio"], batch.get("recorded"))
+
+    def _duration_loss(self, text: Tensor, batch: Batch) -> Tensor:
+        window = batch["duration_window"]
+        aligned_frames = take(batch["durations"][:, None].float(), window)
+        mask = length_mask((batch["durations"] > 0).sum(dim=1), window.shape[1])
+        return duration_loss(self.network, take(text, window), batch["duration_noise"].mT, aligned_frames * mask, mask)
+
+    def _row(self, example: Example, rng: np.random.Generator) -> Batch:
+        tokens, length = example.tokens(), self.settings.segment_frames
+        durations, frames = tokens["durations"], len(tokens["pitch"])
+        tries = rng.integers(max(frames - length, 0) + 1, size=(self.settings.segments, SEGMENT_TRIES))
+        starts = np.array([least_pitch_outliers(each, length, tokens["pitch"], self._usual_hz) for each in tries])
+        places = (starts[:, None] + np.arange(length)).clip(max=frames - 1)
+        ids = min(len(durations), DURATION_IDS)
+        # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
+        first_id = np.clip(rng.integers(-ids // 2, len(durations) - ids // 2), 0, len(durations) - ids)
+        arrays = {
+            "text": tokens["text"],
+            "durations": durations,
+            "duration_window": np.arange(first_id, first_id + ids),
+            "duration_noise": rng.standard_normal((ids, 2), np.float32) * np.float32(DURATION_NOISE),
+            "phoneme_of_frame": np.repeat(np.arange(len(durations)), durations),
+            "voiced": np.isfinite(tokens["wanted_pitch"]).astype(np.float32),
+            "base_pitch": np.nan_to_num(tokens["base_pitch"]),
+            "wanted_pitch": np.nan_to_num(tokens["wanted_pitch"]),
+            "latent": tokens["latent"][places],
+            "base_audio": tokens["base_audio"].reshape(-1, HOP)[places].reshape(len(starts), -1).astype(np.float32),
+            "top_hz": (tokens["bandwidth_hz"] * USABLE_BAND).clip(LEAST_TOP_HZ),
+        }
+        for kind in (kind for kind in SOUNDS if kind in tokens):
+            segments = stored_audio({"audio": tokens[kind].reshape(-1, HOP)[places].reshape(len(starts), -1)})
+            arrays[kind] = sosfiltfilt(self._high_pass, segments).astype(np.float32)
+        if self._echo_db is not None:
+            arrays["response"] = early_response(self._echo_db, self.base.rate, rng)
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}

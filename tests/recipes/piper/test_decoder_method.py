@@ -1,0 +1,163 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from tests.recipes.piper.test_piper import QUICK, RECIPE, VITS, context_for
+from tests.support.training import last_weights, train_here
+from voicekiln.contract.task import StepInfo
+from voicekiln.errors import InputError
+from voicekiln.progress import SILENT
+from voicekiln.recipes.piper.base import Base
+from voicekiln.recipes.piper.decoder_losses import Crops, comparable_spectra, sound_losses
+from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
+from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
+from voicekiln.runs.proposal import propose
+from voicekiln.training.engine import Engine
+from voicekiln.training.stage_data import TokenizedSplits
+
+RATE = 22050
+
+
+def buzz(hz, tilt=1.0, top_hz=10500):
+    """One clip of one crop. Its harmonics fall as 1 / n ** tilt."""
+    harmonics = torch.arange(1, top_hz // hz)[:, None]
+    tones = (torch.cos(2 * torch.pi * hz * harmonics * torch.arange(8192) / RATE) / harmonics**tilt).sum(dim=0)
+    return (0.05 * tones / tones.std())[None, None]
+
+
+def hiss(level, seed):
+    return level * torch.randn(1, 1, 8192, generator=torch.Generator().manual_seed(seed))
+
+
+def losses(generated, real, *, of_base=None, recorded=None, top_hz=RATE / 2):
+    crops = Crops(generated, generated, generated if of_base is None else of_base, real, recorded)
+    return sound_losses(crops, *comparable_spectra(crops, torch.tensor([top_hz]), RATE), RATE)
+
+
+@pytest.mark.parametrize(
+    ("changes", "resolved"),
+    [
+        ({}, ("decoder", "small", None)),
+        (VITS, ("vits", "none", 0.48)),
+        ({"flow_share": 0.3}, ("vits", "none", 0.3)),
+        ({"text_encoder": "trained"}, ("vits", "none", 0.48)),
+        ({"discriminators": "piper"}, ("vits", "piper", 0.48)),
+        ({"discriminators": "none"}, ("decoder", "none", None)),
+    ],
+)
+def test_the_method_follows_the_other_settings(stocked_project, tiny_settings, changes, resolved):
+    context = context_for(stocked_project, tiny_settings() | {"discriminators": "auto"} | changes)
+    context = RECIPE.with_resolved_settings(context)
+    assert (context.settings.method, context.settings.discriminators, context.settings.flow_share) == resolved
+    assert RECIPE.resolve_settings(context) == context.settings
+
+
+def test_a_setting_that_the_method_would_ignore_is_refused(stocked_project, tiny_settings):
+    with pytest.raises(InputError, match="cannot use flow_share"):
+        RECIPE.resolve_settings(context_for(stocked_project, tiny_settings() | {"method": "decoder", "flow_share": 1}))
+
+
+def test_a_run_started_from_another_takes_its_method(stocked_project, tiny_settings):
+    first = train_here(stocked_project, "piper", tiny_settings() | QUICK | VITS)
+    second = train_here(stocked_project, "piper", tiny_settings() | QUICK | {"start_from": first.id})
+    assert second.finished and second.settings.method == "vits"
+
+
+@pytest.mark.parametrize("match_pitch", [True, False])
+def test_the_export_has_the_tuned_decoder_pace_and_pitch(stocked_project, tiny_settings, monkeypatch, match_pitch):
+    monkeypatch.setattr(
+        "voicekiln.recipes.piper.pitch.LatentPitchProbe.log_pitch", lambda _, latent: 5 + latent[:, 0] / 100
+    )
+    monkeypatch.setattr(
+        "voicekiln.recipes.piper.pitch.LatentPitchProbe.find_direction", lambda probe, *_: probe.direction.fill_(1)
+    )
+    changes = {"learning_rate": 0.01, "match_pitch": match_pitch, "preparation_steps": 7}  # a probe of its own
+    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
+    exported = str(run.project.path(run.exports[0]))
+    tuned, base = (Base.open(model).network().state_dict() for model in (exported, run.settings.base))
+    changed = {name for name in base if not torch.equal(tuned[name], base[name])}
+    assert {name.split(".")[0] for name in changed} == {"dec", "dp"} | ({"enc_p"} if match_pitch else set())
+    assert all(torch.equal(tuned[name], last_weights(run)[f"main/voice.{name}"]) for name in changed)
+
+
+def test_the_losses_are_the_same_in_any_batch(stocked_project, tiny_settings, monkeypatch):
+    monkeypatch.setattr("voicekiln.recipes.piper.decoder_task.DURATION_IDS", 20)
+    proposal = propose(stocked_project, "piper", tiny_settings() | {"segments": 2})
+    engine = Engine(TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
+    together, apart = (engine.evaluate(engine.stage.training, StepInfo(0, 0), size) for size in (11, 1))
+    assert together == pytest.approx(apart, rel=1e-4, abs=1e-6)
+
+
+def test_every_phoneme_gets_a_frame_and_every_frame_a_latent(stocked_project, tiny_settings):
+    context = context_for(stocked_project, tiny_settings())
+    tokens = RECIPE.tokenizer(context).encode(context.clips[0])
+    assert tokens["durations"].min() >= 1 and len(tokens["durations"]) == len(tokens["ids"])
+    assert tokens["durations"].sum() == len(tokens["latent"]) == len(tokens["base_audio"]) // 256
+    assert tokens["base_audio"].shape == tokens["audio"].shape
+    assert np.array_equal(RECIPE.tokenizer(context).encode(context.clips[0])["latent"], tokens["latent"])
+
+
+def test_another_pitch_costs_less_than_another_timbre():
+    detuned, duller = (losses(generated, buzz(138)) for generated in (buzz(128), buzz(138, tilt=1.4)))
+    assert all(detuned[name] < duller[name] / 10 for name in ("envelope", "peaks"))
+
+
+def test_the_bases_harmonics_are_kept_whatever_the_timbre():
+    base = buzz(138)
+    brighter, hoarse = (losses(each, base, of_base=base) for each in (buzz(138, tilt=0.9), base + hiss(0.01, 0)))
+    assert brighter["harmonics"] < hoarse["harmonics"] / 5
+
+
+def test_above_a_recordings_bandwidth_the_target_is_the_base():
+    full, narrow = buzz(138), buzz(138, top_hz=4000)
+    kept, cut = (losses(each, narrow, of_base=full, top_hz=3700)["envelope"] for each in (full, narrow))
+    assert kept < 0.02 and cut > 0.3
+    assert losses(full, narrow, of_base=full)["envelope"] > 0.3  # without the bandwidth, it would learn to be muffled
+
+
+def test_noise_is_not_wanted_and_what_lay_under_it_is_forgiven():
+    speech = buzz(138, top_hz=3000)
+    clean, faint, noisy = (
+        losses(speech + hiss(level, 1), speech, recorded=speech + hiss(0.01, 0))["envelope"]
+        for level in (0, 0.002, 0.01)
+    )
+    assert clean == pytest.approx(0, abs=1e-6)
+    assert faint < losses(speech + hiss(0.002, 1), speech)["envelope"] / 10 and noisy > 5 * faint
+
+
+def test_a_whistle_is_penalised():
+    speech = hiss(0.05, 0)
+    whistling = speech + 0.03 * torch.sin(2 * torch.pi * 5512 * torch.arange(8192) / RATE)
+    assert losses(whistling, speech)["tones"] > losses(speech, speech)["tones"] + 1
+
+
+def test_neither_side_of_the_contest_trains_the_other():
+    discriminators, generated = SpectrogramDiscriminators("small", RATE), buzz(138).requires_grad_()
+    crops = Crops(generated, generated, buzz(138), buzz(120), None)
+    decoder_loss, discriminator_loss = discriminators.losses(*comparable_spectra(crops, torch.tensor([9000]), RATE))
+    discriminator_loss.backward()
+    assert generated.grad is None
+    discriminators.zero_grad()
+    decoder_loss.backward()
+    assert generated.grad.any() and all(parameter.grad is None for parameter in discriminators.parameters())
+
+
+def test_the_pitch_head_merges_into_the_priors_mean_alone():
+    head, projection, text = PitchHead(6, 0.3), torch.nn.Conv1d(6, 8, 1), torch.randn(1, 6, 5)
+    torch.nn.init.normal_(head.weight)
+    direction = torch.randn(4)
+    merged = torch.nn.functional.conv1d(text, *head.merged_into(projection, direction))
+    moved, deviation = (merged - projection(text)).chunk(2, dim=1)
+    torch.testing.assert_close(moved, direction[:, None] * head(text))
+    assert not deviation.any()
+
+
+def test_melody_is_the_width_of_the_voiced_pitch_wherever_its_peaks_fall():
+    wanted = torch.tensor([[[5.0, 5.2, 0, 4.8, 5.4, 4.6]]])
+    voiced = (wanted > 0).float()
+    elsewhere = intonation_losses(torch.tensor([[[5.4, 4.6, 9, 5.0, 4.8, 5.2]]]) + math.log(2), wanted, voiced)
+    flat = intonation_losses(torch.full_like(wanted, 5.0), wanted, voiced)
+    assert elsewhere["melody"] == pytest.approx(0, abs=1e-6) and flat["melody"] == pytest.approx(0.24, abs=1e-5)
+    assert intonation_losses(wanted, wanted + 1, 0 * voiced) == {"pitch": 0, "melody": 0}
