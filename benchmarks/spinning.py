@@ -1,17 +1,25 @@
-"""What OpenMP's waiting threads cost: the bulk of a Piper step, under each way of waiting.
+"""What OpenMP's waiting threads cost a Piper step, under each way of waiting.
 
-    python -m benchmarks.spinning [--base en_US-john-medium] [--steps 10] [--threads 2]
+    python -m benchmarks.spinning RECORDINGS [--busy 0 4] [--steps 12]
 
-Run it on an idle computer, where the wall time counts, and beside busy programs, where the CPU time does.
+--busy is how many other programs keep a core busy meanwhile. With none the wall time counts, and else the CPU time.
 """
 
 import argparse
 import multiprocessing
 import os
-import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
 from unittest.mock import patch
+
+from benchmarks.bare_loop import bare_loop, project_of
+from voicekiln.library.projects import Library
+from voicekiln.project.project import Project
 
 WAYS = {
     "one thread": {"OMP_NUM_THREADS": "1"},
@@ -20,44 +28,39 @@ WAYS = {
     "GOMP_SPINCOUNT=1000": {"GOMP_SPINCOUNT": "1000"},
     "OMP_WAIT_POLICY=PASSIVE": {"OMP_WAIT_POLICY": "PASSIVE"},
 }
-BATCH, FRAMES, SEGMENT_FRAMES = 4, 260, 32
 
 
-def seconds_per_step(base: str, steps: int) -> list[float]:
-    """The median CPU and wall time. torch is imported here, since OpenMP reads the environment as it loads."""
-    import torch
-
-    from voicekiln.progress import SILENT
-    from voicekiln.recipes.piper.base import Base
-    from voicekiln.recipes.piper.wavenet import flow_forward
-
-    network = Base.open(base, SILENT).network()
-    optimizer = torch.optim.AdamW(network.parameters(), 1e-6, fused=True)
-    latent, times = torch.randn(BATCH, network.latent_width, FRAMES), []
-    for _ in range(steps + 1):
-        cpu, wall = time.process_time(), time.perf_counter()
-        flowed = flow_forward(network.flow, latent, torch.ones(BATCH, 1, FRAMES))
-        (flowed.square().mean() + network.decode(latent[:, :, :SEGMENT_FRAMES]).square().mean()).backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        times.append((time.process_time() - cpu, time.perf_counter() - wall))
-    return [statistics.median(each) for each in zip(*times[1:], strict=True)]
+def seconds_per_step(project: Project, steps: int, loads: list[int]) -> list[str]:
+    make, cells = bare_loop(project, {"device": "cpu"}), []
+    make(range(4))
+    for busy in loads:
+        with ExitStack() as others:
+            for _ in range(busy):
+                others.callback(subprocess.Popen([sys.executable, "-c", "while True: pass"]).kill)
+            began = time.process_time()
+            wall = make(range(steps))
+            cells.append(f"{(time.process_time() - began) / steps:.3f}, {wall / steps:.3f}")
+    return cells
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--base", default="en_US-john-medium")
-    parser.add_argument("--steps", type=int, default=10)
-    parser.add_argument("--threads", default="2")
+    parser.add_argument("recordings", type=Path)
+    parser.add_argument("--busy", type=int, nargs="+", default=[0, 4])
+    parser.add_argument("--steps", type=int, default=12)
     options = parser.parse_args()
-    print("| Waiting | CPU s a step | Wall s a step |\n|---|---|---|")
-    for name, environment in WAYS.items():
-        with (
-            patch.dict(os.environ, {"OMP_NUM_THREADS": options.threads} | environment),
-            ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
-        ):
-            cpu, wall = pool.submit(seconds_per_step, options.base, options.steps).result()
-        print(f"| {name} | {cpu:.3f} | {wall:.3f} |", flush=True)
+    print(f"| CPU s, wall s a step | {' | '.join(f'{busy} busy' for busy in options.busy)} |")
+    print(f"{'|---' * (1 + len(options.busy))}|")
+    with tempfile.TemporaryDirectory() as folder:
+        project = project_of(options.recordings, Library(Path(folder)))
+        for name, environment in WAYS.items():
+            # In a new process, since OpenMP reads the environment as it loads.
+            with (
+                patch.dict(os.environ, environment),
+                ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+            ):
+                cells = pool.submit(seconds_per_step, project, options.steps, options.busy).result()
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

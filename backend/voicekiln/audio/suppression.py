@@ -32,6 +32,15 @@ def without_room(samples: np.ndarray, rate: int, echo_db: float | None) -> np.nd
     return istft((spectra * gain).T, **framing)[1][: len(samples)].astype(np.float32)
 
 
+def taken_away(recorded: np.ndarray, cleaned: np.ndarray, rate: int) -> np.ndarray:
+    """The part of the recording that has the power which cleaning removed. Samples are last."""
+    size = fft_size_for(rate)
+    framing = {"nperseg": size, "noverlap": size * 3 // 4}
+    before, after = (stft(each, **framing)[2] for each in (recorded, cleaned))
+    share = (1 - np.square(np.abs(after)) / (np.square(np.abs(before)) + 1e-18)).clip(min=0)
+    return istft(before * np.sqrt(share), **framing)[1][..., : recorded.shape[-1]].astype(np.float32)
+
+
 def _noise(power: np.ndarray) -> np.ndarray:
     levels = np.log(power).mean(axis=1)
     heard = power.sum(axis=1) > power.sum(axis=1).max() * 1e-9  # digital silence tells nothing of the noise

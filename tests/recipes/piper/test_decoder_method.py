@@ -6,11 +6,12 @@ import torch
 
 from tests.recipes.piper.test_piper import QUICK, RECIPE, VITS, context_for
 from tests.support.training import last_weights, train_here
+from voicekiln.audio.suppression import taken_away
 from voicekiln.contract.task import StepInfo
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.decoder_losses import Crops, comparable_spectra, sound_losses
+from voicekiln.recipes.piper.decoder_losses import Crops, sound_losses, spectra_of
 from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
 from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
 from voicekiln.runs.proposal import propose
@@ -31,15 +32,16 @@ def hiss(level, seed):
     return level * torch.randn(1, 1, 8192, generator=torch.Generator().manual_seed(seed))
 
 
-def losses(generated, real, *, of_base=None, recorded=None, top_hz=RATE / 2):
-    crops = Crops(generated, generated, generated if of_base is None else of_base, real, recorded)
-    return sound_losses(crops, *comparable_spectra(crops, torch.tensor([top_hz]), RATE), RATE)
+def losses(generated, real, *, of_base=None, background=None, top_hz=RATE / 2):
+    crops = Crops(generated, generated if of_base is None else of_base, real, background)
+    return sound_losses(spectra_of(crops, torch.tensor([top_hz]), RATE), RATE)
 
 
 @pytest.mark.parametrize(
     ("changes", "resolved"),
     [
         ({}, ("decoder", "small", None)),
+        ({"zero_stage": 1}, ("decoder", "none", None)),
         (VITS, ("vits", "none", 0.48)),
         ({"flow_share": 0.3}, ("vits", "none", 0.3)),
         ({"text_encoder": "trained"}, ("vits", "none", 0.48)),
@@ -117,14 +119,15 @@ def test_above_a_recordings_bandwidth_the_target_is_the_base():
     assert losses(full, narrow, of_base=full)["envelope"] > 0.3  # without the bandwidth, it would learn to be muffled
 
 
-def test_noise_is_not_wanted_and_what_lay_under_it_is_forgiven():
+def test_the_voice_gains_nothing_by_making_the_recordings_noise():
     speech = buzz(138, top_hz=3000)
-    clean, faint, noisy = (
-        losses(speech + hiss(level, 1), speech, recorded=speech + hiss(0.01, 0))["envelope"]
-        for level in (0, 0.002, 0.01)
-    )
-    assert clean == pytest.approx(0, abs=1e-6)
-    assert faint < losses(speech + hiss(0.002, 1), speech)["envelope"] / 10 and noisy > 5 * faint
+    recorded = speech + hiss(0.01, 0)
+    background = torch.from_numpy(taken_away(recorded.numpy(), speech.numpy(), RATE))
+    voices = (speech, speech + hiss(0.01, 1))
+    clean, noisy = (losses(each, recorded, background=background)["envelope"] for each in voices)
+    assert clean < noisy / 2
+    clean, noisy = (losses(each, recorded)["envelope"] for each in voices)
+    assert noisy < clean / 2
 
 
 def test_a_whistle_is_penalised():
@@ -135,8 +138,8 @@ def test_a_whistle_is_penalised():
 
 def test_neither_side_of_the_contest_trains_the_other():
     discriminators, generated = SpectrogramDiscriminators("small", RATE), buzz(138).requires_grad_()
-    crops = Crops(generated, generated, buzz(138), buzz(120), None)
-    decoder_loss, discriminator_loss = discriminators.losses(*comparable_spectra(crops, torch.tensor([9000]), RATE))
+    crops = Crops(generated, buzz(138), buzz(120), None)
+    decoder_loss, discriminator_loss = discriminators.losses(spectra_of(crops, torch.tensor([9000]), RATE))
     discriminator_loss.backward()
     assert generated.grad is None
     discriminators.zero_grad()
@@ -154,7 +157,8 @@ def test_the_pitch_head_merges_into_the_priors_mean_alone():
     assert not deviation.any()
 
 
-def test_melody_is_the_width_of_the_voiced_pitch_wherever_its_peaks_fall():
+def test_melody_is_the_width_of_the_voiced_pitch_wherever_its_peaks_fall(monkeypatch):
+    monkeypatch.setattr("voicekiln.recipes.piper.intonation.PROBE_WIDENING", 1)
     wanted = torch.tensor([[[5.0, 5.2, 0, 4.8, 5.4, 4.6]]])
     voiced = (wanted > 0).float()
     elsewhere = intonation_losses(torch.tensor([[[5.4, 4.6, 9, 5.0, 4.8, 5.2]]]) + math.log(2), wanted, voiced)

@@ -17,10 +17,10 @@ from voicekiln.recipes.kokoro.layers import Tunable
 from voicekiln.recipes.kokoro.losses import prosody_losses, sound_losses
 from voicekiln.recipes.kokoro.network import Network
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
+from voicekiln.recipes.kokoro.room_model import background, convolved, early_response
 from voicekiln.recipes.kokoro.settings import KokoroSettings
 from voicekiln.recipes.kokoro.styles import style_for
 from voicekiln.recipes.kokoro.tuning import LR_SCALES, add_deltas, exported_share
-from voicekiln.recipes.room_model import background, convolved, early_response
 from voicekiln.tokenizers.cache import Example
 
 LOSS_WEIGHTS = {"mel": 1.0, "peaks": 6.0, "texture": 2.0, "contrast": 5.0, "tones": 0.05, "upper_band": 0.1}
@@ -57,7 +57,6 @@ class KokoroTask(Task):
             self._parts = add_deltas(network, settings.lora_rank)
         network.compute_in(dtype)
         self.ema = nn.ParameterList(nn.Parameter(each.clone(), requires_grad=False) for each in self._tuned().values())
-        self._shares = [exported_share(*name.rpartition(":")[::2]) for name in self._tuned()]
 
     def optimizers(self) -> dict[str, list[ParamGroup]]:
         return {"model": [ParamGroup(parameters, LR_SCALES[part]) for part, parameters in self._parts.items()]}
@@ -69,8 +68,9 @@ class KokoroTask(Task):
     @torch.no_grad()
     def after_update(self, step_info: StepInfo) -> None:
         decay = min(self.settings.ema_decay, step_info.step / (step_info.step + 9))  # warm-up, to forget the base
-        for ema, live, share in zip(self.ema, self._tuned().values(), self._shares, strict=True):
-            ema.lerp_(live * share, 1 - decay)
+        for ema, (name, live) in zip(self.ema, self._tuned().items(), strict=True):
+            node, _, kind = name.rpartition(":")
+            ema.lerp_(live * exported_share(node, kind), 1 - decay)
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         rows = [self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)]
@@ -129,7 +129,7 @@ class KokoroTask(Task):
         frames = (starts.clip(0, max(0, end - begin - length)).astype(int)[:, None] + np.arange(length)).ravel()
         frames = frames.clip(max=end - begin - 1)
         audio = tokens["audio"].astype(np.float32) / 32768
-        noise = background(audio, RATE, self._echo_db, rng) if self.settings.remove_room else np.zeros_like(audio)
+        noise = background(audio, self._echo_db, rng) if self.settings.remove_room else np.zeros_like(audio)
         # Pauses are trained as silence, without the background and the breaths in them.
         speech = np.convolve(~tokens["silent"], np.ones(3) / 3, "same")
         gate = np.interp(np.arange(len(audio)) / HOP - 0.5, np.arange(len(speech)), speech).astype(np.float32)
@@ -141,7 +141,7 @@ class KokoroTask(Task):
             "frames": frames,
             "audio": (audio * gate).reshape(-1, HOP)[begin + frames].reshape(crops, -1),
             "noise": (noise * gate).reshape(-1, HOP)[begin + frames].reshape(crops, -1),
-            "response": early_response(self._echo_db, RATE, rng),
+            "response": early_response(self._echo_db, rng),
             "top_hz": (tokens["bandwidth_hz"] * USABLE_BAND).clip(3000).round(-2),
         }
         if self._hides_energy:

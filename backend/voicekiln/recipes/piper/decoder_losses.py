@@ -4,7 +4,6 @@ The latent has the recording's phonemes and timing, but only roughly its pitch. 
 harmonic, which would teach the decoder to blur them.
 """
 
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -24,62 +23,66 @@ FFT_SIZES = sorted({ENVELOPE_SIZE, *CONTRAST_BANDS, *PATCHES})
 LEAST_POWER = 1e-6
 ENVELOPE_FLOOR, CONTRAST_FLOOR, TEXTURE_FLOOR = 0.005, 0.003, 0.01  # magnitudes; loud harmonics have about 10
 PEAK_POWER, USUAL_PEAK = 0.6, 8 * STORED_RMS
-HARMONICS_TOP_HZ, HARMONICS_BINS = 5500, 17
-UPPER_BAND_GAINS = (0.05, 2.0)  # of power
-
-Spectra = dict[int, Tensor]  # power by FFT size, (clips, crops, bins, frames)
+HARMONICS_TOP_HZ, HARMONICS_BINS = 8000, 17
+UPPER_BAND_GAINS = (0.02, 1.0)  # of power
 
 
 class Crops(NamedTuple):
     """Each is (clips, crops, samples), at the level of the stored clips."""
 
     generated: Tensor
-    in_room: Tensor  # the same with the room's early reflections
     of_base: Tensor  # from the same latent
     real: Tensor
-    recorded: Tensor | None  # `real` before its noise and echo were taken away
+    background: Tensor | None  # the noise and echo in `real`
 
 
-def comparable_spectra(crops: Crops, top_hz: Tensor, rate: int) -> tuple[Spectra, Spectra]:
-    """Of the generated sound and of its target.
+class Spectra(NamedTuple):
+    """Power, (clips, crops, bins, frames)."""
 
-    What cleaning took from the recording is laid over both, so that the voice copies neither that nor the gaps left
-    under it. Above each clip's `top_hz` the target is the base's sound, at the level of the recording just below.
-    """
-    ours, theirs = {}, {}
+    generated: Tensor
+    of_base: Tensor
+    heard: Tensor  # the generated sound with the background, so that the voice gains nothing by making that
+    target: Tensor
+
+
+def spectra_of(crops: Crops, top_hz: Tensor, rate: int) -> dict[int, Spectra]:
+    """By FFT size. Above each clip's `top_hz` the target is the base's sound, at the voice's level just below that."""
+    spectra = {}
     for size in FFT_SIZES:
-        real, of_base = power_spectra(crops.real, size), power_spectra(crops.of_base, size)
+        generated, of_base, real = (power_spectra(each, size) + LEAST_POWER for each in crops[:3])
+        heard = generated
+        if crops.background is not None:
+            heard = power_spectra(crops.generated + crops.background, size) + LEAST_POWER
         height = torch.fft.rfftfreq(size, 1 / rate, device=real.device)[:, None] / top_hz[:, None, None, None]
         edge = (height > 0.75) & (height <= 1)
-        levels = [(each * edge).sum(dim=(2, 3), keepdim=True) + LEAST_POWER for each in (real, of_base)]
-        target = real.where(height <= 1, of_base * (levels[0] / levels[1]).clamp(*UPPER_BAND_GAINS))
-        added: Tensor | float = LEAST_POWER
-        if crops.recorded is not None:
-            added = added + (power_spectra(crops.recorded, size) - real).clamp(min=0) * (height <= 1)
-        ours[size], theirs[size] = power_spectra(crops.in_room, size) + added, target + added
-    return ours, theirs
+        ours, its = ((each * edge).sum(dim=2, keepdim=True) + LEAST_POWER for each in (generated.detach(), of_base))
+        target = real.where(height <= 1, of_base * (ours / its).clamp(*UPPER_BAND_GAINS))
+        spectra[size] = Spectra(generated, of_base, heard.where(height <= 1, generated), target)
+    return spectra
 
 
-def sound_losses(crops: Crops, ours: Spectra, theirs: Spectra, rate: int) -> dict[str, Tensor]:
-    def mels(size: int, bands: int, floor: float, smoothing_hz: float = 0) -> Iterator[Tensor]:
-        filters = _filters(rate, size, bands, smoothing_hz, crops.real.device)
-        return (filters @ each[size] + floor**2 for each in (ours, theirs))
+def sound_losses(spectra: dict[int, Spectra], rate: int) -> dict[str, Tensor]:
+    def compared(size: int) -> tuple[Tensor, Tensor]:
+        return spectra[size].heard, spectra[size].target
+
+    def mels(size: int, bands: int, floor: float, smoothing_hz: float = 0) -> list[Tensor]:
+        filters = _filters(rate, size, bands, smoothing_hz, spectra[size].target.device)
+        return [filters @ each + floor**2 for each in compared(size)]
 
     envelopes = [each.log() / 2 for each in mels(ENVELOPE_SIZE, ENVELOPE_BANDS, ENVELOPE_FLOOR, ENVELOPE_SMOOTHING_HZ)]
-    own, of_base = (power_spectra(each, 1024) + LEAST_POWER for each in (crops.generated, crops.of_base))
+    generated, of_base, *_ = spectra[1024]
     return {
         "envelope": mean_distance([envelopes]),
         "peaks": mean_distance([[(PEAK_POWER * each).exp() / USUAL_PEAK**PEAK_POWER for each in envelopes]]),
         "texture": mean_distance(
-            [ranked_patches(_levels(each[size]), *patch) for each in (ours, theirs)] for size, patch in PATCHES.items()
+            [ranked_patches(_levels(each), *patch) for each in compared(size)] for size, patch in PATCHES.items()
         ),
         "contrast": mean_distance(
             [sorted_cepstra(each) for each in mels(size, bands, CONTRAST_FLOOR)]
             for size, bands in CONTRAST_BANDS.items()
         ),
-        "harmonics": mean_distance([[_fine_structure(each, rate) for each in (own, of_base)]]),
-        "tones": steady_tones(own + CONTRAST_FLOOR**2, rate),
-        "offset": crops.generated.mean(dim=2).abs().mean() / STORED_RMS,
+        "harmonics": mean_distance([[_fine_structure(each, rate) for each in (generated, of_base)]]),
+        "tones": steady_tones(generated + CONTRAST_FLOOR**2, rate),
     }
 
 

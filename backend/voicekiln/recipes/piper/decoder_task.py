@@ -11,10 +11,11 @@ from scipy.signal import butter, sosfiltfilt
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from voicekiln.audio.suppression import taken_away
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo
 from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.decoder_losses import Crops, comparable_spectra, sound_losses
+from voicekiln.recipes.piper.decoder_losses import Crops, sound_losses, spectra_of
 from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
 from voicekiln.recipes.piper.export import EMA_PREFIX
 from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
@@ -34,14 +35,13 @@ from voicekiln.recipes.piper.task import (
     take,
 )
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
-from voicekiln.recipes.room_model import convolved, early_response
 from voicekiln.tokenizers.cache import Example
 
-LOSS_WEIGHTS = {"envelope": 30.0, "peaks": 100.0, "texture": 60.0, "contrast": 200.0, "harmonics": 60.0}
+LOSS_WEIGHTS = {"envelope": 30.0, "peaks": 100.0, "texture": 60.0, "contrast": 200.0, "harmonics": 75.0}
 LOSS_WEIGHTS |= {"tones": 0.05, "offset": 3.0, "pitch": 1.0, "melody": 4.0}
 ADVERSARIAL_WEIGHT, ADVERSARIAL_WARMUP_STEPS = 60.0, 100
 # Times the learning rate, and for the decoder times each layer's own deviation too, as those differ tenfold.
-RATES = {"early decoder": 10.0, "late decoder": 20.0, "durations": 1.0, "pitch": 6.0, "discriminators": 10 / 3}
+RATES = {"early decoder": 15.0, "late decoder": 14.0, "durations": 1.0, "pitch": 6.0, "discriminators": 10 / 3}
 DURATION_EVERY_STEPS, DURATION_IDS = 4, 96  # the predictor is slow to run, and learns in few steps
 USABLE_BAND, LEAST_TOP_HZ = 0.96, 3000  # of the bandwidth, short of a resampler's slope
 RUMBLE_HZ = 50
@@ -60,14 +60,12 @@ class DecoderTask(PiperTask):
         level: Tensor,
         examples: Sequence[Example],
         settings: PiperSettings,
-        echo_db: float | None,
     ) -> None:
         network.enc_p.requires_grad_(False)
         network.flow.requires_grad_(False)
         super().__init__(base, network, [network.enc_p.encoder, network.flow], settings)
         self.register_buffer("pitch_direction", pitch_direction * settings.match_pitch)
         self.register_buffer("level", level.clone())
-        self._echo_db = echo_db
         self._high_pass = butter(2, RUMBLE_HZ, "highpass", fs=base.rate, output="sos")
         clips = [example.tokens() for example in typical(examples)]
         self._usual_hz = usual_pitch_hz(tokens["pitch"] for tokens in clips)
@@ -111,8 +109,9 @@ class DecoderTask(PiperTask):
         text = batch["text"].float().mT
         crops = self._crops(batch)
         with torch.autocast(text.device.type, enabled=False):
-            ours, theirs = comparable_spectra(crops, batch["top_hz"][:, 0], self.base.rate)
-            metrics = sound_losses(crops, ours, theirs, self.base.rate)
+            spectra = spectra_of(crops, batch["top_hz"][:, 0], self.base.rate)
+            metrics = sound_losses(spectra, self.base.rate)
+            metrics["offset"] = crops.generated.mean(dim=2).abs().mean() / STORED_RMS
             spoken = batch["base_pitch"][:, None] + take(self.pitch_head(text), batch["phoneme_of_frame"])
             metrics |= intonation_losses(spoken, batch["wanted_pitch"][:, None], batch["voiced"][:, None])
         # Without the terms that only some steps have, or that keep changing as the discriminators do.
@@ -121,7 +120,7 @@ class DecoderTask(PiperTask):
             metrics["duration"] = self._duration_loss(text, batch)
             objective = objective + metrics["duration"]
         if self.training and self.discriminators:
-            metrics["adversarial"], metrics["discriminators"] = self.discriminators.losses(ours, theirs)
+            metrics["adversarial"], metrics["discriminators"] = self.discriminators.losses(spectra)
             weight = ADVERSARIAL_WEIGHT * min(1.0, step_info.step / ADVERSARIAL_WARMUP_STEPS)
             objective = objective + weight * self.settings.adversarial_weight * metrics["adversarial"]
             objective = objective + metrics["discriminators"]
@@ -130,8 +129,7 @@ class DecoderTask(PiperTask):
     def _crops(self, batch: Batch) -> Crops:
         generated = self.network.decode(batch["latent"].flatten(0, 1).float().mT)
         generated = generated.view_as(batch["audio"]) * STORED_RMS / self.level
-        in_room = convolved(generated, batch["response"][:, None]) if "response" in batch else generated
-        return Crops(generated, in_room, batch["base_audio"], batch["audio"], batch.get("recorded"))
+        return Crops(generated, batch["base_audio"], batch["audio"], batch.get("background"))
 
     def _duration_loss(self, text: Tensor, batch: Batch) -> Tensor:
         window = batch["duration_window"]
@@ -164,6 +162,7 @@ class DecoderTask(PiperTask):
         for kind in (kind for kind in SOUNDS if kind in tokens):
             segments = stored_audio({"audio": tokens[kind].reshape(-1, HOP)[places].reshape(len(starts), -1)})
             arrays[kind] = sosfiltfilt(self._high_pass, segments).astype(np.float32)
-        if self._echo_db is not None:
-            arrays["response"] = early_response(self._echo_db, self.base.rate, rng)
+        if "recorded" in arrays:
+            cleaned, arrays["audio"] = arrays["audio"], arrays.pop("recorded")
+            arrays["background"] = taken_away(arrays["audio"], cleaned, self.base.rate)
         return {name: torch.from_numpy(array) for name, array in arrays.items()}

@@ -11,6 +11,7 @@ from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
 from voicekiln.recipes.piper.checkpoint import TrainingCheckpoint
+from voicekiln.recipes.piper.decoder_losses import Spectra
 from voicekiln.recipes.piper.layers import not_a_voice
 from voicekiln.recipes.piper.spectral import magnitudes
 
@@ -116,11 +117,11 @@ class SpectrogramDiscriminators(nn.Module):
             for _ in FFT_SIZES
         )
 
-    def losses(self, generated: Mapping[int, Tensor], real: Mapping[int, Tensor]) -> tuple[Tensor, Tensor]:
+    def losses(self, spectra: Mapping[int, Spectra]) -> tuple[Tensor, Tensor]:
         """The decoder's and the discriminators'. Neither sends a gradient to the other side."""
         decoder, discriminators = [], []
         for size, layers in zip(FFT_SIZES, self.by_size, strict=True):
-            ours, theirs = (self._features(each[size], size) for each in (generated, real))
+            ours, theirs = (self._features(each, size) for each in (spectra[size].heard, spectra[size].target))
             frozen = {name: parameter.detach() for name, parameter in layers.named_parameters()}
             decoder.append((1 - torch.func.functional_call(layers, frozen, (ours,)).float()).square().mean())
             real_logits, generated_logits = layers(torch.cat([theirs, ours.detach()])).float().chunk(2)

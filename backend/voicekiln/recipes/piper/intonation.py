@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from voicekiln.recipes.piper.task import mean_per_clip
 
+PROBE_WIDENING = 1.15  # the probe's own errors make the melody that it reads wider than the one that is spoken
 _UNVOICED = 1e3  # sorts after every log pitch
 
 
@@ -34,11 +35,12 @@ def intonation_losses(spoken: Tensor, wanted: Tensor, voiced: Tensor) -> dict[st
     Frame by frame, the safest guess is flatter than anyone speaks, so "melody" compares them centred and sorted.
     """
 
-    def spread(pitch: Tensor) -> Tensor:
+    def spread(pitch: Tensor, scale: float = 1) -> Tensor:
         centre = (pitch * voiced).sum(dim=2, keepdim=True) / voiced.sum(dim=2, keepdim=True).clamp(min=1)
-        return (pitch - centre).where(voiced > 0, _UNVOICED).sort().values
+        return ((pitch - centre) * scale).where(voiced > 0, _UNVOICED).sort().values
 
+    difference = spread(spoken) - spread(wanted, PROBE_WIDENING)
     return {
         "pitch": mean_per_clip((spoken - wanted).abs(), voiced),
-        "melody": mean_per_clip((spread(spoken) - spread(wanted)).abs(), voiced.sort(descending=True).values),
+        "melody": mean_per_clip(difference.abs(), voiced.sort(descending=True).values),
     }

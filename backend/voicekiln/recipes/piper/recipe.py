@@ -17,7 +17,6 @@ from voicekiln.recipes.piper.settings import FLOW_SHARE, FOREIGN_FLOW_SHARE, PRE
 from voicekiln.text.languages import region_of
 
 if TYPE_CHECKING:
-    from voicekiln.audio.room import Room
     from voicekiln.contract.task import Task
     from voicekiln.recipes.piper.aligner import Aligner
     from voicekiln.recipes.piper.base import Base
@@ -109,14 +108,16 @@ class PiperRecipe(Recipe[PiperSettings]):
         return settings.model_copy(update=chosen)
 
     def tokenizer(self, context: Context[PiperSettings]) -> "Tokenizer":
+        from voicekiln.dataset.checks.acoustics import room_of_clips
         from voicekiln.recipes.piper.aligned_tokens import AlignedTokenizer
         from voicekiln.recipes.piper.room_tokens import RoomTokenizer
         from voicekiln.recipes.piper.tokens import PiperTokenizer
 
         normalized_as = context.language if context.settings.normalize_text else None
-        base, room = _reading(_base(context), context), _room_to_remove(context)
+        base = _reading(_base(context), context)
+        room = room_of_clips(context.project, context.clips) if context.settings.remove_room else None
         plain = PiperTokenizer(context.project, base, normalized_as)
-        cleaned = RoomTokenizer(plain, base.rate, room) if room else plain
+        cleaned = RoomTokenizer(plain, base.rate, room) if room and room.audible else plain
         if context.settings.method == "vits":
             return cleaned
         return AlignedTokenizer(cleaned, partial(_aligner, context), [base.digest, context.settings.preparation_steps])
@@ -131,9 +132,7 @@ class PiperRecipe(Recipe[PiperSettings]):
         network, posterior, pitch_probe = _prepared(context)
         if settings.method == "vits":
             return VitsTask(base, network, posterior, pitch_probe, examples, settings)
-        room = _room_to_remove(context)
-        echo_db = room.echo_db if room and room.has_echo else None
-        return DecoderTask(base, network, pitch_probe.direction, posterior.level, examples, settings, echo_db)
+        return DecoderTask(base, network, pitch_probe.direction, posterior.level, examples, settings)
 
     def voice(self, context: Context[PiperSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.piper.export import tuned_model
@@ -186,13 +185,6 @@ def _aligner(context: Context[PiperSettings]) -> "Aligner":
     from voicekiln.recipes.piper.aligner import Aligner
 
     return Aligner(_base(context), *_prepared(context), context.device)
-
-
-def _room_to_remove(context: Context[PiperSettings]) -> "Room | None":
-    from voicekiln.dataset.checks.acoustics import room_of_clips
-
-    room = room_of_clips(context.project, context.clips) if context.settings.remove_room else None
-    return room if room and room.audible else None
 
 
 def _reading(base: "Base", context: Context[PiperSettings]) -> "Base":

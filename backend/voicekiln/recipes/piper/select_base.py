@@ -78,7 +78,7 @@ def choose_discriminators(base: Base, context: Context[PiperSettings], method: s
     if context.settings.discriminators != "auto":
         return context.settings.discriminators
     if method == "decoder":
-        return "small"
+        return "none" if context.settings.zero_stage else "small"  # ZeRO drives only one optimizer
     if not (base.checkpoint and base.checkpoint.state_of("model_d.")):
         return "none"
     if context.device == "cpu":
