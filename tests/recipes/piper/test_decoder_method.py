@@ -12,6 +12,7 @@ from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import Crops, sound_losses, spectra_of
+from voicekiln.recipes.piper.decoder_task import EARLY_SHARE
 from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
 from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
 from voicekiln.runs.proposal import propose
@@ -82,6 +83,15 @@ def test_the_export_has_the_tuned_decoder_pace_and_pitch(stocked_project, tiny_s
     changed = {name for name in base if not torch.equal(tuned[name], base[name])}
     assert {name.split(".")[0] for name in changed} == {"dec", "dp"} | ({"enc_p"} if match_pitch else set())
     assert all(torch.equal(tuned[name], last_weights(run)[f"main/voice.{name}"]) for name in changed)
+
+
+def test_the_voice_takes_a_share_of_the_early_decoders_change(stocked_project, tiny_settings):
+    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | {"learning_rate": 0.01, "averaging": 0})
+    base, weights = Base.open(run.settings.base).network().state_dict(), last_weights(run)
+    for name, share in (("dec.conv_pre.weight", EARLY_SHARE), ("dec.conv_post.weight", 1)):
+        live = weights[f"main/network.{name}"]
+        assert not torch.allclose(live, base[name])
+        torch.testing.assert_close(weights[f"main/voice.{name}"], base[name].lerp(live, share))
 
 
 def test_the_losses_are_the_same_in_any_batch(stocked_project, tiny_settings, monkeypatch):

@@ -3,6 +3,7 @@
 A latent from the base's own prior is what the decoder gets when the voice speaks, and it holds nothing of the room.
 """
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -37,11 +38,13 @@ from voicekiln.recipes.piper.task import (
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.tokenizers.cache import Example
 
-LOSS_WEIGHTS = {"envelope": 30.0, "peaks": 100.0, "texture": 60.0, "contrast": 200.0, "harmonics": 75.0}
+LOSS_WEIGHTS = {"envelope": 30.0, "peaks": 100.0, "texture": 60.0, "contrast": 200.0, "harmonics": 50.0}
 LOSS_WEIGHTS |= {"tones": 0.05, "offset": 3.0, "pitch": 1.0, "melody": 4.0}
 ADVERSARIAL_WEIGHT, ADVERSARIAL_WARMUP_STEPS = 60.0, 100
 # Times the learning rate, and for the decoder times each layer's own deviation too, as those differ tenfold.
-RATES = {"early decoder": 15.0, "late decoder": 14.0, "durations": 1.0, "pitch": 6.0, "discriminators": 10 / 3}
+RATES = {"early decoder": 22.0, "late decoder": 14.0, "durations": 1.0, "pitch": 6.0, "discriminators": 10 / 3}
+# Of the early decoder's change, which the voice takes. It brings roughness too: more in a room, and more as it drifts.
+EARLY_SHARE, EARLY_SHARE_IN_A_ROOM, FULL_DRIFT_STEPS = 0.8, 0.4, 1000
 DURATION_EVERY_STEPS, DURATION_IDS = 4, 96  # the predictor is slow to run, and learns in few steps
 USABLE_BAND, LEAST_TOP_HZ = 0.96, 3000  # of the bandwidth, short of a resampler's slope
 RUMBLE_HZ = 50
@@ -77,6 +80,8 @@ class DecoderTask(PiperTask):
             for layer in nn.ModuleList(layers(network.dec)).modules()
             if isinstance(layer, nn.Conv1d | nn.ConvTranspose1d)
         ]
+        self.base_early_layers = copy.deepcopy(nn.ModuleList(early_layers(self.ema_network.dec)))
+        self._early_share = EARLY_SHARE_IN_A_ROOM if any("recorded" in tokens for tokens in clips) else EARLY_SHARE
         kind = settings.discriminators
         self.discriminators = None if kind == "none" else SpectrogramDiscriminators(kind, base.rate)
 
@@ -96,10 +101,15 @@ class DecoderTask(PiperTask):
 
     @torch.no_grad()
     def after_update(self, step_info: StepInfo) -> None:
-        pairs = [(ema, live) for _, ema, live in self._ema_pairs()]
+        early = nn.ModuleList(early_layers(self.network.dec)).parameters()
+        of_base = dict(zip(early, self.base_early_layers.parameters(), strict=True))
+        share = self._early_share * min(1.0, FULL_DRIFT_STEPS / (step_info.step + 1)) ** 0.5
+        pairs = [
+            (ema, of_base[live].lerp(live, share) if live in of_base else live) for _, ema, live in self._ema_pairs()
+        ]
         shifted = self.pitch_head.merged_into(self.network.enc_p.proj, self.pitch_direction)
-        for ema, live in [*pairs, *zip(self.ema_network.enc_p.proj.parameters(), shifted, strict=True)]:
-            ema.lerp_(live, self._ema_weight(step_info))
+        for ema, goal in [*pairs, *zip(self.ema_network.enc_p.proj.parameters(), shifted, strict=True)]:
+            ema.lerp_(goal, self._ema_weight(step_info))
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         rows = [self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)]

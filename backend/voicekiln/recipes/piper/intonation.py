@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from voicekiln.recipes.piper.task import mean_per_clip
 
-PROBE_WIDENING = 1.15  # the probe's own errors make the melody that it reads wider than the one that is spoken
+PROBE_WIDENING = 1.3  # the probe's own errors make the melody that it reads wider than the one that is spoken
 _UNVOICED = 1e3  # sorts after every log pitch
 
 
