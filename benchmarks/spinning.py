@@ -18,25 +18,27 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.bare_loop import bare_loop, project_of
+from voicekiln.jobs.spinning import SPIN_LIMITS, spinning_only_when_idle
 from voicekiln.library.projects import Library
 from voicekiln.project.project import Project
 
 WAYS = {
     "one thread": {"OMP_NUM_THREADS": "1"},
     "OpenMP's default": {},
-    "GOMP_SPINCOUNT=10000": {"GOMP_SPINCOUNT": "10000"},
-    "GOMP_SPINCOUNT=1000": {"GOMP_SPINCOUNT": "1000"},
     "OMP_WAIT_POLICY=PASSIVE": {"OMP_WAIT_POLICY": "PASSIVE"},
+    "a worker's": SPIN_LIMITS,
 }
 
 
-def seconds_per_step(project: Project, steps: int, loads: list[int]) -> list[str]:
+def seconds_per_step(project: Project, steps: int, loads: list[int], as_worker: bool) -> list[str]:
     make, cells = bare_loop(project, {"device": "cpu"}), []
-    make(range(4))
     for busy in loads:
         with ExitStack() as others:
             for _ in range(busy):
                 others.callback(subprocess.Popen([sys.executable, "-c", "while True: pass"]).kill)
+            if as_worker:
+                others.enter_context(spinning_only_when_idle())
+            make(range(4))
             began = time.process_time()
             wall = make(range(steps))
             cells.append(f"{(time.process_time() - began) / steps:.3f}, {wall / steps:.3f}")
@@ -59,7 +61,9 @@ def main() -> None:
                 patch.dict(os.environ, environment),
                 ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
             ):
-                cells = pool.submit(seconds_per_step, project, options.steps, options.busy).result()
+                cells = pool.submit(
+                    seconds_per_step, project, options.steps, options.busy, environment is SPIN_LIMITS
+                ).result()
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

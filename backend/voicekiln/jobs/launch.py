@@ -11,11 +11,9 @@ from typing import Any
 
 from voicekiln.jobs.kinds import lane_of
 from voicekiln.jobs.queue import Job, add_job, get_job, job_notes, log_path, request_stop, update_job
+from voicekiln.jobs.spinning import SPIN_LIMITS
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-
-# OpenMP's threads spin while they wait, which beside other busy programs costs a step several times its CPU time.
-BRIEF_SPINNING = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "1"}  # for GNU's runtime, and for Intel's and LLVM's
 
 
 def submit(project: Project, kind: str, /, **arguments: Any) -> int:
@@ -68,9 +66,7 @@ def start_detached(module: str, arguments: list[str], log: Path) -> int:
     log.parent.mkdir(parents=True, exist_ok=True)
     # -P keeps the working folder, which may be someone else's project, off the import path.
     command = [sys.executable, "-P", "-m", module, *arguments]
-    environment = (
-        BRIEF_SPINNING | os.environ | {"PYTHONUTF8": "1", "PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}
-    )
+    environment = SPIN_LIMITS | os.environ | {"PYTHONUTF8": "1", "PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}
     with log.open("ab") as output:
         options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "env": environment}
         if sys.platform == "win32":

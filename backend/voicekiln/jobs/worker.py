@@ -20,6 +20,7 @@ from voicekiln.jobs.kinds import function_of, lane_of
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import Job, active_jobs, get_job, lock_name, log_path, update_job
 from voicekiln.jobs.reporting import JobProgress, log
+from voicekiln.jobs.spinning import spinning_only_when_idle
 from voicekiln.locations import cache_folder
 from voicekiln.project.project import Project
 
@@ -93,4 +94,5 @@ def log_to(handler: logging.Handler) -> None:
 
 if __name__ == "__main__":
     log_to(logging.StreamHandler())
-    run_job(Project.at(Path(sys.argv[1])), int(sys.argv[2]))
+    with spinning_only_when_idle():
+        run_job(Project.at(Path(sys.argv[1])), int(sys.argv[2]))

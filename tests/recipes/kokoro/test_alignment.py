@@ -5,7 +5,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from voicekiln.recipes.kokoro.room_model import background, convolved, early_response
 
 from tests.support.recordings import hum
 from voicekiln.recipes.kokoro import features
@@ -13,6 +12,7 @@ from voicekiln.recipes.kokoro.alignment import _warping_path, _whole_durations
 from voicekiln.recipes.kokoro.analysis import _with_commas
 from voicekiln.recipes.kokoro.graph import HOP, RATE
 from voicekiln.recipes.kokoro.losses import sound_losses
+from voicekiln.recipes.kokoro.room_model import background, convolved, early_response
 
 
 def test_the_warping_path_recovers_a_known_stretch():

@@ -1,0 +1,58 @@
+"""How long a worker's OpenMP threads spin while they wait for each other.
+
+Spinning makes a step a third faster on an idle machine, and several times slower beside busy programs. OpenMP reads its
+setting once, as it loads, and fewer threads would change a run's numbers. But GNU's runtime, which torch uses on Linux,
+spins only 100 times while it has more threads than CPUs. So a team of sleeping threads is kept while others are busy.
+"""
+
+import ctypes
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+
+SPIN_LIMITS = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}  # for GNU's runtime, and for Intel's and LLVM's
+CHECK_EVERY_S = 1.0
+BUSY_SHARE = 0.15  # of all CPUs: more than the page and its server take of two
+
+
+@contextmanager
+def spinning_only_when_idle() -> Iterator[None]:
+    done = threading.Event()
+    watcher = threading.Thread(target=_watch, args=(done,), daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+
+
+def _watch(done: threading.Event) -> None:
+    while sys.platform == "linux" and not done.is_set():
+        if _others_are_busy(done) and hasattr(ctypes.CDLL(None), "GOMP_parallel"):  # once torch is loaded
+            leader = threading.Thread(target=_keep_team_while_busy, args=(done,), daemon=True)
+            leader.start()
+            leader.join()
+
+
+def _keep_team_while_busy(done: threading.Event) -> None:
+    """A team lasts as long as the thread that started it."""
+    openmp = ctypes.CDLL(None)
+    openmp.GOMP_parallel(openmp.omp_get_thread_num, None, openmp.omp_get_num_procs() + 1, 0)
+    while _others_are_busy(done):
+        pass
+
+
+def _others_are_busy(done: threading.Event) -> bool:
+    """Over the next moment. False once done."""
+    psutil.cpu_percent()
+    began, own = time.monotonic(), time.process_time()
+    if done.wait(CHECK_EVERY_S):
+        return False
+    own_share = (time.process_time() - own) / (time.monotonic() - began) / (os.cpu_count() or 1)
+    return psutil.cpu_percent() / 100 - own_share > BUSY_SHARE
