@@ -86,7 +86,8 @@ def test_the_export_has_the_tuned_decoder_pace_and_pitch(stocked_project, tiny_s
 
 
 def test_the_voice_takes_a_share_of_the_early_decoders_change(stocked_project, tiny_settings):
-    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | {"learning_rate": 0.01, "averaging": 0})
+    changes = {"learning_rate": 0.01, "averaging": 0, "remove_room": False}
+    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
     base, weights = Base.open(run.settings.base).network().state_dict(), last_weights(run)
     for name, share in (("dec.conv_pre.weight", EARLY_SHARE), ("dec.conv_post.weight", 1)):
         live = weights[f"main/network.{name}"]

@@ -102,7 +102,7 @@ class DecoderTask(PiperTask):
     @torch.no_grad()
     def after_update(self, step_info: StepInfo) -> None:
         early = nn.ModuleList(early_layers(self.network.dec)).parameters()
-        of_base = dict(zip(early, self.base_early_layers.parameters(), strict=True))
+        of_base: dict[Tensor, Tensor] = dict(zip(early, self.base_early_layers.parameters(), strict=True))
         share = self._early_share * min(1.0, FULL_DRIFT_STEPS / (step_info.step + 1)) ** 0.5
         pairs = [
             (ema, of_base[live].lerp(live, share) if live in of_base else live) for _, ema, live in self._ema_pairs()
