@@ -11,7 +11,7 @@ from voicekiln.contract.task import StepInfo
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.decoder_losses import Crops, sound_losses, spectra_of
+from voicekiln.recipes.piper.decoder_losses import Crops, dynamics_loss, sound_losses, spectra_of
 from voicekiln.recipes.piper.decoder_task import EARLY_SHARE
 from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
 from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
@@ -82,11 +82,12 @@ def test_the_export_has_the_tuned_decoder_pace_and_pitch(stocked_project, tiny_s
     tuned, base = (Base.open(model).network().state_dict() for model in (exported, run.settings.base))
     changed = {name for name in base if not torch.equal(tuned[name], base[name])}
     assert {name.split(".")[0] for name in changed} == {"dec", "dp"} | ({"enc_p"} if match_pitch else set())
+    assert [name for name in changed if name.startswith("dp.")] == ["dp.flows.0.m"]
     assert all(torch.equal(tuned[name], last_weights(run)[f"main/voice.{name}"]) for name in changed)
 
 
 def test_the_voice_takes_a_share_of_the_early_decoders_change(stocked_project, tiny_settings):
-    changes = {"learning_rate": 0.01, "averaging": 0, "remove_room": False}
+    changes = {"learning_rate": 0.01, "averaging": 0}
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
     base, weights = Base.open(run.settings.base).network().state_dict(), last_weights(run)
     for name, share in (("dec.conv_pre.weight", EARLY_SHARE), ("dec.conv_post.weight", 1)):
@@ -139,6 +140,17 @@ def test_the_voice_gains_nothing_by_making_the_recordings_noise():
     assert clean < noisy / 2
     clean, noisy = (losses(each, recorded)["envelope"] for each in voices)
     assert noisy < clean / 2
+
+
+def test_dropping_faint_sounds_costs_more_than_another_level_or_timbre():
+    def fading(sound, to):
+        return sound * torch.where(torch.arange(8192) < 4096, 1, to)
+
+    def cost(generated):
+        crops = Crops(generated, fading(buzz(138), 0.3), generated, None)
+        return dynamics_loss(spectra_of(crops, torch.tensor([RATE / 2]), RATE), RATE)
+
+    assert cost(fading(2 * buzz(138, tilt=0.9), 0.3)) < cost(fading(buzz(138), 0.01)) / 5
 
 
 def test_a_whistle_is_penalised():

@@ -22,7 +22,8 @@ from voicekiln.recipes.piper.decoding import decode
 from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.recipe import PiperRecipe
 from voicekiln.recipes.piper.spectral import distances
-from voicekiln.recipes.piper.task import PRIOR_BIAS, duration_loss
+from voicekiln.recipes.piper.task import PRIOR_BIAS
+from voicekiln.recipes.piper.vits_task import duration_loss
 from voicekiln.recipes.piper.wavenet import flow_forward, flow_reverse
 from voicekiln.runs.proposal import propose
 from voicekiln.tokenizers.cache import tokenize

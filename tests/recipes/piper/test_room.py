@@ -4,12 +4,8 @@ import torch
 
 from tests.dataset.making import bring, write
 from tests.dataset.test_room import dry, with_noise
-from tests.recipes.piper.test_piper import QUICK
-from tests.support.training import last_weights, train_here
 from voicekiln.audio.levels import rms
 from voicekiln.progress import SILENT
-from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.decoder_task import EARLY_SHARE_IN_A_ROOM
 from voicekiln.recipes.piper.recipe import PiperRecipe
 from voicekiln.recipes.piper.spectral import distances
 from voicekiln.runs.proposal import propose
@@ -37,15 +33,6 @@ def test_a_noisy_clip_is_previewed_cleaned_and_keeps_its_recording(tmp_path, pro
     cleaned, plain = (each.preview(clip, each.encode(clip)).decoded.samples for each in tokenizers)
     assert rms(cleaned[:2000]) < rms(plain[:2000]) / 5 and rms(cleaned) > 0.9 * rms(plain)
     assert np.array_equal(tokenizers[0].encode(clip)["recorded"], tokenizers[1].encode(clip)["audio"])
-
-
-def test_a_noisy_recording_gives_the_voice_less_of_the_early_decoders_change(tmp_path, project, tiny_settings):
-    contexts(tmp_path, project, tiny_settings(), [with_noise(dry(seed)) for seed in range(3)])
-    run = train_here(project, "piper", tiny_settings() | QUICK | {"learning_rate": 0.01, "averaging": 0})
-    base, weights = Base.open(run.settings.base).network().dec.conv_pre.weight, last_weights(run)
-    live, voice = (weights[f"main/{each}.dec.conv_pre.weight"] for each in ("network", "voice"))
-    assert not torch.allclose(live, base)
-    torch.testing.assert_close(voice, base.lerp(live, EARLY_SHARE_IN_A_ROOM))
 
 
 def test_the_loss_wants_no_noise_and_forgives_what_lay_under_it():

@@ -24,6 +24,7 @@ LEAST_POWER = 1e-6
 ENVELOPE_FLOOR, CONTRAST_FLOOR, TEXTURE_FLOOR = 0.005, 0.003, 0.01  # magnitudes; loud harmonics have about 10
 PEAK_POWER, USUAL_PEAK = 0.6, 8 * STORED_RMS
 HARMONICS_TOP_HZ, HARMONICS_BINS = 8000, 17
+DYNAMICS_BANDS, DYNAMICS_FLOOR = 4, 0.02
 UPPER_BAND_GAINS = (0.02, 1.0)  # of power
 
 
@@ -84,6 +85,17 @@ def sound_losses(spectra: dict[int, Spectra], rate: int) -> dict[str, Tensor]:
         "harmonics": mean_distance([[_fine_structure(each, rate) for each in (generated, of_base)]]),
         "tones": steady_tones(generated + CONTRAST_FLOOR**2, rate),
     }
+
+
+def dynamics_loss(spectra: dict[int, Spectra], rate: int) -> Tensor:
+    """How the loudness of a few wide bands rises and falls otherwise than the base's, whatever their mean level.
+
+    A background hides faint sounds, so that nothing else keeps a voice from dropping them.
+    """
+    generated, of_base, *_ = spectra[ENVELOPE_SIZE]
+    filters = _filters(rate, ENVELOPE_SIZE, DYNAMICS_BANDS, ENVELOPE_SMOOTHING_HZ, generated.device)
+    levels = [(filters @ each + DYNAMICS_FLOOR**2).log() / 2 for each in (generated, of_base)]
+    return mean_distance([[each - each.mean(dim=-1, keepdim=True) for each in levels]])
 
 
 def _levels(power: Tensor) -> Tensor:

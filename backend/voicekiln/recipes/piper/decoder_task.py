@@ -16,7 +16,7 @@ from voicekiln.audio.suppression import taken_away
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo
 from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.decoder_losses import Crops, sound_losses, spectra_of
+from voicekiln.recipes.piper.decoder_losses import Crops, dynamics_loss, sound_losses, spectra_of
 from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
 from voicekiln.recipes.piper.export import EMA_PREFIX
 from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
@@ -25,11 +25,9 @@ from voicekiln.recipes.piper.network import Network
 from voicekiln.recipes.piper.pitch import least_pitch_outliers, usual_pitch_hz, within_reach
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.task import (
-    DURATION_NOISE,
     SEGMENT_TRIES,
     SOUNDS,
     PiperTask,
-    duration_loss,
     early_layers,
     late_layers,
     length_mask,
@@ -39,13 +37,15 @@ from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.tokenizers.cache import Example
 
 LOSS_WEIGHTS = {"envelope": 30.0, "peaks": 100.0, "texture": 60.0, "contrast": 200.0, "harmonics": 50.0}
-LOSS_WEIGHTS |= {"tones": 0.05, "offset": 3.0, "pitch": 1.0, "melody": 4.0}
+LOSS_WEIGHTS |= {"tones": 0.05, "dynamics": 4.0, "offset": 3.0, "pitch": 1.0, "melody": 4.0}
 ADVERSARIAL_WEIGHT, ADVERSARIAL_WARMUP_STEPS = 60.0, 100
 # Times the learning rate, and for the decoder times each layer's own deviation too, as those differ tenfold.
-RATES = {"early decoder": 22.0, "late decoder": 14.0, "durations": 1.0, "pitch": 6.0, "discriminators": 10 / 3}
-# Of the early decoder's change, which the voice takes. It brings roughness too: more in a room, and more as it drifts.
-EARLY_SHARE, EARLY_SHARE_IN_A_ROOM, FULL_DRIFT_STEPS = 0.8, 0.4, 1000
-DURATION_EVERY_STEPS, DURATION_IDS = 4, 96  # the predictor is slow to run, and learns in few steps
+RATES = {"early decoder": 22.0, "late decoder": 14.0, "pace": 20.0, "pitch": 6.0, "discriminators": 10 / 3}
+# Of the early decoder's change, which the voice takes. It brings roughness too: and more as it drifts.
+EARLY_SHARE, FULL_DRIFT_STEPS = 0.8, 1000
+BACKGROUND_GAIN = 0.8  # cleaning takes faint speech too. With less the voice learns the room, and with more it thins
+DURATION_EVERY_STEPS, DURATION_IDS = 4, 96  # the predictor is slow to run, and the pace is learned in few steps
+PAUSE_FRAMES = 16  # beyond its predicted length, from which a phoneme is taken to hold a pause that the text lacks
 USABLE_BAND, LEAST_TOP_HZ = 0.96, 3000  # of the bandwidth, short of a resampler's slope
 RUMBLE_HZ = 50
 PRIOR_WEIGHT = "enc_p.proj.weight"
@@ -66,6 +66,8 @@ class DecoderTask(PiperTask):
     ) -> None:
         network.enc_p.requires_grad_(False)
         network.flow.requires_grad_(False)
+        # Only the mean log duration is tuned. The aligned durations are too uneven, and a voice that learns them slurs.
+        network.dp.requires_grad_(False).flows[0].m.requires_grad_()
         super().__init__(base, network, [network.enc_p.encoder, network.flow], settings)
         self.register_buffer("pitch_direction", pitch_direction * settings.match_pitch)
         self.register_buffer("level", level.clone())
@@ -81,13 +83,12 @@ class DecoderTask(PiperTask):
             if isinstance(layer, nn.Conv1d | nn.ConvTranspose1d)
         ]
         self.base_early_layers = copy.deepcopy(nn.ModuleList(early_layers(self.ema_network.dec)))
-        self._early_share = EARLY_SHARE_IN_A_ROOM if any("recorded" in tokens for tokens in clips) else EARLY_SHARE
         kind = settings.discriminators
         self.discriminators = None if kind == "none" else SpectrogramDiscriminators(kind, base.rate)
 
     def optimizers(self) -> dict[str, list[ParamGroup]]:
         voice = [
-            ParamGroup(list(self.network.dp.parameters()), RATES["durations"]),
+            ParamGroup([self.network.dp.flows[0].m], RATES["pace"]),
             ParamGroup(list(self.pitch_head.parameters()), RATES["pitch"]),
         ]
         groups = {"voice": voice + self._decoder_groups}
@@ -103,7 +104,7 @@ class DecoderTask(PiperTask):
     def after_update(self, step_info: StepInfo) -> None:
         early = nn.ModuleList(early_layers(self.network.dec)).parameters()
         of_base: dict[Tensor, Tensor] = dict(zip(early, self.base_early_layers.parameters(), strict=True))
-        share = self._early_share * min(1.0, FULL_DRIFT_STEPS / (step_info.step + 1)) ** 0.5
+        share = EARLY_SHARE * min(1.0, FULL_DRIFT_STEPS / (step_info.step + 1)) ** 0.5
         pairs = [
             (ema, of_base[live].lerp(live, share) if live in of_base else live) for _, ema, live in self._ema_pairs()
         ]
@@ -121,13 +122,15 @@ class DecoderTask(PiperTask):
         with torch.autocast(text.device.type, enabled=False):
             spectra = spectra_of(crops, batch["top_hz"][:, 0], self.base.rate)
             metrics = sound_losses(spectra, self.base.rate)
+            if crops.background is not None:
+                metrics["dynamics"] = dynamics_loss(spectra, self.base.rate)
             metrics["offset"] = crops.generated.mean(dim=2).abs().mean() / STORED_RMS
             spoken = batch["base_pitch"][:, None] + take(self.pitch_head(text), batch["phoneme_of_frame"])
             metrics |= intonation_losses(spoken, batch["wanted_pitch"][:, None], batch["voiced"][:, None])
         # Without the terms that only some steps have, or that keep changing as the discriminators do.
         objective = metrics["loss"] = torch.stack([LOSS_WEIGHTS[name] * metrics[name] for name in metrics]).sum()
         if not self.training or step_info.step % DURATION_EVERY_STEPS == 0:
-            metrics["duration"] = self._duration_loss(text, batch)
+            metrics["duration"] = self._pace_loss(text, batch)
             objective = objective + metrics["duration"]
         if self.training and self.discriminators:
             metrics["adversarial"], metrics["discriminators"] = self.discriminators.losses(spectra)
@@ -141,11 +144,15 @@ class DecoderTask(PiperTask):
         generated = generated.view_as(batch["audio"]) * STORED_RMS / self.level
         return Crops(generated, batch["base_audio"], batch["audio"], batch.get("background"))
 
-    def _duration_loss(self, text: Tensor, batch: Batch) -> Tensor:
+    def _pace_loss(self, text: Tensor, batch: Batch) -> Tensor:
         window = batch["duration_window"]
         aligned_frames = take(batch["durations"][:, None].float(), window)
         mask = length_mask((batch["durations"] > 0).sum(dim=1), window.shape[1])
-        return duration_loss(self.network, take(text, window), batch["duration_noise"].mT, aligned_frames * mask, mask)
+        noise = batch["duration_noise"].mT * self.base.config.get("inference", {}).get("noise_w", 0.8)
+        # Speaking rounds each duration up, which adds half a frame on average.
+        predicted = (self.network.log_durations(take(text, window), mask, noise).exp() + 0.5) * mask
+        spoken = aligned_frames.minimum(predicted.detach() + PAUSE_FRAMES) * mask
+        return (predicted.sum(dim=2) / spoken.sum(dim=2)).log().abs().mean()
 
     def _row(self, example: Example, rng: np.random.Generator) -> Batch:
         tokens, length = example.tokens(), self.settings.segment_frames
@@ -160,7 +167,7 @@ class DecoderTask(PiperTask):
             "text": tokens["text"],
             "durations": durations,
             "duration_window": np.arange(first_id, first_id + ids),
-            "duration_noise": rng.standard_normal((ids, 2), np.float32) * np.float32(DURATION_NOISE),
+            "duration_noise": rng.standard_normal((ids, 2), np.float32),
             "phoneme_of_frame": np.repeat(np.arange(len(durations)), durations),
             "voiced": np.isfinite(tokens["wanted_pitch"]).astype(np.float32),
             "base_pitch": np.nan_to_num(tokens["base_pitch"]),
@@ -174,5 +181,5 @@ class DecoderTask(PiperTask):
             arrays[kind] = sosfiltfilt(self._high_pass, segments).astype(np.float32)
         if "recorded" in arrays:
             cleaned, arrays["audio"] = arrays["audio"], arrays.pop("recorded")
-            arrays["background"] = taken_away(arrays["audio"], cleaned, self.base.rate)
+            arrays["background"] = BACKGROUND_GAIN * taken_away(arrays["audio"], cleaned, self.base.rate)
         return {name: torch.from_numpy(array) for name, array in arrays.items()}

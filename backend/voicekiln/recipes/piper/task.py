@@ -1,4 +1,4 @@
-"""What Piper's two training methods share: the exported EMA, its samples, and the loss on durations."""
+"""What Piper's two training methods share: the exported EMA and its samples."""
 
 import copy
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, StepInfo, Task
@@ -19,8 +18,6 @@ from voicekiln.recipes.piper.voice import at_listening_level
 from voicekiln.text.normalize import spoken_text
 from voicekiln.tokenizers.cache import Example
 
-DURATION_NOISE = 0.2
-UNEXPLAINED_FRAMES = 8
 SEGMENT_TRIES = 6  # random crops; the one with the fewest pitch outliers is trained on
 SOUNDS = ("audio", "recorded")  # only clips whose room was removed have the second
 PRIOR_BIAS = "enc_p.proj.bias"
@@ -74,17 +71,6 @@ def early_layers(decoder: Any) -> list[nn.Module]:
 
 def late_layers(decoder: Any) -> list[nn.Module]:
     return [*decoder.ups[1:], *decoder.resblocks[decoder.num_kernels :], decoder.conv_post]
-
-
-def duration_loss(network: Network, text: Tensor, noise: Tensor, aligned_frames: Tensor, mask: Tensor) -> Tensor:
-    """The predictor's training half is not in the file, so its predictions are regressed on the aligned durations."""
-    # Speaking rounds each duration up, which adds half a frame on average.
-    predicted = network.log_durations(text, mask, noise).exp() + 0.5
-    each = functional.smooth_l1_loss(predicted.log(), aligned_frames.clamp(min=1).log(), reduction="none")
-    # A pause that the text does not show cannot be predicted, and to make up for it would slow every word.
-    explained = aligned_frames.minimum(predicted.detach() + UNEXPLAINED_FRAMES)
-    total = ((predicted * mask).sum(dim=2) / explained.sum(dim=2)).log().abs()
-    return mean_per_clip(each, mask) + total.mean()
 
 
 def length_mask(lengths: Tensor, longest: int) -> Tensor:

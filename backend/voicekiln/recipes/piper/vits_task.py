@@ -24,12 +24,10 @@ from voicekiln.recipes.piper.posterior import Posterior
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.spectral import distances, magnitudes
 from voicekiln.recipes.piper.task import (
-    DURATION_NOISE,
     PRIOR_BIAS,
     SEGMENT_TRIES,
     SOUNDS,
     PiperTask,
-    duration_loss,
     early_layers,
     late_layers,
     length_mask,
@@ -50,6 +48,19 @@ FULL_DRIFT_STEPS = 200
 ADVERSARIAL_WARMUP_STEPS = 1000  # linear warm-up of the adversarial weight, for discriminators from scratch
 WINDOW_TRIES = 4
 PITCH_MEASUREMENT_STEPS = 10  # between the sentences by which the voice's pitch is corrected
+DURATION_NOISE = 0.2
+UNEXPLAINED_FRAMES = 8
+
+
+def duration_loss(network: Network, text: Tensor, noise: Tensor, aligned_frames: Tensor, mask: Tensor) -> Tensor:
+    """The predictor's training half is not in the file, so its predictions are regressed on the aligned durations."""
+    # Speaking rounds each duration up, which adds half a frame on average.
+    predicted = network.log_durations(text, mask, noise).exp() + 0.5
+    each = functional.smooth_l1_loss(predicted.log(), aligned_frames.clamp(min=1).log(), reduction="none")
+    # A pause that the text does not show cannot be predicted, and to make up for it would slow every word.
+    explained = aligned_frames.minimum(predicted.detach() + UNEXPLAINED_FRAMES)
+    total = ((predicted * mask).sum(dim=2) / explained.sum(dim=2)).log().abs()
+    return mean_per_clip(each, mask) + total.mean()
 
 
 class VitsTask(PiperTask):
