@@ -11,7 +11,7 @@ import pytest
 import torch
 from piper import PiperVoice
 
-from tests.recipes.piper.test_piper import QUICK, RECIPE, context_for, spoken_by_stock_piper
+from tests.recipes.piper.test_piper import QUICK, RECIPE, VITS, context_for, spoken_by_stock_piper
 from tests.recipes.piper.tiny import make_config, make_voice
 from tests.support.training import assert_same_weights, new_run, train_here
 from voicekiln.errors import InputError
@@ -82,7 +82,8 @@ def test_a_simplified_voice_trains_and_exports(stocked_project, tiny_settings, t
     logs = Graph(path).tensor(NEGATED)
     np.testing.assert_allclose(Graph(simplified(path)).tensor(NEGATED), logs, atol=1e-6)
 
-    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | {"base": str(path), "learning_rate": 0.01})
+    changes = VITS | {"base": str(path), "learning_rate": 0.01}  # the method that tunes the folded weight
+    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
     exported = run.project.path(run.exports[0])
     assert np.abs(spoken_by_stock_piper(exported)).max() > 0.01
     tuned = Base.open(str(exported)).network().state_dict()[NEGATED]  # which checks it against the file's speech
