@@ -1,8 +1,8 @@
 """What an open page costs training, what the worker costs against a bare loop, and how good the time estimate is.
 
-    python -m benchmarks.overhead RECORDINGS [--turns 20] [--estimate-steps 60]
+    python -m benchmarks.overhead RECORDINGS [--turns 10] [--estimate-steps 60]
 
-A machine's speed drifts by more than the differences sought, so three arrangements take short turns: a worker with the
+A machine's speed drifts by more than the differences sought, so three arrangements take turns: a worker with the
 page open on its run, the same worker with server and browser suspended, and a bare loop with all of them suspended.
 Validation, samples and checkpoints are work that the user asked for: the estimate includes them, the overhead does not.
 """
@@ -29,7 +29,9 @@ from voicekiln.runs.proposal import start_run, stop_run
 from voicekiln.runs.records import Run, get_run
 
 SETTLING_STEPS = 5
-TURN_STEPS = 8  # a multiple of the steps between the duration predictor's
+# A page that is resumed redraws its plots at once, so a turn shorter than its time between redraws overstates its cost.
+TURN_S = 30
+BARE_STEPS = 16  # a multiple of the steps between the duration predictor's
 ENDLESS = 1_000_000
 
 
@@ -57,8 +59,13 @@ def suspended(processes: list[psutil.Process]) -> Iterator[None]:
 def seconds_per_step(run: Run) -> float:
     """Over the next turn, by the run's own clock."""
     first, began = reading_from(run, get_run(run.project, run.id).steps + 1)
-    last, ended = reading_from(run, first + TURN_STEPS)
+    time.sleep(TURN_S)
+    last, ended = reading_from(run, get_run(run.project, run.id).steps + 1)
     return (ended - began) / (last - first)
+
+
+def cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes if process.is_running())
 
 
 def report(label: str, times: list[float], against: list[float]) -> None:
@@ -80,15 +87,19 @@ def compare(library: Library, project: Project, turns: int) -> None:
         page.locator(".js-plotly-plot .scatterlayer .trace").first.wait_for(state="attached")
         worker = psutil.Process(run.job().pid)
         of_page = [each for each in psutil.Process().children(recursive=True) if each != worker]
+        time.sleep(TURN_S)  # until the page has loaded and finds itself untouched
+        page_cpu = -cpu_seconds(of_page)
         for turn in range(turns):
             watched.append(seconds_per_step(run))
             with suspended(of_page):
                 unwatched.append(seconds_per_step(run))
                 with suspended([worker]):
-                    bare_times.append(bare(range(turn * TURN_STEPS, (turn + 1) * TURN_STEPS)) / TURN_STEPS)
+                    bare_times.append(bare(range(turn * BARE_STEPS, (turn + 1) * BARE_STEPS)) / BARE_STEPS)
+        page_cpu += cpu_seconds(of_page)
         stop_run(run)
         wait(project, run.job().id)
     print(f"{turns} turns on {torch.get_num_threads()} threads; a bare step takes {statistics.fmean(bare_times):.3f} s")
+    print(f"Browser and server use {page_cpu / (turns * TURN_S):.1%} of one core")
     report("The open page, against the worker alone", watched, unwatched)
     report("The worker alone, against the bare loop", unwatched, bare_times)
 
@@ -105,7 +116,7 @@ def check_estimate(project: Project, steps: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("recordings", type=Path)
-    parser.add_argument("--turns", type=int, default=20)
+    parser.add_argument("--turns", type=int, default=10)
     parser.add_argument("--estimate-steps", type=int, default=60, help="0 to leave the estimate out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
