@@ -32,6 +32,21 @@ def test_more_threads_than_cpus_are_kept_only_while_others_are_busy_and_change_n
         eventually(lambda: not thread_ids() - before, 60)
 
 
+@pytest.mark.parametrize(("checks", "teams"), [("++-++-+-", 0), ("-+++-", 1)])
+def test_a_moment_of_other_work_leaves_the_threads_spinning(monkeypatch, checks, teams):
+    done, left, kept = threading.Event(), list(checks), []
+
+    def next_check(_):
+        if len(left) == 1:
+            done.set()
+        return left.pop(0) == "+"
+
+    monkeypatch.setattr(spinning, "_others_are_busy", next_check)
+    monkeypatch.setattr(spinning, "_keep_team_while_busy", kept.append)
+    spinning._watch(done)
+    assert len(kept) == teams
+
+
 def test_busy_programs_are_noticed():
     with ExitStack() as others:
         for _ in range(os.cpu_count() // 4 + 1):

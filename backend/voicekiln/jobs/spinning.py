@@ -18,6 +18,7 @@ import psutil
 SPIN_LIMITS = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}  # for GNU's runtime, and for Intel's and LLVM's
 CHECK_EVERY_S = 1.0
 BUSY_SHARE = 0.15  # of all CPUs: more than the page and its server take of two
+BUSY_CHECKS = 3  # in a row: the page's redraw of a plot can span two
 
 
 @contextmanager
@@ -34,7 +35,8 @@ def spinning_only_when_idle() -> Iterator[None]:
 
 def _watch(done: threading.Event) -> None:
     while sys.platform == "linux" and not done.is_set():
-        if _others_are_busy(done) and hasattr(ctypes.CDLL(None), "GOMP_parallel"):  # once torch is loaded
+        busy = all(_others_are_busy(done) for _ in range(BUSY_CHECKS))
+        if busy and hasattr(ctypes.CDLL(None), "GOMP_parallel"):  # once torch is loaded
             leader = threading.Thread(target=_keep_team_while_busy, args=(done,), daemon=True)
             leader.start()
             leader.join()
