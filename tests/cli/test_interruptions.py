@@ -102,7 +102,11 @@ def test_a_full_disk_stops_cleanly(tmp_path, recordings, library, tiny_settings,
             while True:
                 filler.write(bytes(4096))
     else:
-        psutil.Process(run.job().pid).rlimit(psutil.RLIMIT_FSIZE, (600_000, 600_000))
+        worker = psutil.Process(run.job().pid)
+        worker.suspend()  # so that it deletes no checkpoint while they are measured
+        too_small = max(file.stat().st_size for file in list_checkpoints(run)[-1].folder.iterdir()) - 1024
+        worker.rlimit(psutil.RLIMIT_FSIZE, (too_small, too_small))
+        worker.resume()
     status, report, messages = outcome_of(front)
     assert (status, report["status"]) == (2, "failed") and "The disk is full" in report["error"], messages
     assert list_checkpoints(run) and all(checkpoint.is_whole() for checkpoint in list_checkpoints(run))

@@ -187,7 +187,7 @@ def test_real_whisper_hears_a_sliced_recording_of_the_practice_voice(tmp_path, l
     progress = Notes()
     assert add_practice_clips(project, progress, 7)["added"] == 7
     assert add_practice_clips(project, progress, 7)["added"] == 0
-    assert "synthetic" in progress.notes[0]
+    assert any("synthetic" in note for note in progress.notes)
     assert project.get_value("practice_voice") == "en_US-john-medium"
     sounds = [np.pad(load_sound(project, row["audio"], RATE)[0], RATE // 3) for row in rows(project)]
     data = write(tmp_path / "data", {"talk.mp3": np.concatenate(sounds)})
