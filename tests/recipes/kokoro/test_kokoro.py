@@ -8,8 +8,10 @@ import torch
 
 from tests.recipes.kokoro.tiny import make_base
 from tests.support.training import NoteCollector, last_weights, train_here
+from voicekiln.audio.room import NO_ECHO_DB, Room
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.contract.registry import get_recipe
+from voicekiln.dataset.checks import acoustics
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.kokoro.base import Base
@@ -59,9 +61,18 @@ def test_the_export_speaks_as_the_trained_network_does(stocked_project, tiny_set
         np.testing.assert_array_equal(torch.load(folder / "ax_ada.pt", weights_only=True), voice)
 
 
-def test_the_export_takes_a_share_of_some_deltas(stocked_project, tiny_settings):
-    weights = last_weights(train_here(stocked_project, "kokoro", tiny_settings("kokoro") | QUICK | {"ema_decay": 0}))
+@pytest.mark.parametrize(
+    ("snr_db", "remove_room", "of_decoder"), [(50, True, 1), (15, True, 0.25), (15, False, 1)], ids=str
+)
+def test_the_export_takes_a_share_of_some_deltas(
+    stocked_project, tiny_settings, monkeypatch, snr_db, remove_room, of_decoder
+):
+    monkeypatch.setattr(acoustics, "room_of_clips", lambda *_: Room(snr_db, NO_ECHO_DB, 8000))
+    settings = tiny_settings("kokoro") | QUICK | {"ema_decay": 0, "remove_room": remove_room}
+    weights = last_weights(train_here(stocked_project, "kokoro", settings))
     for ending, share in [
+        ("decode.0/norm1/fc/Gemm:bias", of_decoder),
+        ("decode.0/conv1/Conv:up", of_decoder),
         ("resblocks.0/adain1.0/fc/Gemm:bias", 0.6),
         ("F0.0/conv1/Conv:up", 0.7),
         ("F0.0/conv1/Conv:down", 1),

@@ -48,7 +48,7 @@ class KokoroTask(Task):
         super().__init__()
         self.network, self.phonemizer, self.settings = network, phonemizer, settings
         self._echo_db = room.echo_db if room and room.has_echo else None
-        self._hides_energy = bool(room and room.audible)
+        self._room_audible = bool(room and room.audible)
         self.register_buffer("voice", torch.tensor(voice))
         if settings.result == "voice file":
             self.style = nn.Parameter(torch.zeros(2 * STYLE_WIDTH))
@@ -70,7 +70,7 @@ class KokoroTask(Task):
         decay = min(self.settings.ema_decay, step_info.step / (step_info.step + 9))  # warm-up, to forget the base
         for ema, (name, live) in zip(self.ema, self._tuned().items(), strict=True):
             node, _, kind = name.rpartition(":")
-            ema.lerp_(live * exported_share(node, kind), 1 - decay)
+            ema.lerp_(live * exported_share(node, kind, room_audible=self._room_audible), 1 - decay)
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         rows = [self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)]
@@ -144,7 +144,7 @@ class KokoroTask(Task):
             "response": early_response(self._echo_db, rng),
             "top_hz": (tokens["bandwidth_hz"] * USABLE_BAND).clip(3000).round(-2),
         }
-        if self._hides_energy:
+        if self._room_audible:
             arrays["energy"] = np.minimum(arrays["energy"], tokens["base_energy"][begin:end] + ENERGY_MARGIN)
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 

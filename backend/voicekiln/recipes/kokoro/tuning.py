@@ -20,6 +20,8 @@ LR_SCALES = {
 # Of these parts' deltas the export takes only a share: the rest fits the training crops and roughens new sentences.
 # The output layers are taken whole, since they hold the whistle down.
 EXPORTED_SHARES = {"prosody norms": 0.7, "prosody lora": 0.7, "generator norms": 0.6}
+# Noise and echo hide faint sounds from the loss, and the decoder learns to drop them.
+SHARES_IN_A_ROOM = EXPORTED_SHARES | {"decoder norms": 0.25, "decoder lora": 0.25}
 # The source's blocks are left alone, which spares a third of the generator's backward pass.
 PARTS = {
     "prosody norms": r"/encoder/.*Gemm",
@@ -31,9 +33,10 @@ PARTS = {
 }
 
 
-def exported_share(node: str, kind: str) -> float:
+def exported_share(node: str, kind: str, *, room_audible: bool) -> float:
     """A LoRA update is a product, so only one of its factors is scaled."""
-    return 1.0 if kind == "down" else EXPORTED_SHARES.get(_part_of(node), 1.0)
+    shares = SHARES_IN_A_ROOM if room_audible else EXPORTED_SHARES
+    return 1.0 if kind == "down" else shares.get(_part_of(node), 1.0)
 
 
 def add_deltas(network: Network, rank: int) -> dict[str, list[nn.Parameter]]:
