@@ -38,6 +38,8 @@ def verify_export(run: Run, voice: InferenceModel, progress: Progress, device: s
         return _judge_cleaning(run, sentence, audio)
     transcribe = bool(sentence.text and (run.settings.score or run.scores))
     check = judge_speech(run, sentence.text, audio, progress, device, transcribe=transcribe)
+    if check.warning and check.heard is not None:  # now and then Whisper hallucinates on a good take
+        check = judge_speech(run, sentence.text, synthesize(run, voice, sentence, 1), progress, device, transcribe=True)
     outcome = f"They re-spoke it in {check.seconds:.1f} s{', which was not transcribed' * (check.heard is None)}."
     return check if kind.takes_text else replace(check, outcome=outcome)
 

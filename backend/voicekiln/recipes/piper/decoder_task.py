@@ -38,6 +38,7 @@ from voicekiln.tokenizers.cache import Example
 
 LOSS_WEIGHTS = {"envelope": 30.0, "peaks": 100.0, "texture": 60.0, "contrast": 200.0, "harmonics": 50.0}
 LOSS_WEIGHTS |= {"tones": 0.05, "dynamics": 4.0, "offset": 3.0, "pitch": 1.0, "melody": 4.0}
+REGULARIZERS = ("harmonics", "dynamics")  # distances from the base: they rise from 0, which would look like overfitting
 ADVERSARIAL_WEIGHT, ADVERSARIAL_WARMUP_STEPS = 60.0, 100
 # Times the learning rate, and for the decoder times each layer's own deviation too, as those differ tenfold.
 RATES = {"early decoder": 22.0, "late decoder": 14.0, "pace": 20.0, "pitch": 6.0, "discriminators": 10 / 3}
@@ -127,8 +128,10 @@ class DecoderTask(PiperTask):
             metrics["offset"] = crops.generated.mean(dim=2).abs().mean() / STORED_RMS
             spoken = batch["base_pitch"][:, None] + take(self.pitch_head(text), batch["phoneme_of_frame"])
             metrics |= intonation_losses(spoken, batch["wanted_pitch"][:, None], batch["voiced"][:, None])
-        # Without the terms that only some steps have, or that keep changing as the discriminators do.
-        objective = metrics["loss"] = torch.stack([LOSS_WEIGHTS[name] * metrics[name] for name in metrics]).sum()
+        terms = {name: LOSS_WEIGHTS[name] * metrics[name] for name in metrics}
+        objective = torch.stack(list(terms.values())).sum()
+        # Without regularizers, nor the terms that only some steps have or that change as the discriminators do.
+        metrics["loss"] = torch.stack([terms[name] for name in terms if name not in REGULARIZERS]).sum()
         if not self.training or step_info.step % DURATION_EVERY_STEPS == 0:
             metrics["duration"] = self._pace_loss(text, batch)
             objective = objective + metrics["duration"]
