@@ -107,8 +107,9 @@ def test_only_what_changed_or_was_damaged_is_spoken_again(narrate, said, book, p
     book.write_text(BOOK.replace("It grew there.", "A new start. It grew here."))
     assert (narrate()["spoken"], said[-2:]) == (2, ["A new start.", "It grew here."])
     assert len(takes := list(project.path(TAKES).iterdir())) == 7
-    takes[0].write_bytes(takes[0].read_bytes()[:2000])
-    assert narrate()["spoken"] == 1
+    for take in takes:
+        take.write_bytes(take.read_bytes()[: take.stat().st_size // 2])
+        assert narrate()["spoken"] == 1
     export_humming(project, 200)
     assert narrate()["spoken"] == 7
 
