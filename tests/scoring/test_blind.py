@@ -74,6 +74,30 @@ def test_votes_stay_with_the_checkpoint_that_was_exported(project, speaker):
     assert "You chose “run-001, step 20” 1 time" in blind.blind_tests(project)[0].outcome()
 
 
+@pytest.mark.parametrize("side", ["one", "other"])
+@pytest.mark.parametrize("moment", ["before the pair is spoken", "while it is spoken"])
+def test_a_pair_outlasts_an_export_made_after_its_test_was_read(project, speaker, monkeypatch, side, moment):
+    finish_run(make_run(project), SILENT, "cpu")
+    test = start(project, **{"one": "run-001/base", side: "run-001/export"})
+    say = speaker.say
+
+    def export_another():
+        export_voice(find_voice(project, "run-001/main/step-10"), SILENT, "cpu")
+
+    def export_and_say(*arguments):
+        monkeypatch.setattr(speaker, "say", say)
+        export_another()
+        return say(*arguments)
+
+    if moment == "before the pair is spoken":
+        export_another()
+    else:
+        monkeypatch.setattr(speaker, "say", export_and_say)
+    heard = blind.round_audio(project, speaker, test, test.current)[test.current.swapped != (side == "other")]
+    assert pitch_of(read_audio(project.path(heard))[0]) == pytest.approx(SPEAKER_HZ, rel=0.05)
+    assert blind.open_test(project)
+
+
 def test_an_open_test_is_neither_replaced_nor_robbed_and_ends_if_its_voice_is_lost(project, speaker):
     run = make_run(project)
     test = start(project, one="run-001/main/step-10")

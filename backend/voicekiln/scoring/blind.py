@@ -123,13 +123,7 @@ def round_audio(project: Project, speaker: SynthesisClient, test: BlindTest, ent
     """A and B as paths within the project, under names that give nothing away. Ends a test that cannot go on."""
     paths = [f"{SPEECH_FOLDER}/{fingerprint('blind', test.stamp, test.id, entry.number, side)}.wav" for side in "AB"]
     if not all(project.path(path).exists() for path in paths):
-        present = {voice.name: voice for voice in list_voices(project)}
-        voices = [present[name] for name in (test.one, test.other) if name in present]
-        if len(voices) < 2 or _stamp(*voices) != test.stamp:
-            end_test(project)
-            raise InputError("One of the two versions is gone, so the test has ended. Your votes so far are kept.")
-        takes = [speaker.say(voice, entry.text, SynthesisOptions(seed=entry.number)) for voice in voices]
-        sounds = matched([read_audio(project.path(take.audio)) for take in takes])
+        sounds = matched(_speak_pair(project, speaker, test, entry))
         for path, sound in zip(paths, sounds[::-1] if entry.swapped else sounds, strict=True):
             write_audio(project.path(path), *sound, durable=False)
     return paths
@@ -172,6 +166,22 @@ def matched(sounds: Sequence[Audio]) -> list[Audio]:
 def sign_test(more: int, fewer: int) -> float:
     """The chance of a split at least this uneven, either way, from guessing."""
     return min(1.0, 2 * sum(math.comb(more + fewer, k) for k in range(fewer + 1)) / 2 ** (more + fewer))
+
+
+def _speak_pair(project: Project, speaker: SynthesisClient, test: BlindTest, entry: Round) -> list[Audio]:
+    present = {voice.name: voice for voice in list_voices(project)}
+    voices = [present[name] for name in (test.one, test.other) if name in present]
+    takes = []
+    if len(voices) == 2 and _stamp(*voices) == test.stamp:
+        takes = [speaker.say(voice, entry.text, SynthesisOptions(seed=entry.number)) for voice in voices]
+    # If the export was replaced meanwhile, the stored test now names the checkpoint that the old one was made from.
+    stored = next((found for found in blind_tests(project) if found.id == test.id), test)
+    if (stored.one, stored.other) != (test.one, test.other):
+        return _speak_pair(project, speaker, stored, entry)
+    if not takes:
+        end_test(project)
+        raise InputError("One of the two versions is gone, so the test has ended. Your votes so far are kept.")
+    return [read_audio(project.path(take.audio)) for take in takes]
 
 
 def _stamp(one: NamedVoice, other: NamedVoice) -> str:
