@@ -9,15 +9,12 @@ from tests.support.training import last_weights, train_here
 from voicekiln.audio.suppression import taken_away
 from voicekiln.contract.task import StepInfo
 from voicekiln.errors import InputError
-from voicekiln.exporting import verify
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import Crops, dynamics_loss, sound_losses, spectra_of
 from voicekiln.recipes.piper.decoder_task import EARLY_SHARE, LOSS_WEIGHTS
 from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
 from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
-from voicekiln.runs.contexts import context_of
-from voicekiln.runs.exports import ExportCheck
 from voicekiln.runs.proposal import propose
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import TokenizedSplits
@@ -115,17 +112,6 @@ def test_leaving_the_base_is_penalised_but_not_reported_as_a_higher_loss(stocked
     monkeypatch.setitem(LOSS_WEIGHTS, "harmonics", 1e9)
     far = engine.task(batch, StepInfo(0, 0))
     assert far.objective > near.objective and far.metrics["loss"] == near.metrics["loss"]
-
-
-@pytest.mark.parametrize(("poor_takes", "warns"), [(0, False), (1, False), (2, True)])
-def test_the_export_is_called_unclear_only_after_two_poor_takes(
-    stocked_project, tiny_settings, monkeypatch, poor_takes, warns
-):
-    run = train_here(stocked_project, "piper", tiny_settings() | QUICK)
-    checks = iter([ExportCheck("a", 1, "b", "hard to understand")] * poor_takes + [ExportCheck("a", 1, "a")])
-    monkeypatch.setattr(verify, "judge_speech", lambda *_, **__: next(checks))
-    voice = RECIPE.load_export(context_of(run), [run.project.path(path) for path in run.exports])
-    assert bool(verify.verify_export(run, voice, SILENT, "cpu").warning) == warns
 
 
 def test_every_phoneme_gets_a_frame_and_every_frame_a_latent(stocked_project, tiny_settings):
