@@ -62,6 +62,9 @@ def test_the_seed_fixes_the_run(train_toy):
         ([94, 74, 99, 120], [75, 59, 85, 110], 1),  # too high a rate
         ([94, 74, 80, 81], [], 1),
         ([94, 74, 80, 74], [75, 59, 55, 52], None),
+        ([101.6, 80.1, 81.6, 79.4, 83, 84, 76.5, 79.5, 77.2, 78.5, 78.4], [], None),  # a good Piper run
+        ([101.6, 80.1, 81.6, 79.4, 83, 84, 76.5, 79.5, 81, 83, 85], [], 6),
+        ([94, 500, 74, 80, 81], [], 2),  # an early spike is no measure of jitter
     ],
 )
 def test_a_rise_is_warned_of_unless_it_is_jitter(held_out, trained_on, turn):
