@@ -5,13 +5,14 @@ import pytest
 
 from tests.support.jobs import at_work
 from voicekiln.errors import Stopped
-from voicekiln.jobs.queue import get_job, log_path, update_job
+from voicekiln.jobs.queue import add_job, get_job, log_path, update_job
 from voicekiln.jobs.reporting import JobProgress
 from voicekiln_ui.access import Access
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.header import Frame
 from voicekiln_ui.job_display import JobDisplay
 from voicekiln_ui.polling import Question
+from voicekiln_ui.tabs import tokenize
 
 IMPORTS = JobDisplay(("import",))
 
@@ -49,6 +50,13 @@ def test_warnings_and_failures_stay_until_dismissed(project, ending):
     assert ("KeyError" in folded) == ("error" in ending)
     IMPORTS.dismiss(project)
     assert IMPORTS.html(project) == ""
+
+
+@pytest.mark.parametrize(("status", "state"), [("failed", "failed"), ("interrupted", "failed"), ("stopped", "")])
+def test_the_tokenize_tab_is_marked_when_its_job_did_not_work(project, status, state):
+    job, _ = add_job(project, "tokenize", {"recipe_name": "piper", "values": {}})
+    update_job(project, job, status=status)
+    assert tokenize.state(project) == state
 
 
 def test_stopping_is_no_error(library, project, monkeypatch):

@@ -46,7 +46,7 @@ def last_job(project: Project) -> Job | None:
 
 
 def has_failed(project: Project) -> bool:
-    return bool((job := last_job(project)) and job.kind == "tokenize" and job.error)
+    return bool((job := last_job(project)) and job.kind == "tokenize" and job.status in ("failed", "interrupted"))
 
 
 def job_at_work(project: Project) -> Job | None:
