@@ -150,11 +150,9 @@ def _describe_device() -> dict[str, Any]:
 
 
 def _describe_espeak() -> dict[str, Any]:
-    from piper.phonemize_espeak import EspeakPhonemizer
+    from voicekiln.text.espeak import phonemize
 
-    from voicekiln.recipes.espeak import data_folder
-
-    phonemes = "".join(EspeakPhonemizer(data_folder()).phonemize("en-us", "voice")[0])
+    phonemes = "".join(phonemize("en-us", "voice")[0])
     return {"works": bool(phonemes), "description": "works" if phonemes else "gives no phonemes"}
 
 

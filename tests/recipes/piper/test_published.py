@@ -17,11 +17,11 @@ from tests.support.training import assert_same_weights, new_run, train_here
 from voicekiln.errors import InputError
 from voicekiln.files import write_json
 from voicekiln.progress import SILENT
-from voicekiln.recipes import espeak
 from voicekiln.recipes.piper import catalog, languages
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.graph import NEGATED, Graph
 from voicekiln.runs.contexts import context_of
+from voicekiln.text import espeak
 
 
 def simplified(path):

@@ -1,13 +1,12 @@
 """Phoneme coverage of the transcripts. A model learns rare phonemes badly."""
 
 import re
-import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import Any
+from functools import lru_cache
 
+from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.text.languages import family_of
 from voicekiln.text.normalize import spoken_text
@@ -23,7 +22,6 @@ _ENGLISH_PHONEMES = (
 _ENGLISH = dict(sound.split(":") for sound in _ENGLISH_PHONEMES.split())
 _PHONEME = re.compile(r"tʃ|dʒ|eɪ|aɪ|ɔɪ|oʊ|aʊ|[^\W\dˈˌːˑ_]")
 _ESPEAK_NAMES = {"en": "en-us", "zh": "cmn", "no": "nb"}
-_espeak_lock = threading.Lock()  # it keeps its state in the process
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def lacking_first(sentences: Sequence[str], language: str, counts: Counter[str])
     family = family_of(language)
     try:
         left = {sentence: Counter(_phonemes(family, sentence)) for sentence in sentences[:_MOST_RANKED]}
-    except RuntimeError:
+    except (RuntimeError, InputError):
         return list(sentences)
     sounds = _ENGLISH if family == "en" else {sound for found in left.values() for sound in found}
     wanted = +Counter({sound: WELL_COVERED_FROM - counts[sound] for sound in sounds})
@@ -66,19 +64,13 @@ def phoneme_counts(project: Project) -> Counter[str]:
     family, texts = family_of(project.language), rows[:: len(rows) // _MOST_TEXTS + 1]
     try:
         return Counter(sound for row in texts for sound in _phonemes(family, row["text"][:1000]))
-    except RuntimeError:
+    except (RuntimeError, InputError):
         return Counter()
 
 
 @lru_cache(maxsize=4 * _MOST_TEXTS)
 def _phonemes(family: str, text: str) -> list[str]:
-    with _espeak_lock:
-        sentences = _espeak().phonemize(_ESPEAK_NAMES.get(family, family), spoken_text(text, family))
+    from voicekiln.text.espeak import phonemize  # it imports onnxruntime
+
+    sentences = phonemize(_ESPEAK_NAMES.get(family, family), spoken_text(text, family))
     return _PHONEME.findall(" ".join(map("".join, sentences)))
-
-
-@cache
-def _espeak() -> Any:
-    from piper.phonemize_espeak import EspeakPhonemizer
-
-    return EspeakPhonemizer()

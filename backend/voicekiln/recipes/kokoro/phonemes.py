@@ -3,8 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -42,9 +40,9 @@ class Phonemizer:
 
     def sentences(self, text: str) -> list[str]:
         """The phonemes of each sentence that has something to say."""
-        found = _espeak().phonemize(
-            self.espeak_voice, re.sub(r"[\x00-\x08\x0e-\x1f\ud800-\udfff]|\[\[|\]\]", " ", text)
-        )
+        from voicekiln.text.espeak import phonemize  # it imports onnxruntime
+
+        found = phonemize(self.espeak_voice, re.sub(r"[\x00-\x08\x0e-\x1f\ud800-\udfff]|\[\[|\]\]", " ", text))
         # espeak's letters come decomposed, and Kokoro knows ç only whole.
         whole = ("".join(each).replace(unicodedata.normalize("NFD", "ç"), "ç") for each in found)
         known = ("".join(phoneme for phoneme in each if self._vocabulary.get(phoneme)).strip() for each in whole)
@@ -59,12 +57,3 @@ class Phonemizer:
 
     def phonemes(self, ids: np.ndarray) -> str:
         return "".join(self._symbols[number] for number in ids[1:-1].tolist())
-
-
-@cache
-def _espeak() -> Any:
-    from piper.phonemize_espeak import EspeakPhonemizer  # it imports onnxruntime
-
-    from voicekiln.recipes.espeak import data_folder
-
-    return EspeakPhonemizer(data_folder())

@@ -8,9 +8,9 @@ from piper import PiperConfig, PiperVoice
 
 from voicekiln.errors import InputError
 from voicekiln.locations import cache_folder
-from voicekiln.recipes import espeak
 from voicekiln.recipes.phrases import split_into_phrases
 from voicekiln.recipes.piper.languages import OWN_PHONEMIZERS, piper_family, require_phonemizer
+from voicekiln.text import espeak
 
 _ESPEAK_NAMES = {"zh": "cmn", "no": "nb"}
 

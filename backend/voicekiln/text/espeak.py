@@ -1,4 +1,4 @@
-"""Where espeak-ng, which piper-tts bundles, can find its data. Any recipe that phonemizes with it asks here."""
+"""The espeak-ng that piper-tts bundles: phonemizing with it, and where it can find its data."""
 
 import os
 import shutil
@@ -6,7 +6,9 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from typing import Any, cast
 
+from piper import PhonemeType, PiperConfig, PiperVoice
 from piper.phonemize_espeak import ESPEAK_DATA_DIR
 
 from voicekiln.errors import InputError
@@ -16,6 +18,23 @@ from voicekiln.locations import cache_folder
 # Given a path that it cannot open, espeak ends the process with no exception.
 LONGEST_PATH_BYTES = 150  # it keeps the path in a buffer of 160
 NEEDS_ASCII = os.name == "nt"  # it opens files through the ANSI code page, and is handed UTF-8
+
+
+def phonemize(voice: str, text: str) -> list[list[str]]:
+    """The phonemes of each sentence. Raises RuntimeError if espeak has no such voice.
+
+    Initialising espeak twice leaves it reading freed memory, so that it talks gibberish or crashes. All PiperVoices
+    share one initialisation and one lock, and therefore everything phonemizes through one.
+    """
+    config = PiperConfig(
+        num_symbols=0,
+        num_speakers=1,
+        sample_rate=0,
+        espeak_voice=voice,
+        phoneme_id_map={},
+        phoneme_type=PhonemeType.ESPEAK,
+    )
+    return PiperVoice(cast(Any, None), config, espeak_data_dir=data_folder(), use_tashkeel=False).phonemize(text)
 
 
 @cache
