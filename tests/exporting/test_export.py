@@ -2,14 +2,12 @@ import math
 import subprocess
 import sys
 import zipfile
-from unittest.mock import Mock
 
 import pytest
 
-from tests.scoring.humming import HummingRecipe, HummingVoice
+from tests.scoring.humming import HummingRecipe
 from tests.scoring.making import LEARNING, Notes, make_run
 from voicekiln.errors import InputError
-from voicekiln.exporting import verify
 from voicekiln.exporting.card import STATEMENT, record_permission
 from voicekiln.exporting.export import export_job, finish_run
 from voicekiln.exporting.zip import check_exported, pack
@@ -38,17 +36,6 @@ def test_which_weights_are_exported_without_scores(project, checkpoints, setting
     run = get_run(project, "run-001")
     assert run.finished and run.scores == {}
     assert read_json(project.path(run.exports[0]))["pitch_hz"] == pitch_hz
-
-
-@pytest.mark.parametrize(("error_rates", "warns"), [([0], False), ([1, 0], False), ([1, 1], True)])
-def test_an_export_is_called_unclear_only_after_two_poor_sentences(project, monkeypatch, error_rates, warns):
-    scorer = Mock(hear=lambda _: ["something"], error_rate=Mock(side_effect=error_rates))
-    monkeypatch.setattr(verify, "_load_scorer", load := Mock(return_value=scorer))
-    check = verify.verify_export(make_run(project, score=True), HummingVoice(), SILENT, "cpu")
-    assert bool(check.warning) == warns
-    said = [call.args[0] for call in scorer.error_rate.call_args_list]
-    assert len(set(said)) == len(error_rates) and check.text == said[-1]
-    load.assert_called_once()
 
 
 def test_no_scorer_is_even_imported_when_scoring_is_off(project):

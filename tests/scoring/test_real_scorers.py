@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.scoring.making import Notes, make_run
 from tests.support.hub import skip_unless_reachable
 from voicekiln.audio.distance import normalize_for_scoring
 from voicekiln.audio.types import Audio
@@ -39,12 +40,15 @@ def test_likeness_tells_the_speaker_from_another_saying_the_same(speech):
     assert one[2] @ centre(one[:2]) > other[2] @ centre(one[:2]) + 0.1
 
 
-def test_whisper_finds_the_garbled_sentence_and_a_poor_export_only_warns(speech):
+def test_whisper_finds_the_garbled_sentence_and_a_poor_export_only_warns(speech, project):
     clips = speech[0]
     backwards = np.flip(clips[1]).copy()
-    scorer = WerScorer("en", SILENT, "cpu")
-    rates, words = scorer.error_rates([clips[0], backwards, clips[2]], TEXTS)
+    rates, words = WerScorer("en", SILENT, "cpu").error_rates([clips[0], backwards, clips[2]], TEXTS)
     assert words == [11, 7, 7] and rates[1] > 0.7 and max(rates[0], rates[2]) < 0.3
-    good, poor = (judge_speech(TEXTS[1], Audio(clip, 16000), lambda: scorer) for clip in (clips[1], backwards))
+    run = make_run(project)
+    good, poor = (
+        judge_speech(run, TEXTS[1], Audio(clip, 16000), Notes(), "cpu", transcribe=True)
+        for clip in (clips[1], backwards)
+    )
     assert "midnight" in good.heard and not good.warning
     assert "hard to understand" in poor.warning

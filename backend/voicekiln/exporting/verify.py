@@ -1,10 +1,7 @@
 """Making an export do its work before it is called done."""
 
 import logging
-from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
-from typing import TYPE_CHECKING
 
 from voicekiln.audio.distance import normalize_for_scoring
 from voicekiln.audio.levels import rms
@@ -19,9 +16,6 @@ from voicekiln.runs.test_sentences import Sentence, unseen_sentences
 from voicekiln.scoring.evaluate import si_sdr_to_reference, synthesize
 from voicekiln.scoring.select_checkpoint import LEAST_GAIN_DB
 from voicekiln.speaking.recordings import trial_input
-
-if TYPE_CHECKING:
-    from voicekiln.scoring.intelligibility import WerScorer
 
 POOR_TRANSCRIPT = 0.4  # of the words; one sentence is too few for a finer judgement
 SILENT_RMS = 1e-4
@@ -39,35 +33,23 @@ def verify_export(run: Run, voice: InferenceModel, progress: Progress, device: s
         found = voice.analyse(given)
         facts = " ".join(f"{name}: {value}." for name, value in found.facts.items())
         return ExportCheck("", len(given.samples) / given.rate, warning=found.warning, outcome=facts)
-    takes = _takes(run, voice, sentences)
-    sentence, audio = next(takes)
+    sentence, audio = _first_success(run, voice, sentences)
     if kind.restores:
         return _judge_cleaning(run, sentence, audio)
-    load_scorer = cache(partial(_load_scorer, run, progress, device)) if run.settings.score or run.scores else None
-    check = judge_speech(sentence.text, audio, load_scorer)
-    if check.warning and check.heard is not None:  # now and then Whisper hallucinates on a good take
-        check = next((judge_speech(other.text, sound, load_scorer) for other, sound in takes if other.text), check)
+    transcribe = bool(sentence.text and (run.settings.score or run.scores))
+    check = judge_speech(run, sentence.text, audio, progress, device, transcribe=transcribe)
     outcome = f"They re-spoke it in {check.seconds:.1f} s{', which was not transcribed' * (check.heard is None)}."
     return check if kind.takes_text else replace(check, outcome=outcome)
 
 
-def _takes(run: Run, voice: InferenceModel, sentences: list[Sentence]) -> Iterator[tuple[Sentence, Audio]]:
-    """Passes over a sentence that the model refuses, and raises InputError if it refuses all."""
-    refusals = []
+def _first_success(run: Run, voice: InferenceModel, sentences: list[Sentence]) -> tuple[Sentence, Audio]:
+    refusal = InputError("The run has no clip to try it on.")
     for sentence in sentences:
         try:
-            yield sentence, synthesize(run, voice, sentence, 0)
+            return sentence, synthesize(run, voice, sentence, 0)
         except InputError as error:
-            refusals.append(error)
-    if len(refusals) == len(sentences):
-        raise refusals[-1] if refusals else InputError("The run has no clip to try it on.")
-
-
-def _load_scorer(run: Run, progress: Progress, device: str) -> "WerScorer":
-    from voicekiln.scoring.intelligibility import WerScorer
-
-    progress.update("Checking the export: transcribing what it said")
-    return WerScorer(run.language, progress, device)
+            refusal = error
+    raise refusal
 
 
 def _judge_cleaning(run: Run, sentence: Sentence, audio: Audio) -> ExportCheck:
@@ -78,17 +60,22 @@ def _judge_cleaning(run: Run, sentence: Sentence, audio: Audio) -> ExportCheck:
     return ExportCheck("", seconds, warning=warning if after - before < LEAST_GAIN_DB else None, outcome=outcome)
 
 
-def judge_speech(text: str, audio: Audio, load_scorer: Callable[[], "WerScorer"] | None) -> ExportCheck:
+def judge_speech(
+    run: Run, text: str, audio: Audio, progress: Progress, device: str, *, transcribe: bool
+) -> ExportCheck:
     """Whatever goes wrong here is only a warning: the files have loaded and spoken."""
     seconds = len(audio.samples) / audio.rate
     if rms(audio.samples) < SILENT_RMS:
         return ExportCheck(
             text, seconds, warning="The exported voice is silent. Export another checkpoint, or train again."
         )
-    if not (text and load_scorer):
+    if not transcribe:
         return ExportCheck(text, seconds)
     try:
-        wer_scorer = load_scorer()
+        from voicekiln.scoring.intelligibility import WerScorer
+
+        progress.update("Checking the export: transcribing what it said")
+        wer_scorer = WerScorer(run.language, progress, device)
         heard = wer_scorer.hear([normalize_for_scoring(*audio)])[0]
         poor = wer_scorer.error_rate(text, heard) > POOR_TRANSCRIPT
     except Stopped:
