@@ -1,4 +1,5 @@
 import math
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -112,6 +113,19 @@ def test_leaving_the_base_is_penalised_but_not_reported_as_a_higher_loss(stocked
     monkeypatch.setitem(LOSS_WEIGHTS, "harmonics", 1e9)
     far = engine.task(batch, StepInfo(0, 0))
     assert far.objective > near.objective and far.metrics["loss"] == near.metrics["loss"]
+
+
+@pytest.mark.parametrize("in_a_room", [False, True])
+def test_octave_errors_in_noise_are_kept_out_of_the_melody(stocked_project, tiny_settings, in_a_room):
+    proposal = propose(stocked_project, "piper", tiny_settings())
+    engine = Engine(TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
+    tokens = engine.stage.training[0].tokens()
+    tokens["pitch"] = np.resize(np.float32([1, 0.5, 2, 1.5, 0.7]), len(tokens["pitch"])) * engine.task._usual_hz
+    tokens["wanted_pitch"] = np.log(tokens["pitch"])
+    tokens.pop("recorded", None)
+    tokens |= {"recorded": tokens["audio"]} if in_a_room else {}
+    batch = engine.task.collate([Mock(tokens=lambda: tokens)], [np.random.default_rng(0)], StepInfo(0, 0))
+    assert batch["voiced"][0, :5].tolist() == ([1, 0, 0, 1, 1] if in_a_room else [1] * 5)
 
 
 def test_every_phoneme_gets_a_frame_and_every_frame_a_latent(stocked_project, tiny_settings):

@@ -22,7 +22,7 @@ from voicekiln.recipes.piper.export import EMA_PREFIX
 from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
-from voicekiln.recipes.piper.pitch import least_pitch_outliers, usual_pitch_hz, within_reach
+from voicekiln.recipes.piper.pitch import least_pitch_outliers, misread_frames, usual_pitch_hz, within_reach
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.task import (
     SEGMENT_TRIES,
@@ -166,13 +166,16 @@ class DecoderTask(PiperTask):
         ids = min(len(durations), DURATION_IDS)
         # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
         first_id = np.clip(rng.integers(-ids // 2, len(durations) - ids // 2), 0, len(durations) - ids)
+        voiced = np.isfinite(tokens["wanted_pitch"])
+        if "recorded" in tokens and self._usual_hz:  # or the melody would widen to match them
+            voiced &= ~misread_frames(tokens["pitch"], self._usual_hz)
         arrays = {
             "text": tokens["text"],
             "durations": durations,
             "duration_window": np.arange(first_id, first_id + ids),
             "duration_noise": rng.standard_normal((ids, 2), np.float32),
             "phoneme_of_frame": np.repeat(np.arange(len(durations)), durations),
-            "voiced": np.isfinite(tokens["wanted_pitch"]).astype(np.float32),
+            "voiced": voiced.astype(np.float32),
             "base_pitch": np.nan_to_num(tokens["base_pitch"]),
             "wanted_pitch": np.nan_to_num(tokens["wanted_pitch"]),
             "latent": tokens["latent"][places],

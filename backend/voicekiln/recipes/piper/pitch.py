@@ -14,6 +14,7 @@ from torch.nn import functional
 LOWEST_SHIFT, HIGHEST_SHIFT = -0.45, 0.7  # in log pitch, as all shifts are; the English bases follow about this far
 SEMITONE = math.log(2) / 12
 OUTLIER_LOG_PITCH = 0.38  # 6½ semitones
+MISREAD_LOG_PITCH = 0.55  # 9½ semitones
 FEWEST_VOICED_FRAMES = 10
 LEAST_GAIN = 0.1  # of a correction: one sentence's pitch is a semitone or so from the voice's
 
@@ -69,6 +70,11 @@ def usual_pitch_hz(tracks: Iterable[np.ndarray]) -> float | None:
     """None for whispers and noise."""
     voiced = np.concatenate([np.empty(0), *(track[track > 0] for track in tracks)])
     return float(np.median(voiced)) if len(voiced) >= FEWEST_VOICED_FRAMES else None
+
+
+def misread_frames(pitch_hz: np.ndarray, usual_hz: float) -> np.ndarray:
+    """In noise, a frame this far from the median F0 is likelier an octave error or another sound than the speaker."""
+    return (pitch_hz > 0) & (np.abs(np.log(pitch_hz.clip(min=1) / usual_hz)) >= MISREAD_LOG_PITCH)
 
 
 def within_reach(shift: float) -> float:
