@@ -30,7 +30,7 @@ class JobDisplay:
         html = markup.job_state(job) + said
         if job.active:
             return html
-        if job.status in ("failed", "interrupted") or any(note.warning for note in notes):
+        if job.went_wrong or any(note.warning for note in notes):
             # The user may have been away, so it stays until they have seen it.
             return "" if project.get_value(self._dismissed) == job.id else f'<div class="vk-lasting">{html}</div>'
         return html if time.time() - _ended_at(project, job) < STALE_AFTER_S else ""

@@ -38,6 +38,10 @@ class Job:
     def active(self) -> bool:
         return self.status in ACTIVE
 
+    @property
+    def went_wrong(self) -> bool:
+        return self.status in ("failed", "interrupted")
+
 
 @dataclass(frozen=True)
 class Note:

@@ -5,20 +5,16 @@ import numpy as np
 import pytest
 import torch
 
-from tests.recipes.piper.test_piper import QUICK, RECIPE, VITS, context_for
+from tests.recipes.piper.test_piper import QUICK, RECIPE, VITS, context_for, engine_for
 from tests.support.training import last_weights, train_here
 from voicekiln.audio.suppression import taken_away
 from voicekiln.contract.task import StepInfo
 from voicekiln.errors import InputError
-from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import Crops, dynamics_loss, sound_losses, spectra_of
 from voicekiln.recipes.piper.decoder_task import EARLY_SHARE, LOSS_WEIGHTS
 from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
 from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
-from voicekiln.runs.proposal import propose
-from voicekiln.training.engine import Engine
-from voicekiln.training.stage_data import TokenizedSplits
 
 RATE = 22050
 
@@ -99,15 +95,13 @@ def test_the_voice_takes_a_share_of_the_early_decoders_change(stocked_project, t
 
 def test_the_losses_are_the_same_in_any_batch(stocked_project, tiny_settings, monkeypatch):
     monkeypatch.setattr("voicekiln.recipes.piper.decoder_task.DURATION_IDS", 20)
-    proposal = propose(stocked_project, "piper", tiny_settings() | {"segments": 2})
-    engine = Engine(TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
+    engine = engine_for(stocked_project, tiny_settings() | {"segments": 2})
     together, apart = (engine.evaluate(engine.stage.training, StepInfo(0, 0), size) for size in (11, 1))
     assert together == pytest.approx(apart, rel=1e-4, abs=1e-6)
 
 
 def test_leaving_the_base_is_penalised_but_not_reported_as_a_higher_loss(stocked_project, tiny_settings, monkeypatch):
-    proposal = propose(stocked_project, "piper", tiny_settings())
-    engine = Engine(TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
+    engine = engine_for(stocked_project, tiny_settings())
     batch = engine.task.collate([engine.stage.training[0]], [np.random.default_rng(0)], StepInfo(0, 0))
     near = engine.task.eval()(batch, StepInfo(0, 0))
     monkeypatch.setitem(LOSS_WEIGHTS, "harmonics", 1e9)
@@ -117,8 +111,7 @@ def test_leaving_the_base_is_penalised_but_not_reported_as_a_higher_loss(stocked
 
 @pytest.mark.parametrize("in_a_room", [False, True])
 def test_octave_errors_in_noise_are_kept_out_of_the_melody(stocked_project, tiny_settings, in_a_room):
-    proposal = propose(stocked_project, "piper", tiny_settings())
-    engine = Engine(TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
+    engine = engine_for(stocked_project, tiny_settings())
     tokens = engine.stage.training[0].tokens()
     tokens["pitch"] = np.resize(np.float32([1, 0.5, 2, 1.5, 0.7]), len(tokens["pitch"])) * engine.task._usual_hz
     tokens["wanted_pitch"] = np.log(tokens["pitch"])

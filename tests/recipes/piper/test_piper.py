@@ -40,6 +40,11 @@ def spoken_by_stock_piper(path, text="A sleepy fox, and 2 geese."):
     return next(iter(PiperVoice.load(path).synthesize(text, scales))).audio_float_array
 
 
+def engine_for(project, settings):
+    proposal = propose(project, "piper", settings)
+    return Engine(TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
+
+
 def context_for(project, settings):
     return propose(project, "piper", settings).context(NoteCollector())
 
@@ -90,8 +95,7 @@ def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_setti
 def test_long_clips_train_on_a_window_the_same_in_any_batch(stocked_project, tiny_settings, monkeypatch, text_encoder):
     monkeypatch.setattr("voicekiln.recipes.piper.vits_task.WHOLE_FRAMES", 110)  # the clips have 94 to 142
     monkeypatch.setattr("voicekiln.recipes.piper.vits_task.WINDOW_FRAMES", 60)
-    proposal = propose(stocked_project, "piper", tiny_settings() | VITS | {"text_encoder": text_encoder})
-    engine = Engine(TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
+    engine = engine_for(stocked_project, tiny_settings() | VITS | {"text_encoder": text_encoder})
     together, apart = (engine.evaluate(engine.stage.training, StepInfo(0, 0), size) for size in (11, 1))
     assert together == pytest.approx(apart, rel=1e-4)
 

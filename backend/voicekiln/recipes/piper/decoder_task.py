@@ -22,7 +22,13 @@ from voicekiln.recipes.piper.export import EMA_PREFIX
 from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
-from voicekiln.recipes.piper.pitch import least_pitch_outliers, misread_frames, usual_pitch_hz, within_reach
+from voicekiln.recipes.piper.pitch import (
+    MISREAD_LOG_PITCH,
+    far_frames,
+    least_pitch_outliers,
+    usual_pitch_hz,
+    within_reach,
+)
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.task import (
     SEGMENT_TRIES,
@@ -167,8 +173,8 @@ class DecoderTask(PiperTask):
         # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
         first_id = np.clip(rng.integers(-ids // 2, len(durations) - ids // 2), 0, len(durations) - ids)
         voiced = np.isfinite(tokens["wanted_pitch"])
-        if "recorded" in tokens and self._usual_hz:  # or the melody would widen to match them
-            voiced &= ~misread_frames(tokens["pitch"], self._usual_hz)
+        if "recorded" in tokens and self._usual_hz:  # or the melody would widen to match misread frames
+            voiced &= ~far_frames(tokens["pitch"], self._usual_hz, MISREAD_LOG_PITCH)
         arrays = {
             "text": tokens["text"],
             "durations": durations,

@@ -14,7 +14,7 @@ from torch.nn import functional
 LOWEST_SHIFT, HIGHEST_SHIFT = -0.45, 0.7  # in log pitch, as all shifts are; the English bases follow about this far
 SEMITONE = math.log(2) / 12
 OUTLIER_LOG_PITCH = 0.38  # 6½ semitones
-MISREAD_LOG_PITCH = 0.55  # 9½ semitones
+MISREAD_LOG_PITCH = 0.55  # 9½ semitones: in noise, likelier an octave error or another sound than the speaker
 FEWEST_VOICED_FRAMES = 10
 LEAST_GAIN = 0.1  # of a correction: one sentence's pitch is a semitone or so from the voice's
 
@@ -72,9 +72,9 @@ def usual_pitch_hz(tracks: Iterable[np.ndarray]) -> float | None:
     return float(np.median(voiced)) if len(voiced) >= FEWEST_VOICED_FRAMES else None
 
 
-def misread_frames(pitch_hz: np.ndarray, usual_hz: float) -> np.ndarray:
-    """In noise, a frame this far from the median F0 is likelier an octave error or another sound than the speaker."""
-    return (pitch_hz > 0) & (np.abs(np.log(pitch_hz.clip(min=1) / usual_hz)) >= MISREAD_LOG_PITCH)
+def far_frames(pitch_hz: np.ndarray, usual_hz: float, log_pitch: float) -> np.ndarray:
+    """Which frames are voiced, and further than `log_pitch` from the median F0."""
+    return (pitch_hz > 0) & (np.abs(np.log(pitch_hz.clip(min=1) / usual_hz)) > log_pitch)
 
 
 def within_reach(shift: float) -> float:
@@ -104,5 +104,5 @@ def least_pitch_outliers(starts: np.ndarray, length: int, pitch_hz: np.ndarray, 
     """
     if usual_hz is None:
         return int(starts[0])
-    far = (pitch_hz > 0) & (np.abs(np.log(pitch_hz.clip(min=1) / usual_hz)) > OUTLIER_LOG_PITCH)
+    far = far_frames(pitch_hz, usual_hz, OUTLIER_LOG_PITCH)
     return int(min(starts, key=lambda start: 16 * far[start : start + length].sum() // length))  # a few are misread

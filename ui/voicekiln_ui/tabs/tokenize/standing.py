@@ -46,7 +46,7 @@ def last_job(project: Project) -> Job | None:
 
 
 def has_failed(project: Project) -> bool:
-    return bool((job := last_job(project)) and job.kind == "tokenize" and job.status in ("failed", "interrupted"))
+    return bool((job := last_job(project)) and job.kind == "tokenize" and job.went_wrong)
 
 
 def job_at_work(project: Project) -> Job | None:
@@ -76,7 +76,7 @@ def verdict_html(project: Project) -> str:
     notes = job_notes(project, job.id) if job else []
     warnings = "".join(markup.paragraph(on_screen(note.text, recipe), "warning") for note in notes if note.warning)
     log = markup.log(note.text for note in notes if not note.warning)
-    if job and job.status in ("failed", "interrupted"):
+    if job and job.went_wrong:
         return failure_html("That did not work", job, recipe.name) + log
     return _verdict(project) + warnings + log
 

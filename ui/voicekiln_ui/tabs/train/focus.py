@@ -50,7 +50,7 @@ def waiting_job(project: Project) -> Job | None:
 def failed_start(project: Project) -> Job | None:
     """One that ended before it had made its run, unless the user has chosen what to see since."""
     job = _job_without_run(project)
-    return job if job and job.status in ("failed", "interrupted") and not _choice(project) else None
+    return job if job and job.went_wrong and not _choice(project) else None
 
 
 @cached_per_poll
