@@ -1,0 +1,95 @@
+"""Our own sentences in each language, for samples, scores and the check of an export. None is a recording prompt."""
+
+from voicekiln.text.languages import family_of
+
+SAMPLE_SENTENCES = {
+    "en": [
+        "She kept the old letters in a box under the stairs.",
+        "The last train leaves shortly before midnight.",
+        "Would you mind closing the kitchen window?",
+        "Fresh bread tastes best with a little butter.",
+        "They painted the garden fence a bright shade of green.",
+        "Nobody expected so much rain in the middle of June.",
+        "His voice was easy to hear from the back of the hall.",
+        "We should choose a quieter place for our next meeting.",
+        "The children laughed when the puppy chased its tail.",
+        "A thick fog usually covers the valley until noon.",
+    ],
+    "de": [
+        "Der letzte Zug fährt kurz vor Mitternacht.",
+        "Würdest du bitte das Fenster in der Küche schließen?",
+        "Frisches Brot schmeckt am besten mit etwas Butter.",
+        "Niemand hatte im Juni mit so viel Regen gerechnet.",
+        "Die Kinder spielen heute den ganzen Tag im Garten.",
+        "Sie bewahrt die alten Briefe in einer Schachtel auf.",
+        "Seine Stimme war auch hinten im Saal gut zu hören.",
+        "Für das nächste Treffen suchen wir einen ruhigeren Ort.",
+        "Hast du den Schlüssel schon in der Jacke gesucht?",
+        "Am Morgen liegt oft dichter Nebel über dem Tal.",
+    ],
+    "es": [
+        "El último tren sale poco antes de la medianoche.",
+        "¿Puedes cerrar la ventana de la cocina?",
+        "El pan recién hecho sabe mejor con mantequilla.",
+        "Nadie esperaba tanta lluvia a mediados de junio.",
+        "Los niños juegan todo el día en el jardín.",
+        "Ella guarda las cartas viejas debajo de la escalera.",
+        "Su voz se oía muy bien desde el fondo de la sala.",
+        "Buscaremos un lugar más tranquilo para la próxima reunión.",
+        "¿Dónde dejaste las llaves ayer por la noche?",
+        "Una niebla espesa cubre el valle por las mañanas.",
+    ],
+    "fr": [
+        "Le dernier train part un peu avant minuit.",
+        "Pouvez-vous fermer la fenêtre de la cuisine ?",
+        "Le pain frais est meilleur avec un peu de beurre.",
+        "Personne ne pensait voir autant de pluie en juin.",
+        "Les enfants sont restés toute la journée dans le jardin.",
+        "Elle garde ses vieilles lettres dans une boîte en bois.",
+        "On entendait très bien sa voix au fond de la salle.",
+        "Nous choisirons un endroit plus calme la prochaine fois.",
+        "Est-ce que tu as retrouvé ton parapluie ?",
+        "Un brouillard épais couvre la vallée chaque matin.",
+    ],
+    "hi": [
+        "आखिरी गाड़ी आधी रात से कुछ पहले जाती है।",
+        "क्या आप रसोई की खिड़की बंद कर देंगे?",
+        "गरम रोटी घी के साथ सबसे अच्छी लगती है।",
+        "किसी ने इतनी बारिश की उम्मीद नहीं की थी।",
+        "बच्चे आज पूरे दिन बगीचे में खेलते रहे।",
+        "उसने पुराने पत्र एक लकड़ी के डिब्बे में रखे हैं।",
+        "उनकी आवाज़ कमरे के पीछे तक सुनाई दे रही थी।",
+        "अगली बार हम किसी शांत जगह पर मिलेंगे।",
+        "तुमने कल रात घर की चाबी कहाँ रखी थी?",
+        "सुबह के समय घाटी में घना कोहरा रहता है।",
+    ],
+    "it": [
+        "L'ultimo treno parte poco prima di mezzanotte.",
+        "Puoi chiudere la finestra della cucina?",
+        "Il pane fresco è più buono con un filo d'olio.",
+        "Nessuno si aspettava tanta pioggia a metà giugno.",
+        "I bambini giocano tutto il giorno in giardino.",
+        "Conserva le vecchie lettere in una scatola di legno.",
+        "La sua voce si sentiva bene anche in fondo alla sala.",
+        "La prossima volta sceglieremo un posto più tranquillo.",
+        "Dove hai lasciato le chiavi ieri sera?",
+        "Ogni mattina una nebbia fitta copre la valle.",
+    ],
+    "pt": [
+        "O último barco sai pouco antes de anoitecer.",
+        "Pode fechar a janela da cozinha, por favor?",
+        "O pão quente fica melhor com um pouco de manteiga.",
+        "Ninguém esperava tanta chuva no meio de junho.",
+        "As crianças brincam o dia inteiro no jardim.",
+        "Ela guarda as cartas antigas debaixo da escada.",
+        "A voz dele chegava bem ao fundo da sala.",
+        "Vamos escolher um lugar mais calmo para a próxima reunião.",
+        "Onde ficaram as chaves ontem à noite?",
+        "Um nevoeiro espesso cobre o vale todas as manhãs.",
+    ],
+}
+
+
+def sample_sentences(language: str) -> list[str]:
+    """Empty for a language that has none."""
+    return SAMPLE_SENTENCES.get(family_of(language), [])
