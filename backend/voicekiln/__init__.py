@@ -1,8 +1,12 @@
 """Turn a few minutes of recordings into a text-to-speech voice. docs/python.md describes these functions."""
 
+import os
 from typing import TYPE_CHECKING
 
 from voicekiln.errors import InputError
+
+# Read once, as onnxruntime is imported. Otherwise it reports to Microsoft, from threads that can crash the process.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from voicekiln.api import (
