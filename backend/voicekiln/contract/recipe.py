@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.model_kinds import SPEAKS, ModelKind
@@ -128,6 +128,9 @@ class Recipe(ABC, Generic[Settings]):
     kind: ClassVar[ModelKind] = SPEAKS
     takes_prompt: ClassVar[bool] = False  # whether `SynthesisOptions.prompt` is offered
     needs_text: ClassVar[bool] = True  # if not, nothing is transcribed for it
+    # Whose speech it learns from: one person's, several people's if the data names them, or anyone's.
+    speakers: ClassVar[Literal["one", "named", "any"]] = "any"
+    reads_any_script: ClassVar[bool] = False  # if not, words in a script that its language does not use are left out
     uses_espeak: ClassVar[bool] = False  # for --doctor
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # a label -> settings that the Train tab can fill in
     preset_gpu_gb: ClassVar[Mapping[str, float]] = {}  # the presets that are offered only with a GPU this large

@@ -55,6 +55,8 @@ class BarkRecipe(Recipe[BarkSettings]):
     purpose = "An expressive voice that can laugh and hesitate, but is slow and sometimes strays from the text."
     needs = "Transcribed clips of up to 15 s, and an NVIDIA GPU with 8 GB or more."
     settings = BarkSettings
+    speakers = "named"
+    reads_any_script = True
     speech_options = BarkOptions
     gpu_gb = 8
     presets = PRESETS

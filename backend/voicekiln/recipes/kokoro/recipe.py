@@ -45,6 +45,7 @@ class KokoroRecipe(Recipe[KokoroSettings]):
     settings = KokoroSettings
     models = (f"{REPOSITORY}/{MODEL}",)
     uses_espeak = True
+    speakers = "one"
     presets = PRESETS
     usage = USAGE
 

@@ -51,6 +51,7 @@ class PiperRecipe(Recipe[PiperSettings]):
     has_online_suggestions = True
     usage = USAGE
     uses_espeak = True
+    speakers = "one"
 
     def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:
         return {"base": catalog.known_voices(language)}
