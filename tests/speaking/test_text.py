@@ -2,9 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.scoring.making import make_run
 from voicekiln.errors import InputError
 from voicekiln.speaking.pronunciations import as_lines, parse
-from voicekiln.speaking.text import MOST_CHARACTERS, checked_passages, script_warning, words_said
+from voicekiln.speaking.text import MOST_CHARACTERS, checked_passages, checked_reading, script_warning, words_said
+from voicekiln.speaking.voices import list_voices
 from voicekiln.text.respelling import respell
 
 
@@ -50,6 +52,20 @@ def test_the_words_shown_are_those_said():
 def test_another_script_is_named():
     assert "Chinese or Cyrillic" in script_warning("你好 and Привет", {"Latin"})
     assert script_warning("Café, naïve, 5º ＡＢ 😀", {"Latin"}) is None
+
+
+def test_what_is_left_out_is_known_before_any_speech(project, monkeypatch):
+    make_run(project)
+    voice = list_voices(project)[0]
+    found = checked_reading("One. 你好。Two Привет.", voice, {})
+    assert ([each.spoken for each in found.passages], found.left_out) == (["One.", "Two."], ["你好。", "Привет"])
+    assert '"你好。 Привет"' in found.warning and "Chinese or Cyrillic" in found.warning
+    for text, message in [("Привет [laughs]", "Cyrillic script"), ("[laughs]", "nothing to say")]:
+        with pytest.raises(InputError, match=message):
+            checked_reading(text, voice, {})
+    monkeypatch.setattr(type(voice.recipe), "reads_any_script", True)
+    found = checked_reading("Привет", voice, {})
+    assert (found.passages[0].spoken, found.left_out) == ("Привет", []) and "not trained on Cyrillic" in found.warning
 
 
 def test_pronunciations_match_whole_words_once():

@@ -1,8 +1,12 @@
+import re
+
 import pytest
-from hypothesis import given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from voicekiln.text.passages import Pause, joined, passages
+from voicekiln.text.normalize import spoken_text
+from voicekiln.text.passages import Pause, caption, joined, passages
+from voicekiln.text.scripts import in_own_script
 from voicekiln.text.sentences import LONGEST_PASSAGE, divide
 
 MARKS = {Pause.CLAUSE: ",", Pause.SENTENCE: "/", Pause.LINE: "//", Pause.PARAGRAPH: "¶", Pause.HEADING: "§"}
@@ -31,7 +35,7 @@ def read(text, language="en"):
         ("I met J. R. Smith. He said “Go.” Why?", "I met J R Smith. / He said “Go.” / Why? ¶"),
         ("2*3*4 is 24", "2 times 3 times 4 is 24 ¶"),
         ("Ha.\n\n[laughs]\n\nWell... so", "Ha. [laughs] ¶ Well... so ¶"),
-        ("Привет\n\nThat means hello.", "Привет That means hello. ¶"),
+        ("Привет\n\nThat means hello.", "Привет ¶ That means hello. ¶"),
         ("😀\n\n---", ""),
     ],
 )
@@ -67,3 +71,71 @@ def test_dividing_loses_nothing(piece, repeats):
 def test_markup_costs_no_word(pieces):
     found = passages("".join(pieces), "en")
     assert sum(passage.spoken.count("word") for passage in found) == pieces.count("word")
+
+
+def heard(text):
+    """As Piper and Kokoro read the passages, with what was left out and the subtitles."""
+    found = passages(text, "en", any_script=False)
+    said = [in_own_script(spoken_text(each.spoken, "en"), "en") for each in joined(p for p in found if p.spoken)]
+    captions = [caption(each.written, each.left_out) for each in found if each.spoken]
+    return " ".join(said), " ".join(word for each in found for word in each.left_out), " ".join(captions)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Press <Enter>", "Press Enter"),
+        ("Press <Del>, <A> or <B>.", "Press Del, A or B."),
+        ("She cast [Frost Bolt] at it.\n\n[Quest Complete]", "She cast Frost Bolt at it. Quest Complete"),
+        ("<Can you hear me> the hawk asked.\n\n<I am here>", "Can you hear me the hawk asked. I am here"),
+        ("<p>&lt;Can you hear me?&gt; it asked.</p><p>&lt;Fly. Now.&gt;</p>", "Can you hear me? it asked. Fly. Now."),
+        ("They played <<Rebirth>> all night.", "They played Rebirth all night."),
+        ("Put the <title> here, <script> there <!-- and stop", "Put the title here, script there!-- and stop"),
+        ("If a<b and c>d then stop", "If a b and c d then stop"),
+        ("[Ann]: Hello\n\n[Frost](ready) now", "Ann: Hello Frost (ready) now"),
+        ("[T]he cat walk[ed] to [[Main Page]].", "The cat walked to Main Page."),
+        ("Press [1] now.[2] Say [[θɪŋk]] in 5 μm.", "Press 1 now. Say [[θɪŋk]] in 5 μm."),
+        ("~~~ The End ~~~", "The End"),
+        ("Which?\n\n12.\n\nYes.", "Which? 12. Yes."),
+        ("| a | b |\n|---|---|\n| one | two | three |", "a, b one, two, three"),
+        ('<speak>Go <break time="1s"/><answer>on</answer> [laughs] <sigh></speak>', "Go on"),
+    ],
+)
+def test_only_known_tags_are_markup(text, said):
+    assert heard(text)[0] == said
+
+
+def test_a_sentence_in_another_script_is_listed_and_costs_no_neighbour():
+    text = "Yes. Это очень длинное предложение. No. 我有3个。He said 你好, [sighs] twice."
+    assert heard(text) == (
+        "Yes. No. He said, twice.",
+        "Это очень длинное предложение. 我有3个。 你好",
+        "Yes. No. He said, twice.",
+    )
+    assert passages("李 came.", "en", {"李": "Lee"}, any_script=False)[0].left_out == ()
+
+
+WORDS = ["wab", "Wob", "wubwub" * 9, "Привет", "你好", "λόγος"]
+BETWEEN = r"< > << [ ] [[ ( ) { } &lt; &gt; * ** _ ` ``` ~~~ # - | |-| : . ? ! , \" ' … 😀 --> <!-- <br> <b> </b> 7."
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(WORDS),
+            st.lists(st.sampled_from([*BETWEEN.split(), "[laughs]", " ", " ", "\n", "\n\n"]), min_size=1, max_size=3),
+        ),
+        max_size=14,
+    )
+)
+def test_every_word_is_spoken_or_reported_and_subtitles_hold_what_is_spoken(pieces):
+    text = "".join(word + "".join(between) for word, between in pieces)
+    assume(not re.search(r"(?s)<!--.*-->|\][(:].*(\w\.\w|/)", text))  # a comment, or a link to an address
+
+    def words(text):
+        return re.findall("|".join(WORDS).lower(), text.lower())
+
+    said, left_out, subtitles = map(words, heard(text))
+    assert sorted(said + left_out) == sorted(words(text))
+    assert subtitles == said == [word for word in words(text) if word.isascii()]

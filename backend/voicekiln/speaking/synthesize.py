@@ -19,9 +19,9 @@ from voicekiln.runs.records import Run
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.pronunciations import saved_pronunciations
 from voicekiln.speaking.recordings import read_prompt, read_recording
-from voicekiln.speaking.text import check_text, checked_passages, script_warning, scripts_of
+from voicekiln.speaking.text import check_text, checked_reading, scripts_of
 from voicekiln.speaking.voices import NamedVoice, default_voice
-from voicekiln.text.passages import Passage
+from voicekiln.text.passages import Passage, joined
 from voicekiln.validation import checked
 
 SPEEDS = (0.5, 2.0)
@@ -56,9 +56,10 @@ def say_to_file(
     check_target(out)
     chosen = default_voice(project, SPEAKS, verify=True)
     synthesis = synthesis_options(chosen, prompt, options, speed, variation)
-    spoken = utterances(checked_passages(text, chosen.run.language, saved_pronunciations(project)))
-    if warning := script_warning(" ".join(each.text for each in spoken), known_scripts(chosen.run)):
-        progress.note(warning, warning=True)
+    found = checked_reading(text, chosen, saved_pronunciations(project))
+    if found.warning:
+        progress.note(found.warning, warning=True)
+    spoken = utterances(joined(found.passages))
     return _written(chosen, say(load(chosen, progress), spoken, synthesis, progress), out)
 
 

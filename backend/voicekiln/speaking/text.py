@@ -1,14 +1,59 @@
 """From what the user typed to the passages that a voice is given."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from voicekiln.errors import InputError
+from voicekiln.speaking.voices import NamedVoice
 from voicekiln.text.characters import has_words, scripts_of
+from voicekiln.text.languages import family_of
 from voicekiln.text.normalize import spoken_text
 from voicekiln.text.passages import Passage, joined, passages
+from voicekiln.text.scripts import unreadable
 
 MOST_CHARACTERS = 20_000  # about 20 minutes of speech
+MOST_NAMED = 80  # characters of what is left out
 _NOTHING_TO_SAY = "There is nothing to say. Type some words first."
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a voice will make of a text, known before any of it is spoken."""
+
+    passages: list[Passage]  # each has something to say
+    left_out: list[str]
+    warning: str | None
+
+
+def reading(text: str, voice: NamedVoice, pronunciations: Mapping[str, str]) -> Reading:
+    found = passages(text, voice.run.language, pronunciations, any_script=voice.recipe.reads_any_script)
+    spoken = [passage for passage in found if passage.spoken]
+    left_out = [word for passage in found for word in passage.left_out]
+    warning = left_out_warning(left_out) or untrained_script_warning(" ".join(each.spoken for each in spoken), voice)
+    return Reading(spoken, left_out, warning)
+
+
+def checked_reading(text: str, voice: NamedVoice, pronunciations: Mapping[str, str]) -> Reading:
+    if (found := reading(check_text(text), voice, pronunciations)).passages:
+        return found
+    if found.left_out:
+        raise unreadable(" ".join(found.left_out), family_of(voice.run.language))
+    raise InputError(_NOTHING_TO_SAY)
+
+
+def left_out_warning(words: Sequence[str]) -> str | None:
+    if not (named := " ".join(words)):
+        return None
+    scripts = " or ".join(sorted(scripts_of(named)))
+    shown = f'"{named}"' if len(named) <= MOST_NAMED else f'"{named[:MOST_NAMED]}…" ({len(words):,} words in all)'
+    return f"Left out {shown}, since this voice cannot read {scripts} script. Give a pronunciation in its own letters."
+
+
+def untrained_script_warning(spoken: str, voice: NamedVoice) -> str | None:
+    """For a voice that tries every script."""
+    if not voice.recipe.reads_any_script:
+        return None
+    return script_warning(spoken, scripts_of("".join(clip.text or "" for clip in voice.run.snapshot()["train"])))
 
 
 def check_text(text: str | None) -> str:

@@ -1,6 +1,7 @@
 """Plain text, Markdown or HTML as blocks of plain lines. Plain text is read as Markdown, of which it is a case."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from html.parser import HTMLParser
@@ -8,9 +9,11 @@ from typing import TYPE_CHECKING
 
 from voicekiln.text.characters import tidy_text, without_controls
 from voicekiln.text.sentences import ends_sentence
+from voicekiln.text.tags import mark_literal_angles
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 _WRAPPED_FROM = 45  # characters; text is not hard-wrapped to a narrower column
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?:[a-z_-]+:.*\n(?:[ -].*\n)*){1,50}---[ \t]*\n")
@@ -19,6 +22,8 @@ _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _PARAGRAPH_TAGS = {"p", "div", "blockquote", "pre", "hr", "ul", "ol", "dl", "table", "section", "article", *_HEADINGS}
 _LINE_TAGS = {"br", "li", "tr", "dt", "dd"}
 _UNSPOKEN_TAGS = {"script", "style", "title"}
+_LITERAL_ANGLE = "\x01"  # stands for "<" while the markup is read; a text has lost its own control characters by then
+_LINK_TARGET = re.compile(r"^$|^[#/]|^(?:mailto|tel|data):|://|\w[./]\w")
 
 
 @dataclass
@@ -29,26 +34,51 @@ class Block:
 
 def blocks(text: str) -> list[Block]:
     source = _FRONT_MATTER.sub("", re.sub(r"\r*\n|[\r\u2028]", "\n", without_controls(text)))
-    tokens = _markdown().parse(re.sub(r"(?<=\d)\*(?=\d)", "×", source))  # or 2*3*4 would be emphasis, and read 234
-    number = ""
-    for token in tokens:
-        if token.type == "list_item_open" and token.info:  # HTML would drop the number, which may be a year
-            number = f"{token.info}. "
-        elif token.type == "inline" and token.children and number:
-            token.children.insert(0, token.copy(type="text", content=number, children=None))
-            number = ""
+    source = re.sub(r"(?<=\d)\*(?=\d)", "×", source)  # or 2*3*4 would be emphasis, and read 234
+    source = mark_literal_angles(source, _LITERAL_ANGLE)
+    tokens = list(_with_dropped_words(_markdown().parse(source), source.split("\n")))
     reader = _BlockReader()
-    reader.feed(_markdown().renderer.render(tokens, _markdown().options, {}).replace("<![", "&lt;!["))
+    reader.feed(_markdown().renderer.render(tokens, _markdown().options, {}))
     reader.close()
     return [block for block in reader.blocks if block.lines]
+
+
+def _with_dropped_words(tokens: list["Token"], lines: list[str]) -> Iterator["Token"]:
+    """HTML has no place for a list item's number, which may be a year, a fence's caption, or a row's extra cells."""
+
+    def text(content: str) -> "Token":
+        return tokens[0].copy(type="text", content=content, children=None)
+
+    number, row, cells = "", "", 0
+    for token in tokens:
+        if token.type == "list_item_open" and token.info:
+            number += f"{token.info}. "
+        elif number and token.type in ("inline", "fence", "html_block", "list_item_close"):
+            yield text(number)
+            number = ""
+        if token.type == "fence" and not re.fullmatch(r"[a-z\d+#-]*", token.info.strip()):
+            token.content = f"{token.info}\n{token.content}"
+        elif token.type == "tr_open" and token.map:
+            row, cells = lines[token.map[0]].lstrip("> ").strip().removeprefix("|"), 0
+        elif token.type == "td_open":
+            cells += 1
+        elif token.type == "tr_close" and cells:
+            for cell in filter(str.strip, re.split(r"(?<!\\)\|", row)[cells:]):
+                yield from (token.copy(type="html_inline", content="<td>"), text(cell))
+        yield token
 
 
 @cache
 def _markdown() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
+    class Parser(MarkdownIt):
+        def validateLink(self, url: str) -> bool:
+            """In "[Ann]: Hello" and "[Frost Bolt](ready)", no word is an address."""
+            return bool(_LINK_TARGET.search(url))
+
     # Books indent their paragraphs, so indentation is not code.
-    return MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"]).disable("code")
+    return Parser("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"]).disable("code")
 
 
 class _BlockReader(HTMLParser):
@@ -73,7 +103,7 @@ class _BlockReader(HTMLParser):
         self._preformatted &= tag != "pre"
 
     def handle_data(self, data: str) -> None:
-        self._text += "" if self._unspoken else data
+        self._text += "" if self._unspoken else data.replace(_LITERAL_ANGLE, "<")
 
     def close(self) -> None:
         super().close()

@@ -1,15 +1,18 @@
 """A document as the passages that a voice is given, with the pause after each."""
 
-from collections import Counter
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from voicekiln.text.characters import has_words, plain_characters, scripts_of
+from voicekiln.text.characters import has_words, plain_characters
+from voicekiln.text.languages import family_of
 from voicekiln.text.markup import blocks
 from voicekiln.text.normalize import has_speech, written_out
 from voicekiln.text.respelling import respell
+from voicekiln.text.scripts import set_aside_foreign
 from voicekiln.text.sentences import LONGEST_PASSAGE, divide, sentences
+from voicekiln.text.tags import unbracketed, without_cues
 
 
 class Pause(Enum):
@@ -26,13 +29,16 @@ class Pause(Enum):
 
 @dataclass(frozen=True)
 class Passage:
-    written: str  # without markup, for subtitles
-    spoken: str
+    written: str  # without markup; empty for the rest of a sentence that grew long when it was written out
+    spoken: str  # empty if all of it is left out
     pause: Pause  # after it
     heading: int = 0  # its level, if it is one
+    left_out: tuple[str, ...] = ()  # the words of `written` that the voice cannot read
 
 
-def passages(text: str, language: str, pronunciations: Mapping[str, str] | None = None) -> list[Passage]:
+def passages(
+    text: str, language: str, pronunciations: Mapping[str, str] | None = None, *, any_script: bool = True
+) -> list[Passage]:
     """One for each sentence or heading of plain text, Markdown or HTML; several for one over `LONGEST_PASSAGE`."""
     found: list[Passage] = []
 
@@ -44,14 +50,35 @@ def passages(text: str, language: str, pronunciations: Mapping[str, str] | None 
         for line in block.lines:
             for sentence in [line] if block.heading else sentences(line):
                 for written in divide(sentence):
-                    spoken = written_out(respell(plain_characters(written), pronunciations or {}), language)
-                    first, *rest = divide(spoken)
-                    pieces = [(written, first), *(("", piece) for piece in rest)]
-                    found += [Passage(*piece, Pause.CLAUSE, block.heading) for piece in pieces if has_words(piece[1])]
+                    spoken, left_out = spoken_form(written, language, pronunciations or {}, any_script)
+                    first, *rest = list(filter(has_words, divide(spoken))) or [""]
+                    if first or left_out:
+                        found.append(Passage(written, first, Pause.CLAUSE, block.heading, left_out))
+                        found += [Passage("", piece, Pause.CLAUSE, block.heading) for piece in rest]
                 pause_at_least(Pause.SENTENCE)
             pause_at_least(Pause.LINE)
         pause_at_least(Pause.HEADING if block.heading else Pause.PARAGRAPH)
-    return _attach_unreadable(found)
+    return _attach_cues(found) or (found if any_script else [])  # Bark can perform a cue alone
+
+
+def spoken_form(
+    written: str, language: str, pronunciations: Mapping[str, str], any_script: bool
+) -> tuple[str, tuple[str, ...]]:
+    """What a voice is given for a sentence without markup, and the words that are left out of that."""
+    text = unbracketed(respell(plain_characters(written), pronunciations))
+    own, foreign = (text, []) if any_script else set_aside_foreign(text, family_of(language))
+    spoken = written_out(own, language)
+    if foreign and not any(map(str.isalpha, without_cues(own))):  # its numbers would mean nothing by themselves
+        return "", tuple(without_cues(written).split())
+    return spoken if has_words(spoken) else "", tuple(foreign)
+
+
+def caption(written: str, left_out: Iterable[str]) -> str:
+    """The words of a passage that are heard, as they were written."""
+    heard = without_cues(written)
+    for word in sorted(left_out, key=len, reverse=True):
+        heard = heard.replace(word, " ")
+    return written if heard == written else re.sub(r" (?=[,.;:!?](?: |$))", "", " ".join(heard.split()))
 
 
 def joined(found: Iterable[Passage]) -> list[Passage]:
@@ -66,28 +93,23 @@ def joined(found: Iterable[Passage]) -> list[Passage]:
     return merged
 
 
-def _attach_unreadable(found: list[Passage]) -> list[Passage]:
-    """A passage of only tags, or only in another script, joins its neighbour: by itself a voice would refuse it."""
-    lengths: Counter[str] = Counter()
+def _attach_cues(found: list[Passage]) -> list[Passage]:
+    """A passage of only cues, such as "[laughs]", joins its neighbour: by itself most voices would refuse it."""
+
+    def is_cue(passage: Passage) -> bool:
+        return bool(passage.spoken) and not has_speech(passage.spoken)
+
+    kept: list[Passage] = []
     for passage in found:
-        lengths.update(dict.fromkeys(scripts_of(passage.spoken), len(passage.spoken)))
-    usual = {"Latin", *(script for script, _ in lengths.most_common(1))}
-
-    def is_unreadable(passage: Passage) -> bool:
-        own = scripts_of(passage.spoken)
-        return not has_speech(passage.spoken) or bool(own and not own & usual)
-
-    kept = found[:1]
-    for passage in found[1:]:
-        fits = len(kept[-1].spoken) + len(passage.spoken) < LONGEST_PASSAGE
-        if fits and (is_unreadable(passage) or is_unreadable(kept[-1])):
+        joins = kept and kept[-1].spoken and passage.spoken and (is_cue(passage) or is_cue(kept[-1]))
+        if joins and len(kept[-1].spoken) + len(passage.spoken) < LONGEST_PASSAGE:
             kept[-1] = _merged(kept[-1], passage)
-        elif has_speech(passage.spoken):
+        else:
             kept.append(passage)
-    return kept
+    return [passage for passage in kept if not is_cue(passage)]
 
 
 def _merged(first: Passage, second: Passage) -> Passage:
     written, spoken = f"{first.written} {second.written}".strip(), f"{first.spoken} {second.spoken}"
     pause = max(first.pause, second.pause, key=lambda pause: pause.seconds)
-    return Passage(written, spoken, pause, first.heading or second.heading)
+    return Passage(written, spoken, pause, first.heading or second.heading, first.left_out + second.left_out)

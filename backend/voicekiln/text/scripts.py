@@ -7,10 +7,12 @@ import regex
 
 from voicekiln.errors import InputError
 from voicekiln.text.characters import has_words
+from voicekiln.text.tags import PHONEMES
 
 MOST_SKIPPED_WORDS = 3  # of a text that is mostly in another script
 # A lone Greek letter is a symbol, which espeak reads well.
-_NOT_LATIN = regex.compile(r"(?!\p{Greek}(?!\p{L}))(?:[^\P{L}\p{Latin}\p{Common}]\p{M}*)+")
+_LETTERS = r"(?:[^\P{L}\p{Latin}\p{Common}][\p{M}ー\u200c\u200d]*+)++"
+_NOT_LATIN = regex.compile(rf"{PHONEMES}|(?!\p{{Greek}}(?!\p{{Greek}}))({_LETTERS})")
 # By the first word of their letters' Unicode names. Every language may use Latin letters too.
 _LANGUAGES_BY_SCRIPT = {
     "ARABIC": "ar fa ku ps sd ug ur",
@@ -54,14 +56,29 @@ def foreign_script(text: str, family: str) -> str | None:
     return foreign.most_common(1)[0][0].title().replace("Cjk", "Chinese")
 
 
+def set_aside_foreign(text: str, family: str) -> tuple[str, list[str]]:
+    """The text without its words in a script that the language does not use, and those words."""
+    foreign: list[str] = []
+
+    def own(word: regex.Match[str]) -> str:
+        if not word[1] or not foreign_script(word[1], family):
+            return word[0]
+        foreign.append(word[1])
+        return " "
+
+    return text if text.isascii() else _NOT_LATIN.sub(own, text), foreign
+
+
 def in_own_script(text: str, family: str) -> str:
     """Without the odd word in another script. A text that is mostly in one is refused."""
-    foreign = [word for word in _NOT_LATIN.findall(text) if foreign_script(word, family)]
-    own = _NOT_LATIN.sub(lambda word: " " if word[0] in foreign else word[0], text)
-    script = foreign_script(text, family)
-    if script and (len(foreign) > MOST_SKIPPED_WORDS or not has_words(own)):
-        raise InputError(
-            f'The text is in {script} script, and this voice reads the language "{family}". '
-            "Write it in that language, or train a voice for the other."
-        )
+    own, foreign = set_aside_foreign(text, family)
+    if foreign and foreign_script(text, family) and (len(foreign) > MOST_SKIPPED_WORDS or not has_words(own)):
+        raise unreadable(text, family)
     return own
+
+
+def unreadable(text: str, family: str) -> InputError:
+    return InputError(
+        f"The text is in {foreign_script(text, family) or 'another'} script, and this voice reads the language "
+        f'"{family}". Write it in that language, or train a voice for the other.'
+    )
