@@ -22,7 +22,7 @@ _ABBREVIATIONS = (
 _BREAKS_BY_PREFERENCE = (r"[.!?…।؟][\"'”’)]? |[。！？]", r"[,;:—،] |[，、；]", " ")
 
 
-def sentences(line: str) -> list[str]:
+def sentences(line: str, language: str = "en") -> list[str]:
     cuts = [0]
     for end in _END.finditer(line):
         if ends_sentence(line[max(cuts[-1], end.start() - 12) : end.end()], line[end.end() : end.end() + 16]):
