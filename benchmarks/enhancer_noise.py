@@ -27,7 +27,7 @@ from voicekiln.recipes.enhancer.noises import looped_crop, mix_at_snr
 from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.intelligibility import WerScorer
 from voicekiln.scoring.measures import interval
-from voicekiln.speaking.voices import default_voice
+from voicekiln.speaking.voices import voice_in_use
 
 SNR_DB, LEAST_GAIN_DB, UNCHANGED_DB = 5, 3, 20
 RATED_EVERY = 6  # DNSMOS is slow
@@ -55,7 +55,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=60, help="of speech for each noise")
     parser.add_argument("--options", type=json.loads, default={}, help="the enhancer's, as a JSON object")
     options = parser.parse_args()
-    named = default_voice(Project.at(options.project), CLEANS)
+    named = voice_in_use(Project.at(options.project), CLEANS)
     if named.run.settings.noise_folder:
         print("This run had a noise_folder: the figures hold only if these noises were not in it.")
     enhancer, synthesis = named.load(), SynthesisOptions(options=options.options)

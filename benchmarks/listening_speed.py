@@ -17,10 +17,10 @@ from voicekiln.exporting.export import finish_run
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs
-from voicekiln.runs.test_sentences import SPARE_SENTENCES
 from voicekiln.scoring.tables import headline, method_note, score_rows
 from voicekiln.speaking.client import SynthesisClient
-from voicekiln.speaking.voices import default_voice
+from voicekiln.speaking.voices import voice_in_use
+from voicekiln.text.samples import SAMPLE_SENTENCES
 
 
 class Stopwatch(Progress):
@@ -48,8 +48,8 @@ def time_finishing(project: Project) -> None:
 
 
 def time_speaking(project: Project) -> None:
-    speaker, voice, seconds = SynthesisClient(), default_voice(project), []
-    for text in SPARE_SENTENCES["en"]:
+    speaker, voice, seconds = SynthesisClient(), voice_in_use(project), []
+    for text in SAMPLE_SENTENCES["en"]:
         started = time.monotonic()
         speaker.say(voice, text, SynthesisOptions())
         seconds.append(time.monotonic() - started)

@@ -21,7 +21,7 @@ from voicekiln.jobs.queue import latest_job
 from voicekiln.library.projects import Library
 from voicekiln.narration.records import TAKES
 from voicekiln.project.project import Project
-from voicekiln.runs.test_sentences import SPARE_SENTENCES
+from voicekiln.text.samples import SAMPLE_SENTENCES
 
 SENTENCE_WORDS, PARAGRAPH_SENTENCES, CHAPTER_SENTENCES = 16, 5, 200
 
@@ -36,7 +36,7 @@ def install_humming(folder: Path) -> None:
 
 def write_book(path: Path, words: int) -> Path:
     """No two sentences are the same, so none is answered from the cache."""
-    vocabulary, chance = [word for word in " ".join(SPARE_SENTENCES["en"]).split() if word.isalpha()], random.Random(0)
+    vocabulary, chance = [word for word in " ".join(SAMPLE_SENTENCES["en"]).split() if word.isalpha()], random.Random(0)
     with path.open("w") as file:
         for number in range(words // SENTENCE_WORDS):
             file.write(f"\n\n# Chapter {number // CHAPTER_SENTENCES + 1}" * (number % CHAPTER_SENTENCES == 0))

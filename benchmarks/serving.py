@@ -21,8 +21,8 @@ import psutil
 from voicekiln.audio.encoder import RATE
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
-from voicekiln.runs.test_sentences import SPARE_SENTENCES
 from voicekiln.serving.service import SpeechService
+from voicekiln.text.samples import SAMPLE_SENTENCES
 
 APP = Path(__file__).parents[1] / "app.py"
 PARAGRAPH = (
@@ -72,7 +72,7 @@ def crowd(http: httpx.Client, body: dict[str, str], language: str) -> None:
     from voicekiln.audio.distance import normalize_for_scoring
     from voicekiln.scoring.intelligibility import WerScorer
 
-    spare = SPARE_SENTENCES["en"]
+    spare = SAMPLE_SENTENCES["en"]
     texts = [f"{spare[n % len(spare)]} {spare[(n + 1 + n // len(spare)) % len(spare)]}" for n in range(CLIENTS)]
     with ThreadPoolExecutor(CLIENTS) as pool:
         answers = list(pool.map(lambda text: http.post("audio/speech", json=body | {"input": text}), texts))

@@ -8,6 +8,7 @@ from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import get_run, list_runs
 from voicekiln.runs.storage import delete_checkpoints, delete_run, disk_use, spare_checkpoints
+from voicekiln.speaking.in_use import use_voice
 
 LOSSES = [{"pitch_hz": 200, "validation": loss} for loss in (3, 1, 2, 2, 2)]
 
@@ -20,6 +21,7 @@ def test_only_what_nothing_needs_can_be_deleted(project):
     finish_run(make_run(project, LOSSES), SILENT, "cpu")
     make_run(project, start_from="run-001/main/step-30")
     run = get_run(project, "run-001")
+    use_voice(project, "run-002")
     assert [checkpoint.name for checkpoint in spare_checkpoints(run)] == names(10, 40)
     for step, reason in [(20, "exported"), (30, "unfinished run"), (50, "goes on")]:
         with pytest.raises(InputError, match=reason):

@@ -23,7 +23,7 @@ from voicekiln.project.backup import backup_of
 from voicekiln.project.project import DATABASE
 from voicekiln.runs.checkpoints import OPTIMIZER, list_checkpoints
 from voicekiln.runs.records import get_run, list_runs
-from voicekiln.speaking.voices import default_voice
+from voicekiln.speaking.voices import voice_in_use
 from voicekiln.training import clock, compaction
 from voicekiln.workflows.commands import project_report, train_from_spec
 
@@ -114,7 +114,7 @@ def test_a_damaged_export_is_refused_and_made_again(stocked_project, tiny_settin
     for file in (model, config):
         halve(file)
         with pytest.raises(InputError, match=f"{file.name} is damaged"):
-            default_voice(stocked_project).load()
+            voice_in_use(stocked_project).load()
         if age == "new":
             assert "is damaged" in project_report(stocked_project)["warnings"][-1]
             with pytest.raises(InputError, match="is damaged"):

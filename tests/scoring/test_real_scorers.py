@@ -14,11 +14,11 @@ from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.catalog import ENGLISH_BASES
 from voicekiln.recipes.piper.voice import OnnxVoice
-from voicekiln.runs.test_sentences import SPARE_SENTENCES
 from voicekiln.scoring.intelligibility import WerScorer
+from voicekiln.text.samples import SAMPLE_SENTENCES
 
 pytestmark = pytest.mark.slow
-TEXTS = SPARE_SENTENCES["en"][:3]
+TEXTS = SAMPLE_SENTENCES["en"][:3]
 
 
 @pytest.fixture

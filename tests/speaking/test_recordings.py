@@ -19,7 +19,7 @@ from voicekiln.scoring.blind import QUESTIONS, start_test
 from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.tables import method_note
 from voicekiln.speaking.recordings import read_prompt, read_recording
-from voicekiln.speaking.voices import default_voice, find_voice
+from voicekiln.speaking.voices import find_voice, voice_in_use
 from voicekiln_ui.access import uploaded
 
 PROMPT = Audio(hum("one two three four five six", 250), RATE)
@@ -82,7 +82,7 @@ def test_a_bad_prompt_is_explained(project, tmp_path, monkeypatch, samples, mess
         read_prompt(run, path)
     monkeypatch.setattr(HummingRecipe, "takes_prompt", False)
     with pytest.raises(InputError, match="cannot imitate"):
-        read_prompt(default_voice(project).run, path)
+        read_prompt(voice_in_use(project).run, path)
 
 
 def test_an_upload_field_gives_only_uploads(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ from typing import Any
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.card import card_text
+from voicekiln.exporting.promotion import settle_voice_in_use
 from voicekiln.exporting.verify import verify_export
 from voicekiln.files import remove, replacing
 from voicekiln.progress import Progress
@@ -25,6 +26,7 @@ from voicekiln.runs.exports import (
     has_checksums,
     save_export,
 )
+from voicekiln.runs.in_use import kept_versions
 from voicekiln.runs.records import Run, get_run, recommended_name
 from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.evaluate import score_run
@@ -68,7 +70,7 @@ def repair_export(run: Run, progress: Progress) -> bool:
     with suppress(InputError):  # or else that checkpoint is damaged too
         if export and (earlier := find_voice(run.project, export.voice)).weights():
             voice = earlier
-    export_voice(voice, progress, free_device(run))
+    export_voice(voice, progress, free_device(run), competes=False)
     return True
 
 
@@ -77,14 +79,15 @@ def export_job(project: Project, progress: Progress, voice: str, changes: dict[s
     named = find_voice(project, voice)
     check_idle(named.run)
     named = replace(named, run=replace(named.run, stored_settings=named.run.stored_settings | changes))
-    return {"exports": export_voice(named, progress, free_device(named.run)).files}
+    return {"exports": export_voice(named, progress, free_device(named.run), competes=False).files}
 
 
-def export_voice(voice: NamedVoice, progress: Progress, device: str) -> Export:
-    """The run's earlier export stays in place until this one has been tried."""
+def export_voice(voice: NamedVoice, progress: Progress, device: str, *, competes: bool = True) -> Export:
+    """The run's earlier export stays until this one has been tried. One that `competes` may be taken into use."""
     run, project = voice.run, voice.run.project
     if voice.part in ("base", "export"):
         raise InputError("Only a checkpoint can be exported. Choose one of the steps.")
+    _check_replaceable(voice)
     recipe, context, folder = get_recipe(run.recipe), context_of(run, progress, device), export_folder(run)
     progress.update(f"Exporting the {recipe.kind.noun}")
     with replacing(folder) as partial:
@@ -102,7 +105,26 @@ def export_voice(voice: NamedVoice, progress: Progress, device: str) -> Export:
     remove(archive_path(run))
     save_export(run, export)
     progress.note(check.warning or check.describe(), warning=bool(check.warning))
+    settle_voice_in_use(get_run(project, run.id), progress, competes=competes)
     return export
+
+
+def _check_replaceable(new: NamedVoice) -> None:
+    """A version that is in use goes on speaking from its checkpoint, so that must be whole."""
+    run, old = new.run, get_export(new.run)
+    if not old or old.voice == new.name or not (reason := kept_versions(run.project).get(old.voice)):
+        return
+    try:
+        find_voice(run.project, old.voice).weights()
+    except InputError as error:
+        try:
+            check_export(run)
+        except InputError:
+            return  # nothing is left to lose
+        raise InputError(
+            f"The export is the only whole copy of {part_label(old.voice)}, which has to stay, since {reason}. "
+            "Choose another version for that first."
+        ) from error
 
 
 def _chosen(run: Run) -> tuple[NamedVoice, str]:

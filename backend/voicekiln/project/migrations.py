@@ -6,10 +6,10 @@ from pathlib import Path
 from sqlite_utils import Database, Migrations
 
 from voicekiln.errors import InputError
-from voicekiln.project.schema import dataset, listening, training
+from voicekiln.project.schema import dataset, listening, training, upgrades
 from voicekiln.project.store import connect, transaction
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 migrations = Migrations("voicekiln")
 
@@ -22,6 +22,13 @@ def format_1(db: Database) -> None:
 @migrations()
 def format_2(db: Database) -> None:
     _run_script(db, dataset.REJECTION_KINDS)
+
+
+@migrations()
+def format_3(db: Database) -> None:
+    _run_script(db, listening.IN_USE + training.TIME_LEFT)
+    upgrades.record_voice_in_use(db)
+    upgrades.complete_run_settings(db)
 
 
 def bring_up_to_date(path: Path) -> None:

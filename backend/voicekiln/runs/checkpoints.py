@@ -12,6 +12,7 @@ from voicekiln.contract.recipe import Weights
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import discard, read_json
 from voicekiln.project.project import Project
+from voicekiln.runs.in_use import kept_versions
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.references import CheckpointRef
 
@@ -141,10 +142,11 @@ def weights_of(run: Run, which: Checkpoint | Literal["lowest_loss", "last"]) -> 
 def prune(run: Run, stage: str, keep_last: int, keep_milestones: bool = False) -> None:
     checkpoints = list_checkpoints(run, stage)
     lowest_loss = min(reversed(checkpoints), key=by_validation)
+    kept = kept_versions(run.project)
     milestone = 0
     for checkpoint in checkpoints[:-keep_last]:
         if keep_milestones and checkpoint.step >= 2 * milestone:
             milestone = checkpoint.step
-        elif checkpoint != lowest_loss:
+        elif checkpoint != lowest_loss and checkpoint.name not in kept:
             with suppress(OSError):  # another program has it open, and the next save tries again
                 discard(checkpoint.folder)

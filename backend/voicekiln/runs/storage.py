@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.errors import InputError
 from voicekiln.files import discard, size_bytes
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import active_jobs
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints, pick
 from voicekiln.runs.exports import archive_path, export_folder, get_export
+from voicekiln.runs.in_use import books_by_version, kept_versions, record_in_use, versions_in_use
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.runs.references import CheckpointRef
 
@@ -49,7 +51,7 @@ def protected(run: Run, *, verify: bool = False) -> dict[str, str]:
         reasons[recommended["checkpoint"]] = "it is the recommended one"
     if export := get_export(run):
         reasons[export.voice] = "it is the exported one"
-    return reasons
+    return reasons | kept_versions(run.project)
 
 
 def spare_checkpoints(run: Run) -> list[Checkpoint]:
@@ -78,7 +80,10 @@ def delete_run(run: Run) -> int:
         _check_unused(run)
         if any(CheckpointRef.parse(parent).run_id == run.id for parent in _parents(run)):
             raise InputError(f"An unfinished run starts from {run.id}. Finish or delete that one first.")
+        check_no_book_uses(run)
         freed = sum(disk_use(run).values())
+        if is_in_use(run) and (version := successor(run)):
+            record_in_use(run.project, version)
         with run.project.transaction() as db:
             db.execute(
                 "DELETE FROM blind_tests WHERE one LIKE :voices OR other LIKE :voices", {"voices": f"{run.id}/%"}
@@ -87,6 +92,30 @@ def delete_run(run: Run) -> int:
         run.project.back_up()
         _delete([path for path in (archive_path(run), run.folder, export_folder(run)) if path.exists()])
     return freed
+
+
+def check_no_book_uses(run: Run) -> None:
+    for version, titles in books_by_version(run.project).items():
+        if CheckpointRef.parse(version).run_id == run.id:
+            raise InputError(
+                f'The book "{titles[0]}" is read in the voice of {run.id}. '
+                "Give that book another voice or delete it first."
+            )
+
+
+def is_in_use(run: Run) -> bool:
+    return any(CheckpointRef.parse(version).run_id == run.id for version in versions_in_use(run.project).values())
+
+
+def successor(run: Run) -> str | None:
+    """The version in use once this run is gone: of the run that was in use before it, or else the newest export."""
+    sql = """
+        SELECT recipe, coalesce(voice, version) AS name FROM runs
+        LEFT JOIN exports ON exports.run = id LEFT JOIN in_use ON in_use.run = id
+        WHERE id != ? AND name IS NOT NULL ORDER BY turn DESC, runs.rowid DESC"""
+    kind = get_recipe(run.recipe).kind
+    alike = [name for name, recipe in all_recipes().items() if recipe.kind == kind]
+    return next((row["name"] for row in run.project.query(sql, run.id) if row["recipe"] in alike), None)
 
 
 def _delete(paths: Sequence[Path]) -> None:

@@ -6,48 +6,11 @@ from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.clips import Clip
 from voicekiln.dataset.text import plain_words
 from voicekiln.runs.records import Run
-from voicekiln.text.languages import family_of
+from voicekiln.text.samples import sample_sentences
 
 MOST_SENTENCES = 9
 MOST_SECONDS = 30.0  # for each voice; scoring time is in proportion
 USUAL_SECONDS = 3.0
-
-# For a dataset too small to hold out enough of its own.
-SPARE_SENTENCES = {
-    "en": [
-        "She kept the old letters in a box under the stairs.",
-        "The last train leaves shortly before midnight.",
-        "Would you mind closing the kitchen window?",
-        "Fresh bread tastes best with a little butter.",
-        "They painted the garden fence a bright shade of green.",
-        "Nobody expected so much rain in the middle of June.",
-        "His voice was easy to hear from the back of the hall.",
-        "We should choose a quieter place for our next meeting.",
-        "The children laughed when the puppy chased its tail.",
-        "A thick fog usually covers the valley until noon.",
-    ],
-    "de": [
-        "Der letzte Zug fährt kurz vor Mitternacht.",
-        "Würdest du bitte das Fenster in der Küche schließen?",
-        "Frisches Brot schmeckt am besten mit etwas Butter.",
-        "Niemand hatte im Juni mit so viel Regen gerechnet.",
-        "Die Kinder spielen heute den ganzen Tag im Garten.",
-    ],
-    "es": [
-        "El último tren sale poco antes de la medianoche.",
-        "¿Puedes cerrar la ventana de la cocina?",
-        "El pan recién hecho sabe mejor con mantequilla.",
-        "Nadie esperaba tanta lluvia a mediados de junio.",
-        "Los niños juegan todo el día en el jardín.",
-    ],
-    "fr": [
-        "Le dernier train part un peu avant minuit.",
-        "Pouvez-vous fermer la fenêtre de la cuisine ?",
-        "Le pain frais est meilleur avec un peu de beurre.",
-        "Personne ne pensait voir autant de pluie en juin.",
-        "Les enfants sont restés toute la journée dans le jardin.",
-    ],
-}
 
 
 @dataclass(frozen=True)
@@ -62,7 +25,7 @@ def unseen_sentences(run: Run) -> list[Sentence]:
     takes_text = get_recipe(run.recipe).kind.takes_text
     used = {_key(clip.text) for clip in snapshot["train"]} | {""}
     held_out = [(Sentence(clip.text or "", clip.audio), clip.seconds) for clip in _typical(snapshot["validation"])]
-    spare = [(Sentence(text), USUAL_SECONDS) for text in SPARE_SENTENCES.get(family_of(run.language), [])]
+    spare = [(Sentence(text), USUAL_SECONDS) for text in sample_sentences(run.language)]
     chosen: list[Sentence] = []
     total_s = 0.0
     for sentence, seconds in held_out + spare * takes_text:

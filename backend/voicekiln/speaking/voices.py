@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from voicekiln.contract.model_kinds import ModelKind
+from voicekiln.contract.model_kinds import SPEAKS, ModelKind
 from voicekiln.contract.recipe import InferenceModel, Recipe, Weights
 from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.errors import InputError, Stopped
@@ -23,6 +23,7 @@ from voicekiln.runs.best import weights_at
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import check_export, damaged_export, get_export, has_checksums
+from voicekiln.runs.in_use import versions_in_use
 from voicekiln.runs.records import Run, get_run, list_runs, recommended_name
 from voicekiln.runs.references import CheckpointRef
 
@@ -58,6 +59,13 @@ class NamedVoice:
     def is_exported(self) -> bool:
         export = get_export(self.run)
         return export is not None and (self.part == "export" or self.name == export.voice)
+
+    @property
+    def is_in_use(self) -> bool:
+        try:
+            return voice_in_use(self.run.project, self.kind, verify=False).source == self.source
+        except InputError:
+            return False
 
     def weights(self) -> Weights:
         return weights_at(self.run, CheckpointRef(self.run.id, self.part))
@@ -147,22 +155,50 @@ def nearest_voice(project: Project, name: str) -> NamedVoice | None:
         return named
     if of_run := [voice for voice in voices if voice.run.id == CheckpointRef.parse(name).run_id]:
         return min(of_run, key=lambda voice: (voice.part != "export", voice.name != recommended_name(voice.run)))
-    return default_voice(project) if voices else None
+    for kind in dict.fromkeys([SPEAKS, *(voice.kind for voice in voices)]):
+        with suppress(InputError):
+            return voice_in_use(project, kind, verify=False)
+    return voices[0] if voices else None
 
 
-def default_voice(project: Project, kind: ModelKind | None = None, *, verify: bool = False) -> NamedVoice:
-    """The newest export, or else the newest run's recommended or last checkpoint. `verify` passes over damaged ones."""
+def voice_of_version(project: Project, version: str) -> NamedVoice:
+    """The exported files while they are this version's, and otherwise its checkpoint."""
+    run = get_run(project, CheckpointRef.parse(version).run_id)
+    export = get_export(run)
+    return NamedVoice(run, "export") if export and export.voice == version else find_voice(project, version)
+
+
+def voice_in_use(project: Project, kind: ModelKind = SPEAKS, *, verify: bool = True) -> NamedVoice:
+    """Until one is exported or chosen, the newest run's best checkpoint. `verify` then passes over damaged ones."""
+    if version := versions_in_use(project).get(kind):
+        try:
+            return voice_of_version(project, version)
+        except InputError as error:
+            raise InputError(
+                f"The files of the {kind.noun} in use ({label_of(version)}) are missing. "
+                "Choose another version in the Listen tab, or with --use."
+            ) from error
     trained = [voice for voice in list_voices(project) if voice.part != "base"]
-    voices = [voice for voice in trained if kind in (None, voice.kind)]
-    if kind and trained and not voices:
+    voices = [voice for voice in trained if voice.kind == kind]
+    if trained and not voices:
         able = " or ".join(f'"{name}"' for name, recipe in all_recipes().items() if recipe.kind == kind)
         wanted = "a text" if kind.takes_text else "a recording"
         raise InputError(
             f'"{project.name}" has no run that can {kind.verb.lower()} {wanted}. Train one with the recipe {able}.'
         )
-    voices.sort(key=lambda voice: (-voice.run.created_at, voice.name != recommended_name(voice.run)))
-    for voice in sorted(voices, key=lambda voice: voice.part != "export"):
+    for voice in sorted(voices, key=lambda voice: (-voice.run.created_at, voice.name != recommended_name(voice.run))):
         with suppress(InputError):
             if not verify or voice.part == "export" or voice.weights():
                 return voice
     raise InputError(f'"{project.name}" has no voice yet. Train one first.')
+
+
+def run_in_use(project: Project) -> str | None:
+    """The name of the run whose voice speaks, if any does."""
+    try:
+        return voice_in_use(project, verify=False).run.id
+    except InputError:
+        return None
+
+
+default_voice = voice_in_use

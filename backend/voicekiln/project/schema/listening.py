@@ -35,3 +35,11 @@ CREATE TABLE blind_rounds (
     PRIMARY KEY (test, number)
 );
 """
+
+IN_USE = """
+CREATE TABLE in_use (
+    turn INTEGER PRIMARY KEY AUTOINCREMENT,  -- of each kind of model, the highest is in use, and the others were
+    run TEXT NOT NULL UNIQUE REFERENCES runs ON DELETE CASCADE,
+    version TEXT NOT NULL
+);
+"""

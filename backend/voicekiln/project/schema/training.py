@@ -77,3 +77,5 @@ CREATE TABLE requests (
     value REAL
 );
 """
+
+TIME_LEFT = "ALTER TABLE jobs ADD COLUMN seconds_left REAL;"
