@@ -6,7 +6,6 @@ from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
 from voicekiln.runs.proposal import propose
-from voicekiln.speaking.text import checked_passages
 
 PIPER = get_recipe("piper")
 
@@ -28,10 +27,9 @@ def test_transcripts_are_normalized_unless_the_run_predates_that(stocked_project
 def test_a_foreign_word_is_skipped_and_a_foreign_text_refused(stocked_project, tiny_settings):
     voice = PIPER.voice(context_for(stocked_project, tiny_settings()), {})
 
-    def lengths(text):
-        said = checked_passages(text, "en", {})
-        return [len(voice.speak(passage.spoken, SynthesisOptions(variation=0)).samples) for passage in said]
+    def length(text):
+        return len(voice.speak(text, SynthesisOptions(variation=0)).samples)
 
-    assert lengths("Say Здравствуйте") == lengths("你好\n\nSay [laughs]") == lengths("Say")
+    assert length("Say Здравствуйте") == length("你好 Say [laughs]") == length("Say")
     with pytest.raises(InputError, match="Cyrillic script"):
-        lengths("Здравствуйте")
+        length("Здравствуйте")

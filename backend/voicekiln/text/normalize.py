@@ -9,18 +9,15 @@ from voicekiln.text.characters import has_words, plain_characters, tidy_text
 from voicekiln.text.english import write_out
 from voicekiln.text.languages import family_of
 from voicekiln.text.sentences import OPENER, OPENERS, sentences
+from voicekiln.text.tags import SOUNDS
 
 RULES_VERSION = 1  # part of a tokenizer's identity: raise it when a rule changes what is said
 
 _RAW_PHONEMES = re.compile(r"(\[\[[^\[\]]{1,400}\]\])")  # Piper's notation, which a pronunciation may use
-_SOUNDS = (
-    r"(?:laugh|chuckl|giggl|sigh|cough|gasp|groan|sniff|sob|breath|inhal|exhal|paus)(?:e|s|es|ing|bing|ter)?"
-    r"|clears throat|music|applause|noise|silence|inaudible|unintelligible|crosstalk"
-)
 # Brackets that begin with a pronoun or an article hold an editor's words, as in "[The mayor] agreed".
 _TAG = re.compile(
     rf"(?<!\[)\[(?!(?i:{OPENERS}) |(?i:he|she|it|they|we|the)\])(?:[^\[\] ]{{1,30}} ?){{1,4}}+\](?![a-z\]])"
-    rf"|(?i:\((?:{_SOUNDS})\)|\*(?:{_SOUNDS})\*)|\[[A-Za-z]{{2,30}}\](?=[a-z])|</?[^\W\d][^<>@]{{0,60}}>"
+    rf"|(?i:\((?:{SOUNDS})\)|\*(?:{SOUNDS})\*)|\[[A-Za-z]{{2,30}}\](?=[a-z])|</?[^\W\d][^<>@]{{0,60}}>"
 )
 _ELLIPSIS = re.compile(r" ?(?:…|\.(?: ?\.){2,}+)[.…]*+([\"'”’»)]*+)([,;:!?]?) ?([\"'“‘«(]?)(\w?)")
 _ADDRESS = re.compile(r"\b(?:https?://(?:www\.)?|www\.)([\w-]+(?:\.[\w-]+)*)(?:[/:?#]\S*(?<![.,;:!?)\"'”’]))?")
