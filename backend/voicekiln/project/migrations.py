@@ -26,7 +26,7 @@ def format_2(db: Database) -> None:
 
 @migrations()
 def format_3(db: Database) -> None:
-    _run_script(db, listening.IN_USE + training.TIME_LEFT)
+    _run_script(db, listening.IN_USE + training.TIME_LEFT + dataset.SOUND_FITS)
     upgrades.record_voice_in_use(db)
     upgrades.complete_run_settings(db)
 

@@ -70,3 +70,11 @@ CREATE TABLE clip_edits (id INTEGER PRIMARY KEY AUTOINCREMENT, description TEXT 
 
 # Format 2. The kinds are those of dataset/rejections.py.
 REJECTION_KINDS = "ALTER TABLE rejections ADD COLUMN kind TEXT NOT NULL DEFAULT 'other'"
+
+SOUND_FITS = """
+CREATE TABLE sound_fits (
+    audio TEXT PRIMARY KEY,
+    checked TEXT NOT NULL,  -- a fingerprint of the text, its language and the method
+    fit REAL NOT NULL  -- how well that text fits the sound
+);
+"""
