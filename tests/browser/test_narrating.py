@@ -8,6 +8,7 @@ from tests.browser.driving import field, open_tab, press, saved, shown
 from tests.scoring.making import humming  # noqa: F401
 from tests.serving.running import decoded, export_humming
 from voicekiln.narration.overview import PAGE_LENGTH
+from voicekiln.speaking.in_use import use_voice
 
 BOOK = "# Woods\n\nIt grew `<b>there</b>`. " + "The wind blew. " * PAGE_LENGTH + "\n\n# Winter\n\nSnow came down.\n"
 
@@ -26,6 +27,10 @@ def test_narrating_correcting_and_serving(page, server, project, tmp_path):
     with av.open(str(download.path())) as file:
         assert [chapter["metadata"]["title"] for chapter in file.chapters()] == ["Woods", "Winter"]
     assert download.suggested_filename == "The tree.m4b"
+    press(page, "Narrate")
+    shown(page, "Add the file to narrate first")
+    press(page, "Make a .srt")
+    assert "Snow came down." in saved(page, "Download the .srt").path().read_text()
 
     rows = page.locator(".vk-sentences [role=listitem]")
     expect(rows.nth(1).get_by_role("textbox")).to_have_value("It grew <b>there</b>.")
@@ -35,8 +40,18 @@ def test_narrating_correcting_and_serving(page, server, project, tmp_path):
     page.keyboard.press("Backspace")
     press(page, "Correct")
     expect(page.get_by_role("button", name="Update the file")).to_be_visible()
+    expect(page.get_by_role("button", name="Download the earlier .m4b")).to_be_visible()
     press(page, "Update the file")
     expect(page.get_by_role("button", name="Download the .m4b")).to_be_visible()
+    export_humming(project, 200)
+    use_voice(project, "run-002")
+    shown(page, "the voice in use: run-002")
+    shown(page, "Read by run-001")
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Change its voice")
+    shown(page, "Read by run-002")
+    expect(page.get_by_role("button", name="Make a .mp3")).to_be_visible()
+    expect(page.get_by_role("button", name="Download the .srt")).to_be_visible()
     field(page, "Find a sentence").fill("rain")
     expect(rows).to_have_count(1)
     page.once("dialog", lambda dialog: dialog.accept())

@@ -1,6 +1,7 @@
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import av
 import numpy as np
@@ -9,17 +10,24 @@ import pytest
 import soundfile
 
 import voicekiln
-from tests.scoring.humming import HummingVoice
+from tests.scoring.humming import HummingVoice, pitch_of
+from tests.scoring.making import make_run
 from tests.serving.running import decoded, export_humming
 from voicekiln.audio.levels import rms
 from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError, Stopped
+from voicekiln.exporting.export import export_voice
 from voicekiln.jobs.queue import add_job, latest_job
 from voicekiln.jobs.worker import run_job
 from voicekiln.narration.editing import take_again
 from voicekiln.narration.overview import overview
-from voicekiln.narration.records import TAKES, Delivery, Narration
-from voicekiln.narration.starting import submit_in_project
+from voicekiln.narration.records import TAKES, Narration, list_narrations
+from voicekiln.narration.starting import submit_update, submit_upload
+from voicekiln.progress import SILENT
+from voicekiln.runs.storage import protected
+from voicekiln.speaking.in_use import use_voice
+from voicekiln.speaking.pronunciations import save_pronunciations
+from voicekiln.speaking.voices import trained_voices
 from voicekiln_ui.cli import main
 
 BOOK = "# Woods\n\nIt grew there. Quiet winds <3 blew.\n\nIt cost $5.\n\n# Winter\n\nSnow came down.\n"
@@ -74,6 +82,14 @@ def cues_of(path):
     return [(seconds(start), seconds(end), text) for start, end, text in found]
 
 
+def files_of(narration):
+    return {file.name: is_current for file, is_current in overview(narration, "", False, 1).files.items()}
+
+
+def pitch_in(path):
+    return pitch_of(decoded(Path(path).read_bytes()))
+
+
 def test_subtitles_fit_the_sound_pauses_fit_the_text_and_the_level_is_even(narrate, said, tmp_path):
     report = narrate(subtitles=tmp_path / "tree.srt")
     (samples, rate), cues = soundfile.read(report["out"]), cues_of(tmp_path / "tree.srt")
@@ -110,8 +126,6 @@ def test_only_what_changed_or_was_damaged_is_spoken_again(narrate, said, book, p
     for take in takes:
         take.write_bytes(take.read_bytes()[: take.stat().st_size // 2])
         assert narrate()["spoken"] == 1
-    export_humming(project, 200)
-    assert narrate()["spoken"] == 7
 
 
 def test_a_stopped_narration_resumes_in_a_moved_project(narrate, said, book, tmp_path, library):
@@ -123,15 +137,15 @@ def test_a_stopped_narration_resumes_in_a_moved_project(narrate, said, book, tmp
     assert voicekiln.narrate(book, "ada", tmp_path / "tree.wav", projects=tmp_path / "home")["spoken"] == 2
 
 
-def test_two_files_of_one_name_each_get_their_own_text(book, said, project, monkeypatch):
+def test_two_waiting_versions_each_get_their_own_text(book, said, project, monkeypatch):
     waiting = []
     monkeypatch.setattr("voicekiln.narration.starting.submit", lambda _, *kind, **given: waiting.append((*kind, given)))
-    for text in ("The first.", "The second."):
+    for text in ("It is the same in both. One.", "It is the same in both. Two."):
         book.write_text(text)
-        submit_in_project(project, book, Delivery("run-001/export"), ".wav", "", False)
+        submit_upload(project, book, [".wav"], False)
     for kind, arguments in waiting:
         run_job(project, add_job(project, kind, arguments)[0])
-    assert said == ["The first.", "The second."] and len(list(project.folder.glob("narration/*/texts/*"))) == 1
+    assert said[1:] == ["One.", "Two."] and len(list(project.folder.glob("narration/*/texts/*"))) == 1
 
 
 def test_a_sentence_that_cannot_be_said_is_left_out_and_listed(narrate, said, book):
@@ -160,15 +174,15 @@ def test_bad_requests_are_refused_before_any_work(narrate, project, book):
 
 
 def test_a_correction_and_a_retake_outlive_an_edit_of_the_file(narrate, said, book, project, speaker):
-    submit_in_project(project, book, Delivery("run-001/export"), ".mp3", ".srt", False)
+    submit_upload(project, book, [".mp3", ".srt"], False)
     before = overview(narration := Narration(project, "tree.md"), "", False, 1)
-    assert before.next_step is None and [file.rpartition("/")[2] for file in before.files] == ["tree.mp3", "tree.srt"]
+    assert before.next_step is None and files_of(narration) == {"tree.mp3": True, "tree.srt": True}
     take_again(narration, before.rows[1].id, "It grew for 2 years.", speaker)
     take_again(narration, before.rows[5].id, before.rows[5].text, speaker)
     with pytest.raises(InputError, match="nothing to say"):
         take_again(narration, before.rows[0].id, " ", speaker)
     after = overview(narration, "", False, 1)
-    assert (after.next_step, after.files) == ("Update the file", [])
+    assert (after.next_step, files_of(narration)) == ("Update the file", {"tree.mp3": False, "tree.srt": False})
     assert soundfile.info(after.rows[5].audio).frames != soundfile.info(before.rows[5].audio).frames
     assert [row.text for row in overview(narration, " YEARS", False, 9).rows] == ["It grew for 2 years."]
 
@@ -177,6 +191,116 @@ def test_a_correction_and_a_retake_outlive_an_edit_of_the_file(narrate, said, bo
     assert cues_of(book.with_suffix(".srt"))[2][2] == "It grew for 2 years."
     narration.delete()
     assert not [file for file in project.folder.glob("**/narration/**/*") if file.is_file()]
+
+
+def test_another_book_of_the_same_name_leaves_the_first_whole(narrate, said, book, project):
+    first = submit_upload(project, book, [".mp3"], False)
+    sound = first.file(".mp3").read_bytes()
+    book.write_text(other := "The sea was calm. A ship came in. Snow came down.")
+    assert submit_upload(project, book, [".mp3"], False).name == "tree (2).md"
+    assert first.file(".mp3").read_bytes() == sound and all(row.audio for row in overview(first, "", False, 1).rows)
+
+    book.write_text(f"{BOOK}\nIt melted.")
+    assert submit_upload(project, book, [".mp3"], False) == first
+    book.write_text(other)
+    assert narrate()["book"] == "tree (2).md"
+    book.write_text("The sea was calm. The rest of it is new.")  # little is left, but it is the same file
+    assert narrate()["book"] == "tree (2).md"
+    book.write_text("Nothing is left of it.")
+    assert narrate()["book"] == "tree (3).md" and len(list_narrations(project)) == 3
+
+
+def test_every_output_stays_through_another_format_and_a_stop(narrate, said, book, project):
+    narration = submit_upload(project, book, [".m4b", ".srt"], False)
+    submit_update(narration, ".mp3")
+    narrate()
+    assert files_of(narration) == {"tree.m4b": True, "tree.mp3": True, "tree.srt": True}
+
+    book.write_text(f"{BOOK}\nStop here.")
+    submit_upload(project, book, [".flac"], False)
+    assert files_of(narration) == {"tree.m4b": False, "tree.mp3": False, "tree.srt": False}
+    assert overview(narration, "", False, 1).next_step == "Resume"
+    submit_update(narration)
+    assert files_of(narration) == {"tree.flac": True, "tree.m4b": True, "tree.mp3": True, "tree.srt": True}
+    assert cues_of(narration.file(".srt"))[-1][2] == "Stop here."
+
+
+def test_a_book_keeps_its_voice_and_speed_until_the_user_changes_them(narrate, said, book, project):
+    run = make_run(project, [{"pitch_hz": 200}, {"pitch_hz": 300}, {"pitch_hz": 400}])
+    own, later, _ = trained_voices(run)
+    export_voice(own, SILENT, "cpu")
+    use_voice(project, own.name, 1.25)
+    seconds = narrate()["seconds"]
+    export_voice(own, SILENT, "cpu")
+    export_voice(later, SILENT, "cpu")
+    use_voice(project, later.name, 1.0)
+    report = narrate()
+    assert (report["spoken"], report["seconds"]) == (0, seconds) and "--revoice" in report["warnings"][0]
+    assert "tree.md" in protected(run)[own.name]
+
+    book.write_text(f"{BOOK}\nMore of it came.")
+    narration = submit_upload(project, book, [".wav"], False)
+    assert pitch_in(overview(narration, "More", False, 1).rows[0].audio) == pytest.approx(200, rel=0.05)
+    report = narrate(revoice=True)
+    assert report["spoken"] == 7 and pitch_in(report["out"]) == pytest.approx(300, rel=0.05)
+    assert "tree.md" not in protected(run).get(own.name, "")
+
+
+def test_a_change_that_is_stopped_costs_no_take(narrate, said, book, tmp_path):
+    book.write_text("One came. Stop came. Three came.")
+    said.append("Stop came.")
+    narrate()
+    said.clear()
+    with pytest.raises(voicekiln.JobFailed, match="Stopped"):
+        narrate(speed=1.5)
+    book.rename(kept := tmp_path / "kept")
+    book.write_text("Another book, whose end clears the takes that none uses.")
+    narrate()
+    kept.replace(book)
+    assert narrate(speed=1)["spoken"] == 0
+
+
+def test_a_book_whose_run_is_gone_gives_files_but_says_nothing_new(narrate, said, book, project, speaker):
+    narration = submit_upload(project, book, [".wav"], False)
+    with project.transaction() as db:
+        db.execute("DELETE FROM runs")
+    submit_update(narration, ".mp3")
+    assert files_of(narration) == {"tree.mp3": True, "tree.wav": True}
+    export_humming(project, 200)
+    with pytest.raises(InputError, match="no longer in the project"):
+        take_again(narration, narration.script().lines[0].id, "Trees", speaker)
+    book.write_text(f"{BOOK}\nMore.")
+    with pytest.raises(InputError, match="--revoice"):
+        narrate()
+    assert narrate(revoice=True)["spoken"] == 7
+
+
+def test_a_retake_has_the_latest_pronunciations_and_a_heading_names_its_chapter(narrate, said, book, project, speaker):
+    narration = submit_upload(project, book, [".wav"], False)
+    lines = narration.script().lines
+    save_pronunciations(project, "snow = white powder")
+    assert overview(narration, "", False, 1).next_step == "Update the file"
+    take_again(narration, lines[5].id, lines[5].written, speaker)
+    assert narration.script().lines[5].spoken == "white powder came down."
+    take_again(narration, lines[4].id, "Deep Winter", speaker)
+    report = narrate()
+    assert ([chapter["title"] for chapter in report["chapters"]], report["spoken"]) == (["Woods", "Deep Winter"], 0)
+    save_pronunciations(project, "")
+    narrate()
+    assert narration.script().lines[5].spoken == "Snow came down."
+
+
+def test_subtitles_hold_what_was_spoken_and_the_rest_is_listed(narrate, said, book, tmp_path):
+    book.write_text("Yes. 你好。Press <Enter> Иван [sighs].\n\n00:00:01,000 --> 00:00:02,000\n\nNo.", encoding="utf-8")
+    report = narrate(subtitles=tmp_path / "tree.srt")
+    assert [each["text"] for each in report["doubtful"]] == ["你好。", "Press <Enter> Иван [sighs]."]
+    assert "你好。 Иван" in report["warnings"][0] and said[1] == "Press Enter [sighs]."
+    with av.open(report["subtitles"]) as file:
+        texts = [bytes(packet).decode() for packet in file.demux() if packet.size]
+    assert texts == ["Yes.", "Press ‹Enter›.", "00:00:01,000 → 00:00:02,000", "No."]
+    book.write_text("Привет, мир.", encoding="utf-8")
+    with pytest.raises(InputError, match="Cyrillic script"):
+        narrate()
 
 
 def test_without_whisper_the_file_is_written_with_a_warning(narrate, said):

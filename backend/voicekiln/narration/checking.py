@@ -13,7 +13,7 @@ AT_A_TIME = 12
 
 
 def check_takes(project: Project, script: Script, language: str, progress: Progress, device: str) -> None:
-    texts = {Take(project, script.key(line)): line.spoken for line in script.lines}
+    texts = {Take(project, script.key(line)): line.spoken for line in script.lines if line.spoken}
     if not (unchecked := [take for take in texts if not take.verdict()]):
         return
     whisper = WerScorer(language, progress, device)

@@ -1,6 +1,7 @@
 """The worker's side: speak the sentences that have no take yet, then write the files."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,20 +10,24 @@ from typing import Any
 from voicekiln import wording
 from voicekiln.audio.encoder import RATE
 from voicekiln.errors import InputError
+from voicekiln.files import fingerprint
 from voicekiln.memory import release_memory
 from voicekiln.narration.book import Book
-from voicekiln.narration.editing import spoken_form
-from voicekiln.narration.output import Cue, chapters_of, lay_out, write_sound, write_subtitles
-from voicekiln.narration.records import Delivery, Narration, Script, forget_unused_takes, sound_of
+from voicekiln.narration.editing import as_said
+from voicekiln.narration.output import SUBTITLE_SUFFIXES, Cue, chapters_of, lay_out, write_sound, write_subtitles
+from voicekiln.narration.records import Delivery, Narration, Script, forget_unused_takes, voice_gone, voice_with_sound
 from voicekiln.narration.script import write_script
-from voicekiln.narration.takes import Take
+from voicekiln.narration.takes import Take, doubt_about
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
+from voicekiln.runs.references import CheckpointRef
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.pronunciations import saved_pronunciations
-from voicekiln.speaking.synthesize import Utterance, known_scripts, load, utter
-from voicekiln.speaking.text import script_warning
-from voicekiln.speaking.voices import NamedVoice, find_voice
+from voicekiln.speaking.synthesize import Utterance, load, utter
+from voicekiln.speaking.text import left_out_warning, untrained_script_warning
+from voicekiln.speaking.voices import NamedVoice, label_of, voice_in_use
+from voicekiln.text.languages import family_of
+from voicekiln.text.scripts import unreadable
 
 _LEFT_OUT = "Left out. "
 
@@ -33,38 +38,44 @@ def narrate_job(
     name: str,
     version: str,
     delivery: dict[str, Any],
+    sound: str,
     out: str,
     subtitles: str | None,
+    others: list[str],
     check: bool,
 ) -> dict[str, Any]:
-    narration, voice = Narration(project, name), find_voice(project, delivery["voice"])
+    """`others` are the book's other files, to be brought up to date too. Takes that are all there need no voice."""
+    narration, voice = Narration(project, name), voice_with_sound(project, Delivery(**delivery), sound)
     progress.update("Dividing the text into sentences")
     book = narration.book(version)
-    script = _plan(narration, book, voice, Delivery(**delivery))
-    if warning := script_warning("".join({c for line in script.lines for c in line.spoken}), known_scripts(voice.run)):
-        progress.note(warning, warning=True)
-    lengths, spoken = _speak_missing(voice, script, progress)
+    if voice:
+        _plan(narration, book, voice, Delivery(**delivery), sound, progress)
+    if not (script := narration.script()) or script.sound != sound:
+        raise voice_gone(name)
+    if Path(out).parent != narration.export_folder:  # the page shows each book's voice
+        _note_other_voice(narration, script.delivery, progress)
+    lengths, spoken = _speak_missing(narration, voice, script, progress)
     release_memory()
     cues = lay_out(script, lengths)
     if not any(lengths):
         raise InputError(next(_doubtful(project, script, cues))["reason"].removeprefix(_LEFT_OUT))
-    write_sound(project, book, script, cues, Path(out), progress)
-    if subtitles:
-        write_subtitles(cues, Path(subtitles))
-    narration.record_files(script, cues[-1].next_start / RATE, [Path(file) for file in (out, subtitles) if file])
+    _write(narration, book, script, cues, [Path(file) for file in (out, subtitles, *others) if file], progress)
     narration.forget_old_texts()
     forget_unused_takes(project)
-    if skipped := lengths.count(0):
+    if warning := left_out_warning([word for line in script.lines for word in line.left_out]):
+        progress.note(warning, warning=True)
+    if skipped := sum(bool(cue.line.spoken) and cue.end == cue.start for cue in cues):
         progress.note(f"The voice cannot say {wording.count(skipped, 'sentence')}, left out of the file.", warning=True)
-    if check:
+    if check and voice:
         _check(voice, script, progress)
         narration.update_state(checked=script.digest())
     return {
         "status": "finished",
+        "book": name,
         "out": out,
         "subtitles": subtitles,
-        "run": voice.run.id,
-        "voice": voice.name,
+        "run": CheckpointRef.parse(script.delivery.voice).run_id,
+        "voice": voice.name if voice else script.delivery.voice,
         "seconds": cues[-1].next_start / RATE,
         "chapters": [{"title": each.title, "start": each.start_s, "end": each.end_s} for each in chapters_of(cues)],
         "sentences": len(cues),
@@ -73,32 +84,66 @@ def narrate_job(
     }
 
 
-def _plan(narration: Narration, book: Book, voice: NamedVoice, delivery: Delivery) -> Script:
-    lines = write_script(book, voice.run.language, saved_pronunciations(narration.project))
+def _plan(
+    narration: Narration, book: Book, voice: NamedVoice, delivery: Delivery, sound: str, progress: Progress
+) -> None:
+    pronunciations = saved_pronunciations(narration.project)
+    lines = write_script(book, voice.run.language, pronunciations, voice.recipe.reads_any_script)
     if not lines:
         raise InputError(f"{narration.name} has no words to speak, only markup or code. Choose another file.")
-    narration.update_state(written=None)
-    narration.save_script(Script(lines, delivery, sound_of(voice, delivery)))
-    corrections = {id: edit["written"] for id, edit in narration.edits().items() if "written" in edit}
-    narration.save_edits({id: {"spoken": spoken_form(text, voice)} for id, text in corrections.items()})
-    script = narration.script()
-    assert script
-    return script
+    if not any(line.spoken for line in lines):
+        raise unreadable(" ".join(line.written for line in lines[:100]), family_of(voice.run.language))
+    if warning := untrained_script_warning("".join({c for line in lines for c in line.spoken}), voice):
+        progress.note(warning, warning=True)
+    narration.save_script(Script(lines, delivery, sound))
+    edits = narration.edits()
+    words = {line.id: edits[line.id].get("written", line.written) for line in lines if line.id in edits}
+    narration.save_edits({id: as_said(written, voice, pronunciations) for id, written in words.items()})
+    narration.update_state(pronunciations=fingerprint(pronunciations))
 
 
-def _speak_missing(voice: NamedVoice, script: Script, progress: Progress) -> tuple[list[int], int]:
-    """Each line's length in samples, which is 0 if the voice refused it, and how many were spoken now."""
-    model = cache(lambda: load(voice, progress))
+def _note_other_voice(narration: Narration, delivery: Delivery, progress: Progress) -> None:
+    with suppress(InputError):
+        if (in_use := voice_in_use(narration.project, verify=False).source) != delivery.voice:
+            progress.note(
+                f"{narration.name} keeps the version that began it ({label_of(delivery.voice)}). To have all of it "
+                f"read by the voice in use ({label_of(in_use)}), add --revoice.",
+                warning=True,
+            )
+
+
+def _write(
+    narration: Narration, book: Book, script: Script, cues: list[Cue], files: list[Path], progress: Progress
+) -> None:
+    digest = script.digest()
+    for file in files:
+        if narration.is_current(file, digest):
+            continue
+        if file.suffix.lower() in SUBTITLE_SUFFIXES:
+            write_subtitles(cues, file)
+        else:
+            write_sound(narration.project, book, script, cues, file, progress)
+        narration.record_file(file, digest)
+    narration.record_finished(digest, cues[-1].next_start / RATE)
+
+
+def _speak_missing(
+    narration: Narration, voice: NamedVoice | None, script: Script, progress: Progress
+) -> tuple[list[int], int]:
+    """Each line's length in samples, which is 0 if it is left out, and how many were spoken now."""
+    model = cache(lambda: voice and load(voice, progress))
     lengths, spoken = [], 0
     for line in progress.each("Speaking the sentences", script.lines):
-        take = Take(voice.run.project, script.key(line))
-        if not (length := len(take.samples())):
-            loaded, synthesis = model(), replace(script.synthesis(line), progress=_WithinSentence(progress))
+        take = Take(narration.project, script.key(line))
+        if not (length := len(take.samples())) and line.spoken and (loaded := model()):
+            synthesis = replace(script.synthesis(line), progress=_WithinSentence(progress))
             try:
                 take.save(utter(loaded, Utterance(line.spoken, 0), synthesis))
                 length, spoken = len(take.samples()), spoken + 1
-            except InputError as error:  # a quotation in another script must not cost the whole book
+            except InputError as error:  # one such sentence must not cost the whole book
                 take.save_verdict(f"{_LEFT_OUT}{error}")
+        elif line.spoken and not length and (take.path.exists() or not take.verdict()):  # or the voice had refused it
+            raise voice_gone(narration.name)
         lengths.append(length)
     return lengths, spoken
 
@@ -127,5 +172,5 @@ def _check(voice: NamedVoice, script: Script, progress: Progress) -> None:
 
 def _doubtful(project: Project, script: Script, cues: list[Cue]) -> Iterator[dict[str, Any]]:
     for cue in cues:
-        if reason := Take(project, script.key(cue.line)).verdict().get("doubt"):
+        if reason := doubt_about(project, script, cue.line):
             yield {"text": cue.line.written, "start": cue.start / RATE, "reason": reason}

@@ -1,5 +1,6 @@
 """The takes in a row: one audio file with chapters, and its subtitles."""
 
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -18,6 +19,7 @@ from voicekiln.narration.script import Line
 from voicekiln.narration.takes import Take
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
+from voicekiln.text.passages import caption
 
 AUDIO_SUFFIXES = (".m4b", ".mp3", ".wav", ".flac")
 SUBTITLE_SUFFIXES = (".srt", ".vtt")
@@ -76,7 +78,14 @@ def _subtitles(cues: Sequence[Cue], vtt: bool) -> Iterator[str]:
     yield "WEBVTT\n\n" * vtt
     for number, cue in enumerate(cues, 1):
         times = " --> ".join(_timestamp(sample, "." if vtt else ",") for sample in (cue.start, cue.end))
-        yield f"{number}\n{times}\n{escape(cue.line.written, quote=False) if vtt else cue.line.written}\n\n"
+        words = caption(cue.line.written, cue.line.left_out)
+        yield f"{number}\n{times}\n{escape(words, quote=False) if vtt else _srt_text(words)}\n\n"
+
+
+def _srt_text(words: str) -> str:
+    """SRT has no escapes, so what players would take for a timing line, a tag or a style gets look-alike marks."""
+    words = re.sub(r"<([^<>]*)>", r"‹\1›", re.sub(r"-+ ?>", "→", words))
+    return re.sub(r"\{([^{}]*)\}", r"(\1)", words)
 
 
 def _timestamp(sample: int, decimal_mark: str) -> str:

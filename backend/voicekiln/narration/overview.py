@@ -5,8 +5,10 @@ from math import ceil
 from pathlib import Path
 
 from voicekiln import wording
+from voicekiln.files import fingerprint
 from voicekiln.narration.records import Narration, Script
-from voicekiln.narration.takes import Take
+from voicekiln.narration.takes import Take, doubt_about
+from voicekiln.speaking.pronunciations import saved_pronunciations
 
 PAGE_LENGTH = 30
 
@@ -25,7 +27,7 @@ class Row:
 class Overview:
     summary: str
     next_step: str | None  # for the button that brings the file up to date
-    files: list[str]  # within the project, if they are up to date
+    files: dict[Path, bool]  # with whether each is up to date
     rows: list[Row]
     page: int
     pages: int
@@ -33,18 +35,26 @@ class Overview:
 
 def overview(narration: Narration, search: str, doubtful_only: bool, page: int) -> Overview:
     if not (script := narration.script()):
-        return Overview("It has not been divided into sentences yet.", "Resume", [], [], 1, 1)
+        return Overview(
+            "It has not been divided into sentences yet.", "Resume", dict.fromkeys(narration.files(), False), [], 1, 1
+        )
     rows, state = _rows(narration, script), narration.state()
     spoken, doubtful = sum(bool(row.audio or row.doubt) for row in rows), sum(bool(row.doubt) for row in rows)
-    next_step: str | None
-    summary, next_step, files = f"{spoken:,} of {wording.count(len(rows), 'sentence')} spoken.", "Resume", []
-    if state.get("written") == script.digest():
+    digest = script.digest()
+    files = {file: narration.is_current(file, digest) for file in narration.files()}
+    summary, next_step = f"{spoken:,} of {wording.count(len(rows), 'sentence')} spoken.", None
+    if state.get("written") == digest:
         summary = f"{wording.count(len(rows), 'sentence')}, {wording.duration(state['seconds'])}."
-        files = [file for file in state["files"] if narration.project.path(file).is_file()]
-        unchecked = state["check"] and state.get("checked") != script.digest()
-        next_step = "Make the file here" if not files else "Finish checking" if unchecked else None
-    elif spoken == len(rows):
+    if state["pending"] or spoken < len(rows):
+        next_step = "Resume"
+    elif state["written"] != digest or not all(files.values()):
         summary, next_step = "Every sentence is spoken, but the file is not up to date.", "Update the file"
+    elif not files:
+        next_step = "Make the file here"
+    elif narration.voice() and state["pronunciations"] != fingerprint(saved_pronunciations(narration.project)):
+        summary, next_step = f"{summary} The pronunciations have changed since.", "Update the file"
+    elif narration.voice() and state["check"] and state.get("checked") != digest:
+        next_step = "Finish checking"
     summary += f" {doubtful:,} to listen to: tick Only doubtful." * bool(doubtful)
     listed = [
         row for row in rows if search.strip().casefold() in row.text.casefold() and (row.doubt or not doubtful_only)
@@ -59,5 +69,7 @@ def _rows(narration: Narration, script: Script) -> list[Row]:
     for line in script.lines:
         take, pause_s = Take(narration.project, script.key(line)), line.pause_s / script.delivery.speed
         audio = take.path if take.path.exists() else None
-        rows.append(Row(line.id, line.written, line.chapter, pause_s, audio, take.verdict().get("doubt")))
+        rows.append(
+            Row(line.id, line.written, line.chapter, pause_s, audio, doubt_about(narration.project, script, line))
+        )
     return rows

@@ -1,13 +1,14 @@
 """A project's narrations. They are files, and no part of the database.
 
 narration/<id>/texts/        the text as it was last given, and any earlier version that a job is waiting to speak
-narration/<id>/state.json    the settings, and what the last finished file was made from
+narration/<id>/state.json    where it came from, its voice and settings, and what each of its files was made from
 narration/<id>/script.json   its sentences
 narration/<id>/edits.json    the user's corrections and retakes, by sentence
+narration/<id>/earlier.json  the takes of its earlier scripts, which stay until a file of the new one is finished
 narration/takes/<key>.flac   a sentence's sound, which narrations share
 """
 
-from collections.abc import Iterable
+import re
 from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,18 +21,18 @@ from voicekiln.jobs.queue import active_jobs
 from voicekiln.narration.book import Book, Part
 from voicekiln.narration.script import Line
 from voicekiln.project.project import Project
-from voicekiln.runs.exports import get_export
 from voicekiln.speaking.synthesize import SPEEDS
-from voicekiln.speaking.voices import NamedVoice
+from voicekiln.speaking.voices import NamedVoice, voice_of_version
 
 FOLDER = "narration"
+TITLE_LINES = 3  # a chapter's heading may have a number, a title and a subtitle
 TAKES = f"{FOLDER}/takes"
 RETAKE_SPEEDS = (1.0, 0.97, 1.03, 0.985, 1.015)  # or a voice without randomness would say the same again
 
 
 @dataclass(frozen=True)
 class Delivery:
-    voice: str
+    voice: str  # a version, and never "/export", which is other weights after the next export
     speed: float = 1.0
     variation: float = 1.0
     options: dict[str, Any] = field(default_factory=dict)
@@ -53,13 +54,13 @@ class Script:
         )
 
     def digest(self) -> str:
-        return fingerprint(self.sound, [astuple(line) for line in self.lines])
+        return fingerprint(self.sound, [(x.id, x.written, x.spoken, x.pause_s, x.chapter, x.take) for x in self.lines])
 
 
 @dataclass(frozen=True)
 class Narration:
     project: Project
-    name: str  # of its file; a file of the same name is taken for a later version
+    name: str  # of its file, with a number if another book had that name
 
     @property
     def folder(self) -> Path:
@@ -77,12 +78,31 @@ class Narration:
         with self._lock():
             write_json(self.folder / "state.json", self.state() | {"name": self.name} | values)
 
-    def record_files(self, script: Script, seconds: float, files: list[Path]) -> None:
-        """Any that the page made earlier are now out of date."""
-        for old in set(self.export_folder.glob("*")) - set(files):
-            remove(old)
-        own = [self.project.relative(file) for file in files if file.parent == self.export_folder]
-        self.update_state(written=script.digest(), seconds=seconds, files=own)
+    def file(self, suffix: str) -> Path:
+        return self.export_folder / f"{Path(self.name).stem}{suffix}"
+
+    def files(self) -> list[Path]:
+        """All that the page has made, up to date or not."""
+        return sorted(self.export_folder.glob("[!.]*"))
+
+    def is_current(self, file: Path, digest: str) -> bool:
+        return file in self.files() and self.state().get("outputs", {}).get(file.name) == digest
+
+    def record_file(self, file: Path, digest: str) -> None:
+        if file.parent == self.export_folder:
+            self.update_state(outputs=self.state().get("outputs", {}) | {file.name: digest})
+
+    def record_finished(self, digest: str, seconds: float) -> None:
+        self.update_state(written=digest, seconds=seconds, pending=False)
+        remove(self.folder / "earlier.json")
+
+    def takes(self) -> set[str]:
+        script = self.script()
+        return {*(self._read("earlier.json") or []), *(map(script.key, script.lines) if script else [])}
+
+    def voice(self) -> NamedVoice | None:
+        state = self.state()
+        return voice_with_sound(self.project, Delivery(**state["delivery"]), state["sound"])
 
     def save_book(self, book: Book) -> str:
         """Returns its version."""
@@ -102,6 +122,7 @@ class Narration:
                 remove(file)
 
     def save_script(self, script: Script) -> None:
+        write_json(self.folder / "earlier.json", sorted(self.takes()))
         lines = [astuple(line) for line in script.lines]
         write_json(self.folder / "script.json", [lines, asdict(script.delivery), script.sound])
 
@@ -109,7 +130,7 @@ class Narration:
         if not (stored := self._read("script.json")):
             return None
         (rows, delivery, sound), edits = stored, self.edits()
-        return Script([replace(Line(*row), **edits.get(row[0], {})) for row in rows], Delivery(**delivery), sound)
+        return Script(_edited([Line(*row) for row in rows], edits), Delivery(**delivery), sound)
 
     def edits(self) -> dict[str, dict[str, Any]]:
         return self._read("edits.json") or {}
@@ -143,10 +164,41 @@ class Narration:
 
 
 def sound_of(voice: NamedVoice, delivery: Delivery) -> str:
-    """Unlike the voice's stamp it does not go by file times, so the takes still count after a project is moved."""
-    export = get_export(voice.run) if voice.part == "export" else None
-    version = export.created_at if export else voice.run.steps if voice.part == "last" else None
-    return fingerprint(voice.run.created_at, version, asdict(delivery))
+    """Unlike the voice's stamp it does not go by files, so the takes outlast another export or a move."""
+    return fingerprint(
+        voice.run.created_at, voice.run.steps if voice.source.endswith("/last") else None, asdict(delivery)
+    )
+
+
+def voice_with_sound(project: Project, delivery: Delivery, sound: str) -> NamedVoice | None:
+    """None if that version has been deleted, even though another may now have its name."""
+    try:
+        voice = voice_of_version(project, delivery.voice)
+    except InputError:
+        return None
+    return voice if sound_of(voice, delivery) == sound else None
+
+
+def voice_gone(name: str) -> InputError:
+    return InputError(
+        f"The version that read {name} is no longer in the project, so it can say nothing new. The book's files stay. "
+        "To have all of it read by the voice in use, press Change its voice, or add --revoice."
+    )
+
+
+def _edited(lines: list[Line], edits: dict[str, dict[str, Any]]) -> list[Line]:
+    """A correction of a heading is one of its chapter's title too."""
+    edited, start = [replace(line, **edits.get(line.id, {})) for line in lines], 0
+    for place, line in enumerate(lines):
+        start = place if line.chapter else start
+        if edited[place].written != line.written and place - start < TITLE_LINES:
+            heading = re.search(
+                rf"(?i)(?<!\w){re.escape(line.written.rstrip('.'))}(?!\w)\.?", title := edited[start].chapter or ""
+            )
+            if heading:
+                title = title[: heading.start()] + edited[place].written + title[heading.end() :]
+                edited[start] = replace(edited[start], chapter=title)
+    return edited
 
 
 def list_narrations(project: Project) -> list[Narration]:
@@ -161,8 +213,7 @@ def list_narrations(project: Project) -> list[Narration]:
 
 
 def forget_unused_takes(project: Project) -> None:
-    scripts: Iterable[Script] = filter(None, (narration.script() for narration in list_narrations(project)))
-    used = {script.key(line) for script in scripts for line in script.lines}
+    used = {key for narration in list_narrations(project) for key in narration.takes()}
     for file in project.path(TAKES).glob("*"):
         if file.stem not in used:
             remove(file)

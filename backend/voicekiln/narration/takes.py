@@ -13,8 +13,10 @@ from voicekiln.audio.encoder import RATE
 from voicekiln.audio.levels import amplify, frame_length, frame_levels_db, speech_level_db, trim_silence
 from voicekiln.audio.types import Audio
 from voicekiln.files import read_json, write_json
-from voicekiln.narration.records import TAKES
+from voicekiln.narration.records import TAKES, Script
+from voicekiln.narration.script import Line
 from voicekiln.project.project import Project
+from voicekiln.speaking.text import left_out_warning
 
 LEVEL_DB = -20.0  # of the speech; audiobook shops ask for -23 to -18 with the pauses
 KEPT_SILENCE_S = 0.06
@@ -57,3 +59,9 @@ class Take:
     @property
     def _verdict_path(self) -> Path:
         return self.path.with_suffix(".json")
+
+
+def doubt_about(project: Project, script: Script, line: Line) -> str | None:
+    """Why a person should look at this sentence, if they should."""
+    reasons = [left_out_warning(line.left_out), Take(project, script.key(line)).verdict().get("doubt")]
+    return " ".join(filter(None, reasons)) or None

@@ -10,17 +10,18 @@ import numpy as np
 
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import Audio
-from voicekiln.contract.model_kinds import SPEAKS, ModelKind
+from voicekiln.contract.model_kinds import ModelKind
 from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
+from voicekiln.runs.in_use import speed_in_use
 from voicekiln.runs.records import Run
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.pronunciations import saved_pronunciations
 from voicekiln.speaking.recordings import read_prompt, read_recording
 from voicekiln.speaking.text import check_text, checked_reading, scripts_of
-from voicekiln.speaking.voices import NamedVoice, default_voice
+from voicekiln.speaking.voices import NamedVoice, voice_in_use
 from voicekiln.text.passages import Passage, joined
 from voicekiln.validation import checked
 
@@ -48,14 +49,14 @@ def say_to_file(
     progress: Progress = SILENT,
     prompt: Path | None = None,
     options: Mapping[str, Any] | None = None,
-    speed: float = 1.0,
+    speed: float | None = None,
     variation: float = 1.0,
 ) -> dict[str, Any]:
-    """With the project's newest export, or else its newest checkpoint."""
+    """With the voice in use, and without `speed` at its own."""
     check_text(text)
     check_target(out)
-    chosen = default_voice(project, SPEAKS, verify=True)
-    synthesis = synthesis_options(chosen, prompt, options, speed, variation)
+    chosen = voice_in_use(project)
+    synthesis = synthesis_options(chosen, prompt, options, speed_in_use(project) if speed is None else speed, variation)
     found = checked_reading(text, chosen, saved_pronunciations(project))
     if found.warning:
         progress.note(found.warning, warning=True)
@@ -72,11 +73,11 @@ def convert_to_file(
     prompt: Path | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Clean or re-speak a recording, as `kind` says, with the project's newest run that can."""
+    """Clean or re-speak a recording, as `kind` says, with the version in use for that."""
     check_target(out)
     if out.exists() and recording.exists() and out.samefile(recording):
         raise InputError(f"{out.name} is the recording itself, which would be lost. Give the result another name.")
-    chosen = default_voice(project, kind, verify=True)
+    chosen = voice_in_use(project, kind)
     synthesis = synthesis_options(chosen, prompt, options)
     source = read_recording(chosen.run, recording)
     return _written(chosen, convert(load(chosen, progress), source, synthesis, progress), out)

@@ -48,7 +48,7 @@ def passages(
 
     for block in blocks(text):
         for line in block.lines:
-            for sentence in [line] if block.heading else sentences(line):
+            for sentence in [line] if block.heading else sentences(line, language):
                 for written in divide(sentence):
                     spoken, left_out = spoken_form(written, language, pronunciations or {}, any_script)
                     first, *rest = list(filter(has_words, divide(spoken))) or [""]

@@ -1,7 +1,9 @@
 """Narrating a file, and going through its sentences. narrating.js draws and plays them."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -14,10 +16,11 @@ from voicekiln.narration.editing import take_again
 from voicekiln.narration.output import AUDIO_SUFFIXES, SUBTITLE_SUFFIXES
 from voicekiln.narration.overview import overview
 from voicekiln.narration.records import Delivery, Narration, list_narrations
-from voicekiln.narration.starting import submit_in_project
+from voicekiln.narration.starting import submit_update, submit_upload
 from voicekiln.project.project import Project
-from voicekiln.speaking.synthesize import SPEEDS
-from voicekiln.speaking.voices import NamedVoice
+from voicekiln.runs.in_use import speed_in_use
+from voicekiln.speaking.pronunciations import saved_pronunciations
+from voicekiln.speaking.voices import label_of, run_in_use, voice_in_use
 from voicekiln_ui import markup
 from voicekiln_ui.access import uploaded
 from voicekiln_ui.context import Picker, hidden_text
@@ -25,13 +28,16 @@ from voicekiln_ui.tabs.listen.context import ListenContext
 from voicekiln_ui.tabs.listen.widgets import saving
 
 SCRIPT = Path(__file__).with_name("narrating.js")
-CONFIRM = """name => confirm(`Delete the narration of ${name}, with its corrections and files?`)
-    ? JSON.stringify([name, Math.random()]) : ''"""
+SUFFIXES = (*AUDIO_SUFFIXES, *SUBTITLE_SUFFIXES)
+CONFIRM = "name => confirm(`{}`) ? JSON.stringify([name, Math.random()]) : ''"
+DELETE = CONFIRM.format("Delete the narration of ${name}, with its corrections and files?")
+REVOICE = CONFIRM.format("Speak all of ${name} again with the voice in use? Its files are replaced when that is done.")
 
 
 def build(listen: ListenContext) -> None:
     app = listen.app
-    with gr.Row(elem_classes=["listen-columns", app.when(lambda project: not _is_narrating(project))]):
+    can_begin = app.when(lambda project: not _is_narrating(project) and run_in_use(project))
+    with gr.Row(elem_classes=["listen-columns", can_begin]):
         with gr.Column(min_width=320):
             file = gr.File(label="A .txt, .md or .epub file, of any length", height=190, elem_id="narration-file")
         with gr.Column(min_width=320):
@@ -39,69 +45,83 @@ def build(listen: ListenContext) -> None:
                 audio = gr.Dropdown(AUDIO_SUFFIXES, label="Audio", filterable=False, min_width=100)
                 kinds = [("None", ""), *((suffix, suffix) for suffix in SUBTITLE_SUFFIXES)]
                 subtitles = gr.Dropdown(kinds, label="Subtitles", filterable=False, min_width=100)
-                speed = gr.Slider(*SPEEDS, value=1, step=0.05, label="Reading speed", scale=2, min_width=220)
             check = gr.Checkbox(label="Then list the sentences that may have come out wrong (slower)")
+            app.live(_new_books_voice, padding=False)
             with gr.Row(elem_classes="listen-buttons"):
                 start = gr.Button("Narrate", size="md")
     app.follow(["narrate"], "Stop narrating")
-    chosen = _sentences(listen)
+    chosen = _book(listen)
 
-    def narrate(voice: NamedVoice, given: Any, name: str, sound: str, text: str, pace: float, checked: bool) -> Any:
-        project = voice.run.project
-        if not (source := uploaded(given)) and not list_narrations(project):
+    def narrate(project: Project, given: Any, sound: str, text: str, checked: bool, *pronunciations: str) -> Any:
+        if not (source := uploaded(given)):
             raise InputError("Add the file to narrate first: a .txt, .md or .epub.")
-        submit_in_project(
-            project, source or _shown(project, name).name, Delivery(voice.name, pace), sound, text, checked
-        )
+        listen.pronunciations.apply(project, *pronunciations)
+        known = list_narrations(project)
+        if (narration := submit_upload(project, source, [sound, text], checked)) in known:
+            app.tell(f"This is a new version of {narration.name}, which keeps its voice and your corrections.")
+        elif narration.name != source.name:
+            app.tell(f"Another book is called {source.name}, so this one is {narration.name}.")
         return None, ""
 
-    listen.on_speaking([start.click], narrate, [file, chosen, audio, subtitles, speed, check], [file, chosen])
+    inputs = [file, audio, subtitles, check, *listen.pronunciations.inputs]
+    app.on(start.click, narrate, inputs, [file, chosen], preprocess=False)
 
 
-def _sentences(listen: ListenContext) -> gr.Textbox:
+def _book(listen: ListenContext) -> gr.Textbox:
     """Returns the field that names the narration in view."""
     app = listen.app
     with gr.Column(elem_id="narration"):
         with gr.Row(elem_classes="vk-fields"):
             picker = Picker("Narration", scale=3)
             resume = gr.Button(visible=False, size="md", min_width=120)
-            saves = [gr.Button(visible=False, size="md", min_width=120) for _ in ("audio", "subtitles")]
+            revoice = gr.Button("Change its voice", visible=False, size="md", min_width=120)
             delete = gr.Button("Delete it", variant="stop", size="md", scale=0, min_width=110)
         summary = gr.HTML(padding=False)
+        with gr.Row(elem_classes="listen-buttons"):
+            saves = {suffix: gr.Button(visible=False, size="md") for suffix in SUFFIXES}
+        with gr.Row(elem_classes=["listen-buttons", app.when(lambda project: not _is_narrating(project))]):
+            makes = {suffix: gr.Button(f"Make a {suffix}", visible=False, size="sm") for suffix in SUFFIXES}
         with gr.Row(elem_classes="vk-fields"):
             search = gr.Textbox(label="Find a sentence", max_lines=1, scale=3)
             doubtful = gr.Checkbox(label="Only doubtful")
         table = gr.HTML('<div class="vk-sentences"></div>', js_on_load=SCRIPT.read_text("utf-8"), padding=False)
-    page_number, feed, confirmed = hidden_text("1"), hidden_text(), hidden_text()
+    page_number, feed, deleting, revoicing = hidden_text("1"), hidden_text(), hidden_text(), hidden_text()
     feed.change(None, feed, js="page => { window.vkSentences = page; dispatchEvent(new Event('vk-sentences')); }")
 
     def draw(project: Project, name: str, words: str | None, only: bool, number: str) -> Any:
         if not (names := [narration.name for narration in list_narrations(project)]):
             return {feed: "", summary: ""}
-        narration, job = _shown(project, name), latest_job(project, ["narrate"])
+        narration, idle = _shown(project, name), not _is_narrating(project)
         found = overview(narration, words or "", only, int(number))
         rows = [asdict(row) | {"audio": row.audio and _url(app.offer(project, row.audio))} for row in found.rows]
-        labels = [f"Download the {Path(file).suffix}" for file in found.files] + [""] * len(saves)
-        return {
+        voice, can_change = _voice_of(narration)
+        drawn = {
             picker.view: gr.update(choices=names, value=narration.name),
-            summary: markup.paragraph(found.summary),
-            resume: gr.update(value=found.next_step, visible=bool(found.next_step) and not (job and job.active)),
+            summary: markup.paragraph(f"{found.summary} {voice}"),
+            resume: gr.update(value=found.next_step, visible=bool(found.next_step) and idle),
+            revoice: gr.update(visible=can_change and idle),
             feed: json.dumps({"rows": rows, "page": found.page, "pages": found.pages}),
-        } | {button: gr.update(value=label, visible=bool(label)) for button, label in zip(saves, labels, strict=False)}
+        }
+        current = {file.suffix: is_current for file, is_current in found.files.items()}
+        for suffix in SUFFIXES:
+            label = f"Download the {'' if current.get(suffix) else 'earlier '}{suffix}"
+            drawn[saves[suffix]] = gr.update(value=label, visible=suffix in current)
+            drawn[makes[suffix]] = gr.update(visible=suffix not in current)
+        return drawn
 
-    def carry_on(project: Project, name: str) -> None:
-        state = _shown(project, name).state()
-        delivery = Delivery(**state["delivery"])
-        submit_in_project(project, state["name"], delivery, state["format"], state["subtitles"], state["check"])
+    def update(suffix: str, project: Project, name: str, *pronunciations: str) -> None:
+        listen.pronunciations.apply(project, *pronunciations)
+        submit_update(_named(project, name), suffix)
 
-    def save(place: int) -> Any:
-        return lambda project, name: saving(app.offer(project, _shown(project, name).state()["files"][place]))
+    def save(suffix: str, project: Project, name: str) -> str:
+        return saving(app.offer(project, _named(project, name).file(suffix)))
 
-    def carry_out(project: Project, name: str, command: Any) -> Any:
+    def carry_out(project: Project, name: str, typed: str, stored: str, command: Any) -> Any:
         """What narrating.js asks for. Returns the page to show."""
         if command.action == "page":
             return str(int(command.value))
-        take_again(_shown(project, name), str(command.id), str(command.value), listen.speaker)
+        listen.pronunciations.apply(project, typed, stored)
+        take_again(_named(project, name), str(command.id), str(command.value), listen.speaker)
         return gr.skip()
 
     def delete_if_confirmed(project: Project, answer: str) -> Any:
@@ -110,17 +130,53 @@ def _sentences(listen: ListenContext) -> gr.Textbox:
         _named(project, json.loads(answer)[0]).delete()
         return ""
 
-    listing, outputs = [picker.chosen, search, doubtful], [picker.view, summary, resume, feed, *saves]
+    def revoice_if_confirmed(project: Project, answer: str) -> None:
+        if answer:
+            submit_update(_named(project, json.loads(answer)[0]), revoice=True)
+
+    listing = [picker.chosen, search, doubtful, page_number]
+    outputs = [picker.view, summary, resume, revoice, feed, *saves.values(), *makes.values()]
     changes = [picker.chosen.change, search.change, doubtful.change]
-    app.watch(_state, draw, outputs, [*listing, page_number], also_on=[*changes, page_number.change])
+    app.watch(_state, draw, outputs, listing, also_on=[*changes, page_number.change])
     gr.on(changes, None, None, page_number, js="() => '1'")
-    app.on(table.input, carry_out, [picker.chosen], [page_number], event_data=gr.EventData, trigger_mode="multiple")
-    app.on(resume.click, carry_on, [picker.chosen])
-    for place, button in enumerate(saves):
-        app.on(button.click, save(place), [picker.chosen], [listen.download])
-    delete.click(None, picker.view, confirmed, js=CONFIRM)
-    app.on(confirmed.change, delete_if_confirmed, [confirmed], [picker.chosen])
+    # The book in view, and not the latest, which another window may have begun since.
+    speaking, raw = [picker.view, *listen.pronunciations.inputs], {"preprocess": False}
+    app.on(table.input, carry_out, speaking, [page_number], event_data=gr.EventData, trigger_mode="multiple", **raw)
+    app.on(resume.click, partial(update, ""), speaking, **raw)
+    for suffix in SUFFIXES:
+        app.on(makes[suffix].click, partial(update, suffix), speaking, **raw)
+        app.on(saves[suffix].click, partial(save, suffix), [picker.view], [listen.download], **raw)
+    delete.click(None, picker.view, deleting, js=DELETE)
+    app.on(deleting.change, delete_if_confirmed, [deleting], [picker.chosen])
+    revoice.click(None, picker.view, revoicing, js=REVOICE)
+    app.on(revoicing.change, revoice_if_confirmed, [revoicing])
     return picker.chosen
+
+
+def _in_use(project: Project) -> tuple[str, float] | None:
+    with suppress(InputError):
+        return voice_in_use(project, verify=False).source, speed_in_use(project)
+    return None
+
+
+def _described(version: str, speed: float) -> str:
+    return f"{label_of(version)}, at speed {speed:g}"
+
+
+def _new_books_voice(project: Project) -> str:
+    in_use = _in_use(project)
+    return (
+        markup.paragraph(f"A new book is read by the voice in use: {_described(*in_use)}.", "quiet") if in_use else ""
+    )
+
+
+def _voice_of(narration: Narration) -> tuple[str, bool]:
+    """In words, and whether the voice in use is another."""
+    delivery, in_use = Delivery(**narration.state()["delivery"]), _in_use(narration.project)
+    if not narration.voice():
+        return "The version that read it is no longer in the project, so it can say nothing new.", bool(in_use)
+    own = delivery.voice, delivery.speed
+    return f"Read by {_described(*own)}.", in_use not in (None, own)
 
 
 def _shown(project: Project, name: str) -> Narration:
@@ -132,7 +188,7 @@ def _shown(project: Project, name: str) -> Narration:
 
 def _named(project: Project, name: str) -> Narration:
     if (narration := _shown(project, name)).name != name:
-        raise InputError("That narration has already been deleted.")
+        raise InputError("That narration has been deleted.")
     return narration
 
 
@@ -142,7 +198,8 @@ def _is_narrating(project: Project) -> bool:
 
 def _state(project: Project) -> Any:
     job = latest_job(project, ["narrate"])
-    return job and (job.id, job.status, job.done), [narration.revision() for narration in list_narrations(project)]
+    books = [narration.revision() for narration in list_narrations(project)]
+    return job and (job.id, job.status, job.done), books, books and (_in_use(project), saved_pronunciations(project))
 
 
 def _url(offered: str) -> str:
