@@ -191,8 +191,9 @@ def test_prompts_begin_with_the_sounds_that_the_clips_lack(tmp_path, project, id
     assert unread_prompts(project) == ["Beige toys.", "A boy.", "The cat sat.", "The mat."]
 
 
-def test_english_prompts_are_not_offered_for_another_language(library):
-    assert unread_prompts(library.create("kerstin", "de")) == []
+def test_prompts_are_in_the_projects_language(library):
+    assert "¿Tienes hambre?" in unread_prompts(library.create("ana", "es_MX"))
+    assert unread_prompts(library.create("aino", "fi")) == []
 
 
 def test_the_users_own_prompts_replace_ours(tmp_path, project):

@@ -1,6 +1,7 @@
 """Sentences to read aloud: ours, or the user's own list."""
 
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 from voicekiln.dataset.checks.phoneme_coverage import lacking_first, phoneme_counts
@@ -18,7 +19,12 @@ MOST_PROMPTS = 20_000
 
 
 def english_prompts() -> list[str]:
-    return Path(__file__).with_name("prompts_en.txt").read_text(encoding="utf-8").splitlines()
+    return _own_prompts("en")
+
+
+def is_own_prompt(text: str) -> bool:
+    """In any language."""
+    return any(text in sentences for sentences in _prompts_by_family().values())
 
 
 def first_prompts(language: str) -> list[str]:
@@ -31,7 +37,12 @@ def prompts(project: Project) -> list[str]:
 
 
 def use_prompts(project: Project, path: Path) -> int:
-    """Take a text file with a sentence on each line. A leading id, as in `0001|Hello`, is dropped."""
+    project.set_value("prompts", sentences := read_prompts(path))
+    return len(sentences)
+
+
+def read_prompts(path: Path) -> list[str]:
+    """From a text file with a sentence on each line. A leading id, as in `0001|Hello`, is dropped."""
     try:
         lines = read_text(File(path.name, path), None).lines
     except BadFile as problem:
@@ -48,8 +59,7 @@ def use_prompts(project: Project, path: Path) -> int:
         raise InputError(
             f"{path.name} holds {len(sentences):,} sentences. Give from 1 to {MOST_PROMPTS:,}, one a line."
         )
-    project.set_value("prompts", sentences)
-    return len(sentences)
+    return sentences
 
 
 def unread_prompts(project: Project) -> list[str]:
@@ -60,4 +70,10 @@ def unread_prompts(project: Project) -> list[str]:
 
 
 def _own_prompts(language: str) -> list[str]:
-    return english_prompts() if family_of(language) == "en" else []
+    return list(_prompts_by_family().get(family_of(language), []))
+
+
+@cache
+def _prompts_by_family() -> dict[str, list[str]]:
+    files = Path(__file__).parent.glob("prompts_*.txt")
+    return {file.stem.removeprefix("prompts_"): file.read_text(encoding="utf-8").splitlines() for file in files}

@@ -8,7 +8,14 @@ import gradio as gr
 
 from voicekiln.dataset.checks.phoneme_coverage import phoneme_coverage
 from voicekiln.dataset.editor.microphone import keep_take, take_warnings
-from voicekiln.dataset.editor.prompts import first_prompts, prompts, unread_prompts, use_prompts
+from voicekiln.dataset.editor.prompts import (
+    first_prompts,
+    is_own_prompt,
+    prompts,
+    read_prompts,
+    unread_prompts,
+    use_prompts,
+)
 from voicekiln.dataset.languages import language_code
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
@@ -53,6 +60,7 @@ def build(app: PageContext, start: Start, tab: gr.Tab) -> None:
         return *_next_prompt(project, passed, language), None, *start.opening(project, current)
 
     def load(current: Project | None, language: str, chosen: str, file: str) -> Any:
+        read_prompts(Path(file))  # a refusal must leave no empty project behind
         project = start.project_for(current, [], language, chosen)
         app.tell(f"Using your {count(use_prompts(project, Path(file)), 'sentence')}.")
         return *_next_prompt(project, "[]", language), None, *start.opening(project, current)
@@ -62,7 +70,7 @@ def build(app: PageContext, start: Start, tab: gr.Tab) -> None:
 
     def begin(project: Project | None, passed: str, language: str, shown: str, take: str | None) -> Any:
         """The clips may have changed meanwhile. A sentence that is typed, or has a take, stays."""
-        is_ours = not shown or shown in (prompts(project) if project else first_prompts("en"))
+        is_ours = not shown or is_own_prompt(shown) or (project is not None and shown in prompts(project))
         return _next_prompt(project, passed, language) if is_ours and not take else gr.skip()
 
     anyway: dict[str, Any] = {"needs_project": False}
