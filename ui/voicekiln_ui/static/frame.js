@@ -3,10 +3,11 @@ voicekiln.frame = {
   work: [],
   news: "", // what ended while the user was elsewhere
 
-  draw({ voices, tabs, work, ended }, { project, tab }) {
+  draw({ voices, tabs, work, ended, in_use }, { project, tab }) {
     this.work = work;
     this.set(document.body.dataset, { project, drawn: tab });
     this.drawVoices(voices, project);
+    this.set(this.byId("vk-in-use"), { textContent: in_use ?? "", hidden: !in_use });
     for (const name of ["dataset", "tokenize", "train", "listen"]) {
       this.set(this.byId(`tab-${name}-button`)?.dataset, { state: tabs[name] ?? "" });
     }
@@ -106,6 +107,7 @@ addEventListener("click", ({ target }) => {
   else if (target.closest?.(".vk-close")) frame.closeDialog();
   else if (target.id === "vk-new") voicekiln.load({ new: "1" });
   else if (target.id === "vk-work") frame.goToWork();
+  else if (target.id === "vk-in-use") voicekiln.show("listen");
   else if (target.id === "vk-notify") Notification.requestPermission().then(() => frame.drawWork());
 });
 addEventListener("pointerdown", ({ target }) => target === voicekiln.frame.dialog && setTimeout(() => voicekiln.frame.closeDialog()));
