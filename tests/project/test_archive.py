@@ -1,3 +1,4 @@
+import io
 import shutil
 import stat
 import zipfile
@@ -6,14 +7,25 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.support.training import NoteCollector, assert_same_weights, go_on, new_run, train_here
+from tests.dataset.making import write
+from tests.project.test_erase import holding
+from tests.support.jobs import at_work
+from tests.support.training import NoteCollector, assert_same_weights, go_on, new_run, stop_after, train_here
 from voicekiln.dataset.clips import included_clips, revision
+from voicekiln.dataset.editor import edits
+from voicekiln.dataset.editor.ljspeech_export import export_dataset
 from voicekiln.errors import InputError, Stopped
+from voicekiln.jobs.launch import submit, wait
 from voicekiln.jobs.queue import active_jobs, add_job
-from voicekiln.library.archive import pack, pack_for_download, unpack
+from voicekiln.jobs.reporting import JobProgress
+from voicekiln.library.archive import unpack
 from voicekiln.library.projects import Library
+from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import get_run
+from voicekiln.workflows.delete import delete_project
+from voicekiln.workflows.pack import pack, zip_blocks
+from voicekiln.workflows.tokenize import tokenize_clips
 
 
 @pytest.fixture
@@ -69,13 +81,56 @@ def test_a_folder_zipped_by_hand_opens(project, elsewhere, tmp_path, inside):
     assert (opened.name, opened.language) == ("josé", "de")
 
 
-def test_links_and_earlier_zips_are_not_packed(project, tmp_path):
-    (tmp_path / "secret.txt").write_text("secret")
-    project.path("link.wav").symlink_to(tmp_path / "secret.txt")
-    project.path("folder").symlink_to(tmp_path)
-    pack_for_download(project, NoteCollector())
-    (file,) = pack_for_download(project, NoteCollector())["files"]
-    assert zipfile.ZipFile(project.path(file)).namelist() == ["ada/project.db"]
+def test_links_earlier_zips_and_stray_files_are_not_packed(project, tmp_path):
+    write(project.folder, {"exports/archive/ada.zip": "earlier", "notes.txt": "mine", "clips/ab/stray.wav": 0})
+    (write(tmp_path, {"secret.txt": "secret"}) / "projects/ada/exports/link.wav").symlink_to(tmp_path / "secret.txt")
+    (project.folder / "exports/folder").symlink_to(tmp_path)
+    assert zipfile.ZipFile(pack(project, tmp_path / "a.zip")).namelist() == ["ada/project.db"]
+
+
+def test_a_zip_holds_what_is_needed_to_go_on_and_no_more(project, recordings, tiny_settings, elsewhere, tmp_path):
+    write(recordings, {"wavs/my confession.wav": b"not audio"})
+    job = wait(project, submit(project, "import", path=str(recordings), needs_text=False))
+    tokenize_clips(project, SILENT, "piper", values := tiny_settings() | {"steps": 1})
+    edits.set_text(project, included_clips(project)[0].id, "Words that were typed over.")
+    edits.set_text(project, included_clips(project)[0].id, "Pass the pepper.")
+    run = train_here(project, "piper", values)
+    run.attach(job.id)  # as with project.json, where one job imports and trains
+    JobProgress(project, job.id).note("The model is overfitting.", warning=True)
+    export_dataset(project)
+    books = {"narration/1/state.json": '{"name": "A private book"}', "exports/narration/1/book.mp3": b"A private book"}
+    write(project.folder, books | {"speech/said.wav": 0})
+    private = [recordings, "my confession", "typed over", "A private book"]
+    assert all(holding(project.folder, each) for each in private)
+
+    packed = pack(project, tmp_path / "ada.zip")
+    assert holding(packed, *private) == []
+    names = zipfile.ZipFile(packed).namelist()
+    assert {name.split("/")[1] for name in names} == {"project.db", "clips", "runs", "exports"}
+    assert {name.split("/")[2] for name in names if "/exports/" in name} == {run.id}
+    copy = get_run(unpack(elsewhere, packed), run.id)
+    assert included_clips(copy.project) == included_clips(project) and copy.snapshot() == run.snapshot()
+    assert all(copy.project.path(file).read_bytes() == project.path(file).read_bytes() for file in run.exports)
+    assert [note.text for note in copy.notes()] == ["The model is overfitting."]
+    with_books = pack(project, tmp_path / "all.zip", books=True)
+    assert set(holding(with_books, *private)) == {f"ada/{name}" for name in books}
+
+
+def test_a_slow_download_outlasts_pruning_and_keeps_the_project_from_being_deleted(
+    library, stocked_project, tiny_settings, monkeypatch
+):
+    run = stop_after(new_run(stocked_project, "piper", tiny_settings() | {"steps": 2}), 1, monkeypatch)
+    with at_work(stocked_project, "train") as job_id:
+        run.attach(job_id)
+        first = next(blocks := zip_blocks(stocked_project, books=False))
+    shutil.rmtree(run.folder / "checkpoints")
+    with pytest.raises(InputError, match="still being saved"):
+        delete_project(library, "ada")
+    names = zipfile.ZipFile(io.BytesIO(first + b"".join(blocks))).namelist()
+    assert "ada/runs/run-001/checkpoints/main/step-1/weights.safetensors" in names
+    next(cancelled := zip_blocks(stocked_project, books=False))
+    cancelled.close()
+    assert delete_project(library, "ada")["status"] == "deleted"
 
 
 def test_work_in_progress_arrives_as_interrupted(project, elsewhere, tmp_path):

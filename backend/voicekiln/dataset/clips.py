@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Clip:
     id: int
-    audio: str  # relative to the project; named by its content, and never changed or deleted
+    audio: str  # relative to the project; named by its content, and never changed
     text: str | None
     seconds: float
     speaker: str | None = None

@@ -1,7 +1,9 @@
 """Undo and redo. A step holds the earlier values of the columns that it changed; no audio file is ever changed."""
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+import time
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,14 +13,21 @@ from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
+from voicekiln.project.store import get_value, set_value
 
 Row = dict[str, Any]
 
 DELETED: Row = {"state": "replaced", "reason": "deleted"}  # the one state that `current_clips` leaves out
 # The keys of the takes that have no clip left, because the user deleted them or undid their import.
-DELETED_TAKES = "SELECT take FROM clips GROUP BY take HAVING min(state = 'replaced') AND max(reason IS 'deleted')"
+DELETED_TAKES = (
+    "SELECT take FROM clips GROUP BY take HAVING min(state = 'replaced') AND max(reason IS 'deleted') "
+    "UNION SELECT key FROM takes WHERE key NOT IN (SELECT take FROM clips)"
+)
 _EDITABLE = ("text", "text_by", "state", "reason", "audio", "seconds", "extras", "voice")
 _UNDONE = "undone_edits"  # the stored value with the steps that Redo can take, the next one last
+_DELETED_AT = "deleted_at"  # the stored value with the time at which each clip was deleted, by id
+_ERASED_TAKES = "erased_takes"  # the stored value with the keys of the takes that have lost a clip for good
+_ABSENT: Row = {"state": "replaced"}  # in a step: the clip exists only on this side of a split or merge
 
 
 class Edit:
@@ -42,6 +51,7 @@ def editing(project: Project, description: str) -> Iterator[Edit]:
         if edit.before:
             _record(db, description, edit.before)
             _set_undone(db, [])
+            record_deletions(db)
     if edit.before:
         refresh_flags(project)
 
@@ -72,6 +82,7 @@ def undo(project: Project) -> str:
             raise InputError("There is nothing to undo.")
         _set_undone(db, [*_undone(db), [edit[1], _swap(db, json.loads(edit[2]))]])
         db.execute("DELETE FROM clip_edits WHERE id = ?", [edit[0]])
+        record_deletions(db)
     refresh_flags(project)
     return edit[1]
 
@@ -83,8 +94,71 @@ def redo(project: Project) -> str:
         description, after = undone.pop()
         _record(db, description, _swap(db, after))
         _set_undone(db, undone)
+        record_deletions(db)
     refresh_flags(project)
     return description
+
+
+def deletion_times(db: Database) -> dict[int, float]:
+    """By id, for the clips that were deleted, or have left project.json's data, and are not yet erased."""
+    stored, now = get_value(db, _DELETED_AT, {}), time.time()
+    rows = db.execute(
+        "SELECT id FROM clips WHERE CASE state WHEN 'replaced' THEN reason IS 'deleted' "
+        "ELSE take IN (SELECT key FROM takes WHERE withdrawn) END"
+    )
+    return {clip_id: stored.get(str(clip_id), now) for (clip_id,) in rows}
+
+
+def record_deletions(db: Database) -> None:
+    set_value(db, _DELETED_AT, deletion_times(db))
+
+
+def erased_takes(db: Database) -> set[str]:
+    """project.json may go on listing their files, which must not bring the erased part back."""
+    return set(get_value(db, _ERASED_TAKES, []))
+
+
+def set_erased_takes(db: Database, keys: set[str]) -> None:
+    set_value(db, _ERASED_TAKES, sorted(keys))
+
+
+def stored_versions(db: Database) -> list[Row]:
+    """The values that Undo and Redo would write."""
+    steps = [json.loads(before) for (before,) in db.execute("SELECT before FROM clip_edits")]
+    return [columns for step in [*steps, *(after for _, after in _undone(db))] for columns in step.values()]
+
+
+def forget_clips(db: Database, clip_ids: Collection[int]) -> set[int]:
+    """Take these clips out of every step. Returns them, with all the hidden clips that may hold the same speech."""
+    done = [[*row[:2], json.loads(row[2])] for row in db.execute("SELECT * FROM clip_edits ORDER BY id").fetchall()]
+    undone, gone = _undone(db), set(map(str, clip_ids))
+    for *_, step in [*reversed(done), *reversed(undone)]:
+        absent = {clip_id for clip_id, columns in step.items() if columns == _ABSENT}
+        if absent & gone:
+            gone |= step.keys() - absent
+        if absent and step.keys() & gone:
+            step.clear()
+    # What an undone split or merge made, once Redo has lost it, no longer says what it was made from.
+    reachable = {clip_id for *_, step in [*done, *undone] for clip_id in step}
+    hidden = db.execute("SELECT id FROM clips WHERE state = 'replaced' AND reason IS NOT 'deleted'")
+    gone |= {str(clip_id) for (clip_id,) in hidden} - reachable
+
+    def remaining(description: str, step: dict[str, Row]) -> tuple[str, dict[str, Row]]:
+        left = {clip_id: columns for clip_id, columns in step.items() if clip_id not in gone}
+        recounted = re.sub(r"[\d,]+ clips$", wording.count(len(left), "clip"), description)
+        return (description if left == step else recounted), left
+
+    db.execute("DELETE FROM clip_edits")
+    for number, *stored in done:
+        if (kept := remaining(*stored))[1]:
+            _record(db, *kept, number)
+    _set_undone(db, [kept for stored in undone if (kept := remaining(*stored))[1]])
+    return set(map(int, gone))
+
+
+def forget_all(db: Database) -> None:
+    db.execute("DELETE FROM clip_edits")
+    _set_undone(db, [])
 
 
 def current_row(db: Database, clip_id: int) -> Row:
@@ -112,9 +186,8 @@ def _record(db: Database, description: str, before: dict[Any, Row], step: int | 
 
 
 def _undone(db: Database) -> list[Any]:
-    stored = db.execute("SELECT value FROM facts WHERE key = ?", [_UNDONE]).fetchone()
-    return json.loads(stored[0]) if stored else []
+    return get_value(db, _UNDONE, [])
 
 
 def _set_undone(db: Database, steps: list[Any]) -> None:
-    db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [_UNDONE, json.dumps(steps)])
+    set_value(db, _UNDONE, steps)

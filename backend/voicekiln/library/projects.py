@@ -7,10 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
 from pathvalidate import is_valid_filename, sanitize_filename
 
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import PARTIAL_PREFIX, discard, fingerprint, move
+from voicekiln.jobs.liveness import is_held, named_lock
 from voicekiln.jobs.queue import active_jobs
 from voicekiln.locations import cache_folder
 from voicekiln.project.backup import backup_of
@@ -128,12 +130,27 @@ class Library:
         return folder
 
     def _idle(self, name: str) -> Path:
-        folder, jobs = self.folder_of(name), []
-        with suppress(InputError):  # a project that cannot be opened can still be moved aside or deleted
-            jobs = active_jobs(Project.at(folder))
-        if jobs:
-            raise InputError(f'"{name}" is still at work. Stop it, or wait for it to finish, and try again.')
+        check_idle(Project((folder := self.folder_of(name)).resolve()))
         return folder
+
+
+def packing_lock(folder: Path) -> FileLock:
+    """Held while the project's zip is being written or downloaded."""
+    return named_lock("pack", folder)
+
+
+def check_idle(project: Project) -> None:
+    jobs = []
+    with suppress(InputError):  # a project that cannot be opened can still be moved aside or deleted
+        jobs = active_jobs(Project.at(project.folder))
+    if jobs:
+        raise InputError(f'"{project.name}" is still at work. Stop it, or wait for it to finish, and try again.')
+    check_not_packing(project)
+
+
+def check_not_packing(project: Project) -> None:
+    if is_held("pack", project.folder):
+        raise InputError(f'The zip of "{project.name}" is still being saved. Wait for that, or cancel its download.')
 
 
 def _database_or_backup(folder: Path) -> Path:

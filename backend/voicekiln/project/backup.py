@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from voicekiln.errors import InputError
-from voicekiln.files import fingerprint, move, replacing
+from voicekiln.files import fingerprint, move, remove, replacing
 from voicekiln.locations import lock_folder
 from voicekiln.project import store
 
@@ -35,6 +35,17 @@ def back_up(database: Path, *, unless_recent: bool = False) -> None:
                 db.conn.execute("VACUUM INTO ?", [str(partial)])
     except (OSError, sqlite3.Error) as error:
         log.warning("The database was not backed up: %s", error)
+
+
+def renew_copies(database: Path) -> None:
+    """Leave nothing that was deleted from the database in its free pages, its backup or a damaged earlier one."""
+    for copy in database.parent.glob(f"{database.name}.*"):
+        remove(copy)
+    try:
+        with store.connect(database) as db:
+            db.conn.execute("VACUUM")
+    finally:
+        back_up(database)
 
 
 def restore(database: Path) -> str | None:

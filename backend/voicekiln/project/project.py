@@ -1,6 +1,5 @@
 """One project: a folder that holds its database, clips, tokens and runs, and can be moved as it is."""
 
-import json
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -83,11 +82,11 @@ class Project:
 
     def set_value(self, key: str, value: Any) -> None:
         with self.connect() as db:
-            db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [key, json.dumps(value)])
+            store.set_value(db, key, value)
 
     def get_value(self, key: str, default: Any = None) -> Any:
-        rows = self.query("SELECT value FROM facts WHERE key = ?", key)
-        return json.loads(rows[0]["value"]) if rows else default
+        with self.connect() as db:
+            return store.get_value(db, key, default)
 
     @contextmanager
     def _database(self) -> Iterator[Path]:

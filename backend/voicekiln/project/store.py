@@ -1,9 +1,11 @@
 """Connections to a project's SQLite file: one per use, since the page calls from many threads."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from sqlite_utils import Database
 
@@ -18,6 +20,7 @@ def connect(path: Path) -> Iterator[Database]:
     with closing(sqlite3.connect(path, timeout=BUSY_TIMEOUT_S)) as connection:
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA trusted_schema = OFF")  # the file may be someone else's
+        connection.execute("PRAGMA secure_delete = ON")  # or deleted words stay in the file's free pages
         yield Database(connection, execute_plugins=False)
 
 
@@ -28,6 +31,15 @@ def transaction(path: Path) -> Iterator[Database]:
         db.execute("BEGIN IMMEDIATE")
         yield db
         db.commit()  # after an error, closing the connection rolls back
+
+
+def get_value(db: Database, key: str, default: Any = None) -> Any:
+    stored = db.execute("SELECT value FROM facts WHERE key = ?", [key]).fetchone()
+    return json.loads(stored[0]) if stored else default
+
+
+def set_value(db: Database, key: str, value: Any) -> None:
+    db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [key, json.dumps(value)])
 
 
 def is_damage(error: sqlite3.Error) -> bool:

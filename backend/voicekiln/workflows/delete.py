@@ -22,11 +22,11 @@ def delete_project(library: Library, name: str) -> dict[str, Any]:
         if not folder.exists():
             for parent in (library.folder, Path(tempfile.gettempdir())):
                 remove_abandoned(parent)
-            _clear_page_cache(library)
+            clear_page_cache(library)
     return {"status": "deleted", "project": folder.name, "freed_bytes": freed}
 
 
-def _clear_page_cache(library: Library) -> None:
+def clear_page_cache(library: Library) -> None:
     """An upload does not say which project it was for, so all go, but for those that another project is using."""
     in_use = _arguments_at_work(library)
     for file in [path for path in library.page_cache.rglob("*") if path.is_file()]:
@@ -35,7 +35,7 @@ def _clear_page_cache(library: Library) -> None:
             if linked or json.dumps(str(file)) in in_use:
                 continue
             if not remove(file):
-                raise InputError(f"The project is deleted, but another program holds its copy {file}. Delete that too.")
+                raise InputError(f"It is deleted, but another program holds the copy {file}. Delete that too.")
             file.parent.rmdir()
 
 

@@ -60,7 +60,7 @@ def use_clip(project: Project, clip_id: int) -> None:
 
 
 def delete_clips(project: Project, clip_ids: Sequence[int]) -> None:
-    """Their audio files stay, for undo and for the runs that began with them."""
+    """Undo brings them back, until `workflows/erase.py` has erased them."""
     with editing(project, f"deleting {_named(project, clip_ids)}") as edit:
         for clip_id in clip_ids:
             edit.change(clip_id, **DELETED)

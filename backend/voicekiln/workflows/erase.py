@@ -1,0 +1,199 @@
+"""Erasing deleted clips for good: their sound, their words, and all copies and quotations of either."""
+
+import json
+import logging
+import re
+import time
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from voicekiln.dataset.clips import Clip
+from voicekiln.dataset.editor.deletion import Erased, erase_rows, files_in_use, forget_sounds_but, stored_clips
+from voicekiln.dataset.editor.ljspeech_export import LAST_EXPORT
+from voicekiln.dataset.history import deletion_times, record_deletions
+from voicekiln.errors import InputError
+from voicekiln.files import fingerprint, read_json, remove, remove_abandoned, replacing, write_json
+from voicekiln.library.projects import Library, check_idle
+from voicekiln.project.backup import renew_copies
+from voicekiln.project.project import DATABASE, Project
+from voicekiln.runs.exports import CARD, export_folder
+from voicekiln.runs.records import Run, list_runs
+from voicekiln.tokenizers.cache import clip_key
+from voicekiln.workflows.delete import clear_page_cache
+
+UNDO_DAYS = 7
+# Each may hold any clip, and is made again when it is wanted.
+CACHES = (
+    "clips/trial",
+    "exports/*.zip",
+    "exports/archive",
+    "exports/dataset",
+    "logs/*.log",
+    "speech",
+    "tokens/*/previews*",
+    "tokens/fitted",
+    "tokens/shared",
+)
+SHORTEST_TELLING, QUOTED = 4, 40  # characters: a name such as "7" is in every note, and a note cuts a long text short
+UNRECORDED_LIFE_S = 3600  # a split writes its files before it records them
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+Snapshot = dict[str, list[Clip]]
+
+log = logging.getLogger("voicekiln")
+
+
+def erasure_times(project: Project) -> dict[int, float]:
+    """By id, when each deleted clip is to be erased."""
+    with project.connect() as db:
+        times = deletion_times(db)
+    kept = _needed_to_resume(project) if times else set()
+    return {clip_id: at + UNDO_DAYS * 24 * 3600 for clip_id, at in times.items() if clip_id not in kept}
+
+
+def erase_deleted(library: Library, project: Project, *, only_due: bool = False) -> int:
+    """Returns how many clips were erased. Refused while the project is at work."""
+    ids = [clip_id for clip_id, at in erasure_times(project).items() if not only_due or at <= time.time()]
+    if ids:
+        erase_clips(project, ids)
+        renew_copies(project.folder / DATABASE)
+        clear_page_cache(library)
+    return len(ids)
+
+
+def erase_due(library: Library, project: Project) -> None:
+    """What cannot be done now is left for the next time."""
+    try:
+        with project.connect() as db:
+            if deletion_times(db):
+                record_deletions(db)
+        erase_deleted(library, project, only_due=True)
+    except (InputError, OSError) as error:
+        log.info("Deleted clips were not erased: %s", error)
+
+
+def erase_clips(project: Project, clip_ids: Collection[int]) -> None:
+    """The files go before the database forgets them, so an erasure that is cut short is done again."""
+    runs = list_runs(project)
+    with project.transaction() as db:  # which also keeps a job from starting
+        check_idle(project)
+        erased = erase_rows(db, set(clip_ids) & deletion_times(db).keys())
+        clips = stored_clips(db)
+        left = {(clip.audio, clip.text) for clip in clips}  # a recording may have been added again
+        texts = set(erased.texts)
+        for run in runs:
+            before = snapshot_or_none(run) or {}
+            gone = {clip for clip in _all(before) if clip.id in erased.ids and (clip.audio, clip.text) not in left}
+            clips += [clip for clip in _all(before) if clip not in gone]
+            texts |= {clip.text for clip in gone if clip.text}
+            if gone:
+                _erase_from_run(db, run, before, gone)
+        files = files_in_use(db) | files_of(clips)
+        _erase_files(db, project, erased, files, {clip_key(clip) for clip in clips})
+        _erase_quotations(db, runs, texts, files)
+        forget_work(db, [*texts, *erased.names], keep_kinds=["narrate"])
+        record_deletions(db)
+
+
+def snapshot_or_none(run: Run) -> Snapshot | None:
+    with suppress(InputError):  # a damaged run must not keep the rest from being erased or saved
+        return run.snapshot()
+    return None
+
+
+def files_of(clips: Iterable[Clip]) -> set[str]:
+    return {file for clip in clips for file in (clip.audio, clip.extras.get("tokens")) if file}
+
+
+def forget_work(db: Database, private: Iterable[str], keep_kinds: Collection[str] = ()) -> None:
+    """Jobs name the user's files and quote their clips. A run keeps its status, and the notes that do neither."""
+    starts = {text[:QUOTED] for text in private if len(text) >= SHORTEST_TELLING}
+
+    def is_private(text: str | None) -> bool:
+        return any(start in (text or "") for start in starts)
+
+    # The newest row stays, since SQLite would give the ids of deleted ones to new jobs.
+    mark = db.execute("INSERT INTO jobs (kind, arguments, status, created_at) VALUES ('erase', '{}', 'finished', 0)")
+    others = f"SELECT id FROM jobs WHERE id < ? AND id NOT IN (SELECT job FROM run_jobs) AND kind NOT {_AMONG}"
+    for table, column in [("notes", "job"), ("jobs", "id")]:
+        db.execute(f"DELETE FROM {table} WHERE {column} IN ({others})", [mark.lastrowid, json.dumps([*keep_kinds])])
+    db.execute("UPDATE jobs SET arguments = '{}', activity = '' WHERE id IN (SELECT job FROM run_jobs)")
+    db.conn.create_function("is_private", 1, is_private)
+    db.execute("UPDATE jobs SET error = NULL WHERE is_private(error)")
+    db.execute("DELETE FROM notes WHERE is_private(text)")
+    db.execute("DELETE FROM rejections WHERE is_private(source) OR is_private(reason)")
+    db.execute("DELETE FROM facts WHERE key LIKE 'tokenized:%' OR key = ?", [LAST_EXPORT])
+
+
+def _needed_to_resume(project: Project) -> set[int]:
+    """Clips that have only left project.json's data stay until the runs that began with them have finished."""
+    sql = "SELECT id, take, state FROM clips WHERE take IN (SELECT key FROM takes WHERE withdrawn)"
+    if not (rows := project.query(sql)):
+        return set()
+    used = {clip.id for run in list_runs(project) if not run.finished for clip in _all(snapshot_or_none(run) or {})}
+    takes = {row["take"] for row in rows if row["id"] in used}
+    return {row["id"] for row in rows if row["take"] in takes and row["state"] != "replaced"}
+
+
+def _erase_from_run(db: Database, run: Run, before: Snapshot, gone: set[Clip]) -> None:
+    # Speech is made from a held-out clip's text, and the other samples may copy or imitate any clip.
+    spared = "speech" if before["validation"] and gone.isdisjoint(before["validation"]) else None
+    db.execute("DELETE FROM samples WHERE run = ? AND label IS NOT ?", [run.id, spared])
+    kept = {Path(audio).name for (audio,) in db.execute("SELECT audio FROM samples WHERE run = ?", [run.id])}
+    _remove(path for path in run.folder.glob("samples/*") if path.name not in kept)
+    _remove(run.folder.glob(f"*-{fingerprint(sorted(map(clip_key, before['train'])))}.*"))  # a recipe's voice prompt
+    parts = {part: [asdict(clip) for clip in clips if clip not in gone] for part, clips in before.items()}
+    lengths = [Clip(clip.id, "", None, clip.seconds, split=part) for part in before for clip in gone & {*before[part]}]
+    earlier = read_json(run.folder / "clips.json").get("erased", [])
+    write_json(run.folder / "clips.json", parts | {"erased": [*earlier, *map(asdict, lengths)]})
+
+
+def _erase_files(db: Database, project: Project, erased: Erased, in_use: set[str], token_keys: set[str]) -> None:
+    folder = project.folder
+    recorded = {audio for (audio,) in db.execute("SELECT audio FROM sound_measures")}
+    forget_sounds_but(db, in_use)
+    remove_abandoned(folder, recursive=True)
+    _remove(path for pattern in CACHES for path in folder.glob(pattern))
+    _remove(path for path in folder.glob("tokens/*/*.safetensors") if path.stem not in token_keys)
+    clones = {f"clip-{clip_id}" for clip_id in erased.ids}
+    _remove(path for path in folder.glob("exports/prompts/*") if path.stem in clones)
+    for path in list(folder.glob("clips/*/[!.]*")):
+        is_settled = path.suffix != ".wav" or time.time() - path.lstat().st_mtime > UNRECORDED_LIFE_S
+        if (name := project.relative(path)) not in in_use and (name in recorded or is_settled):
+            _remove([path])
+
+
+def _erase_quotations(db: Database, runs: list[Run], texts: set[str], files: set[str]) -> None:
+    """Held-out clips are the test sentences of blind tests, and were those of exports."""
+    db.execute(f"DELETE FROM blind_rounds WHERE vote IS NULL AND text {_AMONG}", [json.dumps([*texts])])
+    db.execute(f"UPDATE blind_rounds SET text = '…' WHERE text {_AMONG}", [json.dumps([*texts])])
+    db.execute(f"UPDATE blind_rounds SET reference = NULL WHERE reference NOT {_AMONG}", [json.dumps([*files])])
+    for run in runs:
+        for (stored,) in db.execute("SELECT proof FROM exports WHERE run = ?", [run.id]).fetchall():
+            if (proof := json.loads(stored))["text"] in texts:
+                _unquote_card(export_folder(run) / CARD, proof["text"])
+                warning = proof.get("warning") and re.sub(r'".*"', '"…"', proof["warning"])
+                proof |= {"text": "…", "heard": proof.get("heard") and "…", "warning": warning}
+                db.execute("UPDATE exports SET proof = ? WHERE run = ?", [json.dumps(proof), run.id])
+
+
+def _unquote_card(card: Path, text: str) -> None:
+    if card.is_file():
+        lines = card.read_text(encoding="utf-8", errors="replace").splitlines(keepends=True)
+        with replacing(card) as partial:
+            kept = (line for line in lines if f'"{text}"'.replace("\\", "") not in line.replace("\\", ""))
+            partial.write_text("".join(kept), encoding="utf-8")
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in list(paths):
+        if not remove(path):
+            raise InputError(f"{path} cannot be erased. Close any program that has it open, and try again.")
+
+
+def _all(snapshot: Snapshot) -> list[Clip]:
+    return [clip for clips in snapshot.values() for clip in clips]
