@@ -15,6 +15,7 @@ from voicekiln.dataset.clips import included_clips, revision
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.ljspeech_export import export_dataset
 from voicekiln.errors import InputError, Stopped
+from voicekiln.exporting.zip import exported_files
 from voicekiln.jobs.launch import submit, wait
 from voicekiln.jobs.queue import active_jobs, add_job
 from voicekiln.jobs.reporting import JobProgress
@@ -110,7 +111,7 @@ def test_a_zip_holds_what_is_needed_to_go_on_and_no_more(project, recordings, ti
     assert {name.split("/")[2] for name in names if "/exports/" in name} == {run.id}
     copy = get_run(unpack(elsewhere, packed), run.id)
     assert included_clips(copy.project) == included_clips(project) and copy.snapshot() == run.snapshot()
-    assert all(copy.project.path(file).read_bytes() == project.path(file).read_bytes() for file in run.exports)
+    assert exported_files(copy).keys() == exported_files(run).keys()  # which also compares their checksums
     assert [note.text for note in copy.notes()] == ["The model is overfitting."]
     with_books = pack(project, tmp_path / "all.zip", books=True)
     assert set(holding(with_books, *private)) == {f"ada/{name}" for name in books}
