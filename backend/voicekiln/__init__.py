@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         status,
         train,
         unpack,
+        use,
     )
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "status",
     "train",
     "unpack",
+    "use",
 ]
 
 

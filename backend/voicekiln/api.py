@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from voicekiln import doctor
-from voicekiln.contract.model_kinds import CLEANS, RESPEAKS, SPEAKS
+from voicekiln.contract.model_kinds import CLEANS, RESPEAKS
 from voicekiln.dataset.ingest.prepare import inspect as inspect_source
 from voicekiln.errors import InputError
 from voicekiln.jobs.queue import job_notes
@@ -17,16 +17,18 @@ from voicekiln.narration.records import Delivery
 from voicekiln.narration.starting import submit_narration
 from voicekiln.progress import SILENT, LineProgress, Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.records import get_run
+from voicekiln.runs.in_use import speed_in_use
+from voicekiln.runs.records import get_run, run_of_job
 from voicekiln.serving.addresses import HTTP_PORT, LOOPBACK
+from voicekiln.speaking.in_use import use_voice
 from voicekiln.speaking.streaming import Voice as Voice
 from voicekiln.speaking.synthesize import convert_to_file, say_to_file
-from voicekiln.speaking.voices import default_voice
+from voicekiln.speaking.voices import voice_in_use
 from voicekiln.training.launcher import launched_rank
-from voicekiln.workflows import commands
+from voicekiln.workflows import runs
 from voicekiln.workflows.delete import delete_project
-from voicekiln.workflows.job_results import JobFailed as JobFailed
-from voicekiln.workflows.job_results import job_end, raise_unless_finished
+from voicekiln.workflows.reports import JobFailed as JobFailed
+from voicekiln.workflows.reports import empty_report, job_end, project_report, raise_unless_finished, run_report
 from voicekiln.workflows.spec import Spec, checked_spec, read_spec
 
 if TYPE_CHECKING:
@@ -44,25 +46,24 @@ def train(
     spec: Location | dict[str, Any], *, projects: Location = PROJECTS, progress: ProgressCallback | None = None
 ) -> Report:
     """Do every missing step from import to export, for a project.json or a dictionary of the same keys."""
-    return _trained(*commands.submit_training(_library(projects), _spec(spec)), _progress(progress))
+    return _trained(*runs.submit_spec(_library(projects), _spec(spec), "pipeline"), _progress(progress))
 
 
 def train_launched(spec: Location, *, projects: Location = PROJECTS) -> Report | None:
     """`train`, for the command line under torchrun or `accelerate launch`. Only rank 0 has a report."""
     from voicekiln.training.rank_worker import serve_commands
-    from voicekiln.workflows.launched import train_as_rank_zero
 
     if launched_rank():
         serve_commands()
         return None
-    return _trained(*train_as_rank_zero(_library(projects), _spec(spec)), SILENT)  # the log has shown the progress
+    return _trained(*runs.train_as_rank_zero(_library(projects), _spec(spec)), SILENT)  # the log shows the progress
 
 
 def prepare(
     spec: Location | dict[str, Any], *, projects: Location = PROJECTS, progress: ProgressCallback | None = None
 ) -> Report:
     """Import, slice and transcribe, and list the project's clips."""
-    project, job_id = commands.submit_preparation(_library(projects), _spec(spec))
+    project, job_id = runs.submit_spec(_library(projects), _spec(spec), "prepare_spec")
     job = job_end(project, job_id, _progress(progress))
     raise_unless_finished(project, job, {})
     return job.result or {}
@@ -75,7 +76,14 @@ def inspect(path: Location) -> Report:
 
 def status(name: str, *, projects: Location = PROJECTS) -> Report:
     """The project's latest run, as far as it has got."""
-    return commands.project_report(_library(projects).open(name))
+    return project_report(_library(projects).open(name))
+
+
+def use(run: str, name: str, *, projects: Location = PROJECTS, speed: float | None = None) -> Report:
+    """Make this run, or one of its checkpoints, the project's voice in use. Without `speed`, that stays as it is."""
+    project = _library(projects).open(name)
+    voice = use_voice(project, run, speed)
+    return {"project": project.name, "in_use": voice.run.id, "version": voice.source, "speed": speed_in_use(project)}
 
 
 def say(
@@ -87,17 +95,18 @@ def say(
     prompt: Location | None = None,
     options: Options = None,
     progress: ProgressCallback | None = None,
-    speed: float = 1.0,
+    speed: float | None = None,
     variation: float = 1.0,
 ) -> Report:
     """Speak with the project's voice into a .wav, .flac or .mp3 file. `options` are the recipe's own."""
     project = _library(projects).open(name)
+    speed = speed_in_use(project) if speed is None else speed
     return say_to_file(project, text, _path(out), _progress(progress), _optional(prompt), options, speed, variation)
 
 
 def load_voice(name: str, *, projects: Location = PROJECTS, progress: ProgressCallback | None = None) -> Voice:
     """The voice that `say` would use, loaded once for any number of texts."""
-    return Voice(default_voice(_library(projects).open(name), SPEAKS, verify=True), _progress(progress))
+    return Voice(voice_in_use(_library(projects).open(name)), _progress(progress))
 
 
 def narrate(
@@ -107,7 +116,7 @@ def narrate(
     *,
     projects: Location = PROJECTS,
     subtitles: Location | None = None,
-    speed: float = 1.0,
+    speed: float | None = None,
     variation: float = 1.0,
     options: Options = None,
     check: bool = False,
@@ -115,7 +124,8 @@ def narrate(
 ) -> Report:
     """Speak a .txt, .md or .epub into a .m4b, .mp3, .wav or .flac. Called again, it speaks only what is missing."""
     project = _library(projects).open(name)
-    delivery = Delivery(default_voice(project, SPEAKS, verify=True).name, speed, variation, options or {})
+    speed = speed_in_use(project) if speed is None else speed
+    delivery = Delivery(voice_in_use(project).name, speed, variation, options or {})
     job_id = submit_narration(project, _path(file), delivery, _path(out), _optional(subtitles), check)
     job = job_end(project, job_id, _progress(progress))
     raise_unless_finished(project, job, {})
@@ -215,7 +225,7 @@ def _progress(progress: ProgressCallback | None) -> Progress:
 
 def _trained(project: Project, job_id: int, progress: Progress) -> Report:
     job = job_end(project, job_id, progress)
-    run = get_run(project, job.result["run"]) if job.result else commands.run_of_job(project, job_id)
-    report = commands.run_report(run) if run else commands.empty_report(project, job.status)
+    run = get_run(project, job.result["run"]) if job.result else run_of_job(project, job_id)
+    report = run_report(run) if run else empty_report(project, job.status)
     raise_unless_finished(project, job, report)
     return report

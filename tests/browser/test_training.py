@@ -40,7 +40,7 @@ from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.history import add_metrics
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.runs.records import get_run, list_runs
 from voicekiln.workflows.spec import read_spec
 from voicekiln_ui.recipe_form import draft
@@ -244,7 +244,7 @@ def test_a_finished_run_is_repeated_only_when_asked_and_made_better(
     with page.expect_download() as download:
         page.locator("a[download='project.json']").click()
     spec = read_spec(download.value.path())
-    assert propose(project, spec.recipe, spec.settings).differences(run) == []
+    assert plan_run(project, Request(spec.recipe, spec.settings)).differences(run) == []
     command = shlex.split(page.locator("#run-repeat pre").inner_text())
     done = subprocess.run([*command, "--json"], cwd=tmp_path, capture_output=True, check=True)
     assert Path(command[0]).is_absolute() and json.loads(done.stdout)["run"] == "run-002"

@@ -7,8 +7,8 @@ import pytest
 import soundfile
 
 from tests.support.training import APP, run_app, write_spec
-from voicekiln.runs.project_json import save_project_json
 from voicekiln.runs.records import get_run
+from voicekiln.workflows.spec import save_project_json
 
 QUICK = {"steps": 2, "sample_every": 0, "save_every": 9, "validate_every": 9}
 

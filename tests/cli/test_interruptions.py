@@ -18,8 +18,9 @@ from tests.support.training import (
 )
 from voicekiln.files import PARTIAL_PREFIX
 from voicekiln.runs.checkpoints import list_checkpoints
-from voicekiln.runs.proposal import start_run, stop_run
+from voicekiln.runs.plan import Request
 from voicekiln.runs.records import list_runs
+from voicekiln.workflows.runs import start_run, stop_run
 
 pytestmark = pytest.mark.slow
 QUIET = {"sample_every": 0, "validate_every": 1000}
@@ -114,8 +115,8 @@ def test_a_full_disk_stops_cleanly(tmp_path, recordings, library, tiny_settings,
 
 
 def test_runs_of_two_projects_take_turns_on_the_device(tmp_path, stocked_project, library, tiny_settings):
-    first = start_run(stocked_project, "piper", tiny_settings() | ENDLESS)
-    assert start_run(stocked_project, "piper", tiny_settings() | ENDLESS).id == first.id
+    first = start_run(stocked_project, Request("piper", tiny_settings() | ENDLESS))
+    assert start_run(stocked_project, Request("piper", tiny_settings() | ENDLESS)).id == first.id
     run_past(library, 0)
     front = start_app(tmp_path, "--train", write_spec(tmp_path, tiny_settings() | QUIET | {"steps": 1}, name="bo"))
     (second,) = eventually(lambda: library.exists("bo") and list_runs(library.open("bo")))

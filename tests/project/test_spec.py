@@ -48,7 +48,7 @@ def test_it_reads_the_same_however_an_editor_saved_it(read, encoding, newline):
         (GOOD | {"langauge": "de"}, 'Did you mean "language"'),
         (GOOD | {"recipe": "pipper"}, 'Did you mean "piper"'),
         (GOOD | {"minutes": 2}, 'Move it inside "settings"'),
-        (GOOD | {"settings": {"minutes": 0}}, "greater than 0"),
+        (GOOD | {"settings": {"minutes": 0}}, "it should be above 0."),
         (GOOD | {"settings": {"minutes": True}}, '"minutes" cannot be true'),
         (GOOD | {"settings": {"minutes": 2, "steps": 5}}, "Give one budget"),
         (GOOD | {"data": ["elsewhere"]}, '"elsewhere" do not exist'),

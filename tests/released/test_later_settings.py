@@ -6,18 +6,21 @@ import pytest
 
 from tests.released import internals, surface
 from tests.support import toy
+from tests.support.jobs import at_work
 from tests.support.training import assert_same_weights, go_on, new_run, stop_after, train_here
-from voicekiln.contract.settings import legacy_values, setting
-from voicekiln.runs.project_json import save_project_json
-from voicekiln.runs.proposal import propose
+from voicekiln.contract.settings import setting
+from voicekiln.project.schema import upgrades
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.validation import checked
+from voicekiln.workflows.reports import run_report
+from voicekiln.workflows.spec import save_project_json
 
 RELEASED = surface.released()
 SETTINGS = {"steps": 4, "sample_every": 0}
 
 
 class LaterSettings(toy.ToySettings):
-    loss_scale: float = setting(-1.0, "Toy", "Multiplies the loss.", legacy=1.0)
+    loss_scale: float = setting(-1.0, "Toy", "Multiplies the loss.")
 
 
 class ScaledLoss(toy.NextLetter):
@@ -33,48 +36,44 @@ class LaterRecipe(toy.ToyRecipe):
 
 
 @pytest.fixture
-def upgrade(monkeypatch):
-    """Installs the toy recipe. Calling the result replaces it with the later one."""
+def upgrade(stocked_project, monkeypatch):
+    """Installs the toy recipe. Calling the result replaces it with the later one, and migrates the runs."""
     monkeypatch.setitem(internals.all_recipes(), "toy", toy.ToyRecipe())
-    return lambda: monkeypatch.setitem(internals.all_recipes(), "toy", LaterRecipe())
+    monkeypatch.setitem(upgrades.EARLIER_SETTINGS, "toy", {"loss_scale": 1.0})
+
+    def install():
+        monkeypatch.setitem(internals.all_recipes(), "toy", LaterRecipe())
+        with stocked_project.transaction() as db:
+            upgrades.complete_run_settings(db)
+
+    return install
 
 
-def undeclared(model, released_fields):
-    return [name for name in model.model_fields if name not in released_fields and name not in legacy_values(model)]
+def match(project, **values):
+    run = plan_run(project, Request("toy", SETTINGS | values)).earlier_run()
+    return run and run.id
 
 
 @pytest.mark.parametrize("recipe", RELEASED["presets"])
-def test_every_setting_added_since_the_release_declares_a_valid_legacy_value(recipe):
+def test_the_migration_gives_stored_runs_every_setting_added_since_the_release(recipe):
     model, released = internals.all_recipes()[recipe].settings, RELEASED["models"][f"{recipe} settings"]
-    assert undeclared(model, released) == [], "Give setting(..., legacy=VALUE): what runs did before it existed."
-    legacy = legacy_values(model)
-    assert checked(model, legacy, "setting").model_dump(mode="json", include=set(legacy)) == legacy
-
-
-def test_an_undeclared_setting_is_found():
-    class Careless(LaterSettings):
-        gain: float = setting(1.0, "Toy", "Has no legacy value.")
-
-    assert undeclared(Careless, toy.ToySettings.model_fields) == ["gain"]
+    earlier = upgrades.EARLIER_SETTINGS["*"] | upgrades.EARLIER_SETTINGS.get(recipe, {})
+    assert set(model.model_fields) - set(released) - set(earlier) == set(), "Add what runs did to EARLIER_SETTINGS."
+    assert checked(model, earlier, "setting").model_dump(mode="json", include=set(earlier)) == earlier
 
 
 def test_a_stored_run_matches_unless_the_setting_is_given_another_value(stocked_project, upgrade):
-    old = new_run(stocked_project, "toy", SETTINGS)
+    project, old = stocked_project, new_run(stocked_project, "toy", SETTINGS)
     upgrade()
-
-    def match(**values):
-        run = propose(stocked_project, "toy", SETTINGS | values).earlier_run()
-        return run and run.id
-
-    assert (match(), match(loss_scale=1.0), match(loss_scale=-1.0)) == (old.id, old.id, None)
-    new = new_run(stocked_project, "toy", SETTINGS)
+    assert (match(project), match(project, loss_scale=1.0), match(project, loss_scale=-1.0)) == (old.id, old.id, None)
+    new = new_run(project, "toy", SETTINGS)
     assert new.settings.loss_scale == -1.0
-    assert (match(), match(loss_scale=1.0)) == (new.id, old.id)
-    repeating = json.loads(save_project_json(internals.get_run(stocked_project, old.id)).read_text())
-    assert match(**repeating["settings"]) == old.id
+    assert (match(project), match(project, loss_scale=1.0)) == (new.id, old.id)
+    repeating = json.loads(save_project_json(internals.get_run(project, old.id)).read_text())
+    assert match(project, **repeating["settings"]) == old.id
 
 
-def test_a_stored_run_resumes_and_is_continued_with_the_legacy_value(stocked_project, upgrade, monkeypatch):
+def test_a_stored_run_resumes_and_is_continued_as_it_began(stocked_project, upgrade, monkeypatch):
     whole = train_here(stocked_project, "toy", SETTINGS)
     stopped = stop_after(new_run(stocked_project, "toy", SETTINGS), 2, monkeypatch)
     upgrade()
@@ -82,7 +81,36 @@ def test_a_stored_run_resumes_and_is_continued_with_the_legacy_value(stocked_pro
     resumed = go_on(stopped)
     assert resumed.resumed_from == 2
     assert_same_weights(whole, resumed)
-    assert propose(stocked_project, "toy", SETTINGS).earlier_run().id == stopped.id
-    assert propose(stocked_project, "toy", {"continue_from": whole.id, "steps": 8}).settings.loss_scale == 1.0
+    assert match(stocked_project) == stopped.id
+    longer = plan_run(stocked_project, Request("toy", {"continue_from": whole.id, "steps": 8}))
+    assert longer.settings.loss_scale == 1.0
     with pytest.raises(AssertionError):
         assert_same_weights(whole, train_here(stocked_project, "toy", SETTINGS))
+
+
+def test_a_stored_run_that_cannot_go_on_exactly_says_so_and_goes_on(stocked_project, upgrade, monkeypatch):
+    monkeypatch.setattr(upgrades, "RETRAINED_DIFFERENTLY", ("toy",))
+    finished = train_here(stocked_project, "toy", SETTINGS)
+    stopped = stop_after(new_run(stocked_project, "toy", SETTINGS | {"seed": 1}), 2, monkeypatch)
+    for run in (finished, stopped):
+        with at_work(stocked_project, "train") as job_id:
+            run.attach(job_id)
+    upgrade()
+
+    report = run_report(go_on(stopped))
+    assert report["resumed_from"] == 2 and upgrades.RESUMES_DIFFERENTLY in report["warnings"]
+    assert upgrades.RESUMES_DIFFERENTLY not in run_report(finished)["warnings"]
+
+
+@pytest.mark.parametrize("key", ["start_from", "continue_from"])
+def test_a_stored_child_still_matches_and_no_longer_claims_its_parents_automatic_base(stocked_project, upgrade, key):
+    parent = train_here(stocked_project, "toy", SETTINGS)
+    parent.update(settings=parent.stored_settings | {"base": "chosen"})
+    child = new_run(stocked_project, "toy", SETTINGS | {key: parent.id, "steps": 8})
+    child.update(requested=child.stored_settings)  # as format 2 had it
+    upgrade()
+
+    child = internals.get_run(stocked_project, child.id)
+    assert (child.requested["base"], child.settings.base) == (None, "chosen")
+    assert match(stocked_project, steps=8, **{key: parent.id}) == child.id
+    assert match(stocked_project, steps=8, base="chosen", **{key: parent.id}) == child.id

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from voicekiln.errors import Stopped
 from voicekiln.progress import Progress
 from voicekiln.runs.checkpoints import list_checkpoints, weights_of
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.runs.records import get_run
 from voicekiln.training.loop import Loop
 from voicekiln.workflows.train import train_run
@@ -34,7 +34,7 @@ class NoteCollector(Progress):
 
 
 def new_run(project, recipe, settings):
-    return propose(project, recipe, {"score": False} | settings).record()
+    return plan_run(project, Request(recipe, {"score": False} | settings)).record()
 
 
 def go_on(run, progress=None):

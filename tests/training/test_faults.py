@@ -17,7 +17,7 @@ from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 from voicekiln.runs.checkpoints import OPTIMIZER, STATE, WEIGHTS, pick
 from voicekiln.runs.history import curve
-from voicekiln.runs.proposal import clips_changed_since
+from voicekiln.runs.plan import changes_since
 from voicekiln.runs.records import get_run
 from voicekiln.training import dry_run
 
@@ -58,7 +58,7 @@ def test_edits_and_a_move_do_not_change_a_resume(stopped, train_toy, tmp_path):
     shutil.rmtree(tmp_path / "recordings")
     moved = Library(shutil.move(stopped.project.folder.parent, tmp_path / "another place")).open("ada")
     resumed = go_on(get_run(moved, stopped.id))
-    assert clips_changed_since(resumed)
+    assert changes_since(resumed)
     assert_same_weights(resumed, get_run(moved, whole.id))
 
 

@@ -4,11 +4,13 @@ import argparse
 import gc
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from voicekiln.contract.amounts import plain_number
 from voicekiln.errors import InputError, Stopped
 from voicekiln_ui.terminal import DONE, FAILED, INPUT_AT_FAULT, STOPPED, Outcome, output_kept_clean, print_outcome
 
@@ -18,11 +20,13 @@ MAKING_SOUND = {  # with an example of their value and of --out
     "respeak": ("take.wav", "result.wav"),
     "clean": ("noisy.wav", "result.wav"),
 }
-ACTIONS = ("train", "prepare", "status", "inspect", *MAKING_SOUND, "serve", "delete", "doctor", "shortcut")
+ACTIONS = ("train", "prepare", "status", "use", "inspect", *MAKING_SOUND, "serve", "delete", "doctor", "shortcut")
 PAGE = None
 BELONGS_TO: dict[str, tuple[str | None, ...]] = {
-    **dict.fromkeys(("project", "out", "option"), tuple(MAKING_SOUND)),
-    **dict.fromkeys(("speed", "variation"), ("say", "narrate")),
+    "project": (*MAKING_SOUND, "use"),
+    **dict.fromkeys(("out", "option"), tuple(MAKING_SOUND)),
+    "speed": ("say", "narrate", "use"),
+    "variation": ("say", "narrate"),
     **dict.fromkeys(("subtitles", "check"), ("narrate",)),
     **dict.fromkeys(("host", "port"), (PAGE, "serve")),
     **dict.fromkeys(("wyoming_port", "api_key"), ("serve",)),
@@ -37,12 +41,21 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}. See --help.")
 
 
+def _number(kind: Callable[[str], float], expected: str, typed: str) -> float:
+    try:
+        return kind(plain_number(typed))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f'it should be {expected}, not "{typed}"') from None
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="voicekiln",
         description="Turn a few minutes of recordings into a text-to-speech voice. With no options, open the page.",
         epilog="Exit status: 0 done, 2 something in the input needs correcting, 130 stopped, 1 anything else.",
     )
+    parser.register("type", int, partial(_number, int, "a whole number, such as 8880"))
+    parser.register("type", float, partial(_number, float, "a number, such as 1.2"))
     parser.add_argument("--projects", type=Path, default=Path("projects"), metavar="DIR", help="default: ./projects")
     page = parser.add_argument_group("the page")
     page.add_argument(
@@ -60,6 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
     action.add_argument("--train", type=Path, metavar="project.json", help="do every missing step, up to the export")
     action.add_argument("--prepare", type=Path, metavar="project.json", help="only import, slice and transcribe")
     action.add_argument("--status", metavar="NAME", help="show a project's latest run")
+    action.add_argument("--use", metavar="RUN", help="make this run the voice in use of --project")
     action.add_argument(
         "--inspect", type=Path, metavar="PATH", help="show what importing a file, folder or zip would do"
     )
@@ -71,12 +85,14 @@ def build_parser() -> argparse.ArgumentParser:
     action.add_argument("--delete", metavar="NAME", help="delete a project for good, with its recordings and voices")
     action.add_argument("--doctor", action="store_true", default=None, help="check what will work on this computer")
     action.add_argument("--shortcut", action="store_true", default=None, help="add Voicekiln to your applications")
-    headless.add_argument("--project", metavar="NAME", help="for --say, --narrate, --respeak and --clean")
-    headless.add_argument("--out", type=Path, metavar="FILE.wav", help="for the same; --narrate also writes .m4b")
+    headless.add_argument("--project", metavar="NAME", help="for --say, --narrate, --respeak, --clean and --use")
+    headless.add_argument(
+        "--out", type=Path, metavar="FILE.wav", help="where the sound goes; --narrate also writes .m4b"
+    )
     headless.add_argument("--prompt", type=Path, metavar="FILE", help="a recording of a voice to imitate")
     headless.add_argument("--option", action="append", metavar="NAME=VALUE", help="one of the recipe's own; repeatable")
-    headless.add_argument("--speed", type=float, metavar="X", help="for --say and --narrate: 0.5 to 2, default 1")
-    headless.add_argument("--variation", type=float, metavar="X", help="for the same: 0 to 2; lower is steadier")
+    headless.add_argument("--speed", type=float, metavar="X", help="0.5 to 2; with --use it becomes the default")
+    headless.add_argument("--variation", type=float, metavar="X", help="for --say and --narrate: 0 (steady) to 2")
     headless.add_argument("--subtitles", type=Path, metavar="FILE.srt", help="for --narrate; or .vtt")
     headless.add_argument(
         "--check", action="store_true", help="for --narrate: list the sentences that Whisper mishears"
@@ -101,7 +117,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         outcome = Outcome(STOPPED, {"status": "stopped"}, "Stopped.")
     except Exception as error:
         outcome = _unexpected(error)
-    print_outcome(outcome, as_json)
+    try:
+        print_outcome(outcome, as_json)
+    except OSError as error:  # the output goes to a file on a full disk, or to a program that has ended
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
+        outcome = Outcome(FAILED, None) if isinstance(error, BrokenPipeError) else _unexpected(error)
+        with suppress(OSError):
+            print_outcome(outcome, as_json=False)
     return outcome.exit_status
 
 
@@ -158,6 +180,8 @@ def _check_combination(options: argparse.Namespace, action: str | None) -> None:
     if action in MAKING_SOUND and not (options.project and options.out):
         example = "--{} {} --project NAME --out {}".format(action, *MAKING_SOUND[action])
         raise InputError(f"--{action} needs a project and a file, as in: {example}")
+    if action == "use" and not options.project:
+        raise InputError("--use needs a project, as in: --use run-002 --project NAME")
     if action is PAGE and options.json:
         raise InputError("--json belongs to a command such as --train or --status. See --help.")
     for name, owners in BELONGS_TO.items():

@@ -16,7 +16,7 @@ from voicekiln.doctor import as_text
 from voicekiln.errors import InputError
 from voicekiln.narration.reading import SUFFIXES
 from voicekiln.training.launcher import under_launcher
-from voicekiln.workflows.job_results import JobFailed, JobRefused
+from voicekiln.workflows.reports import JobFailed, JobRefused
 from voicekiln_ui.terminal import (
     DONE,
     FAILED,
@@ -51,6 +51,11 @@ def prepare(options: Namespace) -> Outcome:
 def status(options: Namespace) -> Outcome:
     report = api.status(options.status, projects=options.projects)
     return Outcome(DONE, report, _describe_run(report))
+
+
+def use(options: Namespace) -> Outcome:
+    report = api.use(options.use, options.project, projects=options.projects, speed=options.speed)
+    return Outcome(DONE, report, '"{project}" now uses {version}, at speed {speed:g}.'.format(**report))
 
 
 def inspect(options: Namespace) -> Outcome:
@@ -117,7 +122,7 @@ def doctor(options: Namespace) -> Outcome:
 
 
 COMMANDS = {
-    each.__name__: each for each in (train, prepare, status, inspect, say, narrate, respeak, clean, delete, doctor)
+    each.__name__: each for each in (train, prepare, status, use, inspect, say, narrate, respeak, clean, delete, doctor)
 }
 
 
@@ -172,6 +177,7 @@ def _describe_run(report: dict[str, Any]) -> str:
         lines += [f"{who.title()}: {', '.join(figures)}"] if figures else []
     lines += [f"Warning: {warning}" for warning in report["warnings"]]
     lines += [f"Exported {path}" for path in report["exports"]]
+    lines += [f"The voice in use is that of {report['in_use']}."] if report["in_use"] else []
     return "\n".join(lines + ([advice] if (advice := report["scores"].get("advice")) else []))
 
 

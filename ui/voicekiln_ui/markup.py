@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
 from voicekiln.jobs.queue import Job, Note
+from voicekiln.wording import duration
 
 ENDINGS = {
     "finished": "Finished.",
@@ -50,7 +51,8 @@ def job_state(job: Job) -> str:
             return paragraph(job.error, "error")
         return paragraph(ENDINGS.get(job.status, job.status), "warning" if job.status == "interrupted" else "")
     activity = f"{job.activity} ({job.done:,.0f} of {job.total:,.0f})" if job.total > 1 else job.activity
-    return bar("Stopping…" if job.stop_requested else activity, job.done, job.total)
+    left = f", about {duration(job.seconds_left)} left" if job.seconds_left else ""
+    return bar("Stopping…" if job.stop_requested else activity + left, job.done, job.total)
 
 
 def facts(values: Mapping[str, str]) -> str:

@@ -32,9 +32,9 @@ def print_outcome(outcome: Outcome, as_json: bool) -> None:
     if outcome.error:
         print(printable(outcome.error), file=sys.stderr)
     if as_json and outcome.report is not None:
-        print(json.dumps(outcome.report | ({"error": outcome.error} if outcome.error else {})))
+        print(json.dumps(outcome.report | ({"error": outcome.error} if outcome.error else {})), flush=True)
     elif outcome.text:
-        print(printable(outcome.text))
+        print(printable(outcome.text), flush=True)
 
 
 def printable(text: str) -> str:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 BUDGET_UNITS = ("minutes", "steps", "epochs")
 DEFAULT_MINUTES = 10.0
+NO_PARENT = {"start_from": None, "continue_from": None}
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Schedule = Literal[
@@ -15,12 +16,8 @@ Schedule = Literal[
 
 
 def setting(default: Any, group: str, description: str, *, path: bool = False, legacy: Any = ..., **limits: Any) -> Any:
-    """A documented field. `path` marks one that may name a file, which project.json gives relative to itself.
-
-    A setting added after the first release needs `legacy`: the JSON value that runs stored without it have.
-    """
-    extra: dict[str, Any] = {"group": group, "path": path} | ({} if legacy is ... else {"legacy": legacy})
-    return Field(default, description=description, json_schema_extra=extra, **limits)
+    """A documented field. `path` marks one that may name a file, which project.json gives relative to itself."""
+    return Field(default, description=description, json_schema_extra={"group": group, "path": path}, **limits)
 
 
 def with_default(name: str, default: Any) -> Any:
@@ -39,13 +36,16 @@ def overridden(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[st
 
 
 def path_settings(model: type[BaseModel]) -> list[str]:
-    extras = {name: field.json_schema_extra for name, field in model.model_fields.items()}
-    return [name for name, extra in extras.items() if isinstance(extra, dict) and extra.get("path")]
+    return _marked(model, "path", True)
 
 
-def legacy_values(model: type[BaseModel]) -> dict[str, Any]:
+def starting_point_settings(model: type[BaseModel]) -> list[str]:
+    return _marked(model, "group", "Starting point")
+
+
+def _marked(model: type[BaseModel], key: str, value: object) -> list[str]:
     extras = {name: field.json_schema_extra for name, field in model.model_fields.items()}
-    return {name: extra["legacy"] for name, extra in extras.items() if isinstance(extra, dict) and "legacy" in extra}
+    return [name for name, extra in extras.items() if isinstance(extra, dict) and extra.get(key) == value]
 
 
 class TrainingSettings(BaseModel):
@@ -91,7 +91,6 @@ class TrainingSettings(BaseModel):
         True,
         "Batches",
         "Text normalisation, for recipes that read phonemes: read transcripts as typed text is read when speaking.",
-        legacy=False,
     )
 
     learning_rate: float = setting(1e-4, "Learning rate", "The peak learning rate.", ge=0)
@@ -177,6 +176,11 @@ class TrainingSettings(BaseModel):
         if self.start_from and self.continue_from:
             raise ValueError("start_from and continue_from are both set. Remove one of them")
         return self
+
+
+def budget_of(settings: TrainingSettings) -> tuple[str, float]:
+    """Its unit and amount."""
+    return next((unit, amount) for unit in BUDGET_UNITS if (amount := getattr(settings, unit)) is not None)
 
 
 def clips_per_update(settings: TrainingSettings, processes: int) -> int:

@@ -20,9 +20,9 @@ LANES = {
     "training": {
         "estimate": "voicekiln.workflows.estimate:estimate_run",
         "train": "voicekiln.workflows.train:train_run",
-        "make": "voicekiln.workflows.making:make_when_ready",
-        "pipeline": "voicekiln.workflows.commands:train_from_spec",
-        "prepare_spec": "voicekiln.workflows.commands:prepare_from_spec",
+        "make": "voicekiln.workflows.runs:train_request",
+        "pipeline": "voicekiln.workflows.runs:train_from_spec",
+        "prepare_spec": "voicekiln.workflows.runs:prepare_from_spec",
     },
     "listening": {
         "score": "voicekiln.scoring.evaluate:score_job",

@@ -77,9 +77,11 @@ def get_job(project: Project, job_id: int) -> Job:
     raise InputError("The project's database was replaced while it was at work. Try again.")
 
 
-def latest_job(project: Project, kinds: Iterable[str]) -> Job | None:
-    where = "WHERE kind IN (SELECT value FROM json_each(?)) ORDER BY id DESC LIMIT 1"
-    return next(iter(_jobs(project, where, json.dumps(list(kinds)))), None)
+def latest_job(project: Project, kinds: Iterable[str], **arguments: str) -> Job | None:
+    """Of one of these kinds, and with these among its arguments."""
+    where = "WHERE kind IN (SELECT value FROM json_each(?))" + " AND json_extract(arguments, ?) = ?" * len(arguments)
+    wanted = [part for name, value in arguments.items() for part in (f"$.{name}", value)]
+    return next(iter(_jobs(project, f"{where} ORDER BY id DESC LIMIT 1", json.dumps(list(kinds)), *wanted)), None)
 
 
 def active_jobs(project: Project) -> list[Job]:

@@ -11,6 +11,7 @@ from voicekiln.project.project import Project
 
 WRITE_EVERY_S = 1.0
 READ_EVERY_S = 0.25
+PACE_KNOWN_AFTER_S = 3.0
 
 log = logging.getLogger("voicekiln")
 
@@ -24,6 +25,7 @@ class JobProgress(Progress):
         self._stopping = False
         self._topic = ""
         self._written_at = self._read_at = 0.0
+        self._count_began = (0.0, 0.0, 0.0)  # when, at how many done, and of what total
 
     def stop_on_signals(self) -> None:
         def stop(*_: object) -> None:
@@ -34,13 +36,24 @@ class JobProgress(Progress):
                 signal.signal(getattr(signal, name), stop)
 
     def show(self, activity: str, done: float = 0, total: float = 0) -> None:
-        topic = re.split(r"[:\d]", activity)[0]
+        topic, now = re.split(r"[:\d]", activity)[0], time.monotonic()
+        _, done_then, total_then = self._count_began
+        if topic != self._topic or total != total_then or done <= done_then:
+            self._count_began = now, done, total
         if topic != self._topic:
             log.info(activity)
-        elif time.monotonic() - self._written_at < WRITE_EVERY_S:
+        elif now - self._written_at < WRITE_EVERY_S:
             return
-        update_job(self.project, self.job_id, activity=activity, done=done, total=total)
-        self._topic, self._written_at = topic, time.monotonic()
+        left = self._seconds_left(now, done)
+        update_job(self.project, self.job_id, activity=activity, done=done, total=total, seconds_left=left)
+        self._topic, self._written_at = topic, now
+
+    def _seconds_left(self, now: float, done: float) -> float | None:
+        """At the pace so far. A total of 1 is training's share of its budget, and the run knows its own time."""
+        began, done_then, total = self._count_began
+        if total <= 1 or now - began < PACE_KNOWN_AFTER_S:
+            return None
+        return (now - began) * max(0, total - done) / (done - done_then)
 
     def note(self, text: str, *, warning: bool = False) -> None:
         log.log(logging.WARNING if warning else logging.INFO, text)

@@ -1,14 +1,80 @@
 """Runs that build on another: `continue_from` and `start_from`. The other run is never changed."""
 
+import math
 import shutil
 from pathlib import Path
+from typing import Any
 
-from voicekiln.contract.settings import BUDGET_UNITS
+from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.settings import (
+    BUDGET_UNITS,
+    NO_PARENT,
+    TrainingSettings,
+    budget_of,
+    clips_per_update,
+    overridden,
+    starting_point_settings,
+)
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, replacing, write_json
+from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import STATE, Checkpoint, find_checkpoint, pick
-from voicekiln.runs.records import Run, get_run
+from voicekiln.runs.records import Run, get_run, list_runs
 from voicekiln.runs.references import CheckpointRef
+from voicekiln.validation import checked
+
+
+def find_parent(project: Project, recipe_name: str, settings: TrainingSettings) -> Run | None:
+    """The run that these settings build on, if they name one."""
+    if not (name := settings.continue_from or settings.start_from):
+        return None
+    parent = get_run(project, CheckpointRef.parse(name).run_id)
+    if parent.recipe != recipe_name:
+        raise InputError(f'{parent.id} is a {parent.recipe} run. Set the recipe to "{parent.recipe}" to build on it.')
+    if CheckpointRef.parse(name).part:
+        find_checkpoint(project, name)
+    if settings.base not in (None, parent.settings.base):
+        raise InputError(f"{parent.id} was trained from another base. Leave base empty to build on that run.")
+    return parent
+
+
+def parent_of(run: Run) -> Run | None:
+    """None also once it is deleted."""
+    name = CheckpointRef.parse(run.settings.continue_from or run.settings.start_from or "").run_id
+    earlier = (other for other in list_runs(run.project) if other.created_at < run.created_at)
+    return next((other for other in earlier if other.id == name), None)
+
+
+def started_settings(parent: Run, requested: dict[str, Any]) -> tuple[dict[str, Any], TrainingSettings]:
+    """As requested and as used, for `start_from`. The weights fit only the starting point that they were tuned from."""
+    model, used = type(parent.settings), parent.settings.model_dump(mode="json")
+    empty = [name for name in starting_point_settings(model) if requested[name] is None and name not in NO_PARENT]
+    settings = checked(model, requested | {name: used[name] for name in empty}, "setting")
+    return requested | {name: parent.requested.get(name) for name in empty}, settings
+
+
+def continued_settings(parent: Run, given: dict[str, Any]) -> tuple[dict[str, Any], TrainingSettings]:
+    """As requested and as used, for `continue_from`. What is not given anew stays as the parent had it."""
+    changes = {name: value for name, value in given.items() if value not in (None, parent.requested.get(name))}
+    changes |= {"start_from": None, "continue_from": given["continue_from"]}
+    settings = checked(type(parent.settings), overridden(parent.settings.model_dump(mode="json"), changes), "setting")
+    _check_budget_is_left(parent, settings)
+    return dict.fromkeys(BUDGET_UNITS) | overridden(parent.requested, changes), settings
+
+
+def continuation(parent: Run, name: str, budget: dict[str, Any]) -> dict[str, Any]:
+    """To carry on from `name`, the parent or one of its checkpoints. A rate that was changed becomes the setting."""
+    values = {"continue_from": name} | budget
+    rates = changed_rates(continued_checkpoints(parent, name))
+    if len(rates) == len(parent.stages()) and len(peaks := set(rates.values())) == 1:
+        values |= {"learning_rate": peaks.pop(), "scale_learning_rate": "no"}
+    return values
+
+
+def changed_rates(checkpoints: list[Checkpoint]) -> dict[str, float]:
+    """By stage: the peak learning rate that was set while it trained."""
+    rates = {checkpoint.stage: checkpoint.trainer_state().peak_rate for checkpoint in checkpoints}
+    return {stage: rate for stage, rate in rates.items() if rate is not None}
 
 
 def take_over_checkpoints(run: Run) -> None:
@@ -43,6 +109,28 @@ def continued_checkpoints(parent: Run, name: str) -> list[Checkpoint]:
     if not any(found):
         raise InputError(f"{parent.id} has no checkpoint to continue from. Choose another run.")
     return [checkpoint for checkpoint in found if checkpoint]
+
+
+def _check_budget_is_left(parent: Run, settings: TrainingSettings) -> None:
+    assert settings.continue_from
+    checkpoints = continued_checkpoints(parent, settings.continue_from)
+    if len(checkpoints) < len(get_recipe(parent.recipe).stages(settings)):
+        return
+    steps = min(checkpoint.step for checkpoint in checkpoints)
+    states = [checkpoint.trainer_state() for checkpoint in checkpoints]
+    unit, amount = budget_of(settings)
+    used = {
+        "steps": steps,
+        "minutes": sum(state.seconds for state in states) / 60,
+        "epochs": steps // math.ceil(len(parent.snapshot()["train"]) / clips_per_update(settings, settings.processes)),
+    }[unit]
+    if all(state.done for state in states) and settings.patience == parent.settings.patience:
+        used = max(used, getattr(parent.settings, unit) or 0)
+    if amount <= used:
+        raise InputError(
+            f"{settings.continue_from} has already used {used:.4g} {unit}. "
+            f"The budget is the total, so set {unit} higher to train it for longer."
+        )
 
 
 def _fresh_decisions(parent: Run, run: Run) -> dict[str, object]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln.contract.registry import get_recipe
-from voicekiln.contract.settings import TrainingSettings, legacy_values
+from voicekiln.contract.settings import BUDGET_UNITS, TrainingSettings
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import fingerprint, read_json, write_json
@@ -29,7 +29,7 @@ class Run:
     id: str
     recipe: str
     language: str
-    requested: dict[str, Any]  # as stored, which also shows the settings that the run predates
+    requested: dict[str, Any]  # the user's own choices; it lacks the settings that the run predates
     stored_settings: dict[str, Any]  # read through `settings`
     data: str
     clips: int
@@ -53,8 +53,13 @@ class Run:
     @cached_property
     def settings(self) -> TrainingSettings:
         """With the automatic ones resolved. Checked on first use, so that a run of a missing recipe is still listed."""
-        model = get_recipe(self.recipe).settings
-        return checked(model, legacy_values(model) | self.stored_settings, "setting")
+        return checked(get_recipe(self.recipe).settings, self.stored_settings, "setting")
+
+    def changed_settings(self) -> dict[str, Any]:
+        """What to ask for to get this run again: its budget, and whatever is not the recipe's default."""
+        defaults = type(self.settings)().model_dump(mode="json") | dict.fromkeys(BUDGET_UNITS)
+        values = self.settings.model_dump(mode="json") | self.requested
+        return {name: value for name, value in values.items() if value != defaults[name]}
 
     def job(self) -> Job | None:
         """The job that last worked on this run."""
@@ -108,6 +113,11 @@ def get_run(project: Project, run_id: str) -> Run:
     raise InputError(
         f'This project has no run "{run_id}". {suggestion(run_id, known) if known else "Train one first."}'
     )
+
+
+def run_of_job(project: Project, job_id: int) -> Run | None:
+    rows = project.query("SELECT run FROM run_jobs WHERE job = ?", job_id)
+    return get_run(project, rows[0]["run"]) if rows else None
 
 
 def snapshot_of(train: list[Clip], validation: list[Clip]) -> dict[str, list[Clip]]:

@@ -67,7 +67,7 @@ def activities(library: Library) -> list[Activity]:
 
 def _activity(project: Project, job: Job) -> Activity:
     if lane_of(job.kind) != "training":
-        return Activity(project, job, job.done / job.total if job.total > 1 else None)
+        return Activity(project, job, job.done / job.total if job.total > 1 else None, job.seconds_left)
     for run in list_runs(project):
         if run.steps and not run.trained and (last := run.job()) and last.id == job.id:
             return Activity(project, job, run.fraction, run.seconds_left)

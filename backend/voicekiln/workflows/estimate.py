@@ -10,7 +10,7 @@ from voicekiln.devices import device_label
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.training.batching import Batching
 from voicekiln.training.cadence import Forecast, forecast
 from voicekiln.training.clock import worked_seconds
@@ -24,10 +24,10 @@ from voicekiln.workflows.train import holding_device
 
 
 def estimate_run(project: Project, progress: Progress, recipe_name: str, values: dict[str, Any]) -> dict[str, Any]:
-    recipe, proposal = get_recipe(recipe_name), propose(project, recipe_name, values)
-    with holding_device(proposal.settings, progress) as device:
-        context = recipe.with_resolved_settings(proposal.context(progress, device))
-        splits = TokenizedSplits.tokenized(recipe, context, proposal.snapshot)
+    recipe, plan = get_recipe(recipe_name), plan_run(project, Request(recipe_name, values))
+    with holding_device(plan.settings, progress) as device:
+        context = recipe.with_resolved_settings(plan.context(progress, device))
+        splits = TokenizedSplits.tokenized(recipe, context, plan.snapshot)
         names = recipe.stages(context.settings)
         forecasts = []
         for name in names:

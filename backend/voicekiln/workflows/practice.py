@@ -49,6 +49,7 @@ def add_practice_clips(project: Project, progress: Progress = SILENT, count: int
     spoken = {row["text"] for row in project.query(f"SELECT text FROM takes WHERE key NOT IN ({DELETED_TAKES})")}
     wanted = [(number, text) for number, text in enumerate(english_prompts()[:count], 1) if text not in spoken]
     added = _speak(project, wanted, progress) if wanted else 0
+    project.set_value("practice_voice", PRACTICE_VOICE)  # last, since it also says that all the clips are in
     progress.note(SYNTHETIC)
     return {"added": added, "synthetic": True, "summary": f"Added {wording.count(added, 'practice clip')}."}
 
@@ -67,7 +68,6 @@ def _speak(project: Project, sentences: list[tuple[int, str]], progress: Progres
             name = f"practice_{number:03d}.wav"
             write_audio(Path(scratch, name), np.pad(samples, round(_MARGIN_S * rate)), rate, durable=False)
             entries.append(Entry((name,), File(name, Path(scratch, name)), text, SPEAKER))
-        project.set_value("practice_voice", PRACTICE_VOICE)
         added = import_entries(project, entries, progress, from_spec=False).new_clips
     refresh_flags(project)
     return added

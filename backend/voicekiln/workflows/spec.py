@@ -8,10 +8,14 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from voicekiln.contract.registry import get_recipe
-from voicekiln.contract.settings import overridden, path_settings
+from voicekiln.contract.settings import NO_PARENT, budget_of, overridden, path_settings
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.errors import InputError, suggestion
+from voicekiln.files import write_json
 from voicekiln.library.projects import check_language, check_name
+from voicekiln.runs.parent_runs import parent_of
+from voicekiln.runs.records import Run
+from voicekiln.speaking import pronunciations
 from voicekiln.validation import checked
 
 LARGEST_BYTES = 1_000_000
@@ -34,6 +38,7 @@ class Spec(BaseModel):
     preset: str | None = Field(None, description="One of the recipe's presets, which `settings` add to.")
     settings: dict[str, Any] = {}
     permission: bool | str | None = Field(None, description="That the speaker agrees to be cloned, for the model card.")
+    pronunciations: dict[str, str] = Field({}, description="How to say names. They join the project's own list.")
     practice: bool = Field(False, description="Make synthetic recordings to try things with.")
     repeat: bool = Field(False, description="Train again, even if a finished run has the same clips and settings.")
 
@@ -70,8 +75,32 @@ def checked_spec(values: Any, folder: Path) -> Spec:
         if settings.get(name) and (found := _existing(settings[name], folder)):  # or else it is a name on the hub
             settings[name] = str(found)
     language = spec.language and check_language(spec.language)
+    if language and (refusal := recipe.refuses(language)):
+        raise InputError(refusal)
+    if odd := [
+        word for word, said in spec.pronunciations.items() if "=" in word or len(f"{word}={said}".splitlines()) > 1
+    ]:
+        raise InputError(
+            f'The pronunciation of {json.dumps(odd[0])} has a line break, or "=" in its word. Remove that.'
+        )
+    pronunciations.parse(pronunciations.as_lines(spec.pronunciations))
     changes = {"name": check_name(spec.name), "data": sources, "settings": settings, "language": language}
     return spec.model_copy(update=changes)
+
+
+def save_project_json(run: Run, *, repeat: bool = False) -> Path:
+    """It trains on the clips that the project holds, edits and all. It names no other run, which may be deleted."""
+    unit, amount = budget_of(run.settings)
+    child = run
+    while parent := parent_of(child):
+        if child.settings.start_from:  # a continued run's budget is the total already
+            amount += getattr(parent.settings, unit) or 0
+        child = parent
+    settings = {name: value for name, value in run.changed_settings().items() if name not in NO_PARENT} | {unit: amount}
+    spec = {"name": run.project.name, "data": [], "language": run.language, "recipe": run.recipe, "settings": settings}
+    path = run.project.path(f"exports/{run.id}-settings/project.json")
+    write_json(path, spec | ({"repeat": True} if repeat else {}))
+    return path
 
 
 def _with_preset(spec: Spec) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import read_json, write_json
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.proposal import Proposal, clips_differ, propose
+from voicekiln.runs.plan import Plan, Request, clips_differ, plan_run
 from voicekiln.runs.records import data_fingerprint
 from voicekiln.tokenizers.cache import Example, Tokenizer, clip_key, tokenize
 from voicekiln.validation import checked
@@ -33,6 +33,7 @@ class Summary:
     tokenized: int
     seconds: float
     skipped: list[tuple[int, str]]  # a clip's id, and the reason
+    language: str | None = None
 
     def is_current(self, project: Project) -> bool:
         return not clips_differ(project, self.data)
@@ -56,10 +57,10 @@ def find_clip(project: Project, clip_id: int) -> Clip:
 
 
 def tokenize_clips(project: Project, progress: Progress, recipe_name: str, values: dict[str, Any]) -> dict[str, Any]:
-    proposal, clips = propose(project, recipe_name, values), included_clips(project)
-    context = _decided(proposal, progress)
+    plan, clips = plan_run(project, Request(recipe_name, values)), included_clips(project)
+    context = _decided(plan, progress)
     tokenizer = get_recipe(recipe_name).tokenizer(context)
-    wanted = proposal.snapshot["train"] + proposal.snapshot["validation"]
+    wanted = plan.snapshot["train"] + plan.snapshot["validation"]
     result = tokenize(project, tokenizer, wanted, progress)
 
     order = {clip.id: position for position, clip in enumerate(clips)}
@@ -76,6 +77,7 @@ def tokenize_clips(project: Project, progress: Progress, recipe_name: str, value
         tokenized=len(examples),
         seconds=sum(example.clip.seconds for example in examples),
         skipped=[(clip.id, reason) for clip, reason in skipped],
+        language=plan.language,
     )
     project.set_value(f"tokenized:{recipe_name}", asdict(summary))
     return {"tokenized": len(examples), "newly_encoded": result.newly_encoded, "skipped": len(skipped)}
@@ -85,7 +87,7 @@ def preview_clip(project: Project, progress: Progress, recipe_name: str, clip_id
     summary, recipe = last_summary(project, recipe_name), get_recipe(recipe_name)
     if summary is None:
         raise InputError("There are no tokens to show yet. Press Tokenize first.")
-    context = propose(project, recipe_name, summary.values).context(progress)
+    context = plan_run(project, Request(recipe_name, summary.values)).context(progress)
     tokenizer = recipe.tokenizer(replace(context, settings=checked(recipe.settings, summary.settings, "setting")))
     if tokenizer.identity != summary.identity:
         raise InputError("The tokenizer has changed since these clips were tokenized. Press Tokenize again.")
@@ -104,15 +106,15 @@ def run_action(
     if action not in actions:
         raise InputError(f'Unknown action "{action}". {suggestion(action, actions)}')
     clip = find_clip(project, clip_id)
-    files = actions[action].run(_decided(propose(project, recipe_name, values), progress), clip)
+    files = actions[action].run(_decided(plan_run(project, Request(recipe_name, values)), progress), clip)
     return {"files": [project.relative(file) for file in files]}
 
 
-def _decided(proposal: Proposal, progress: Progress) -> Context[Any]:
+def _decided(plan: Plan, progress: Progress) -> Context[Any]:
     from voicekiln.devices import choose_device  # imports torch, and the page imports this module
 
-    context = proposal.context(progress, choose_device(proposal.settings.device))
-    return get_recipe(proposal.recipe).with_resolved_settings(context)
+    context = plan.context(progress, choose_device(plan.settings.device))
+    return get_recipe(plan.request.recipe).with_resolved_settings(context)
 
 
 def _why_unwanted(clip: Clip, context: Context[Any]) -> str:

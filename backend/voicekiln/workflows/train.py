@@ -8,6 +8,7 @@ from typing import Any
 from voicekiln import wording
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.settings import TrainingSettings
+from voicekiln.dataset.languages import language_name
 from voicekiln.devices import (
     check_gpu,
     choose_device,
@@ -25,6 +26,7 @@ from voicekiln.runs.checkpoints import TrainerState, pick
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.history import take_requests
 from voicekiln.runs.parent_runs import take_over_checkpoints
+from voicekiln.runs.plan import changes_since
 from voicekiln.runs.records import Run, get_run
 from voicekiln.training import distributed
 from voicekiln.training.checkpoint_io import last_whole_checkpoint
@@ -79,6 +81,9 @@ def _train_stages(run: Run, progress: Progress, device: str) -> None:
     run = run.update(resumed_from=resumed_from, steps=resumed_from, clips=len([*splits.training, *splits.validation]))
     if resumed_from:
         progress.note(f"Going on from step {resumed_from:,}.")
+    if changes := changes_since(run):
+        own = f"its own {wording.count(run.clips, 'clip')}, in {language_name(run.language)}"
+        progress.note(f"{run.id} trains on {own}, though {changes} since.", warning=True)
 
     steps, seconds = 0, 0.0
     for index, name in enumerate(names):

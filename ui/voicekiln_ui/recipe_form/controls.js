@@ -75,6 +75,9 @@ function fill() {
 }
 
 form.addEventListener("input", event => edit(event.target));
-form.addEventListener("click", event => event.target.matches("button[name]") && edit(event.target));
+form.addEventListener("click", event => {
+  const button = event.target.closest("button[name]");
+  if (button) edit(button);
+});
 form.addEventListener("submit", event => event.preventDefault());
 new MutationObserver(fill).observe(element, { childList: true, subtree: true });

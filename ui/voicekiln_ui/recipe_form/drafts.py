@@ -6,11 +6,11 @@ from typing import Any
 from voicekiln.contract.amounts import read_budget
 from voicekiln.contract.recipe import Recipe
 from voicekiln.contract.registry import all_recipes, get_recipe
-from voicekiln.contract.settings import BUDGET_UNITS, DEFAULT_MINUTES, overridden
+from voicekiln.contract.settings import BUDGET_UNITS, DEFAULT_MINUTES, NO_PARENT, overridden
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
-from voicekiln.runs.project_json import changed_settings
+from voicekiln.runs.plan import without_other_language
 from voicekiln.runs.records import Run, list_runs
 from voicekiln_ui.access import Access
 from voicekiln_ui.forms import Field, fields_of
@@ -29,10 +29,14 @@ def chosen_recipe(project: Project) -> str:
 
 @cached_per_poll
 def draft(project: Project, recipe_name: str) -> dict[str, Any]:
-    """Unchecked, as typed."""
-    known = get_recipe(recipe_name).settings.model_fields
+    """Unchecked, as typed. A run to build on is chosen for one new run, and a listed base for one language."""
+    known = set(get_recipe(recipe_name).settings.model_fields)
+    language, runs = project.get_value(f"draft:{recipe_name}:edited_in", [project.language, None])
+    if [language, runs] != _circumstances(project):
+        known -= set(NO_PARENT)
     stored = project.get_value(f"draft:{recipe_name}:settings", {})
-    return {name: value for name, value in stored.items() if name in known}
+    values = {name: value for name, value in stored.items() if name in known}
+    return without_other_language(recipe_name, values, language, project.language)
 
 
 def budget_of(values: dict[str, Any]) -> tuple[str, str]:
@@ -62,7 +66,20 @@ def take_settings_of(run: Run) -> None:
     """Make the run's settings the draft, unless the user has edited that since the run began."""
     run.project.set_value("draft:recipe", run.recipe)
     if run.project.get_value(f"draft:{run.recipe}:edited_at", 0) < run.created_at:
-        _store(run.project, run.recipe, changed_settings(run))
+        _store(run.project, run.recipe, run.changed_settings())
+
+
+def start_from(run: Run, name: str) -> None:
+    """`name` is the run's or one of its checkpoints'. Its weights fit only the run's own settings."""
+    run.project.set_value("draft:recipe", run.recipe)
+    budget = {unit: value for unit, value in draft(run.project, run.recipe).items() if unit in BUDGET_UNITS}
+    _store(run.project, run.recipe, overridden(run.changed_settings(), budget) | NO_PARENT | {"start_from": name})
+
+
+def forget_parent(project: Project) -> None:
+    recipe_name = chosen_recipe(project)
+    for control in NO_PARENT.keys() & draft(project, recipe_name).keys():
+        save_edit(project, recipe_name, control, "")
 
 
 def values_to_run(project: Project, access: Access, *, with_budget: bool = True) -> dict[str, Any]:
@@ -80,6 +97,11 @@ def values_to_run(project: Project, access: Access, *, with_budget: bool = True)
 def _store(project: Project, recipe_name: str, values: dict[str, Any]) -> None:
     project.set_value(f"draft:{recipe_name}:settings", values)
     project.set_value(f"draft:{recipe_name}:edited_at", time.time())
+    project.set_value(f"draft:{recipe_name}:edited_in", _circumstances(project))
+
+
+def _circumstances(project: Project) -> list[Any]:
+    return [project.language, [run.created_at for run in list_runs(project)]]
 
 
 def _edited(recipe: Recipe[Any], values: dict[str, Any], control: str, raw: Any) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.checks.health import totals
 from voicekiln.dataset.clips import Clip, included_clips
 from voicekiln.jobs.kinds import LANES
-from voicekiln.jobs.queue import Job, active_jobs, get_job, job_notes
+from voicekiln.jobs.queue import Job, active_jobs, get_job, job_notes, latest_job
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
-from voicekiln.runs.proposal import clips_changed_since
+from voicekiln.runs.plan import changes_since
 from voicekiln.runs.records import list_runs
 from voicekiln.wording import count, duration
 from voicekiln.workflows.tokenize import Summary, last_summary
@@ -17,8 +17,8 @@ from voicekiln_ui import markup
 from voicekiln_ui.forms import Field
 from voicekiln_ui.recipe_form import drafts
 from voicekiln_ui.recipe_form.labels import on_screen
-from voicekiln_ui.tabs.train.describing import failure_html
-from voicekiln_ui.tabs.train.making import has_clips
+from voicekiln_ui.tabs.train.form import has_clips
+from voicekiln_ui.tabs.train.status import failure_html
 
 EMPTY, TO_DO, WORKING, DONE = "empty", "to do", "working", "done"
 MOST_ROWS = 200
@@ -40,9 +40,7 @@ def summary_of(project: Project) -> Summary | None:
 
 @cached_per_poll
 def last_job(project: Project) -> Job | None:
-    sql = "SELECT max(id) AS id FROM jobs WHERE kind IN (?, ?, ?) AND json_extract(arguments, '$.recipe_name') = ?"
-    job_id = project.query(sql, *LANES["tokens"], drafts.chosen_recipe(project))[0]["id"]
-    return None if job_id is None else get_job(project, job_id)
+    return latest_job(project, LANES["tokens"], recipe_name=drafts.chosen_recipe(project))
 
 
 def has_failed(project: Project) -> bool:
@@ -108,7 +106,7 @@ def _verdict(project: Project) -> str:
             "whether any clip cannot be used. Training does it too.",
         )
     if what := _outdated(project, summary):
-        return markup.verdict(f"The {what} have changed", "Press Tokenize again. Only what changed is done anew.")
+        return markup.verdict(f"The {what} changed", "Press Tokenize again. Only what changed is done anew.")
     done = f"{count(summary.tokenized, 'clip')} tokenized ({duration(summary.seconds)})."
     if not summary.skipped:
         return markup.verdict("Every clip can be used", done, "good")
@@ -121,17 +119,19 @@ def _left_to_a_run(project: Project) -> bool:
     """Whether a run has tokenized today's clips, and this tab has nothing of its own to report."""
     recipe_name = drafts.chosen_recipe(project)
     run = next((run for run in list_runs(project) if run.recipe == recipe_name), None)
-    return bool(run and run.stage and not clips_changed_since(run) and not last_job(project))
+    return bool(run and run.stage and not changes_since(run) and not last_job(project))
 
 
 def _outdated(project: Project, summary: Summary) -> str | None:
     if not summary.is_current(project):
-        return "clips"
+        return "clips have"
+    if summary.language not in (None, project.language):
+        return "language has"
     job_id, settings = project.get_value(f"draft:{summary.recipe}:tokenized", [None, None])
     if job_id is None:
         return None
     # The summary is of the remembered draft only if that job got as far as writing it.
-    return None if settings == _token_settings(project) and get_job(project, job_id).result else "settings"
+    return None if settings == _token_settings(project) and get_job(project, job_id).result else "settings have"
 
 
 def _token_settings(project: Project) -> dict[str, Any]:

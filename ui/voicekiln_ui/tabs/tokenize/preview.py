@@ -18,8 +18,8 @@ from voicekiln_ui import markup, plots
 from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.recipe_form.controls import on_draft
 from voicekiln_ui.recipe_form.drafts import chosen_recipe, values_to_run
-from voicekiln_ui.tabs.tokenize.standing import clip_label, summary_of
-from voicekiln_ui.tabs.train.making import has_clips
+from voicekiln_ui.tabs.tokenize.status import clip_label, summary_of
+from voicekiln_ui.tabs.train.form import has_clips
 
 MOST_CHOICES = 2000
 NO_CLIPS = f'<div class="vk-placeholder">{markup.paragraph("A clip and its tokens will appear here.", "quiet")}</div>'

@@ -12,8 +12,8 @@ from voicekiln.runs.history import samples, samples_revision
 from voicekiln.runs.records import Run, list_runs
 from voicekiln_ui import markup, plots
 from voicekiln_ui.context import Picker
-from voicekiln_ui.tabs.train import describing, focus
-from voicekiln_ui.tabs.train.run_view import RunView, of_shown_run
+from voicekiln_ui.tabs.train import focus, status
+from voicekiln_ui.tabs.train.focus import RunView, of_shown_run
 
 REDRAW_EVERY_S = 6  # drawing takes processor time from training
 
@@ -25,7 +25,7 @@ def build(view: RunView) -> None:
     has_samples = view.when(lambda run: samples_revision(run)[0])
     with gr.Column(elem_id="run-samples", elem_classes=["vk-card", "vk-figure", has_samples]):
         _add_samples(view)
-    view.live(describing.warnings_html, elem_id="run-warnings")
+    view.live(status.warnings_html, elem_id="run-warnings")
 
 
 def _placeholder(project: Project) -> str:
@@ -43,7 +43,7 @@ def add_run_picker(view: RunView) -> None:
 
     def listed(run: Run) -> list[tuple[str, str]]:
         runs = list_runs(run.project)
-        return [(f"{other.id} ({other.recipe}, {describing.state(other)})", other.id) for other in runs]
+        return [(f"{other.id} ({other.recipe}, {status.state(other)})", other.id) for other in runs]
 
     view.watch(
         lambda run: len(choices := listed(run)) > 1 and choices,
@@ -105,5 +105,5 @@ def _add_samples(view: RunView) -> None:
 
 
 def _ticking(run: Run, *_: str) -> Any:
-    status = run.status()
-    return run.id, status, run.stage, status == "running" and (run.steps > 0, time.time() // REDRAW_EVERY_S)
+    state = run.status()
+    return run.id, state, run.stage, state == "running" and (run.steps > 0, time.time() // REDRAW_EVERY_S)
