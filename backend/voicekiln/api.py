@@ -13,8 +13,7 @@ from voicekiln.errors import InputError
 from voicekiln.jobs.queue import job_notes
 from voicekiln.library import archive
 from voicekiln.library.projects import Library
-from voicekiln.narration.records import Delivery
-from voicekiln.narration.starting import submit_narration
+from voicekiln.narration.starting import Changes, submit_file
 from voicekiln.progress import SILENT, LineProgress, Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.in_use import speed_in_use
@@ -100,7 +99,6 @@ def say(
 ) -> Report:
     """Speak with the project's voice into a .wav, .flac or .mp3 file. `options` are the recipe's own."""
     project = _library(projects).open(name)
-    speed = speed_in_use(project) if speed is None else speed
     return say_to_file(project, text, _path(out), _progress(progress), _optional(prompt), options, speed, variation)
 
 
@@ -117,16 +115,16 @@ def narrate(
     projects: Location = PROJECTS,
     subtitles: Location | None = None,
     speed: float | None = None,
-    variation: float = 1.0,
+    variation: float | None = None,
     options: Options = None,
     check: bool = False,
+    revoice: bool = False,
     progress: ProgressCallback | None = None,
 ) -> Report:
     """Speak a .txt, .md or .epub into a .m4b, .mp3, .wav or .flac. Called again, it speaks only what is missing."""
     project = _library(projects).open(name)
-    speed = speed_in_use(project) if speed is None else speed
-    delivery = Delivery(voice_in_use(project).name, speed, variation, options or {})
-    job_id = submit_narration(project, _path(file), delivery, _path(out), _optional(subtitles), check)
+    changes = Changes(speed, variation, options, revoice)
+    job_id = submit_file(project, _path(file), _path(out), _optional(subtitles), check, changes)
     job = job_end(project, job_id, _progress(progress))
     raise_unless_finished(project, job, {})
     return (job.result or {}) | {"warnings": [note.text for note in job_notes(project, job_id) if note.warning]}

@@ -27,7 +27,7 @@ BELONGS_TO: dict[str, tuple[str | None, ...]] = {
     **dict.fromkeys(("out", "option"), tuple(MAKING_SOUND)),
     "speed": ("say", "narrate", "use"),
     "variation": ("say", "narrate"),
-    **dict.fromkeys(("subtitles", "check"), ("narrate",)),
+    **dict.fromkeys(("subtitles", "check", "revoice"), ("narrate",)),
     **dict.fromkeys(("host", "port"), (PAGE, "serve")),
     **dict.fromkeys(("wyoming_port", "api_key"), ("serve",)),
     **dict.fromkeys(("share", "auth", "allow_path"), (PAGE,)),
@@ -97,6 +97,7 @@ def build_parser() -> argparse.ArgumentParser:
     headless.add_argument(
         "--check", action="store_true", help="for --narrate: list the sentences that Whisper mishears"
     )
+    headless.add_argument("--revoice", action="store_true", help="for --narrate: change the book to the voice in use")
     headless.add_argument("--wyoming-port", type=int, metavar="N", help="for --serve: also answer Home Assistant here")
     headless.add_argument("--api-key", metavar="KEY", help="for --serve; VOICEKILN_API_KEY may hold it instead")
     headless.add_argument("--yes", action="store_true", help="for --delete: do not ask")

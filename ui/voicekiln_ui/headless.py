@@ -74,7 +74,9 @@ def say(options: Namespace) -> Outcome:
 def narrate(options: Namespace) -> Outcome:
     given = _delivery(options) | {"projects": options.projects, "subtitles": options.subtitles, "check": options.check}
     with _stoppable() as progress:
-        made = api.narrate(options.narrate, options.project, options.out, progress=progress, **given)
+        made = api.narrate(
+            options.narrate, options.project, options.out, progress=progress, revoice=options.revoice, **given
+        )
     return Outcome(DONE, made, _describe_narration(made))
 
 
