@@ -26,6 +26,7 @@ from voicekiln.speaking.voices import voice_in_use
 from voicekiln.training.launcher import launched_rank
 from voicekiln.workflows import runs
 from voicekiln.workflows.delete import delete_project
+from voicekiln.workflows.pack import pack as pack_project
 from voicekiln.workflows.reports import JobFailed as JobFailed
 from voicekiln.workflows.reports import empty_report, job_end, project_report, raise_unless_finished, run_report
 from voicekiln.workflows.spec import Spec, checked_spec, read_spec
@@ -172,11 +173,11 @@ def clean(
     )
 
 
-def pack(name: str, out: Location, *, projects: Location = PROJECTS) -> Path:
-    """Write the project as a zip."""
+def pack(name: str, out: Location, *, projects: Location = PROJECTS, books: bool = False) -> Path:
+    """Write what is needed to go on elsewhere as a zip. `books` adds the narrated ones."""
     if _path(out).suffix.lower() != ".zip" or _path(out).is_dir():
         raise InputError(f'Cannot write "{out}". Give the name of a file that ends with .zip.')
-    return archive.pack(_library(projects).open(name), _path(out))
+    return pack_project(_library(projects).open(name), _path(out), books=books)
 
 
 def unpack(file: Location, *, projects: Location = PROJECTS) -> str:

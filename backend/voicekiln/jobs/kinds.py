@@ -29,7 +29,6 @@ LANES = {
         "export": "voicekiln.exporting.export:export_job",
     },
     "narration": {"narrate": "voicekiln.narration.job:narrate_job"},
-    "archive": {"pack": "voicekiln.library.archive:pack_for_download"},
 }
 
 

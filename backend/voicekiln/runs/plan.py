@@ -100,8 +100,9 @@ def plan_run(project: Project, request: Request) -> Plan:
                 f"{parent.id} learned {language_name(parent.language)}, so it cannot be continued in "
                 f"{language_name(language)}. Train a new run, or set the language back."
             )
+        snapshot = parent.training_snapshot()
         requested, settings = continued_settings(parent, {name: requested[name] for name in values})
-        return Plan(project, request, language, requested, settings, parent.snapshot(), parent.data)
+        return Plan(project, request, language, requested, settings, snapshot, parent.data)
     if parent:
         requested, settings = started_settings(parent, requested)
     clips = included_clips(project)
@@ -160,7 +161,7 @@ def _obstacle(run: Run) -> str | None:
     if run.language != run.project.language:
         return changes_since(run)
     learned_from = {clip.audio for clips in run.snapshot().values() for clip in clips}
-    if learned_from - {clip.audio for clip in included_clips(run.project)}:
+    if run.erased_clips() or learned_from - {clip.audio for clip in included_clips(run.project)}:
         return "some that it learned from have been changed or left out"
     return None
 

@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -86,6 +87,18 @@ class Run:
             raise InputError(
                 f"{path}, the run's list of clips, is missing or damaged. Restore it from a copy, or start a new run."
             ) from error
+
+    def training_snapshot(self) -> dict[str, list[Clip]]:
+        """`snapshot`, for more training."""
+        if not (snapshot := self.snapshot())["train"]:
+            raise InputError(f"All the clips of {self.id} have been deleted. Add recordings, and start a new run.")
+        return snapshot
+
+    def erased_clips(self) -> list[Clip]:
+        """Those that have been erased from its snapshot. Only their `seconds` are left, and the part as `split`."""
+        with suppress(OSError, ValueError, TypeError, AttributeError):
+            return [Clip(**clip) for clip in read_json(self.folder / "clips.json").get("erased", [])]
+        return []
 
     def stages(self) -> list[str]:
         return get_recipe(self.recipe).stages(self.settings)

@@ -23,7 +23,6 @@ TITLES = {  # by kind of job, or else by lane
     "training": "Training",
     "listening": "Scoring",
     "narration": "Narrating",
-    "archive": "Making the zip",
 }
 ENDINGS = {"finished": "has finished", "stopped": "was stopped", "failed": "failed", "interrupted": "was interrupted"}
 

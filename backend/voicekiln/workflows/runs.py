@@ -24,6 +24,7 @@ from voicekiln.speaking.pronunciations import as_lines, save_pronunciations, sav
 from voicekiln.text.respelling import entry_key
 from voicekiln.validation import checked
 from voicekiln.workflows import adding
+from voicekiln.workflows.erase import erase_due
 from voicekiln.workflows.spec import Spec
 
 PLANNING_JOBS = ("make", "pipeline")  # they record their run once the clips are ready
@@ -86,6 +87,7 @@ def jobs_without_run(project: Project) -> list[Job]:
 
 def submit_spec(library: Library, spec: Spec, kind: str) -> tuple[Project, int]:
     project = _project_for(library, spec)
+    erase_due(library, project)
     return project, submit(project, kind, spec=spec.model_dump(mode="json"))
 
 

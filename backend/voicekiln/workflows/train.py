@@ -69,11 +69,11 @@ def holding_device(settings: TrainingSettings, progress: Progress) -> Iterator[s
 def _train_stages(run: Run, progress: Progress, device: str) -> None:
     remove_partials(run.folder)
     take_requests(run)  # any still there were meant for a worker that is gone
-    recipe = get_recipe(run.recipe)
+    recipe, snapshot = get_recipe(run.recipe), run.training_snapshot()
     context = recipe.with_resolved_settings(context_of(run, progress, device))
     run = run.update(settings=context.settings.model_dump(mode="json"))
     take_over_checkpoints(run)
-    splits = TokenizedSplits.tokenized(recipe, context, run.snapshot())
+    splits = TokenizedSplits.tokenized(recipe, context, snapshot)
 
     names = run.stages()
     checkpoints = {name: last_whole_checkpoint(run, name, progress) for name in names}
