@@ -21,9 +21,10 @@ from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint, read_json
 from voicekiln.project.project import Project
 from voicekiln.speaking.pronunciations import saved_pronunciations
-from voicekiln.speaking.synthesize import Utterance, checked_synthesis, known_scripts, utterances
-from voicekiln.speaking.text import checked_passages, script_warning
+from voicekiln.speaking.synthesize import Utterance, checked_synthesis, utterances
+from voicekiln.speaking.text import checked_reading
 from voicekiln.speaking.voices import NamedVoice
+from voicekiln.text.passages import joined
 
 IDLE_LIMIT_S = 15 * 60  # then the voices' memory is given back
 SPEECH_FOLDER = "speech"
@@ -64,10 +65,11 @@ class SynthesisClient:
     ) -> Speech:
         if not voice.kind.takes_text:
             raise InputError(f"{voice.run.id} takes a recording, not a text. Choose another voice.")
-        whole = checked_passages(text, voice.run.language, saved_pronunciations(voice.run.project))
+        found = checked_reading(text, voice, saved_pronunciations(voice.run.project))
+        whole = joined(found.passages)
         spoken = whole[:1] if opening_only else whole
         out = self._made(voice, synthesis, {}, utterances(spoken), TAKES_FOLDER if to_save else SPEECH_FOLDER)
-        warnings = [script_warning(" ".join(passage.spoken for passage in spoken), known_scripts(voice.run))]
+        warnings = [found.warning]
         with suppress(OSError, ValueError):
             warnings += read_json(voice.run.project.path(out).with_suffix(".json"))
         return Speech(out, spoken != whole, " ".join(filter(None, warnings)) or None)
@@ -98,6 +100,8 @@ class SynthesisClient:
 
     def close(self) -> None:
         with self._turn:
+            if self._idle:
+                self._idle.cancel()
             self._end()
 
     def _made(
