@@ -1,6 +1,7 @@
 """A speech server in this process, and humming voices for it."""
 
 import io
+import socket
 import threading
 from contextlib import contextmanager
 
@@ -19,8 +20,8 @@ def export_humming(project, pitch_hz=120, **run):
 
 
 @contextmanager
-def running(library, api_key=None):
-    server = SpeechServer(library, "127.0.0.1", 0, 0, api_key)
+def running(library, api_key=None, **more):
+    server = SpeechServer(library, "127.0.0.1", 0, 0, api_key, **more)
     thread = threading.Thread(target=server.run)
     thread.start()
     try:
@@ -28,6 +29,14 @@ def running(library, api_key=None):
     finally:
         server.stop()
         thread.join()
+
+
+def answer_to(address, data):
+    """All that the server sends for these bytes, until it closes the connection."""
+    host, port = address.removeprefix("http://").removesuffix("/v1").split(":")
+    with socket.create_connection((host, port), timeout=60) as connection, connection.makefile("rb") as answer:
+        connection.sendall(data)
+        return answer.read()
 
 
 def decoded(data):

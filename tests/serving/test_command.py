@@ -33,15 +33,22 @@ def test_serve_prints_its_address_takes_the_key_from_the_environment_and_ends_on
 
 
 @pytest.mark.slow
-def test_the_pages_server_passes_over_a_taken_port_explains_a_refusal_and_stops(library, project, monkeypatch):
+def test_the_pages_server_keeps_its_port_and_voice_is_on_again_and_explains_a_refusal(library, project, monkeypatch):
     export_humming(project)
     server = ServerProcess(library)
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        monkeypatch.setattr("voicekiln.serving.process.HTTP_PORT", taken.getsockname()[1])
-        server.start(network=False, wyoming=False)
-    assert decoded(httpx.post(f"{server.serving().url}/audio/speech", json=HELLO).content).any()
+        server.choose(on=True, port=(port := taken.getsockname()[1]), voice="gone")
+    before = server.serving()
+    assert f"port {port} is taken" in before.warnings[0] and '"gone" is gone' in before.warnings[1]
+    server.stop()
+    export_humming(library.create("bob"))
+    server = ServerProcess(library)
+    server.resume()
+    assert (server.serving().url, server.serving().default_voice, server.serving().warnings) == (before.url, "ada", [])
+    assert decoded(httpx.post(f"{before.url}/audio/speech", json=HELLO).content).any()
     first = psutil.Process(server._running[0].pid)
     monkeypatch.setenv("VOICEKILN_API_KEY", "two words")
     with pytest.raises(InputError, match="no spaces"):
-        server.start(network=False, wyoming=False)
-    assert server.serving() is None and not first.is_running()
+        server.choose(key=True)
+    server.resume()
+    assert (server.serving(), server.failure, first.is_running()) == (None, None, False)

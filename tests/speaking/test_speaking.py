@@ -15,10 +15,12 @@ from voicekiln.exporting.export import export_voice, finish_run
 from voicekiln.progress import SILENT
 from voicekiln.speaking import client
 from voicekiln.speaking.client import read_seed, take_as
+from voicekiln.speaking.in_use import save_speed
 from voicekiln.speaking.pronunciations import save_pronunciations
+from voicekiln.speaking.streaming import Voice
 from voicekiln.speaking.synthesize import say_to_file
 from voicekiln.speaking.timeline import moments, sound_at
-from voicekiln.speaking.voices import default_voice, find_voice, list_voices
+from voicekiln.speaking.voices import find_voice, list_voices, voice_in_use
 
 
 def heard(project, audio):
@@ -43,7 +45,7 @@ def test_say_uses_pronunciations_and_warns_of_another_script(project, tmp_path):
     plain = say_to_file(project, "Ng", tmp_path / "a.wav")["seconds"]
     save_pronunciations(project, "Ng = a much longer name")
     assert say_to_file(project, "Ng", tmp_path / "a.wav")["seconds"] > 3 * plain
-    say_to_file(project, "Привет", tmp_path / "a.wav", notes := Notes())
+    say_to_file(project, "Say Привет", tmp_path / "a.wav", notes := Notes())
     assert "Cyrillic" in notes.warnings[0]
 
 
@@ -64,12 +66,12 @@ def test_say_explains_what_is_wrong(project, tmp_path):
 def test_a_damaged_newest_checkpoint_is_passed_over(project):
     make_run(project)
     find_voice(project, "run-001/main/step-20").weights()["main"].write_bytes(b"torn")
-    assert default_voice(project, verify=True).name == "run-001/main/step-10"
+    assert voice_in_use(project, verify=True).name == "run-001/main/step-10"
 
 
 def test_without_an_export_the_recommended_checkpoint_speaks(project):
     make_run(project).update(scores={"recommended": {"checkpoint": "run-001/main/step-10"}})
-    assert default_voice(project).name == "run-001/main/step-10"
+    assert voice_in_use(project).name == "run-001/main/step-10"
 
 
 def test_the_end_of_training_is_a_voice_only_where_it_differs(project):
@@ -82,7 +84,7 @@ def test_the_end_of_training_is_a_voice_only_where_it_differs(project):
 def test_voices_stay_loaded_in_another_process(project, speaker, monkeypatch, tmp_path):
     monkeypatch.setenv("HUMMING_LOADS", str(tmp_path / "loads"))
     make_run(project)
-    voice, base = default_voice(project), find_voice(project, "run-001/base")
+    voice, base = voice_in_use(project), find_voice(project, "run-001/base")
     usual = heard(project, speaker.say(voice, "One two three", SynthesisOptions()).audio)
     assert pitch_of(heard(project, speaker.say(base, "One", SynthesisOptions()).audio)) == near(BASE_HZ)
     quick = speaker.say(voice, "One two three", SynthesisOptions(speed=2, options={"octave": "1"})).audio
@@ -103,7 +105,7 @@ def test_a_new_export_is_not_answered_with_the_old_one(project, speaker):
 def test_a_take_outlives_the_sounds_of_comparisons(project, speaker, monkeypatch):
     make_run(project)
     monkeypatch.setattr(client, "KEPT_FILES", 2)
-    voice = default_voice(project)
+    voice = voice_in_use(project)
     take = speaker.say(voice, "Keep me", SynthesisOptions(), to_save=True).audio
     first, *_ = [speaker.say(voice, "Hello", SynthesisOptions(seed=seed)).audio for seed in range(4)]
     assert soundfile.info(project.path(take_as(project, take, ".mp3"))).format == "MP3"
@@ -113,7 +115,7 @@ def test_a_take_outlives_the_sounds_of_comparisons(project, speaker, monkeypatch
 
 def test_speaking_recovers_from_a_crash_and_from_stop(project, speaker):
     make_run(project)
-    voice = default_voice(project)
+    voice = voice_in_use(project)
     with pytest.raises(InputError, match="ended without warning"):
         speaker.say(voice, "Crash", SynthesisOptions())
     with ThreadPoolExecutor() as pool:
@@ -135,8 +137,23 @@ def test_speaking_recovers_from_a_crash_and_from_stop(project, speaker):
 def test_bad_options_are_refused_before_any_work(project, speaker, synthesis):
     make_run(project)
     with pytest.raises(InputError):
-        speaker.say(default_voice(project), "Hello", synthesis)
+        speaker.say(voice_in_use(project), "Hello", synthesis)
     assert speaker.pid is None
+
+
+def test_a_loaded_voice_has_the_speed_in_use_and_says_what_it_leaves_out(project):
+    make_run(project)
+    usual = len(Voice(voice_in_use(project)).speak("One two three").samples)
+    save_speed(project, 2)
+    voice = Voice(voice_in_use(project))
+    assert (len(voice.speak("One two three").samples), len(voice.speak("One two three", speed=1).samples)) == (
+        near(usual / 2),
+        usual,
+    )
+    with pytest.warns(UserWarning, match="привет"):
+        voice.speak("Say привет")
+    Voice(voice_in_use(project), notes := Notes()).stream("Say привет")
+    assert "привет" in notes.warnings[0]
 
 
 def test_seeds():

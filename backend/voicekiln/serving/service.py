@@ -1,26 +1,36 @@
-"""What both protocols share: the library's exported voices, the limits, and the one thread that speaks."""
+"""What both protocols share: each project's voice in use, the limits, and the one thread that speaks."""
 
 import asyncio
 import logging
+import re
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import numpy as np
+
 from voicekiln.audio.types import Audio
+from voicekiln.contract.model_kinds import SPEAKS
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError, suggestion
 from voicekiln.library.projects import Library
 from voicekiln.progress import Progress
-from voicekiln.runs.records import list_runs
+from voicekiln.project.project import Project
+from voicekiln.runs.in_use import speed_in_use, versions_in_use
 from voicekiln.speaking.loaded import LoadedVoices
 from voicekiln.speaking.synthesize import Utterance, checked_options, utter
 from voicekiln.speaking.text import MOST_CHARACTERS
-from voicekiln.speaking.voices import NamedVoice
+from voicekiln.speaking.voices import NamedVoice, voice_in_use
 
 MOST_REQUESTS = 16  # being spoken or waiting
 MOST_VOICES = 16
 MOST_REQUEST_BYTES = 12 * MOST_CHARACTERS + 10_000  # JSON may spend 12 bytes on a character
 PATIENCE_S = 120  # with a client that has stopped sending or reading, and so holds a place for nothing
+ARRIVAL_S = 30  # for a request or an event that has begun to arrive
+SLOWEST, FASTEST = 0.25, 4.0  # OpenAI's range
+# The answer to a text with no words, such as an emoji: after an error, a client drops the rest of its reply.
+SILENCE = Audio(np.zeros(4000, np.float32), 16_000)
+STOCK_VOICES = re.compile("alloy|ash|ballad|cedar|coral|echo|fable|marin|nova|onyx|sage|shimmer|verse")  # OpenAI's
 
 log = logging.getLogger("voicekiln")
 
@@ -29,9 +39,9 @@ class UnknownVoice(InputError):
     pass
 
 
-class TooLong(InputError):
+class Stalled(InputError):
     def __init__(self) -> None:
-        super().__init__(f"A request can hold {MOST_CHARACTERS:,} characters at most. Send the text in parts.")
+        super().__init__("The rest of the request did not arrive. Check the connection, and send it again.")
 
 
 class Busy(InputError):
@@ -49,32 +59,28 @@ class _Request(Progress):
 
 
 class SpeechService:
-    def __init__(self, library: Library) -> None:
-        self.library = library
+    def __init__(self, library: Library, default: str | None = None) -> None:
+        self.library, self._default = library, (default or "").strip()
         self.requests = 0
         self._loaded = LoadedVoices(MOST_VOICES)
         # Models use every core and need not be thread-safe, so requests take turns, a sentence at a time.
         self._speaker = ThreadPoolExecutor(1, "speaker")
 
-    def voices(self) -> dict[str, NamedVoice]:
-        """By project, read afresh."""
-        found = {}
-        for name in sorted(self.library.names(), key=str.casefold):
-            try:
-                if voice := self._exported(name):
-                    found[name] = voice
-            except InputError as error:
-                log.warning('"%s" is not served: %s', name, error)
-        return found
-
-    def find(self, name: str) -> NamedVoice:
-        names = self.library.names()
+    def find(self, name: str | None) -> NamedVoice:
+        """No name, or one of OpenAI's that no project has, is the default voice."""
+        name, names = (name or "").strip(), self.library.names()
         for match in [name] if name in names else [each for each in names if each.casefold() == name.casefold()]:
-            if voice := self._exported(match):
+            if voice := _finished_voice(self.library.open(match)):
                 return voice
-            raise UnknownVoice(f'"{match}" has no exported voice that speaks a text. Finish a run, or export one.')
-        served = self.voices()
-        advice = suggestion(name, served) if served else "No project has an exported voice yet."
+            raise UnknownVoice(f'"{match}" has no finished voice that speaks a text. Finish a run, or export one.')
+        wants_default = not name or STOCK_VOICES.fullmatch(name.casefold())
+        if wants_default and self._default and name != self._default:
+            return self.find(self._default)
+        if not (served := served_voices(self.library)):
+            raise UnknownVoice("No project has a finished voice yet. Train one.")
+        if wants_default:
+            return served[min(served, key=[*names, *served].index)]
+        advice = suggestion(name, served)
         raise UnknownVoice(f'There is no voice "{name[:80]}". A voice has the name of its project. {advice}')
 
     @contextmanager
@@ -91,8 +97,13 @@ class SpeechService:
         self, voice: NamedVoice, spoken: Sequence[Utterance], speed: float = 1.0
     ) -> AsyncGenerator[Audio, None]:
         """Each piece is made while the one before it is sent. Closing the generator drops the rest."""
+        if not spoken:
+            yield SILENCE
+            return
         request, loop = _Request(), asyncio.get_running_loop()
-        synthesis = SynthesisOptions(speed, options=checked_options(voice, {}), progress=request)
+        speed *= await asyncio.to_thread(speed_in_use, voice.run.project)  # clients send 1 unless told otherwise
+        options = checked_options(voice, {})
+        synthesis = SynthesisOptions(min(max(speed, SLOWEST), FASTEST), options=options, progress=request)
         upcoming = None
         try:
             model = await loop.run_in_executor(self._speaker, self._loaded.get, voice, request)
@@ -107,9 +118,22 @@ class SpeechService:
             if upcoming:
                 upcoming.cancel()
 
-    def _exported(self, name: str) -> NamedVoice | None:
-        exports = (NamedVoice(run, "export") for run in list_runs(self.library.open(name)) if run.exports)
-        return next((voice for voice in exports if voice.kind.takes_text), None)
+
+def served_voices(library: Library) -> dict[str, NamedVoice]:
+    """By project, read afresh."""
+    found = {}
+    for name in sorted(library.names(), key=str.casefold):
+        try:
+            if voice := _finished_voice(library.open(name)):
+                found[name] = voice
+        except InputError as error:
+            log.warning('"%s" is not served: %s', name, error)
+    return found
+
+
+def _finished_voice(project: Project) -> NamedVoice | None:
+    """Not the checkpoints of a first run, which would change the voice from one request to the next."""
+    return voice_in_use(project) if SPEAKS in versions_in_use(project) else None
 
 
 def explain(error: Exception) -> str:
