@@ -5,13 +5,13 @@ import pytest
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 
 PIPER = get_recipe("piper")
 
 
 def context_for(project, settings):
-    return PIPER.with_resolved_settings(propose(project, "piper", settings).context())
+    return PIPER.with_resolved_settings(plan_run(project, Request("piper", settings)).context())
 
 
 def test_transcripts_are_normalized_unless_the_run_predates_that(stocked_project, tiny_settings):
