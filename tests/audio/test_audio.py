@@ -66,3 +66,43 @@ def test_speech_is_found_where_it_is_at_any_rate(rate):
     assert activity.seconds == pytest.approx(24, abs=0.02)
     assert all(activity.speech[round(start * 100) : round(end * 100)].mean() > 0.9 for start, end in spans)
     assert activity.speech[1150:1280].max() < 0.2
+
+
+def encoded(path, samples, rate, layout):
+    codec = {".mp3": "libmp3lame", ".aac": "aac", ".ogg": "libopus", ".flac": "flac", ".wav": "pcm_s16le"}[path.suffix]
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream(codec, rate=rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(np.tile(samples, (len(stream.layout.channels), 1)), "fltp", layout)
+        frame.sample_rate = RATE
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "parts"),
+    [
+        (".mp3", [(44100, "stereo"), (44100, "mono")]),
+        (".mp3", [(22050, "mono"), (48000, "stereo"), (16000, "mono")]),
+        (".aac", [(48000, "mono"), (24000, "stereo")]),
+        (".ogg", [(48000, "mono"), (48000, "stereo")]),
+        (".flac", [(44100, "stereo"), (22050, "mono")]),
+        (".wav", [(16000, "mono"), (16000, "mono"), (44100, "stereo")]),
+    ],
+)
+def test_files_joined_end_to_end_are_read_whole_at_their_pitch(tmp_path, suffix, parts):
+    tone = 0.3 * np.sin(2 * np.pi * 440 * np.arange(2 * RATE) / RATE).astype(np.float32)
+    joined = tmp_path / f"joined{suffix}"
+    joined.write_bytes(b"".join(encoded(tmp_path / f"part{suffix}", tone, *part) for part in parts))
+    samples, _ = read_audio(joined, RATE)
+    assert len(samples) / RATE == pytest.approx(2 * len(parts), abs=0.3)
+    for part in np.array_split(samples, len(parts)):
+        second = part[RATE // 2 :][:RATE]
+        assert np.abs(np.fft.rfft(second)).argmax() == 440
+        assert rms(second) == pytest.approx(rms(tone), rel=0.1)
+
+
+def test_a_voice_that_changes_its_channel_is_kept(tmp_path, monkeypatch):
+    speech, dead = babble(1), np.zeros(RATE, np.float32)
+    soundfile.write(tmp_path / "a.wav", np.array([[*speech, *dead], [*dead, *speech]]).T, RATE)
+    monkeypatch.setattr(decode, "BLOCK_FRAMES", RATE)
+    assert np.allclose(read_audio(tmp_path / "a.wav")[0], np.tile(speech, 2), atol=1e-4)

@@ -1,9 +1,13 @@
 """Reading any recording as mono float32, whole or in blocks: soundfile first, then PyAV for what it cannot open."""
 
+import io
+import mmap
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, groupby, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
@@ -14,6 +18,7 @@ from voicekiln.audio.wav_header import wav_lengths
 from voicekiln.errors import InputError
 
 if TYPE_CHECKING:
+    from av import AudioFrame
     from av.container import InputContainer
 
 _SOUND_FILES = "wav wave w64 rf64 flac mp3 ogg oga opus m4a m4b aac aif aiff aifc caf wma amr weba mka qta 3ga sph"
@@ -27,6 +32,9 @@ _CONTAINERS = (
     "oma,mmf,xwma,amrnb,amrwb,gsm,g722,g723_1,g729,ilbc,codec2,lc3,qoa,adx"
 )
 _RATES_HZ = range(4000, 768001)
+# How files begin whose decoders stop at the end of the first of several that were joined.
+_FILE_STARTS = (rb"OggS\0\x02\0{8}", rb"fLaC[\0\x80]\0\0\x22", rb"(?s)RIFF.{4}WAVE")
+_SMALLEST_FILE_BYTES = 1000  # the tracks of one Ogg file begin closer together
 
 
 class SoundTracks(NamedTuple):
@@ -59,7 +67,7 @@ def read_blocks(path: Path) -> Iterator[tuple[np.ndarray, int]]:
         raise UnreadableAudio(path, "is missing: check its name and folder")
     if path.stat().st_size == 0:
         raise UnreadableAudio(path, "is empty (0 bytes): copy or record it again")
-    weights = None
+    weights = np.zeros(0, np.float32)
     found = False
     for channels, rate in _channel_blocks(path):
         if rate not in _RATES_HZ:
@@ -70,9 +78,9 @@ def read_blocks(path: Path) -> Iterator[tuple[np.ndarray, int]]:
         if channels.shape[1] == 1:
             yield channels[:, 0], rate
             continue
-        if weights is None and channels.any():
+        if not _keeps_sound(weights, channels):
             weights = _mono_weights(channels)
-        yield (channels[:, 0] if weights is None else channels @ weights), rate
+        yield channels @ weights, rate
     if not found:
         raise UnreadableAudio(path, "has a header but no sound: copy or record it again")
 
@@ -133,10 +141,17 @@ def _is_understated(path: Path) -> bool:
     return bool(lengths and lengths.is_understated)
 
 
+def _keeps_sound(weights: np.ndarray, channels: np.ndarray) -> bool:
+    """Whether an earlier block's mix still serves. In recordings that were joined, the voice may change its channel."""
+    if len(weights) != channels.shape[1]:
+        return False
+    return bool(np.square(channels @ weights).mean() >= np.square(channels).mean(axis=0).max() / 100)
+
+
 def _mono_weights(channels: np.ndarray) -> np.ndarray:
     """A mix that keeps the voice's level: a plain mean halves it beside a dead channel, and cancels it in antiphase."""
     power = np.square(channels, dtype=np.float64).mean(axis=0)
-    live = power > power.max() / 100
+    live = power >= power.max() / 100
     weights = (live / live.sum()).astype(np.float32)
     if np.square(channels @ weights, dtype=np.float64).mean() < power[live].mean() / 4:
         weights = np.eye(len(power), dtype=np.float32)[power.argmax()]
@@ -144,22 +159,37 @@ def _mono_weights(channels: np.ndarray) -> np.ndarray:
 
 
 def _channel_blocks(path: Path) -> Iterator[tuple[np.ndarray, int]]:
-    """Blocks shaped (frames, channels)."""
-    started = False
+    """Blocks shaped (frames, channels), all at one rate."""
+    rate = 0
     try:
-        with path.open("rb") as file, soundfile.SoundFile(file.fileno(), closefd=False) as sound:
-            # libsndfile trusts an MP3's estimated length, and so cuts short those of variable bit rate.
-            if sound.format != "MP3" and not _is_understated(path):
+        with path.open("rb") as file:
+            for sound in _joined_sounds(file):
+                # libsndfile trusts an MP3's estimated length, and so cuts short those of variable bit rate.
+                if sound.format == "MP3" or _is_understated(path):
+                    break
                 while len(block := sound.read(BLOCK_FRAMES, dtype="float32", always_2d=True)):
-                    started = True
-                    yield block, sound.samplerate
+                    rate = rate or sound.samplerate
+                    yield resample(block, sound.samplerate, rate), rate
     except soundfile.SoundFileError as error:
-        if started:
+        if rate:
             raise UnreadableAudio(path, "is damaged part of the way through: copy or save it again") from error
     except OSError as error:
         raise UnreadableAudio(path, f"cannot be opened ({error.strerror}): check that you may read it") from error
-    if not started:
+    if not rate:
         yield from _ffmpeg_blocks(path)
+
+
+def _joined_sounds(file: BinaryIO) -> Iterator[soundfile.SoundFile]:
+    """The file's sound, or that of each of the files that were joined end to end to make it."""
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        starts = [
+            at.start() for start in _FILE_STARTS if re.match(start, content) for at in re.finditer(start, content)
+        ]
+        joins = [start for before, start in pairwise(starts) if start - before > _SMALLEST_FILE_BYTES]
+        parts = (io.BytesIO(content[start:end]) for start, end in pairwise([0, *joins, len(content)]))
+        for part in parts if joins else [file.fileno()]:
+            with soundfile.SoundFile(part, closefd=False) as sound:
+                yield sound
 
 
 def _ffmpeg_blocks(path: Path) -> Iterator[tuple[np.ndarray, int]]:
@@ -169,23 +199,44 @@ def _ffmpeg_blocks(path: Path) -> Iterator[tuple[np.ndarray, int]]:
         with _open_container(path) as file:
             if not file.streams.audio:
                 raise UnreadableAudio(path, "has no sound track: choose a file with sound")
-            converter = av.AudioResampler("fltp")
-            pending: list[np.ndarray] = []
-            frames = rate = 0
-            for packet in file.demux(file.streams.audio[_default_track(file)]):
-                try:
-                    decoded = packet.decode()
-                except av.InvalidDataError:
-                    if frames or pending or rate:  # a tag or a torn packet at the end, which players skip too
-                        continue
-                    raise
-                for frame in (converted for raw in decoded for converted in converter.resample(raw)):
-                    pending.append(frame.to_ndarray().T)
-                    frames, rate = frames + frame.samples, frame.sample_rate
-                if frames >= BLOCK_FRAMES:
-                    yield np.concatenate(pending), rate
-                    pending, frames = [], 0
-            if pending:
-                yield np.concatenate(pending), rate
+            rate = 0
+            # Files that were joined end to end may change their layout, rate or format. All parts get the first rate.
+            for (_, _, own_rate), frames in groupby(_decoded(file), _frame_kind):
+                rate = rate or own_rate
+                yield from ((block, rate) for block in _converted(frames, rate))
     except (av.FFmpegError, ValueError, IndexError) as error:
         raise UnreadableAudio(path, "is not audio that can be decoded: save it again as WAV, FLAC or MP3") from error
+
+
+def _decoded(file: "InputContainer") -> Iterator["AudioFrame"]:
+    import av
+
+    started = False
+    for packet in file.demux(file.streams.audio[_default_track(file)]):
+        try:
+            for frame in packet.decode():
+                started = True
+                yield frame
+        except av.InvalidDataError:
+            if not started:  # later it is a tag or a torn packet, which players skip too
+                raise
+
+
+def _frame_kind(frame: "AudioFrame") -> tuple[str, str, int]:
+    return frame.format.name, frame.layout.name, frame.sample_rate
+
+
+def _converted(frames: Iterable["AudioFrame"], rate: int) -> Iterator[np.ndarray]:
+    import av
+
+    converter = av.AudioResampler("fltp", rate=rate)
+    pending: list[np.ndarray] = []
+    length = 0
+    for frame in (converted for raw in chain(frames, [None]) for converted in converter.resample(raw)):
+        pending.append(frame.to_ndarray().T)
+        length += frame.samples
+        if length >= BLOCK_FRAMES:
+            yield np.concatenate(pending)
+            pending, length = [], 0
+    if pending:
+        yield np.concatenate(pending)

@@ -1,5 +1,6 @@
 """Writing mono audio."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,10 @@ def write_audio(path: Path | str, samples: np.ndarray, rate: int, *, durable: bo
     container, encoding = _FORMATS[path.suffix.lower()]
     if container == "MP3" and rate not in _MP3_RATES_HZ:
         samples, rate = soxr.resample(samples, rate, 44100), 44100
-    with replacing(path, durable=durable) as partial, partial.open("wb") as file:
-        soundfile.write(file, to_pcm16(samples), rate, subtype=encoding, format=container)
+    encoded = io.BytesIO()  # libsndfile's own writing hides why it failed, as on a full disk
+    soundfile.write(encoded, to_pcm16(samples), rate, subtype=encoding, format=container)
+    with replacing(path, durable=durable) as partial:
+        partial.write_bytes(encoded.getbuffer())
 
 
 def to_pcm16(samples: np.ndarray) -> np.ndarray:
