@@ -155,3 +155,60 @@ def test_a_damaged_transcript_is_used_or_named(tmp_path_factory, recording, kind
     result = look(write(tmp_path_factory.mktemp("damaged"), {"a.wav": recording, name: damaged}))
     named = any(source.startswith(name) for source in reasons(result))
     assert named or result["clips"][0]["text"] or result["clips"][0]["sources"][0].startswith(name)
+
+
+def subtitled(folder, lines):
+    samples, spans = talk([1.5] * len(lines), 1.5)
+    cues = (f"00:{start:06.3f} --> 00:{end:06.3f}\n{line}\n\n" for (start, end), line in zip(spans, lines, strict=True))
+    return write(folder, {"call.wav": samples, "call.transcript.vtt": "WEBVTT\n\n" + "".join(cues)})
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("Ann Lee", "Bob"), ("ann.lee (she/her)", "Dr. Ode"), ("[SPEAKER_00]", "[SPEAKER_01]"), ("ANN", "BOB")],
+)
+def test_names_in_front_of_subtitles_are_the_speakers(tmp_path, first, second):
+    said = ["The mill stood here.", "Who built it?", "I know this: nobody.", "So it is."]
+    data = subtitled(tmp_path, [f"{first}: {said[0]}", f"{second}: {said[1]}", f"{first}: {said[2]}", said[3]])
+    first, second = first.strip("[]"), second.strip("[]")
+    result = look(data)
+    assert [clip["text"] for clip in result["clips"]] == said
+    assert [clip["speaker"] for clip in result["clips"]] == [first, second, first, first]
+    assert any("names 2 speakers" in note for note in result["notes"])
+    assert [clip["text"] for clip in look(data, speaker=second)["clips"]] == [said[1]]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        ["Warning: it is hot."],
+        ["Step One: mix it.", "Then wait.", "Step Two: bake it."],
+        ["We met at 10:30.", "She said: go.", "I stayed.", "She said: go now.", "I went."],
+    ],
+)
+def test_a_colon_in_a_subtitle_does_not_make_a_speaker(tmp_path, said):
+    clips = look(subtitled(tmp_path, said))["clips"]
+    assert [(clip["text"], clip.get("speaker")) for clip in clips] == [(text, None) for text in said]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "speakers"),
+    [
+        ("", "{name}|narrator|{word}", ["narrator"] * 3),
+        ("", "{name}|{word}|narrator", ["narrator"] * 3),
+        ("", "{name}|{who}|{word}", ["alexandra", "bartholomew", "alexandra"]),
+        ("", "{name}|Read at home, by the author.|{word}", [None] * 3),
+        ("file|prompt|said\n", "{name}|read aloud|{word}", [None] * 3),
+    ],
+)
+def test_a_column_that_repeats_is_not_the_text(tmp_path, header, row, speakers):
+    words = {"w1": "Yes", "w2": "No", "w3": "Stop"}
+    lines = [row.format(name=n, word=w, who=who) for (n, w), who in zip(words.items(), speakers, strict=True)]
+    result = look(write(tmp_path, {f"{name}.wav": 0 for name in words} | {"metadata.csv": header + "\n".join(lines)}))
+    assert (texts(result), [clip.get("speaker") for clip in result["clips"]]) == (words, speakers)
+
+
+def test_a_list_of_files_and_one_name_gives_no_text(tmp_path):
+    result = look(write(tmp_path, {"a.wav": 0, "b.wav": 1, "metadata.csv": "a|narrator\nb|narrator"}))
+    assert texts(result) == {"a": None, "b": None}
+    assert any("gives no text" in note for note in result["notes"])

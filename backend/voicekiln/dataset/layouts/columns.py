@@ -1,6 +1,7 @@
 """What the columns of a list without a header hold, going by what is in them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
 from rapidfuzz import fuzz
@@ -26,10 +27,11 @@ def guess_roles(rows: Rows, audio: int, width: int, ignored: Collection[int] = (
     languages = [column for column, cells in others.items() if _most(cells, _LANGUAGE.fullmatch)]
     numbers = [column for column, cells in others.items() if _most(cells, _NUMBERS.fullmatch)]
     possible = [column for column, cells in others.items() if not _most(cells, _NOT_WORDS.fullmatch)]
-    wordy = [column for column in possible if column not in languages + numbers] or possible[-1:]
+    texts = could_be_text(rows, possible)
+    wordy = [column for column in texts if column not in languages + numbers] or texts[-1:]
     if not wordy:
         return {"audio": [audio]}, "ljspeech"
-    main = max(wordy, key=lambda column: (not _is_label(others[column]), sum(map(len, others[column]))))
+    main = max(wordy, key=lambda column: _likeness_to_text(others[column]))
     texts = [column for column in wordy if column == main or _is_normalized_copy(rows, column, main)]
     roles = {"audio": [audio], "text": texts[::-1]}  # LJSpeech's normalised text comes last
     labels = [
@@ -45,6 +47,14 @@ def guess_roles(rows: Rows, audio: int, width: int, ignored: Collection[int] = (
     if labels:
         return roles, "piper" if labels[0] < main else "coqui"
     return roles, "piper" if any(_most(others[column], lambda cell: " " in cell) for column in numbers) else "ljspeech"
+
+
+def could_be_text(rows: Rows, columns: Sequence[int]) -> list[int]:
+    """Without those that are the same in every row, unless all that there is are takes of one sentence."""
+    filled = {column: _filled(rows, column) for column in columns}
+    varied = [column for column, cells in filled.items() if len(cells) < 2 or len(set(cells)) > 1]
+    twins = Counter(tuple(cells) for cells in filled.values())  # as LJSpeech's raw and normalised texts
+    return varied or [column for column, cells in filled.items() if not _is_label(cells) or twins[tuple(cells)] > 1]
 
 
 def is_text_in_doubt(rows: Rows, roles: Roles, width: int) -> bool:
@@ -67,6 +77,12 @@ def _filled(rows: Rows, column: int) -> list[str]:
 
 def _most(cells: Sequence[str], holds: Callable[[str], object]) -> bool:
     return sum(bool(holds(cell)) for cell in cells) > len(cells) * 0.7
+
+
+def _likeness_to_text(cells: Sequence[str]) -> tuple[bool, int, int]:
+    """Sentences come first. Among columns of a word or two, names repeat more than what is said."""
+    is_label = _is_label(cells)
+    return not is_label, len(set(cells)) if is_label else 0, sum(map(len, cells))
 
 
 def _is_label(cells: Sequence[str]) -> bool:

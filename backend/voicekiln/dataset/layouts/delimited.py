@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.audio_lookup import has_audio_suffix
 from voicekiln.dataset.layouts.cells import Row, glue_punctuation, rows_of, split_cells, undo_spreadsheet, unquote
-from voicekiln.dataset.layouts.columns import are_alike, guess_roles, is_text_in_doubt
+from voicekiln.dataset.layouts.columns import are_alike, could_be_text, guess_roles, is_text_in_doubt
 from voicekiln.dataset.layouts.entries import BadFile, Reading, TableView
 from voicekiln.dataset.layouts.headers import Roles, layout_of, names_other_data, roles_named, values_of
 from voicekiln.dataset.layouts.reader import Context
@@ -136,6 +136,8 @@ def _shape(rows: list[Row], separator: str, header: list[str] | None, context: C
     spread = rows[:: len(rows) // _SAMPLE_ROWS + 1]
     sample = [[unquote(c) for c in (r.cells if header else glue_punctuation(r.cells, separator))] for r in spread]
     roles = roles_named(header or [])
+    if texts := could_be_text(sample, roles.pop("text", [])):
+        roles["text"] = texts
     audio = _audio_column(sample, roles.get("audio", []), context)
     if header:
         width = len(header)

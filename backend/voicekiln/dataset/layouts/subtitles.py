@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from voicekiln.dataset.files import File
@@ -17,6 +18,10 @@ _TIMES = re.compile(r"\s*(\S{1,20}?)\s*(?:--?|[–—])>\s*(\S*)")
 _MARKUP = re.compile(r"</?[A-Za-z\d][^<>]{0,200}>|\{\\[^{}]{0,200}\}")
 _NOT_SPEECH = re.compile(r"\[[^\[\]]{0,80}\]|\([A-Z ]{3,40}\)|^\([^()]{0,40}\)$|[♪♫][^♪♫]*[♪♫]?")
 _VOICE = re.compile(r"<v(?:\.[\w.-]{1,80})?\s+([^<>]{1,80})>")
+_LEAD_IN = re.compile(r"^\s*(?:[-–—]\s*|>>+\s*)?")
+_LABEL = re.compile(r"\[?([^:：\[\]!?]{1,60}?)\]?(?::(?:\s|$)|：)")
+_CAPITALS = re.compile(r"[A-Z][A-Z .]{1,20}")
+_FEW_CUES = 4
 _FLASH_S = 0.05
 
 
@@ -25,6 +30,7 @@ def read(file: File, audio: File, context: Context) -> Reading:
     cues = list(_cues(context.text(file).lines))
     if not cues:
         raise BadFile("it holds no subtitles with times such as 00:00:01,000 --> 00:00:03,500")
+    names, named = _speaker_names([[_plain(line) for line in written] for _, _, written in cues]), None
     shown: list[str] = []
     shown_until = -1.0
     for number, times, written in cues:
@@ -38,13 +44,19 @@ def read(file: File, audio: File, context: Context) -> Reading:
         except BadRow as problem:
             reading.reject(source, str(problem))
             continue
-        lines = [spoken for line in written if (spoken := _spoken(line))]
+        lines, speakers = [], []
+        for line in map(_plain, written):
+            if (label := _LABEL.match(line)) and label[1] in names:  # it holds until the next name
+                named, line = label[1], line[label.end() :]
+            if spoken := _spoken(line):
+                lines.append(spoken)
+                speakers.append(named)
         scrolled = start <= shown_until + _FLASH_S and (len(lines) > 1 or len(shown) > 1 or end - start < _FLASH_S)
         fresh = lines[1:] if scrolled and lines and lines[:1] == shown[-1:] else lines
         shown, shown_until = lines, end
         if fresh:
-            voices = dict.fromkeys(_VOICE.findall(" ".join(written)))
-            speaker = " and ".join(voices) or None
+            voices = _VOICE.findall(" ".join(written)) or filter(None, speakers[-len(fresh) :])
+            speaker = " and ".join(dict.fromkeys(voices)) or None
             reading.entries.append(Entry((source,), audio, " ".join(fresh), speaker, None, start, end, is_cue=True))
         elif lines:
             reading.reject(source, "the subtitle repeats the one before", Kind.DUPLICATE)
@@ -71,7 +83,28 @@ def _cues(lines: list[str]) -> Iterator[tuple[int, re.Match[str], list[str]]]:
         yield index + 1, times, "\n".join(spoken).split("\n")
 
 
+def _speaker_names(cues: list[list[str]]) -> set[str]:
+    """The labels before a colon that say who speaks, as Zoom's do. A sentence may have a colon too."""
+    labels = Counter(label[1] for lines in cues for line in lines if (label := _LABEL.match(line)))
+    possible = {
+        label
+        for label, times in labels.items()
+        if times > 1 or (len(label.split()) <= 4 and not any(word[0].islower() for word in label.split()))
+    }
+    opened = [bool((label := _LABEL.match(lines[0])) and label[1] in possible) for lines in cues]
+    recur = len(possible) <= sum(labels[label] for label in possible) * 2 / 3
+    take_turns = opened[0] and len(possible) > 1
+    if (recur and (take_turns or sum(opened) * 2 > len(cues))) or (all(opened) and 1 < len(cues) <= _FEW_CUES):
+        return possible
+    return set(filter(_CAPITALS.fullmatch, labels))
+
+
+def _plain(line: str) -> str:
+    return _LEAD_IN.sub("", html.unescape(_MARKUP.sub("", line[: MAX_LINE_CHARACTERS + 1]))).strip()
+
+
 def _spoken(line: str) -> str | None:
-    text = _NOT_SPEECH.sub(" ", html.unescape(_MARKUP.sub("", line)).strip())
-    text = re.sub(r"^\s*(?:[-–—]\s*|>>+\s*)?(?:[A-Z][A-Z .]{1,20}:\s)?", "", text)
+    text = _LEAD_IN.sub("", _NOT_SPEECH.sub(" ", line.strip()))
+    label = _LABEL.match(text)  # after a sound, as in "[laughs] ANN: No."
+    text = text[label.end() :] if label and _CAPITALS.fullmatch(label[1]) else text
     return tidy_text(text) if plain_words(text) else None
