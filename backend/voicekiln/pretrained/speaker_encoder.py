@@ -12,7 +12,7 @@ from scipy.fft import dct
 
 from voicekiln.audio.spectra import log_mel
 from voicekiln.audio.types import SCORING_RATE
-from voicekiln.errors import Stopped
+from voicekiln.errors import InputError
 from voicekiln.hub import cached_model, fetch_model
 from voicekiln.progress import SILENT, Progress
 
@@ -33,7 +33,10 @@ class SpeakerEncoder(ABC):
 
         from voicekiln.pretrained.loading import load_whole
 
-        self.extractor = Wav2Vec2FeatureExtractor.from_pretrained(folder)
+        try:
+            self.extractor = Wav2Vec2FeatureExtractor.from_pretrained(folder)
+        except OSError as error:
+            raise InputError(f"{folder} does not hold a whole speech model. Download or copy it again.") from error
         model = load_whole(architecture, folder, f"the model in {folder}", optional=("masked_spec_embed",), **changes)
         self.model, self.device = model.to(device), device
 
@@ -101,9 +104,7 @@ def _cepstra(samples: np.ndarray) -> np.ndarray:
 def load_speaker_encoder(progress: Progress = SILENT, device: str = "cpu") -> SpeakerEncoder:
     try:
         return XVectorEncoder(os.environ.get("VOICEKILN_SPEAKER_MODEL") or VERIFICATION_MODEL, progress, device)
-    except Stopped:
-        raise
-    except Exception as error:
+    except InputError as error:  # it cannot be downloaded, or is not a whole model
         encoder = LayerStatisticsEncoder(
             os.environ.get("VOICEKILN_FALLBACK_SPEAKER_MODEL") or FALLBACK_MODEL, progress, device
         )
@@ -123,5 +124,9 @@ def _check_reachable(name: str) -> None:
     """A download waits long on a dead network, which is wrong where there is something to fall back on."""
     if not Path(name).is_absolute() and not Path(name).is_dir() and not cached_model(name):
         from huggingface_hub import model_info
+        from huggingface_hub.utils import httpx
 
-        model_info(name, timeout=HUB_TIMEOUT_S)
+        try:
+            model_info(name, timeout=HUB_TIMEOUT_S)
+        except (httpx.HTTPError, OSError, ValueError) as error:  # no answer, a refusal, or not a name on the hub
+            raise InputError(f"Could not reach {name}.") from error
