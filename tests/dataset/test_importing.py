@@ -59,8 +59,13 @@ def test_clips_follow_their_source_and_edits_survive(project, data):
 def test_what_was_added_in_the_page_outlives_project_json(tmp_path, project, data):
     add_recordings(project, SILENT, path=str(write(tmp_path / "page", {"x.wav": 5, "x.txt": "From the page."})))
     bring(project, data)
-    bring(project)
-    assert said(project) == ["From the page."]
+    bring(project, write(tmp_path / "other", {"y.wav": 6, "y.txt": "Listed instead."}))
+    assert said(project) == ["From the page.", "Listed instead."]
+
+
+def test_empty_data_stands_for_the_clips_that_the_project_holds(project, data):
+    before = bring(project, data)
+    assert len(bring(project)["clips"]) == len(before["clips"]) == 3
 
 
 def test_a_missing_source_changes_nothing(tmp_path, project, data):
@@ -101,7 +106,7 @@ def test_the_rejections_of_a_format_1_project_are_kept(tmp_path):
     assert [each.as_json() for each in stored_rejections(project)] == [
         {"source": "a.wav", "reason": "why", "kind": "other"}
     ]
-    assert project.query("PRAGMA user_version") == [{"user_version": 2}]
+    assert project.query("PRAGMA user_version") == [{"user_version": migrations.FORMAT_VERSION}]
 
 
 def test_importing_again_restores_a_deleted_file(project, data):

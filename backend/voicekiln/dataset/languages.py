@@ -11,18 +11,22 @@ from voicekiln.dataset.clip_audio import typical
 from voicekiln.dataset.transcripts.whisper import whisper_language
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
+from voicekiln.text.languages import SPANISH_AMERICA
 
 LANGUAGES = {
     "English": "en", "English (British)": "en_GB", "Afrikaans": "af", "Albanian": "sq", "Arabic": "ar",
     "Armenian": "hy", "Basque": "eu", "Bengali": "bn", "Bulgarian": "bg", "Catalan": "ca", "Chinese": "zh",
     "Czech": "cs", "Danish": "da", "Dutch": "nl", "Dutch (Belgium)": "nl_BE", "Estonian": "et", "Finnish": "fi",
-    "French": "fr", "Georgian": "ka", "German": "de", "Greek": "el", "Gujarati": "gu", "Hebrew": "he", "Hindi": "hi",
+    "French": "fr", "French (Belgium)": "fr_BE", "French (Canada)": "fr_CA", "French (Switzerland)": "fr_CH",
+    "Georgian": "ka", "German": "de", "German (Austria)": "de_AT", "German (Switzerland)": "de_CH",
+    "Greek": "el", "Gujarati": "gu", "Hebrew": "he", "Hindi": "hi",
     "Hungarian": "hu", "Icelandic": "is", "Indonesian": "id", "Italian": "it", "Japanese": "ja", "Kannada": "kn",
     "Kazakh": "kk", "Korean": "ko", "Kurdish": "ku", "Latvian": "lv", "Lithuanian": "lt", "Luxembourgish": "lb",
     "Malayalam": "ml", "Marathi": "mr", "Nepali": "ne", "Norwegian": "no", "Persian": "fa", "Polish": "pl",
     "Portuguese": "pt", "Portuguese (Portugal)": "pt_PT", "Romanian": "ro", "Russian": "ru", "Serbian": "sr",
-    "Sinhala": "si", "Slovak": "sk", "Slovenian": "sl", "Spanish": "es", "Spanish (Argentina)": "es_AR",
-    "Spanish (Mexico)": "es_MX", "Swahili": "sw", "Swedish": "sv", "Tamil": "ta", "Telugu": "te", "Thai": "th",
+    "Sinhala": "si", "Slovak": "sk", "Slovenian": "sl", "Spanish": "es",
+    **{f"Spanish ({name})": f"es_{region}" for region, name in SPANISH_AMERICA.items()},
+    "Swahili": "sw", "Swedish": "sv", "Tamil": "ta", "Telugu": "te", "Thai": "th",
     "Turkish": "tr", "Ukrainian": "uk", "Urdu": "ur", "Uzbek": "uz", "Vietnamese": "vi", "Welsh": "cy",
 }  # fmt: skip
 GUESSED = "language_guessed"  # the stored value that lets the first recordings overrule the project's language
@@ -50,7 +54,8 @@ def language_code(typed: str) -> str:
 
 def browser_language(accept_language: str) -> str:
     """The first in a browser's list that Voicekiln has a name for."""
-    for family, region in re.findall(r"(?:^|,)\s*([a-z]{2,3})\b(?:-([a-z]{2})\b)?", accept_language.lower()):
+    listed = accept_language.lower().replace("es-419", "es-mx")  # all of Latin America, where Mexico is largest
+    for family, region in re.findall(r"(?:^|,)\s*([a-z]{2,3})\b(?:-([a-z]{2})\b)?", listed):
         for code in (f"{family}_{region.upper()}", _family(family)):
             if code in _NAMES:
                 return code

@@ -106,9 +106,10 @@ def import_sources(
         _import_source(project, path, choices, progress, from_spec, confined, held or {}) for path, choices in sources
     ]
     total = sum(imports, Imported())
-    if from_spec:
+    replaces = from_spec and bool(sources)  # empty data stands for the clips that the project holds
+    if replaces:
         withdraw_all_but(project, total.takes)
-    record_rejections(project, total.rejected, total.offered, from_spec=from_spec)
+    record_rejections(project, total.rejected, total.offered, from_spec=replaces)
     _note_outcome(total, progress, from_spec)
     written = 0
     try:
