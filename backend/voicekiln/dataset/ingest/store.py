@@ -15,12 +15,12 @@ from sqlite_utils import Database
 from voicekiln.dataset.cleaning import padded, without_offset
 from voicekiln.dataset.clip_audio import Sound, is_intact, record_sounds, sound_name, store_sound
 from voicekiln.dataset.files import File
-from voicekiln.dataset.history import DELETED_TAKES, record_added
+from voicekiln.dataset.history import DELETED_TAKES, erased_takes, record_added, record_deletions, set_erased_takes
 from voicekiln.dataset.ingest.left_out import insert_rejections
 from voicekiln.dataset.ingest.segment import Take, by_file, segment_file, threaded_map
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.rejections import Rejection
-from voicekiln.files import file_digest, fingerprint, replacing
+from voicekiln.files import file_digest, fingerprint, remove, replacing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 
@@ -105,13 +105,14 @@ def import_entries(project: Project, entries: Sequence[Entry], progress: Progres
 
 
 def withdraw_all_but(project: Project, keys: Iterable[str]) -> None:
-    """Hide the listed takes that are no longer offered. Their edits wait, in case they return."""
+    """Hide the listed takes that are no longer offered. Their edits wait until they return, or are erased."""
     with project.transaction() as db:
         db.execute(
             "UPDATE takes SET withdrawn = 1 WHERE listed AND NOT withdrawn "
             "AND key NOT IN (SELECT value FROM json_each(?))",
             [json.dumps(list(keys))],
         )
+        record_deletions(db)
 
 
 _SOUNDS_IN_USE = "SELECT audio FROM current_clips UNION SELECT imported_audio FROM current_clips"
@@ -128,7 +129,7 @@ def _intact_takes(project: Project) -> set[str]:
     """A take whose files are missing or truncated is read again, which restores them."""
     rows = project.query("SELECT take, imported_audio FROM clips WHERE imported_audio IS NOT NULL")
     lost = {row["take"] for row in rows if not is_intact(project, row["imported_audio"])}
-    return {row["take"] for row in rows} - lost
+    return {row["key"] for row in project.query("SELECT key FROM takes")} - lost
 
 
 def _commit(
@@ -139,13 +140,20 @@ def _commit(
     earlier: set[str],
     deleted: set[str],
 ) -> None:
-    extras = [_extras(project, pending.entry) for pending in pending_takes]
+    with project.connect() as db:
+        erased = erased_takes(db) - deleted
+    extras = ["{}" if pending.key in erased else _extras(project, pending.entry) for pending in pending_takes]
     added: list[int] = []
+    read_again: list[str] = []
     with project.transaction() as db:
         for pending, extra in zip(pending_takes, extras, strict=True):
             take = pending.take
             stored = next(iter(db.query("SELECT * FROM takes WHERE key = ?", [pending.key])), None)
-            if stored and pending.key not in deleted:
+            if pending.key in erased:
+                db.execute("UPDATE takes SET withdrawn = 0 WHERE key = ? AND withdrawn", [pending.key])
+                read_again += [piece.kept.audio for piece in take.pieces if piece.kept] if take else []
+                imported.known_takes += 1
+            elif stored and pending.key not in deleted:
                 imported.relisted += [] if from_spec else _relisted_take(db, stored, pending.entry)
                 _update_take(db, stored, pending.entry, extra, from_spec)
                 imported.known_takes += 1
@@ -163,6 +171,9 @@ def _commit(
             imported.takes[pending.key] = pending.entry
         if added and not from_spec:
             imported.undo_step = record_added(db, added, imported.undo_step)
+        for audio in read_again:
+            if not db.table("sound_measures").count_where("audio = ?", [audio]):
+                remove(project.path(audio))
 
 
 def _relisted_take(db: Database, stored: dict[str, Any], entry: Entry) -> list[tuple[int, Entry]]:
@@ -199,6 +210,8 @@ def _extras(project: Project, entry: Entry) -> str:
 
 def _insert(db: Database, key: str, take: Take[Sound], extras: str, from_spec: bool) -> list[int]:
     entry, clip_ids = take.entry, []
+    if key in (erased := erased_takes(db)):
+        set_erased_takes(db, erased - {key})
     db.execute(
         "INSERT OR REPLACE INTO takes (key, text, sliced, listed) VALUES (?, ?, ?, ?)",
         [key, entry.text, take.sliced, from_spec],
