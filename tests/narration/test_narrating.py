@@ -133,7 +133,9 @@ def test_a_stopped_narration_resumes_in_a_moved_project(narrate, said, book, tmp
     with pytest.raises(voicekiln.JobFailed, match="Stopped"):
         narrate()
     assert not (tmp_path / "tree.wav").exists()
-    voicekiln.unpack(voicekiln.pack("ada", tmp_path / "ada.zip", projects=library.folder), projects=tmp_path / "home")
+    voicekiln.unpack(
+        voicekiln.pack("ada", tmp_path / "ada.zip", projects=library.folder, books=True), projects=tmp_path / "home"
+    )
     assert voicekiln.narrate(book, "ada", tmp_path / "tree.wav", projects=tmp_path / "home")["spoken"] == 2
 
 

@@ -1,17 +1,24 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.scoring.making import make_run
+from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
 from voicekiln.speaking.pronunciations import as_lines, parse
-from voicekiln.speaking.text import MOST_CHARACTERS, checked_passages, checked_reading, script_warning, words_said
+from voicekiln.speaking.text import MOST_CHARACTERS, checked_reading, script_warning, words_shown
 from voicekiln.speaking.voices import list_voices
 from voicekiln.text.respelling import respell
 
 
-def passages(*arguments):
-    return [passage.spoken for passage in checked_passages(*arguments)]
+def voice_in(language):
+    return SimpleNamespace(run=SimpleNamespace(language=language), recipe=get_recipe("piper"))
+
+
+def passages(text, language, pronunciations):
+    return [passage.spoken for passage in checked_reading(text, voice_in(language), pronunciations).passages]
 
 
 def test_english_rules_leave_other_languages_alone():
@@ -36,7 +43,7 @@ def test_any_text_gives_passages_or_a_message(text):
     try:
         assert all(passages(text, "en", {"s": "t"}))
     except InputError as error:
-        assert "nothing to say" in str(error)
+        assert "nothing to say" in str(error) or "script" in str(error)
 
 
 def test_an_entry_in_capitals_leaves_the_word_alone_and_any_apostrophe_matches():
@@ -45,8 +52,8 @@ def test_an_entry_in_capitals_leaves_the_word_alone_and_any_apostrophe_matches()
 
 
 def test_the_words_shown_are_those_said():
-    shown = words_said("# Part II\nNg [laughs] paid **$5**... twice.", "en", {"Ng": "Ing"})
-    assert shown == ["Part two", "Ing paid 5 dollars. Twice."]
+    shown = words_shown("# Part II\nNg [laughs] paid **$5**... twice. 你好", voice_in("en"), {"Ng": "Ing"})
+    assert shown.startswith('Part two\nIng paid 5 dollars. Twice.\nLeft out "你好"')
 
 
 def test_another_script_is_named():

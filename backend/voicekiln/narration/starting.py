@@ -40,13 +40,6 @@ def submit_file(project: Project, file: Path, out: Path, subtitles: Path | None,
         return _submit(narration, book, changes, out, subtitles, [], check, file=file.name, origin=origin)
 
 
-def submit_narration(
-    project: Project, source: Path, delivery: Delivery, out: Path, subtitles: Path | None, check: bool
-) -> int:
-    changes = Changes(delivery.speed, delivery.variation, delivery.options)
-    return submit_file(project, source, out, subtitles, check, changes)
-
-
 def submit_upload(project: Project, file: Path, suffixes: list[str], check: bool) -> Narration:
     """For the page, which offers the files for download."""
     book = read_book(file)

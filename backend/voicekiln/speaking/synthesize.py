@@ -16,11 +16,10 @@ from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.in_use import speed_in_use
-from voicekiln.runs.records import Run
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.pronunciations import saved_pronunciations
 from voicekiln.speaking.recordings import read_prompt, read_recording
-from voicekiln.speaking.text import check_text, checked_reading, scripts_of
+from voicekiln.speaking.text import check_text, checked_reading
 from voicekiln.speaking.voices import NamedVoice, voice_in_use
 from voicekiln.text.passages import Passage, joined
 from voicekiln.validation import checked
@@ -141,10 +140,6 @@ def _valid(audio: Audio) -> Audio:
     if not len(audio.samples) or not np.isfinite(audio.samples).all():
         raise InputError("This model makes no valid sound, so its weights are damaged. Choose another checkpoint.")
     return audio
-
-
-def known_scripts(run: Run) -> set[str]:
-    return scripts_of("".join(clip.text or "" for clip in run.snapshot()["train"]))
 
 
 def check_target(out: Path, suffixes: Sequence[str] = (".wav", ".flac", ".mp3")) -> None:

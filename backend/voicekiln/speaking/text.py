@@ -67,16 +67,16 @@ def check_text(text: str | None) -> str:
     return text
 
 
-def checked_passages(text: str, language: str, pronunciations: Mapping[str, str]) -> list[Passage]:
-    if not (found := joined(passages(check_text(text), language, pronunciations))):
-        raise InputError(_NOTHING_TO_SAY)
-    return found
-
-
 def words_said(text: str, language: str, pronunciations: Mapping[str, str]) -> list[str]:
-    """A line for each passage, as a voice that reads phonemes is given it."""
-    spoken = (spoken_text(passage.spoken, language) for passage in checked_passages(text, language, pronunciations))
-    return list(filter(None, spoken))
+    found = joined(passages(check_text(text), language, pronunciations))
+    return list(filter(None, (spoken_text(passage.spoken, language) for passage in found)))
+
+
+def words_shown(text: str, voice: NamedVoice, pronunciations: Mapping[str, str]) -> str:
+    """A line for each passage, as a voice that reads phonemes is given it, and one for what is left out."""
+    found = checked_reading(text, voice, pronunciations)
+    said = [spoken_text(passage.spoken, voice.run.language) for passage in joined(found.passages)]
+    return "\n".join(filter(None, [*said, found.warning]))
 
 
 def script_warning(text: str, known: set[str]) -> str | None:
