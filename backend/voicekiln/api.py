@@ -132,13 +132,20 @@ def narrate(
 
 
 def speech_server(
-    *, projects: Location, host: str | None, port: int | None, wyoming_port: int | None, api_key: str | None
+    *,
+    projects: Location,
+    host: str | None,
+    port: int | None,
+    wyoming_port: int | None,
+    api_key: str | None,
+    voice: str | None = None,
 ) -> "SpeechServer":
     """For `--serve`. It listens already, and answers once it is run."""
     from voicekiln.serving.server import SpeechServer
 
     host, port = LOOPBACK if host is None else host, HTTP_PORT if port is None else port
-    return SpeechServer(_library(projects), host, port, wyoming_port, api_key or os.environ.get("VOICEKILN_API_KEY"))
+    api_key = api_key or os.environ.get("VOICEKILN_API_KEY")
+    return SpeechServer(_library(projects), host, port, wyoming_port, api_key, voice)
 
 
 def respeak(

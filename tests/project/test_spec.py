@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -49,6 +50,17 @@ def test_it_reads_the_same_however_an_editor_saved_it(read, encoding, newline):
         (GOOD | {"recipe": "pipper"}, 'Did you mean "piper"'),
         (GOOD | {"minutes": 2}, 'Move it inside "settings"'),
         (GOOD | {"settings": {"minutes": 0}}, "it should be above 0."),
+        (GOOD | {"settings": {"steps": "ten"}}, '"steps" cannot be "ten": it should be a whole number.$'),
+        (GOOD | {"settings": {"seed": 2**32}}, "it should be below 4,294,967,296.$"),
+        (GOOD | {"settings": {"export": "first"}}, 'it should be "best" or "last".$'),
+        (
+            GOOD | {"permission": [1]},
+            r"^The key .permission. cannot be \[1\]: it should be true or false or text in quotes.$",
+        ),
+        (GOOD | {"pronunciations": ["Siobhan"]}, "it should be an object, such as"),
+        (GOOD | {"pronunciations": {"a=b": "c"}}, 'pronunciation of "a=b"'),
+        (GOOD | {"pronunciations": {"Siobhan": " "}}, "a word on each side"),
+        (GOOD | {"recipe": "kokoro", "language": "de"}, "Kokoro"),
         (GOOD | {"settings": {"minutes": True}}, '"minutes" cannot be true'),
         (GOOD | {"settings": {"minutes": 2, "steps": 5}}, "Give one budget"),
         (GOOD | {"data": ["elsewhere"]}, '"elsewhere" do not exist'),
@@ -84,7 +96,8 @@ def test_any_json_is_read_or_refused_with_a_message(read, changes, values):
     try:
         assert isinstance(read(GOOD | {"settings": values} | changes), Spec)
     except InputError as error:
-        assert str(error).endswith((".", "?"))
+        assert str(error).endswith((".", "?", "shiv-awn"))
+        assert not re.search("Input should|a valid|unable to parse|as in the manual", str(error))
 
 
 def test_a_preset_fills_in_what_the_settings_leave_out(read):

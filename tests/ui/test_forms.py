@@ -5,8 +5,13 @@ import gradio as gr
 import pytest
 from pydantic import BaseModel
 
+from tests.support.jobs import at_work
+from tests.support.training import new_run
 from voicekiln.contract.registry import all_recipes, get_recipe
+from voicekiln.runs.records import list_runs
+from voicekiln.runs.storage import delete_run
 from voicekiln.validation import checked
+from voicekiln.workflows.adding import set_language
 from voicekiln_ui.access import Access
 from voicekiln_ui.forms import Form, fields_of
 from voicekiln_ui.recipe_form import choices, drafts
@@ -91,3 +96,32 @@ def test_paths_and_everyday_words_stay_and_exceptions_go():
     message = "The base /a/batch_size/keep_last.onnx took 3 minutes"
     assert on_screen(f"{message} (HTTPStatusError).", get_recipe("piper")) == f"{message}."
     assert not names_a_setting(message, get_recipe("piper"))
+
+
+def test_a_run_to_start_from_is_chosen_for_one_new_run(stocked_project):
+    def parent():
+        return drafts.values_to_run(stocked_project, Access()).get("start_from")
+
+    run = new_run(stocked_project, "piper", {"steps": 5, "segments": 2})
+    for moves_on in (
+        lambda: new_run(stocked_project, "piper", {"steps": 6}),
+        lambda: delete_run(list_runs(stocked_project)[0]),
+        lambda: set_language(stocked_project, "de"),
+        lambda: drafts.forget_parent(stocked_project),
+    ):
+        drafts.start_from(run, run.id)
+        drafts.save_edit(stocked_project, "piper", "seed", "3")
+        assert parent() == run.id
+        with at_work(stocked_project, "train") as job_id:  # so that the newest run counts as ended
+            list_runs(stocked_project)[0].attach(job_id)
+        moves_on()
+        drafts.save_edit(stocked_project, "piper", "seed", "4")
+        assert parent() is None and drafts.draft(stocked_project, "piper")["segments"] == 2
+
+
+def test_a_base_from_the_list_is_chosen_for_one_language(project):
+    drafts.save_edit(project, "piper", "base", "en_GB-cori-medium")
+    drafts.save_edit(project, "kokoro", "base", "my/own")
+    assert drafts.draft(project, "piper") == {"base": "en_GB-cori-medium"}
+    set_language(project, "fr")
+    assert (drafts.draft(project, "piper"), drafts.draft(project, "kokoro")) == ({}, {"base": "my/own"})

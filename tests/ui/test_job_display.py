@@ -1,4 +1,6 @@
 import os
+import re
+from types import SimpleNamespace
 
 import gradio as gr
 import pytest
@@ -26,6 +28,19 @@ def test_a_waiting_job_does_not_hide_the_one_at_work(project):
         assert "Slicing" in IMPORTS.html(project) and "1 more task" in IMPORTS.html(project)
         IMPORTS.stop(project)
         assert [get_job(project, job).stop_requested for job in (first, second)] == [True, False]
+
+
+def test_counted_work_says_how_long_it_has_left(project, monkeypatch):
+    def left(at_s, activity, done):
+        monkeypatch.setattr("voicekiln.jobs.reporting.time", SimpleNamespace(monotonic=lambda: at_s))
+        progress.show(activity, done, 20)
+        return re.findall("about (.*) left", IMPORTS.html(project))
+
+    with at_work(project, "import") as job:
+        progress = JobProgress(project, job)
+        assert left(100, "Slicing", 2) == left(101, "Slicing", 3) == []
+        assert left(124, "Slicing", 5) == ["2 min"]
+        assert left(200, "Reading", 6) == []
 
 
 def test_plain_notes_are_folded_and_go_some_time_after_the_end(project):

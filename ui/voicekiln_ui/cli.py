@@ -29,7 +29,7 @@ BELONGS_TO: dict[str, tuple[str | None, ...]] = {
     "variation": ("say", "narrate"),
     **dict.fromkeys(("subtitles", "check", "revoice"), ("narrate",)),
     **dict.fromkeys(("host", "port"), (PAGE, "serve")),
-    **dict.fromkeys(("wyoming_port", "api_key"), ("serve",)),
+    **dict.fromkeys(("wyoming_port", "api_key", "voice"), ("serve",)),
     **dict.fromkeys(("share", "auth", "allow_path"), (PAGE,)),
     "prompt": ("say", "respeak", "clean"),
     "yes": ("delete",),
@@ -100,6 +100,7 @@ def build_parser() -> argparse.ArgumentParser:
     headless.add_argument("--revoice", action="store_true", help="for --narrate: change the book to the voice in use")
     headless.add_argument("--wyoming-port", type=int, metavar="N", help="for --serve: also answer Home Assistant here")
     headless.add_argument("--api-key", metavar="KEY", help="for --serve; VOICEKILN_API_KEY may hold it instead")
+    headless.add_argument("--voice", metavar="NAME", help="for --serve: the voice for clients that name none of ours")
     headless.add_argument("--yes", action="store_true", help="for --delete: do not ask")
     headless.add_argument("--json", action="store_true", help="print one JSON object, and nothing else, on stdout")
     return parser

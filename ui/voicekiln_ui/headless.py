@@ -91,11 +91,12 @@ def clean(options: Namespace) -> Outcome:
 
 
 def serve(options: Namespace) -> Outcome:
-    given = {name: getattr(options, name) for name in ("projects", "host", "port", "wyoming_port", "api_key")}
+    given = {name: getattr(options, name) for name in ("projects", "host", "port", "wyoming_port", "api_key", "voice")}
     server = api.speech_server(**given)
     at = server.listening
     lines = [f"OpenAI's speech API is at {at.url}", *([f"Wyoming is at tcp://{at.wyoming}"] if at.wyoming else [])]
-    lines += [f"Voices: {', '.join(at.voices) or 'none yet'}", "Ctrl-C stops the server."]
+    lines += [f"Voices: {', '.join(at.voices) or 'none yet'}"]
+    lines += [*([f"Default voice: {at.default_voice}"] if at.default_voice else []), "Ctrl-C stops the server."]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         for warning in at.warnings:

@@ -73,7 +73,11 @@ def start_from(run: Run, name: str) -> None:
     """`name` is the run's or one of its checkpoints'. Its weights fit only the run's own settings."""
     run.project.set_value("draft:recipe", run.recipe)
     budget = {unit: value for unit, value in draft(run.project, run.recipe).items() if unit in BUDGET_UNITS}
-    _store(run.project, run.recipe, overridden(run.changed_settings(), budget) | NO_PARENT | {"start_from": name})
+    _store(
+        run.project,
+        run.recipe,
+        overridden(run.changed_settings(), budget) | NO_PARENT | {"base": None, "start_from": name},
+    )
 
 
 def forget_parent(project: Project) -> None:
