@@ -75,6 +75,9 @@ class Task(torch.nn.Module):
     def after_update(self, step_info: StepInfo) -> None:
         """Called after each update of the weights, for such things as their EMA."""
 
+    def restart_from_exported(self) -> None:
+        """Called once another run's tensors are loaded as the start. Where an EMA is exported, train on from that."""
+
     def concerns(self, measured: Mapping[str, float]) -> list[str]:
         """Warnings for the user after a validation, whose figures have names such as "validation/loss"."""
         return []

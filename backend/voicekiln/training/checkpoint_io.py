@@ -57,7 +57,7 @@ def last_whole_checkpoint(run: Run, stage: str, progress: Progress) -> Checkpoin
 def restore(engine: Engine, checkpoint: Checkpoint | None, start: Path | None, progress: Progress) -> None:
     """Put every rank's engine at the checkpoint, or else at the beginning with the weights of `start`, if any."""
     if checkpoint is None:
-        engine.call_on_all_ranks("begin", start, None, None)
+        engine.call_on_all_ranks("begin", start, None, None, True)
         return
     state = checkpoint.state()
     if state["processes"] != distributed.world_size():
@@ -73,7 +73,7 @@ def restore(engine: Engine, checkpoint: Checkpoint | None, start: Path | None, p
     elif not fits:
         progress.note("The checkpoint was saved by another kind of optimizer, so that starts afresh.", warning=True)
     engine.call_on_all_ranks(
-        "begin", checkpoint.weights, checkpoint.folder / OPTIMIZER if fits else None, state["scaler"]
+        "begin", checkpoint.weights, checkpoint.folder / OPTIMIZER if fits else None, state["scaler"], False
     )
 
 

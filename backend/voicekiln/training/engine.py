@@ -75,9 +75,14 @@ class Engine:
         distributed.broadcast_command(method, *arguments)
         return getattr(self, method)(*arguments)
 
-    def begin(self, weights: Path | None, optimizer_state: Path | None, scaler_state: dict[str, Any] | None) -> None:
+    def begin(
+        self, weights: Path | None, optimizer_state: Path | None, scaler_state: dict[str, Any] | None, restart: bool
+    ) -> None:
+        """`restart` if the weights are another run's result, rather than a place to go on from."""
         if weights:
             self.load_weights(weights)
+        if weights and restart:
+            self.task.restart_from_exported()
         if distributed.world_size() > 1:
             for tensor in self.task.learned_tensors().values():
                 torch.distributed.broadcast(tensor.data, src=0)

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.recordings import hum
+from voicekiln.recipes.finetune.room_model import background, convolved, early_response
 from voicekiln.recipes.kokoro import features
 from voicekiln.recipes.kokoro.alignment import _warping_path, _whole_durations
 from voicekiln.recipes.kokoro.analysis import _with_commas
 from voicekiln.recipes.kokoro.graph import HOP, RATE
 from voicekiln.recipes.kokoro.losses import sound_losses
-from voicekiln.recipes.kokoro.room_model import background, convolved, early_response
 
 
 def test_the_warping_path_recovers_a_known_stretch():
@@ -61,7 +61,7 @@ def test_a_clean_voice_matches_a_noisy_recording_better_than_a_noisy_one_does():
     torch.manual_seed(0)
     voice, noises = torch.from_numpy(np.pad(hum(1, 150, rate=RATE), RATE // 4)), 0.01 * torch.randn(2, RATE * 3 // 2)
     recording = voice + noises[0]
-    modelled = torch.from_numpy(background(recording.numpy(), None, np.random.default_rng(0)))
+    modelled = torch.from_numpy(background(recording.numpy(), RATE, None, np.random.default_rng(0)))
     assert modelled.std() == pytest.approx(0.01, rel=0.2)
     for name in ("mel", "texture"):
         assert losses(voice, recording, modelled)[name] < losses(voice + noises[1], recording, modelled)[name]
@@ -70,6 +70,6 @@ def test_a_clean_voice_matches_a_noisy_recording_better_than_a_noisy_one_does():
 
 def test_a_dry_room_changes_nothing_and_an_echo_only_follows_the_sound():
     click, rng = torch.eye(2000)[500:501], np.random.default_rng(0)
-    torch.testing.assert_close(convolved(click, torch.from_numpy(early_response(None, rng))), click)
-    echoing = convolved(click, torch.from_numpy(early_response(-15, rng)))[0].square()
+    torch.testing.assert_close(convolved(click, torch.from_numpy(early_response(RATE, None, rng))), click)
+    echoing = convolved(click, torch.from_numpy(early_response(RATE, -15, rng)))[0].square()
     assert echoing[:500].sum() < 1e-8 and 0.05 < echoing[501:].sum() < 0.3

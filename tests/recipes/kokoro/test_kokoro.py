@@ -158,6 +158,11 @@ def test_each_language_is_read(tiny_settings, language):
     assert len(Phonemizer(Base(tiny_settings("kokoro")["base"]).vocabulary, language).sentences("12? 45.")) == 2
 
 
+@pytest.mark.parametrize(("language", "sound"), [("es", "θ"), ("es_MX", "s"), ("es_AR", "s")])
+def test_spanish_has_its_regions_sounds(language, sound):
+    assert Phonemizer({"θ": 1, "s": 2}, language).sentences("cielo") == [sound]
+
+
 def test_another_language_is_sent_to_piper(stocked_project):
     stocked_project.set_value("language", "de")
     with pytest.raises(InputError, match="Choose the Piper recipe"):

@@ -10,11 +10,15 @@ from tests.support.training import last_weights, train_here
 from voicekiln.audio.suppression import taken_away
 from voicekiln.contract.task import StepInfo
 from voicekiln.errors import InputError
+from voicekiln.recipes.piper import vits_task
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import Crops, dynamics_loss, sound_losses, spectra_of
 from voicekiln.recipes.piper.decoder_task import EARLY_SHARE, LOSS_WEIGHTS
 from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
 from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
+from voicekiln.recipes.piper.pitch import LatentPitchProbe
+from voicekiln.recipes.piper.task import PRIOR_BIAS
+from voicekiln.runs.history import curve
 
 RATE = 22050
 
@@ -205,3 +209,33 @@ def test_melody_is_the_width_of_the_voiced_pitch_wherever_its_peaks_fall(monkeyp
     flat = intonation_losses(torch.full_like(wanted, 5.0), wanted, voiced)
     assert elsewhere["melody"] == pytest.approx(0, abs=1e-6) and flat["melody"] == pytest.approx(0.24, abs=1e-5)
     assert intonation_losses(wanted, wanted + 1, 0 * voiced) == {"pitch": 0, "melody": 0}
+
+
+@pytest.mark.parametrize("method", ["decoder", "vits"])
+def test_match_pitch_can_be_changed_for_a_continued_run(stocked_project, tiny_settings, method, monkeypatch):
+    monkeypatch.setattr(vits_task, "PITCH_MEASUREMENT_STEPS", 1)
+    monkeypatch.setattr(vits_task, "revised_gap", lambda *_: 0.3)  # a tiny base has no pitch to measure or to move
+    monkeypatch.setattr(LatentPitchProbe, "find_direction", lambda self, *_: self.direction.fill_(0.1))
+    monkeypatch.setattr(vits_task, "usual_pitch_hz", lambda _: 150)
+    monkeypatch.setattr(PitchHead, "merged_into", lambda _, layer, way: (layer.weight, layer.bias + way.sum()))
+    settings = tiny_settings() | QUICK | {"method": method, "averaging": 0, "preparation_steps": 7}
+    runs = [train_here(stocked_project, "piper", settings | {"steps": 1, "match_pitch": False})]
+    for steps, match_pitch in ((2, True), (3, False)):
+        changes = {"steps": steps, "match_pitch": match_pitch, "continue_from": runs[-1].id}
+        runs.append(train_here(stocked_project, "piper", changes))
+    off, on, off_again = (last_weights(run)[f"main/voice.{PRIOR_BIAS}"] for run in runs)
+    assert not torch.equal(on, off) and torch.equal(off_again, off)
+
+
+def test_no_preset_changes_the_method(stocked_project, tiny_settings):
+    for preset in RECIPE.presets.values():
+        assert RECIPE.resolve_settings(context_for(stocked_project, tiny_settings() | preset)).method == "decoder"
+
+
+def test_the_default_method_learns(stocked_project, tiny_settings):
+    def falls_by(learning_rate):
+        settings = tiny_settings() | QUICK | {"steps": 8, "discriminators": "none", "learning_rate": learning_rate}
+        before, after = curve(train_here(stocked_project, "piper", settings), "main", "validation/loss")[1]
+        return 1 - after / before
+
+    assert falls_by(0.002) > 0.05 and falls_by(0) == pytest.approx(0, abs=1e-6)

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from voicekiln.audio.spectra import mel_filters
+from voicekiln.recipes.finetune.losses import mean_distance, power_spectra, ranked_patches, sorted_cepstra, steady_tones
 from voicekiln.recipes.kokoro.graph import RATE
-from voicekiln.recipes.spectral_losses import mean_distance, power_spectra, ranked_patches, sorted_cepstra, steady_tones
 
 MEL_BANDS = {256: 24, 1024: 64, 2048: 128}  # by FFT size
 PATCHES = {128: (2, 8), 1024: (16, 1)}  # by FFT size, bins and frames: 375 Hz by about 11 ms

@@ -8,7 +8,7 @@ import numpy as np
 
 from voicekiln.errors import InputError
 from voicekiln.recipes.phrases import split_into_phrases
-from voicekiln.text.languages import family_of
+from voicekiln.text.languages import family_of, is_american_spanish
 
 # Kokoro's languages that espeak's phonemes serve, as espeak's voice and the letter that begins their voices' names.
 LANGUAGES = {
@@ -23,6 +23,8 @@ LANGUAGES = {
 
 
 def language_of(language: str) -> tuple[str, str]:
+    if is_american_spanish(language):
+        return "es-419", "e"
     if found := LANGUAGES.get(language) or LANGUAGES.get(family_of(language)):
         return found
     raise InputError(

@@ -25,7 +25,8 @@ import soundfile
 from kokoro_onnx import Kokoro
 
 kokoro = Kokoro("{file}", "voices.bin")
-soundfile.write("hello.wav", *kokoro.create("Hello, this is my voice.", kokoro.get_voices()[0], lang="en-us"))
+language = kokoro.sess.get_modelmeta().custom_metadata_map["voice"]
+soundfile.write("hello.wav", *kokoro.create("Hello, this is my voice.", kokoro.get_voices()[0], lang=language))
 ```
 **The Kokoro that you already have.** An export with a `.pt` file is a voice file alone, and needs no model of its own:
 kokoro-onnx takes the `.npz` in place of its voices, kokoro-js the voice's `.bin`, and Kokoro-FastAPI the `.pt`.
@@ -62,6 +63,12 @@ class KokoroRecipe(Recipe[KokoroSettings]):
 
     def resolve_settings(self, context: Context[KokoroSettings]) -> KokoroSettings:
         language_of(context.language)  # refuses the others, before any download
+        if context.language == "pt_PT":
+            context.progress.note(
+                "Kokoro knows Portuguese only as spoken in Brazil, so the voice will have Brazilian sounds. "
+                "For Portugal's, choose the Piper recipe.",
+                warning=True,
+            )
         settings = context.settings.model_copy(update={"base": context.settings.base or REPOSITORY})
         if settings.start_voice:
             return settings

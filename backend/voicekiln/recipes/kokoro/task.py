@@ -11,13 +11,14 @@ from torch.nn.utils.rnn import pad_sequence
 from voicekiln.audio.room import Room
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
+from voicekiln.recipes.finetune.ema import restart_from_ema, update_ema
+from voicekiln.recipes.finetune.room_model import background, convolved, early_response
 from voicekiln.recipes.kokoro.export import EMA_PREFIX
 from voicekiln.recipes.kokoro.graph import HOP, RATE, STYLE_WIDTH
 from voicekiln.recipes.kokoro.layers import Tunable
 from voicekiln.recipes.kokoro.losses import prosody_losses, sound_losses
 from voicekiln.recipes.kokoro.network import Network
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
-from voicekiln.recipes.kokoro.room_model import background, convolved, early_response
 from voicekiln.recipes.kokoro.settings import KokoroSettings
 from voicekiln.recipes.kokoro.styles import style_for
 from voicekiln.recipes.kokoro.tuning import LR_SCALES, add_deltas, exported_share
@@ -57,6 +58,7 @@ class KokoroTask(Task):
             self._parts = add_deltas(network, settings.lora_rank)
         network.compute_in(dtype)
         self.ema = nn.ParameterList(nn.Parameter(each.clone(), requires_grad=False) for each in self._tuned().values())
+        self._shares = [exported_share(name, room_audible=self._room_audible) for name in self._tuned()]
 
     def optimizers(self) -> dict[str, list[ParamGroup]]:
         return {"model": [ParamGroup(parameters, LR_SCALES[part]) for part, parameters in self._parts.items()]}
@@ -67,10 +69,12 @@ class KokoroTask(Task):
 
     @torch.no_grad()
     def after_update(self, step_info: StepInfo) -> None:
-        decay = min(self.settings.ema_decay, step_info.step / (step_info.step + 9))  # warm-up, to forget the base
-        for ema, (name, live) in zip(self.ema, self._tuned().items(), strict=True):
-            node, _, kind = name.rpartition(":")
-            ema.lerp_(live * exported_share(node, kind, room_audible=self._room_audible), 1 - decay)
+        for ema, live, share in zip(self.ema, self._tuned().values(), self._shares, strict=True):
+            update_ema(ema, live * share, self.settings.ema_decay, step_info.step)
+
+    def restart_from_exported(self) -> None:
+        for ema, live, share in zip(self.ema, self._tuned().values(), self._shares, strict=True):
+            restart_from_ema(live, ema, share=share)
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         rows = [self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)]
@@ -129,7 +133,7 @@ class KokoroTask(Task):
         frames = (starts.clip(0, max(0, end - begin - length)).astype(int)[:, None] + np.arange(length)).ravel()
         frames = frames.clip(max=end - begin - 1)
         audio = tokens["audio"].astype(np.float32) / 32768
-        noise = background(audio, self._echo_db, rng) if self.settings.remove_room else np.zeros_like(audio)
+        noise = background(audio, RATE, self._echo_db, rng) if self.settings.remove_room else np.zeros_like(audio)
         # Pauses are trained as silence, without the background and the breaths in them.
         speech = np.convolve(~tokens["silent"], np.ones(3) / 3, "same")
         gate = np.interp(np.arange(len(audio)) / HOP - 0.5, np.arange(len(speech)), speech).astype(np.float32)
@@ -141,7 +145,7 @@ class KokoroTask(Task):
             "frames": frames,
             "audio": (audio * gate).reshape(-1, HOP)[begin + frames].reshape(crops, -1),
             "noise": (noise * gate).reshape(-1, HOP)[begin + frames].reshape(crops, -1),
-            "response": early_response(self._echo_db, rng),
+            "response": early_response(RATE, self._echo_db, rng),
             "top_hz": (tokens["bandwidth_hz"] * USABLE_BAND).clip(3000).round(-2),
         }
         if self._room_audible:

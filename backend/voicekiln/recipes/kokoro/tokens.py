@@ -26,7 +26,7 @@ class KokoroTokenizer(Tokenizer):
     def __init__(self, context: Context[KokoroSettings], base: Base, voice: np.ndarray) -> None:
         self._context, self._base, self._voice = context, base, voice
         self._reader = Phonemizer(base.vocabulary, context.language)
-        rules = context.settings.normalize_text and RULES_VERSION
+        rules = context.settings.normalize_text and [context.language, RULES_VERSION]
         reading = [self._reader.espeak_voice, rules, context.settings.max_alignment_distance]
         self.identity = fingerprint("kokoro", 1, base.digest, voice.sum(axis=0).tolist(), reading)
 

@@ -33,8 +33,9 @@ PARTS = {
 }
 
 
-def exported_share(node: str, kind: str, *, room_audible: bool) -> float:
+def exported_share(name: str, *, room_audible: bool) -> float:
     """A LoRA update is a product, so only one of its factors is scaled."""
+    node, _, kind = name.rpartition(":")
     shares = SHARES_IN_A_ROOM if room_audible else EXPORTED_SHARES
     return 1.0 if kind == "down" else shares.get(_part_of(node), 1.0)
 

@@ -16,6 +16,7 @@ from voicekiln.recipes.piper.graph import Graph
 from voicekiln.recipes.piper.languages import PHONEME_TYPES, piper_family, require_phonemizer
 from voicekiln.recipes.piper.layers import Layers
 from voicekiln.recipes.piper.phonemes import Phonemizer, espeak_voice, language_family
+from voicekiln.text.languages import is_american_spanish
 
 if TYPE_CHECKING:  # torch is slow to import, and speaking a published voice does not need it
     from voicekiln.recipes.piper.checkpoint import TrainingCheckpoint
@@ -134,6 +135,8 @@ class Base:
 
     def for_language(self, language: str, *, espeak_only: bool = False) -> "Base":
         """Reading this language. All espeak voices share one set of phonemes, so any can be taught any language."""
+        if is_american_spanish(language) and self.config.get("espeak", {}).get("voice") == "es":
+            return replace(self, config=self.config | {"espeak": {"voice": "es-419"}})  # without Spain's θ
         if self.speaks(language):
             return self
         if not self.uses_espeak:

@@ -11,7 +11,7 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import read_json
 from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.piper.languages import piper_family
-from voicekiln.text.languages import region_of
+from voicekiln.text.languages import is_american_spanish, region_of
 
 REPOSITORY = "rhasspy/piper-voices"
 LISTING = "voices.json"
@@ -71,17 +71,13 @@ def candidates(language: str, progress: Progress = SILENT) -> list[list[str]]:
     """The language's voices in small groups, best first: by region, then single speakers, then medium quality."""
     family = piper_family(language)
     region = region_of(language) or _usual_region(family)
+    usual = "MX" if is_american_spanish(language) else _usual_region(family)
     if family == "en":
         return [list(BRITISH_BASES), ["en_GB-cori-high"]] if region in _NEARER_TO_BRITISH else [list(ENGLISH_BASES)]
 
     def rank(voice: dict[str, Any]) -> tuple[bool, bool, bool, int]:
         own = region_of(voice["language"]["code"])
-        return (
-            own != region,
-            own != _usual_region(family),
-            voice["num_speakers"] > 1,
-            _QUALITIES.index(voice["quality"]),
-        )
+        return own != region, own != usual, voice["num_speakers"] > 1, _QUALITIES.index(voice["quality"])
 
     voices = [voice for voice in _published_if_reachable(progress).values() if voice["language"]["family"] == family]
     groups = groupby(sorted(voices, key=rank), rank)

@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from voicekiln.audio.spectra import mel_filters
+from voicekiln.recipes.finetune.losses import mean_distance, power_spectra, ranked_patches, sorted_cepstra, steady_tones
 from voicekiln.recipes.piper.spectral import PATCHES
 from voicekiln.recipes.piper.tokens import STORED_RMS
-from voicekiln.recipes.spectral_losses import mean_distance, power_spectra, ranked_patches, sorted_cepstra, steady_tones
 
 ENVELOPE_SIZE, ENVELOPE_BANDS, ENVELOPE_SMOOTHING_HZ = 512, 32, 100
 CONTRAST_BANDS = {256: 24, 1024: 64}  # by FFT size

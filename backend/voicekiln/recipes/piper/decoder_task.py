@@ -15,6 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from voicekiln.audio.suppression import taken_away
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo
 from voicekiln.dataset.clip_audio import typical
+from voicekiln.recipes.finetune.ema import update_ema
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import Crops, dynamics_loss, sound_losses, spectra_of
 from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
@@ -76,7 +77,7 @@ class DecoderTask(PiperTask):
         # Only the mean log duration is tuned. The aligned durations are too uneven, and a voice that learns them slurs.
         network.dp.requires_grad_(False).flows[0].m.requires_grad_()
         super().__init__(base, network, [network.enc_p.encoder, network.flow], settings)
-        self.register_buffer("pitch_direction", pitch_direction * settings.match_pitch)
+        self.register_buffer("pitch_direction", pitch_direction.clone())
         self.register_buffer("level", level.clone())
         self._high_pass = butter(2, RUMBLE_HZ, "highpass", fs=base.rate, output="sos")
         clips = [example.tokens() for example in typical(examples)]
@@ -89,7 +90,9 @@ class DecoderTask(PiperTask):
             for layer in nn.ModuleList(layers(network.dec)).modules()
             if isinstance(layer, nn.Conv1d | nn.ConvTranspose1d)
         ]
-        self.base_early_layers = copy.deepcopy(nn.ModuleList(early_layers(self.ema_network.dec)))
+        self.base_decoder = copy.deepcopy(self.ema_network.dec)
+        early = set(nn.ModuleList(early_layers(network.dec)).parameters())
+        self._early = {name for name, each in network.named_parameters() if each in early}
         kind = settings.discriminators
         self.discriminators = None if kind == "none" else SpectrogramDiscriminators(kind, base.rate)
 
@@ -109,15 +112,20 @@ class DecoderTask(PiperTask):
 
     @torch.no_grad()
     def after_update(self, step_info: StepInfo) -> None:
-        early = nn.ModuleList(early_layers(self.network.dec)).parameters()
-        of_base: dict[Tensor, Tensor] = dict(zip(early, self.base_early_layers.parameters(), strict=True))
-        share = EARLY_SHARE * min(1.0, FULL_DRIFT_STEPS / (step_info.step + 1)) ** 0.5
-        pairs = [
-            (ema, of_base[live].lerp(live, share) if live in of_base else live) for _, ema, live in self._ema_pairs()
-        ]
-        shifted = self.pitch_head.merged_into(self.network.enc_p.proj, self.pitch_direction)
-        for ema, goal in [*pairs, *zip(self.ema_network.enc_p.proj.parameters(), shifted, strict=True)]:
-            ema.lerp_(goal, self._ema_weight(step_info))
+        super().after_update(step_info)
+        shifted = self.pitch_head.merged_into(self.network.enc_p.proj, self.pitch_direction * self.settings.match_pitch)
+        for ema, goal in zip(self.ema_network.enc_p.proj.parameters(), shifted, strict=True):
+            update_ema(ema, goal, self.settings.averaging, step_info.step)
+
+    def restart_from_exported(self) -> None:
+        super().restart_from_exported()
+        self.pitch_head.read_from(self.ema_network.enc_p.proj, self.network.enc_p.proj, self.pitch_direction)
+
+    def _share(self, name: str, step: int) -> tuple[Tensor, float] | None:
+        if name not in self._early:
+            return None
+        share = EARLY_SHARE * min(1.0, FULL_DRIFT_STEPS / (step + 1)) ** 0.5
+        return self.base_decoder.get_parameter(name.removeprefix("dec.")), share
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         rows = [self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)]

@@ -28,6 +28,17 @@ class PitchHead(nn.Module):
         direction = functional.pad(direction, (0, len(direction)))  # the prior's deviation stays
         return projection.weight + direction[:, None, None] * self.weight, projection.bias + direction * self.bias
 
+    @torch.no_grad()
+    def read_from(self, merged: nn.Conv1d, projection: nn.Conv1d, direction: Tensor) -> None:
+        """The reverse of `merged_into`. A projection that holds no shift leaves the head as it is."""
+        shifts = [
+            (one - other)[: len(direction)]
+            for one, other in zip(merged.parameters(), projection.parameters(), strict=True)
+        ]
+        if shifts[1].any():
+            for own, shift in zip((self.weight, self.bias), shifts, strict=True):
+                own.copy_(torch.tensordot(direction, shift, 1) / direction.square().sum())
+
 
 def intonation_losses(spoken: Tensor, wanted: Tensor, voiced: Tensor) -> dict[str, Tensor]:
     """Between log pitches, (batch, 1, frames).

@@ -11,6 +11,7 @@ from voicekiln.locations import cache_folder
 from voicekiln.recipes.phrases import split_into_phrases
 from voicekiln.recipes.piper.languages import OWN_PHONEMIZERS, piper_family, require_phonemizer
 from voicekiln.text import espeak
+from voicekiln.text.languages import is_american_spanish
 
 _ESPEAK_NAMES = {"zh": "cmn", "no": "nb"}
 
@@ -54,6 +55,8 @@ def language_family(config: dict[str, Any]) -> str:
 
 def espeak_voice(language: str, config: dict[str, Any]) -> str:
     """espeak's name for a language code. `config` is any espeak voice's."""
+    if is_american_spanish(language):
+        return "es-419"
     family = piper_family(language)
     for name in (language.lower().replace("_", "-"), _ESPEAK_NAMES.get(family, family)):
         try:

@@ -24,14 +24,12 @@ class PiperSettings(TrainingSettings):
         True,
         "Tokens",
         "Keep background noise and echo out of the voice. Clean recordings are left alone, and no file is changed.",
-        legacy=False,
     )
     method: Literal["auto", "decoder", "vits"] = setting(
         "auto",
         "Piper",
         "decoder tunes the timbre, pitch and pace, and sounds best. vits also tunes the pronunciation, more roughly. "
         "auto is vits only for a base of another language, a .ckpt, or a setting that needs it.",
-        legacy="vits",
     )
     segments: int = setting(
         1, "Piper", "Random segments of each clip that the decoder is trained on in a step.", ge=1, le=16
@@ -74,5 +72,5 @@ PRESETS: dict[str, dict[str, Any]] = {
     "quick": {"minutes": 3},
     "standard": {"minutes": 10},
     "long": _LONG,
-    "long on a GPU": _LONG | {"minutes": 60, "batch_size": 16, "precision": "fp16", "discriminators": "piper"},
+    "long on a GPU": _LONG | {"minutes": 60, "batch_size": 16},
 }

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from voicekiln.audio.spectra import mel_filters
+from voicekiln.recipes.finetune.losses import ranked_patches
 from voicekiln.recipes.piper.layers import HOP
-from voicekiln.recipes.spectral_losses import ranked_patches
 
 FFT_SIZE = 1024
 BINS = FFT_SIZE // 2 + 1

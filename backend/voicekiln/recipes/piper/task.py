@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, StepInfo, Task
+from voicekiln.recipes.finetune.ema import restart_from_ema, update_ema
 from voicekiln.recipes.layers import sequence_mask
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.export import EMA_PREFIX
@@ -35,6 +36,19 @@ class PiperTask(Task):
         ema = {EMA_PREFIX + name: tensor for name, tensor, _ in self._ema_pairs()}
         return super().learned_tensors() | ema | {EMA_PREFIX + PRIOR_BIAS: self.ema_network.get_parameter(PRIOR_BIAS)}
 
+    @torch.no_grad()
+    def after_update(self, step_info: StepInfo) -> None:
+        for name, ema, live in self._ema_pairs():
+            partly = self._share(name, step_info.step)
+            update_ema(
+                ema, partly[0].lerp(live, partly[1]) if partly else live, self.settings.averaging, step_info.step
+            )
+
+    def restart_from_exported(self) -> None:
+        for name, ema, live in self._ema_pairs():
+            if name != PRIOR_BIAS:  # whose EMA holds the pitch shift too
+                restart_from_ema(live, ema, *self._share(name, 0) or ())
+
     def loss_denominator(self, batch: Batch) -> float:
         return len(batch["audio"])
 
@@ -60,8 +74,9 @@ class PiperTask(Task):
         pairs = zip(self.ema_network.named_parameters(), self.network.parameters(), strict=True)
         return [(name, ema, live) for (name, ema), live in pairs if live.requires_grad]
 
-    def _ema_weight(self, step_info: StepInfo) -> float:
-        return 1 - min(self.settings.averaging, step_info.step / (step_info.step + 9))  # warm-up, to forget the base
+    def _share(self, name: str, step: int) -> tuple[Tensor, float] | None:
+        """If the voice takes only a share of this weight's change: the base's weight, and that share."""
+        raise NotImplementedError
 
 
 def early_layers(decoder: Any) -> list[nn.Module]:

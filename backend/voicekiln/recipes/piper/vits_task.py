@@ -120,15 +120,10 @@ class VitsTask(PiperTask):
 
     @torch.no_grad()
     def after_update(self, step_info: StepInfo) -> None:
-        early_share = min(1.0, FULL_DRIFT_STEPS / (step_info.step + 1)) ** 0.5
-        shares = {"flow": self.settings.flow_share, "early decoder": early_share}
-        for name, ema, live in self._ema_pairs():
-            share = shares.get(self._interpolated.get(name, ""))
-            goal = live if share is None else self.base_network.get_parameter(name).lerp(live, share)
-            ema.lerp_(goal, self._ema_weight(step_info))
+        super().after_update(step_info)
         if self.settings.match_pitch and (step_info.step + 1) % PITCH_MEASUREMENT_STEPS == 0:
             self._correct_pitch((step_info.step + 1) // PITCH_MEASUREMENT_STEPS)
-        shift = shift_for(self.pitch_gap.item()) * self.pitch_probe.direction
+        shift = self.settings.match_pitch * shift_for(self.pitch_gap.item()) * self.pitch_probe.direction
         shift = functional.pad(shift, (0, self.network.latent_width))  # the prior's deviation stays
         self.ema_network.get_parameter(PRIOR_BIAS).copy_(self.network.get_parameter(PRIOR_BIAS) + shift)
 
@@ -168,6 +163,11 @@ class VitsTask(PiperTask):
         # Without the adversarial terms: the discriminators keep changing, so those cannot be compared over time.
         metrics["loss"] = torch.stack([weight * metrics[name] for name, weight in LOSS_WEIGHTS.items()]).sum()
         return Losses(metrics["loss"] + adversarial, metrics)
+
+    def _share(self, name: str, step: int) -> tuple[Tensor, float] | None:
+        shares = {"flow": self.settings.flow_share, "early decoder": min(1.0, FULL_DRIFT_STEPS / (step + 1)) ** 0.5}
+        share = shares.get(self._interpolated.get(name, ""))
+        return None if share is None else (self.base_network.get_parameter(name), share)
 
     def _correct_pitch(self, num_measurements: int) -> None:
         if self._usual_hz is None:

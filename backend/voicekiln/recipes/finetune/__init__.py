@@ -1,0 +1,1 @@
+"""What the recipes that fine-tune a published decoder share."""
