@@ -11,7 +11,7 @@ from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.training.batching import Batching
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import TokenizedSplits
@@ -25,9 +25,9 @@ def project_of(recordings: Path, library: Library) -> Project:
 
 def bare_loop(project: Project, values: dict) -> Callable[[range], float]:
     """A function that makes these steps and returns their seconds."""
-    recipe, proposal = get_recipe("piper"), propose(project, "piper", values)
-    context = recipe.with_resolved_settings(proposal.context())
-    stage = TokenizedSplits.tokenized(recipe, context, proposal.snapshot).stage("main", {})
+    recipe, plan = get_recipe("piper"), plan_run(project, Request("piper", values))
+    context = recipe.with_resolved_settings(plan.context())
+    stage = TokenizedSplits.tokenized(recipe, context, plan.snapshot).stage("main", {})
     engine, settings = Engine(stage, SILENT), stage.settings
     batching = Batching([example.clip for example in stage.training], settings, processes=1)
 

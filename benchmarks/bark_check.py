@@ -31,7 +31,7 @@ from voicekiln.recipes.bark.settings import STAGES, BarkOptions
 from voicekiln.recipes.bark.tokens import speech_tokens
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.history import curve
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.intelligibility import WerScorer
 from voicekiln.tokenizers.cache import tokenize
@@ -54,8 +54,8 @@ def train(options):
     prepare(project, [(options.recordings.resolve(), ImportChoices())], Notes())
     formats = ["merged", "suno", "serp"] + ["adapters"] * (options.settings.get("method") != "full")
     values = {"base": options.base, "steps": options.steps, "score": False, "export_formats": formats}
-    proposal = propose(project, BARK.name, values | options.settings)
-    run = proposal.earlier_run() or proposal.record()
+    plan = plan_run(project, Request(BARK.name, values | options.settings))
+    run = plan.earlier_run() or plan.record()
     train_run(project, Notes(), run.id)
     return get_run(project, run.id)
 

@@ -24,7 +24,7 @@ from voicekiln.progress import SILENT
 from voicekiln.recipes.kokoro.decoder import SnakeBlock
 from voicekiln.recipes.kokoro.graph import HOP, RATE
 from voicekiln.recipes.kokoro.layers import Tunable
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import TokenizedSplits
 
@@ -54,8 +54,8 @@ def main() -> None:
         prepare(
             project, [(write_memo(options.recordings, Place(None, None), Path(folder, "in"), 0.5), ImportChoices())]
         )
-        proposal = propose(project, "kokoro", {"precision": options.precision})
-        splits = TokenizedSplits.tokenized(recipe, recipe.with_resolved_settings(proposal.context()), proposal.snapshot)
+        plan = plan_run(project, Request("kokoro", {"precision": options.precision}))
+        splits = TokenizedSplits.tokenized(recipe, recipe.with_resolved_settings(plan.context()), plan.snapshot)
         settings = splits.context.settings
         in_fp32 = replace(
             splits, context=replace(splits.context, settings=settings.model_copy(update={"precision": "fp32"}))

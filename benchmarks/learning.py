@@ -27,7 +27,7 @@ from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 from voicekiln.progress import Progress
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.runs.records import get_run
 from voicekiln.workflows.train import train_run
 
@@ -46,16 +46,16 @@ def imported(library, recordings, recipe):
     return project
 
 
-def trained(proposal):
-    run = proposal.record()
+def trained(plan):
+    run = plan.record()
     train_run(run.project, Notes(), run.id)
     return get_run(run.project, run.id)
 
 
-def with_a_tenth_held_out(proposal):
+def with_a_tenth_held_out(plan):
     """A run holds out a twentieth, so as much again."""
-    train, more = hold_out(proposal.snapshot["train"], proposal.settings.seed)
-    return replace(proposal, snapshot={"train": train, "validation": proposal.snapshot["validation"] + more})
+    train, more = hold_out(plan.snapshot["train"], plan.settings.seed)
+    return replace(plan, snapshot={"train": train, "validation": plan.snapshot["validation"] + more})
 
 
 def main():
@@ -74,8 +74,8 @@ def main():
         try:
             library = Library((options.projects or Path(temporary)).resolve())
             project = imported(library, options.voice_folder, options.recipe)
-            proposal = propose(project, options.recipe, COMMON | check.SETTINGS | options.settings | given)
-            figures = list(check.figures(trained(with_a_tenth_held_out(proposal))))
+            plan = plan_run(project, Request(options.recipe, COMMON | check.SETTINGS | options.settings | given))
+            figures = list(check.figures(trained(with_a_tenth_held_out(plan))))
         except InputError as error:
             print(error, file=sys.stderr)
             return 2

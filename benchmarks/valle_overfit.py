@@ -20,7 +20,7 @@ from voicekiln.audio.distance import normalize_for_scoring
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.scoring.intelligibility import WerScorer
 from voicekiln.speaking.voices import NamedVoice
 
@@ -30,10 +30,10 @@ OVERFITTING = {"dropout": 0, "learning_rate": 4e-3, "export": "last", "training_
 
 def check(project, clips, steps):
     untrained = {"codec": "fitted", "prompt_seconds": 1, "steps": 1, "learning_rate": 0}
-    whole = trained(propose(project, "valle", COMMON | untrained))
+    whole = trained(plan_run(project, Request("valle", COMMON | untrained)))
     training, held_out = whole.snapshot()["train"][:clips], whole.snapshot()["validation"]
-    proposal = propose(project, "valle", COMMON | OVERFITTING | {"start_from": whole.id, "steps": steps})
-    voice = NamedVoice(trained(replace(proposal, snapshot={"train": training, "validation": []})), "export").load()
+    plan = plan_run(project, Request("valle", COMMON | OVERFITTING | {"start_from": whole.id, "steps": steps}))
+    voice = NamedVoice(trained(replace(plan, snapshot={"train": training, "validation": []})), "export").load()
     whisper, codec = WerScorer(project.language, SILENT, "cpu"), voice.bundle.codec
 
     def recording(clip):

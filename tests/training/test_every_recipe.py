@@ -8,7 +8,7 @@ from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.contract.task import StepInfo
 from voicekiln.progress import SILENT
 from voicekiln.runs.history import curve
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import TokenizedSplits
 
@@ -34,9 +34,9 @@ def test_stopped_and_resumed_equals_uninterrupted(stocked_project, tiny_settings
 
 
 def test_accumulation_equals_one_large_batch(stocked_project, tiny_settings, recipe):
-    proposal = propose(stocked_project, recipe, tiny_settings(recipe))
-    splits = TokenizedSplits.tokenized(get_recipe(recipe), proposal.context(), proposal.snapshot)
-    for name in get_recipe(recipe).stages(proposal.settings):
+    plan = plan_run(stocked_project, Request(recipe, tiny_settings(recipe)))
+    splits = TokenizedSplits.tokenized(get_recipe(recipe), plan.context(), plan.snapshot)
+    for name in get_recipe(recipe).stages(plan.settings):
         engine = Engine(splits.stage(name, {}), SILENT)
         for module in engine.task.modules():
             if isinstance(module, torch.nn.Dropout):

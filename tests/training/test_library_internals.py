@@ -5,15 +5,15 @@ from accelerate import PartialState
 
 from voicekiln.contract.registry import get_recipe
 from voicekiln.progress import SILENT
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.training import distributed
 from voicekiln.training.engine import Engine, move_to
 from voicekiln.training.stage_data import TokenizedSplits
 
 
 def engine_with(project, **settings):
-    proposal = propose(project, "toy", settings)
-    splits = TokenizedSplits.tokenized(get_recipe("toy"), proposal.context(), proposal.snapshot)
+    plan = plan_run(project, Request("toy", settings))
+    splits = TokenizedSplits.tokenized(get_recipe("toy"), plan.context(), plan.snapshot)
     return Engine(splits.stage("main", {}), SILENT)
 
 

@@ -8,7 +8,7 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.task import StepInfo
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.training.stage_data import TokenizedSplits
 
 BRIEF = {"steps": 2, "sample_every": 0, "validate_every": 100, "save_every": 100, "training_subset": 0}
@@ -18,9 +18,9 @@ SOUND = Audio(hum(1, 180), RATE)
 
 def task_of(project, recipe, settings, stage="main", changed=lambda clip: clip):
     """An untrained task without dropout, and its training examples."""
-    proposal, recipe = propose(project, recipe, settings), get_recipe(recipe)
-    snapshot = {part: [changed(clip) for clip in clips] for part, clips in proposal.snapshot.items()}
-    context = replace(proposal, snapshot=snapshot).context()
+    plan, recipe = plan_run(project, Request(recipe, settings)), get_recipe(recipe)
+    snapshot = {part: [changed(clip) for clip in clips] for part, clips in plan.snapshot.items()}
+    context = replace(plan, snapshot=snapshot).context()
     splits = TokenizedSplits.tokenized(recipe, context, snapshot)
     torch.manual_seed(0)
     return recipe.task(context, stage, splits.training).eval(), splits.training

@@ -30,7 +30,7 @@ from voicekiln.recipes.valle.settings import ValleSettings
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.history import curve, samples
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.runs.storage import delete_run
 from voicekiln.speaking.voices import NamedVoice, find_voice
 
@@ -86,7 +86,7 @@ def test_a_run_from_an_earlier_one_keeps_its_tokenizer_and_other_stage(stocked_p
     for against in ({"codec": "encodec"}, {"codec_codes": 32}, {"size": "small"}, {"text_units": "characters"}):
         with pytest.raises(InputError, match="fit no other tokenizer or size"):
             get_recipe("valle").resolve_settings(
-                propose(stocked_project, "valle", {"start_from": first.id} | against).context()
+                plan_run(stocked_project, Request("valle", {"start_from": first.id} | against)).context()
             )
 
     notes, before = (
@@ -137,7 +137,11 @@ def test_without_encodec_the_fitted_codec_is_announced_or_advised(stocked_projec
         raise InputError("no network")
 
     def chosen(**values):
-        return get_recipe("valle").resolve_settings(propose(stocked_project, "valle", values).context(notes)).codec
+        return (
+            get_recipe("valle")
+            .resolve_settings(plan_run(stocked_project, Request("valle", values)).context(notes))
+            .codec
+        )
 
     notes = NoteCollector()
     monkeypatch.setattr(defaults, "fetch_model", lambda name, progress: None)

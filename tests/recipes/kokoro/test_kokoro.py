@@ -22,7 +22,7 @@ from voicekiln.recipes.kokoro.snake import norm_snake
 from voicekiln.recipes.kokoro.styles import neutral_voice
 from voicekiln.runs.checkpoints import weights_of
 from voicekiln.runs.contexts import context_of
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.tokenizers.cache import Unusable
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import TokenizedSplits
@@ -84,7 +84,9 @@ def test_the_export_takes_a_share_of_some_deltas(
 
 
 def test_untrained_the_export_speaks_as_the_original(stocked_project, tiny_settings, tmp_path):
-    context = RECIPE.with_resolved_settings(propose(stocked_project, "kokoro", tiny_settings("kokoro")).context())
+    context = RECIPE.with_resolved_settings(
+        plan_run(stocked_project, Request("kokoro", tiny_settings("kokoro"))).context()
+    )
     (tmp_path / "export").mkdir()
     voice = RECIPE.load_export(context, RECIPE.export(context, {}, tmp_path / "export"))
     np.testing.assert_array_equal(voice.synthesize(IDS), RECIPE.voice(context, {}).synthesize(IDS))
@@ -137,8 +139,8 @@ def test_it_starts_from_stock_voices_where_there_are_any_and_else_from_a_neutral
     stocked_project, tiny_settings, tmp_path
 ):
     folder = shutil.copytree(tiny_settings("kokoro")["base"], tmp_path / "base")
-    context = propose(
-        stocked_project, "kokoro", tiny_settings("kokoro") | {"base": str(folder), "start_voice": None}
+    context = plan_run(
+        stocked_project, Request("kokoro", tiny_settings("kokoro") | {"base": str(folder), "start_voice": None})
     ).context()
     assert RECIPE.resolve_settings(context).start_voice == "neutral_female"  # the clips are at 150 to 205 Hz
     (folder / "voices").mkdir()
@@ -166,19 +168,19 @@ def test_spanish_has_its_regions_sounds(language, sound):
 def test_another_language_is_sent_to_piper(stocked_project):
     stocked_project.set_value("language", "de")
     with pytest.raises(InputError, match="Choose the Piper recipe"):
-        RECIPE.resolve_settings(propose(stocked_project, "kokoro", {}).context())
+        RECIPE.resolve_settings(plan_run(stocked_project, Request("kokoro")).context())
 
 
 def test_a_transcript_in_another_script_points_to_the_projects_language(stocked_project, tiny_settings):
-    proposal = propose(stocked_project, "kokoro", tiny_settings("kokoro"))
-    tokenizer = RECIPE.tokenizer(RECIPE.with_resolved_settings(proposal.context()))
+    plan = plan_run(stocked_project, Request("kokoro", tiny_settings("kokoro")))
+    tokenizer = RECIPE.tokenizer(RECIPE.with_resolved_settings(plan.context()))
     with pytest.raises(Unusable, match="Cyrillic script.*project's language"):
-        tokenizer.encode(replace(proposal.snapshot["train"][0], text="Двери закрываются."))
+        tokenizer.encode(replace(plan.snapshot["train"][0], text="Двери закрываются."))
 
 
 def test_the_preview_has_durations_pitch_and_energy(stocked_project, tiny_settings):
     tokenize_clips(stocked_project, SILENT, "kokoro", tiny_settings("kokoro"))
-    clip = propose(stocked_project, "kokoro", {}).snapshot["train"][0]
+    clip = plan_run(stocked_project, Request("kokoro")).snapshot["train"][0]
     preview = stored_preview(stocked_project, last_summary(stocked_project, "kokoro"), clip)
     overlay = preview["overlay"]
     assert "".join(phoneme for _, phoneme in overlay["marks"]) == preview["text"]["Phonemes"]

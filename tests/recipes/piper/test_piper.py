@@ -25,7 +25,7 @@ from voicekiln.recipes.piper.spectral import distances
 from voicekiln.recipes.piper.task import PRIOR_BIAS
 from voicekiln.recipes.piper.vits_task import duration_loss
 from voicekiln.recipes.piper.wavenet import flow_forward, flow_reverse
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import TokenizedSplits
@@ -41,12 +41,12 @@ def spoken_by_stock_piper(path, text="A sleepy fox, and 2 geese."):
 
 
 def engine_for(project, settings):
-    proposal = propose(project, "piper", settings)
-    return Engine(TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}), SILENT)
+    plan = plan_run(project, Request("piper", settings))
+    return Engine(TokenizedSplits.tokenized(RECIPE, plan.context(), plan.snapshot).stage("main", {}), SILENT)
 
 
 def context_for(project, settings):
-    return propose(project, "piper", settings).context(NoteCollector())
+    return plan_run(project, Request("piper", settings)).context(NoteCollector())
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from voicekiln.recipes.piper.pitch import (
     shift_for,
 )
 from voicekiln.recipes.piper.task import PRIOR_BIAS
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.training.stage_data import TokenizedSplits
 
 CLIPS_HZ = 175  # about where the stocked project's clips hum
@@ -88,8 +88,8 @@ def test_a_voice_within_a_semitone_of_the_recordings_is_left_alone():
     ],
 )
 def test_only_the_voices_prior_is_moved_towards_the_recordings(stocked_project, tiny_settings, own_hz, changes, shift):
-    proposal = propose(stocked_project, "piper", tiny_settings() | VITS | changes)
-    task = TokenizedSplits.tokenized(RECIPE, proposal.context(), proposal.snapshot).stage("main", {}).make_task(SILENT)
+    plan = plan_run(stocked_project, Request("piper", tiny_settings() | VITS | changes))
+    task = TokenizedSplits.tokenized(RECIPE, plan.context(), plan.snapshot).stage("main", {}).make_task(SILENT)
     task.pitch_probe.direction.fill_(1)
     before = task.network.get_parameter(PRIOR_BIAS).detach().clone()
 

@@ -8,7 +8,7 @@ from voicekiln.audio.levels import rms
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.recipe import PiperRecipe
 from voicekiln.recipes.piper.spectral import distances
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 
 RECIPE = PiperRecipe()
 
@@ -19,7 +19,10 @@ def contexts(folder, project, settings, clips):
     bring(
         project, write(folder / "memo", files | {"metadata.csv": "".join(f"{name}|Mind the gap.\n" for name in files)})
     )
-    return [propose(project, "piper", settings | changes).context(SILENT) for changes in ({}, {"remove_room": False})]
+    return [
+        plan_run(project, Request("piper", settings | changes)).context(SILENT)
+        for changes in ({}, {"remove_room": False})
+    ]
 
 
 def test_clean_recordings_are_left_alone(tmp_path, project, tiny_settings):

@@ -14,7 +14,7 @@ from voicekiln.recipes.valle import generation
 from voicekiln.recipes.valle.sequences import PROMPT, RESPONSE, SEPARATOR, collate_rows, row
 from voicekiln.recipes.valle.text import TextFrontend
 from voicekiln.recipes.valle.voice import CUT_OFF
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.speaking.client import SynthesisClient
 from voicekiln.speaking.voices import NamedVoice
 
@@ -104,11 +104,9 @@ def test_overfitted_it_gives_each_text_its_own_codes_and_stops(untrained):
 
 
 def test_an_export_speaks_as_any_of_its_speakers(stocked_project, tiny_settings):
-    proposal = propose(stocked_project, "valle", tiny_settings("valle") | BRIEF | {"text_units": "characters"})
-    train = [replace(clip, speaker="Ann" if n % 3 else "Bob") for n, clip in enumerate(proposal.snapshot["train"])]
-    voice = NamedVoice(
-        go_on(replace(proposal, snapshot=proposal.snapshot | {"train": train}).record()), "export"
-    ).load()
+    plan = plan_run(stocked_project, Request("valle", tiny_settings("valle") | BRIEF | {"text_units": "characters"}))
+    train = [replace(clip, speaker="Ann" if n % 3 else "Bob") for n, clip in enumerate(plan.snapshot["train"])]
+    voice = NamedVoice(go_on(replace(plan, snapshot=plan.snapshot | {"train": train}).record()), "export").load()
     read = []
     voice.ar.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0]["codes"].numpy()))
     for name in ("", "Ann", "Bob"):

@@ -14,7 +14,7 @@ from voicekiln.recipes.wav2vec2 import network, objective
 from voicekiln.recipes.wav2vec2.settings import SHAPES, Wav2Vec2Settings
 from voicekiln.runs.exports import CARD, export_folder, get_export
 from voicekiln.runs.history import curve, metric_names
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.scoring.evaluate import score_run
 from voicekiln.workflows.tokenize import tokenize_clips
 
@@ -72,7 +72,7 @@ def test_masks_hide_half_and_distractors_are_other_masked_frames():
 
 def test_no_gradient_is_computed_for_the_waveform(stocked_project, tiny_settings):
     """It rests on the feature encoder's private `_requires_grad`."""
-    context = propose(stocked_project, "wav2vec2", tiny_settings("wav2vec2")).context()
+    context = plan_run(stocked_project, Request("wav2vec2", tiny_settings("wav2vec2"))).context()
     task = get_recipe("wav2vec2").task(context, "main", [])
     encoder, needs_gradient = task.model.wav2vec2.feature_extractor.train(), []
     encoder.conv_layers[0].register_forward_pre_hook(lambda _, inputs: needs_gradient.append(inputs[0].requires_grad))
@@ -138,14 +138,14 @@ def test_what_is_chosen_and_what_is_refused(stocked_project, tmp_path, monkeypat
     def refuse(*_):
         raise InputError("Could not download it.")
 
-    recipe, proposal = get_recipe("wav2vec2"), propose(stocked_project, "wav2vec2", {})
-    chosen = recipe.resolve_settings(proposal.context(notes := NoteCollector()))
+    recipe, plan = get_recipe("wav2vec2"), plan_run(stocked_project, Request("wav2vec2"))
+    chosen = recipe.resolve_settings(plan.context(notes := NoteCollector()))
     assert (chosen.size, chosen.base, chosen.negatives) == ("tiny", None, 20) and notes.heard("Without a GPU")
     for fetch, base in [(lambda *_: None, "facebook/wav2vec2-base"), (refuse, "facebook/wav2vec2-base-960h")]:
         monkeypatch.setattr("voicekiln.recipes.wav2vec2.recipe.fetch_model", fetch)
-        assert recipe.resolve_settings(proposal.context(device="cuda")).base == base
+        assert recipe.resolve_settings(plan.context(device="cuda")).base == base
     with pytest.raises(InputError, match="base and size"):
-        propose(stocked_project, "wav2vec2", {"base": "x/y", "size": "tiny"})
+        plan_run(stocked_project, Request("wav2vec2", {"base": "x/y", "size": "tiny"}))
     with pytest.raises(InputError, match="not a wav2vec 2.0 model"):
         train_here(stocked_project, "wav2vec2", QUICK | {"base": str(tmp_path)})
     assert tokenize_clips(stocked_project, SILENT, "wav2vec2", {"min_clip_seconds": 1.32})["skipped"] == 5
