@@ -15,7 +15,7 @@ Schedule = Literal[
 ]
 
 
-def setting(default: Any, group: str, description: str, *, path: bool = False, legacy: Any = ..., **limits: Any) -> Any:
+def setting(default: Any, group: str, description: str, *, path: bool = False, **limits: Any) -> Any:
     """A documented field. `path` marks one that may name a file, which project.json gives relative to itself."""
     return Field(default, description=description, json_schema_extra={"group": group, "path": path}, **limits)
 

@@ -33,7 +33,7 @@ class Job:
     result: dict[str, Any] | None
     pid: int | None
     created_at: float
-    seconds_left: float | None = None  # of its present activity
+    seconds_left: float | None  # of its present activity
 
     @property
     def active(self) -> bool:

@@ -231,7 +231,7 @@ def _changes_text(project: Project) -> str:
 
 @cached_per_poll
 def has_clips(project: Project) -> bool:
-    return bool(project.query("SELECT 1 FROM current_clips WHERE state = 'included' LIMIT 1"))
+    return totals(project).clips > 0
 
 
 @cached_per_poll
