@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import PATIENCE_S, Server, choose, open_tab, press, shown, start_chromium
 from tests.dataset.making import GERMAN, RATE, bring, rows, spoken, talk, write, zipped
+from tests.project.test_erase import holding
 from tests.scoring.making import tiny_wav2vec2  # noqa: F401 (a fixture)
 from tests.support.recordings import hum
 from voicekiln.dataset.clips import included_clips
@@ -62,6 +63,11 @@ def test_drops_make_one_project_in_the_right_language_and_can_be_undone(page, se
         ["Choose files", "Record", "Try with a practice voice", "Import options"]
     )
     before = set(server.library.names())
+    drop(page, write(tmp_path / "bad", {"holiday.wav": b"not audio", "letter.pdf": b"%PDF"}).iterdir())
+    shown(page, "No clip is usable")
+    drop(page, [more / "more.txt"])
+    shown(page, "That was text without recordings")
+    assert set(server.library.names()) == before
     drop(page, [folder], more.iterdir())
     expect(listed(page)).to_have_count(4)
     assert set(server.library.names()) - before == {"Kerstin"}
@@ -71,20 +77,53 @@ def test_drops_make_one_project_in_the_right_language_and_can_be_undone(page, se
     for part in (listed(page).first, page.locator(".vk-amount"), page.get_by_role("button", name="Make my voice")):
         expect(part).to_be_in_viewport(ratio=1)
 
-    choose(page, "Language", "French")
+    choose(page, "Language", "French (Canada)")
     shown(page, "These recordings seem to be in German")
     press(page, "Switch the language")
     expect(page.get_by_label("Language", exact=True)).to_have_value("German")
 
+    undo = page.get_by_role("button", name="Undo adding")
+    place = undo.bounding_box()
     press(page, "Undo adding 1 clip")
+    expect(page.get_by_text("Added 3 clips")).to_be_hidden()
+    expect(undo).to_have_text("Undo adding 3 clips")
+    assert undo.bounding_box() == place
     press(page, "Undo adding 3 clips")
     shown(page, "No recordings in use")
-    expect(page.get_by_text("Added 3 clips")).to_be_hidden()
     press(page, "Redo adding 3 clips")
     press(page, "Delete 1")
     expect(listed(page)).to_have_count(2)
     press(page, "Undo deleting 1")
     expect(listed(page)).to_have_count(3)
+
+
+def test_a_double_click_acts_once_and_what_is_deleted_can_be_erased(page, server, project, tmp_path):
+    files = {f"{name}.wav": seed for seed, name in enumerate("abcd")}
+    bring(project, write(tmp_path / "data", files | {"metadata.csv": "a|A secret.\nb|Bee.\nc|Sea.\nd|Dee."}))
+    server.visit(page, project.name, "train")
+    drop(page, write(tmp_path / "more", {"e.wav": 5, "e.txt": "Dropped elsewhere."}).iterdir())
+    expect(listed(page)).to_have_count(5)
+    shown(page, "Added 1 clip")
+    for label, left in [("Delete a", 4), ("Merge b with", 3)]:
+        page.get_by_label(label).hover()
+        for number in (1, 2):  # with the next row under the pointer by the second
+            page.mouse.down(click_count=number)
+            page.mouse.up(click_count=number)
+            expect(listed(page)).to_have_count(left)
+    held = []
+    page.route("**/component_server/**", lambda route: held.append(route), times=1)
+    page.get_by_label("Merge b+ with").click()
+    expect(page.locator("#clips [role=listitem][inert]")).to_have_count(2)
+    held[0].continue_()
+    expect(listed(page)).to_have_count(2)
+    assert texts(project) == ["Bee. Sea. Dee.", "Dropped elsewhere."]
+
+    shown(page, "1 deleted clip will be erased for good within 7 days")
+    press(page, "Erase now…")
+    press(page, "Erase them for good")
+    shown(page, "Erased 1 clip")
+    expect(page.get_by_role("button", name="Erase now…")).to_be_hidden()
+    assert holding(project.folder, "A secret") == []
 
 
 def test_a_second_import_hides_nothing_and_a_misread_one_is_read_again(page, server, project, tmp_path):

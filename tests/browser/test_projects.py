@@ -6,11 +6,15 @@ from urllib.parse import quote_plus
 
 from playwright.sync_api import expect
 
-from tests.browser.driving import drawn, field, menu, open_tab, press, shown
+from tests.browser.driving import drawn, field, menu, open_tab, press, saved, shown
+from tests.browser.test_dataset import drop
+from tests.dataset.making import write
+from tests.project.test_erase import holding
 from tests.support.recordings import RATE, hum
 from tests.support.training import eventually, train_here
 from voicekiln.audio.encode import write_audio
 from voicekiln.dataset.clips import included_clips
+from voicekiln.dataset.editor import edits
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.progress import SILENT
@@ -33,16 +37,28 @@ def test_rename_download_open_and_delete(page, server, library, stocked_project,
     press(page, "Rename")
     shown(page, "cannot be the name of a folder")
     field(page, "New name").fill("Ada L")
-    press(page, "Rename")
+    other = page.context.new_page()
+    server.visit(other, "ada")
+    page.get_by_role("button", name="Rename", exact=True).dblclick()
     opened(page, "Ada L")
+    other.locator("#tab-train-button").click()
+    shown(other, '"ada" has been renamed or deleted')
+    expect(other.get_by_text("That did not work")).to_be_hidden()
+    other.close()
 
     menu(page, "Save as a zip")
-    press(page, "Make the zip")
-    with page.expect_download() as download:
-        page.locator("a[download='Ada L.zip']").click()
-    download.value.save_as(tmp_path / "carried.zip")
+    shown(page, "It leaves out")
+    expect(page.get_by_label("Also the narrated books")).to_be_hidden()
+    write(library.folder / "Ada L", {"narration/1/state.json": '{"name": "book.txt"}'})
+    assert not holding(saved(page, "Download the zip").path(), "book.txt")
+    edits.set_text(project := library.open("Ada L"), clips[0].id, "Changed since the first zip.")
+    clips = included_clips(project)
+    page.get_by_label("Also the narrated books").check()
+    download = saved(page, "Download the zip")
+    download.save_as(tmp_path / "carried.zip")
+    assert download.suggested_filename == "Ada L.zip" and holding(download.path(), "book.txt")
     (tmp_path / "cut.zip").write_bytes((tmp_path / "carried.zip").read_bytes()[:5000])
-    press(page, "Close")
+    page.get_by_role("dialog").get_by_role("button", name="Close").click()
     press(page, "+ New voice")
     page.locator("body[data-project=''][data-drawn]").wait_for()
     expect(page.get_by_role("tab", name="Train")).to_be_hidden()
@@ -55,6 +71,10 @@ def test_rename_download_open_and_delete(page, server, library, stocked_project,
     chooser.value.set_files(tmp_path / "carried.zip")
     opened(page, "Ada L 2")
     assert included_clips(library.open("Ada L 2")) == clips
+    server.visit_new(page)
+    drop(page, [tmp_path / "carried.zip"])
+    opened(page, "Ada L 3")
+    library.delete("Ada L 3")
 
     page.get_by_label("Your voices").select_option("Ada L")
     opened(page, "Ada L")
@@ -66,6 +86,7 @@ def test_rename_download_open_and_delete(page, server, library, stocked_project,
     press(page, "Delete it for good")
     opened(page, "Ada L 2")
     assert library.names() == ["Ada L 2"]
+    assert "Traceback" not in server.output()
 
 
 def tab_to(page, name):

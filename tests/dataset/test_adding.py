@@ -1,12 +1,15 @@
 """From a drop to a project: its name, its language, and the reports of its jobs."""
 
+import numpy as np
 import pytest
 
 from tests.dataset.making import GERMAN, Notes, rows, write
 from voicekiln.dataset import history
+from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.naming import project_name
 from voicekiln.dataset.ingest.uploads import gather
 from voicekiln.dataset.languages import browser_language, other_language
+from voicekiln.errors import InputError
 from voicekiln.jobs.launch import wait
 from voicekiln.jobs.queue import add_job, update_job
 from voicekiln.progress import SILENT
@@ -46,7 +49,16 @@ def test_a_dropped_folder_keeps_its_shape_and_stays_in_its_place(tmp_path):
 
 @pytest.mark.parametrize(
     ("header", "code"),
-    [("de-AT,de;q=0.9,en;q=0.8", "de"), ("en-GB", "en_GB"), ("nb-NO", "no"), ("haw,fr;q=0.5", "fr"), ("", "en")],
+    [
+        ("de-AT,de;q=0.9,en;q=0.8", "de_AT"),
+        ("de-LI,de", "de"),
+        ("es-419,es", "es_MX"),
+        ("es-CO", "es_CO"),
+        ("en-GB", "en_GB"),
+        ("nb-NO", "no"),
+        ("haw,fr;q=0.5", "fr"),
+        ("", "en"),
+    ],
 )
 def test_the_browsers_language_is_the_first_guess(header, code):
     assert browser_language(header) == code
@@ -64,6 +76,14 @@ def test_texts_overrule_a_guessed_language_and_contradict_a_chosen_one(tmp_path,
     history.redo(chosen)
     adding.set_language(chosen, "germ")
     assert (chosen.language, other_language(chosen)) == ("de", None)
+
+
+def test_files_without_a_clip_are_refused_before_a_project_is_made_for_them(tmp_path):
+    data = write(tmp_path / "data", {"broken.wav": b"RIFF", "silent.wav": np.zeros(32000), "letter.pdf": b"%PDF"})
+    for file in data.iterdir():
+        with pytest.raises(InputError, match=f"No clip is usable.*{file.name}|No recordings were found"):
+            adding.check_usable(None, [str(file)], [file.name], ImportChoices())
+    adding.check_usable(str(write(data, {"speech.wav": 0})), [], [], ImportChoices())
 
 
 def test_real_recordings_do_not_join_the_practice_voice(tmp_path, library, project):

@@ -5,7 +5,9 @@ import shutil
 import time
 import zipfile
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import soundfile
@@ -25,6 +27,8 @@ from voicekiln.jobs.launch import submit, wait
 from voicekiln.library.archive import unpack
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
+from voicekiln.recipes.bark import prompts
+from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import CARD, export_folder, get_export
 from voicekiln.runs.history import samples
 from voicekiln.runs.records import get_run
@@ -64,7 +68,7 @@ def named(project, name):
 
 def days_later(monkeypatch, days):
     then = time.time() + days * 24 * 3600
-    monkeypatch.setattr("voicekiln.workflows.erase.time", type("Clock", (), {"time": lambda: then}))
+    monkeypatch.setattr("voicekiln.workflows.erase.time", SimpleNamespace(time=lambda: then))
 
 
 @pytest.fixture
@@ -126,6 +130,10 @@ def test_a_clip_that_was_trained_tested_and_exported_leaves_no_trace(
 def test_a_stopped_run_goes_on_without_an_erased_clip(library, stocked_project, tiny_settings, monkeypatch):
     run = stop_after(new_run(stocked_project, "piper", tiny_settings() | {"steps": 2}), 1, monkeypatch)
     clip = run.snapshot()["train"][0]
+    monkeypatch.setattr(prompts, "write_prompt", lambda path, _: path.write_text(clip.text))
+    monkeypatch.setattr(prompts, "read_prompt", lambda _: None)
+    monkeypatch.setattr(prompts, "_from_clips", lambda _: None)
+    prompts.run_prompt(replace(context_of(run), settings=SimpleNamespace(prompt=None)))  # as a Bark run keeps one
     edits.delete_clips(stocked_project, [clip.id])
     erase_deleted(library, stocked_project)
     finished = go_on(run)

@@ -23,3 +23,13 @@ def test_a_poll_reads_the_runs_once_and_the_next_sees_what_changed(
     assert len(asked) == len(set(asked))
     run.update(steps=7)
     assert poller.answer(question)["changes"]["a"]["content"] == "[(7, 'starting')]" == steps(stocked_project)
+
+
+def test_a_project_that_is_renamed_during_a_poll_is_no_fault(library, project, caplog):
+    def renaming(project):
+        library.rename("ada", "bo")
+        return str(list_runs(project))
+
+    poller = Poller(library, {"a": Watcher(None, renaming, renaming)})
+    assert poller.changes(Question(project="ada", tab="train", fields={}, stamps={"a": ""})) == {}
+    assert not caplog.records and [path.name for path in library.folder.iterdir()] == ["bo"]

@@ -158,7 +158,12 @@ class PageContext:
 
         def call(name: str, *values: Any) -> Any:
             with explained():
-                return draw(self._project(name), *values)
+                try:
+                    return draw(self._project(name), *values)
+                except Exception:
+                    if name and not self.library.exists(name):  # renamed or deleted, and the page is on its way there
+                        return gr.skip()
+                    raise
 
         # Drawn outside the tabs, whose contents do not exist until opened.
         signal = hidden_text(role="vk-signal", elem_id=self.poll_for(signature), render=False)

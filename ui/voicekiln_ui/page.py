@@ -43,6 +43,7 @@ def build_page(library: Library, access: Access, end: Callable[[], None]) -> tup
         app.building = None
         projects.add_dialogs(app)
         transfer.add_dialogs(app)
+        dataset.erasure.add_dialog(app)
         computer.add_dialogs(app, end)
         app.render_signals()
 

@@ -68,6 +68,8 @@ class Poller:
                     content = signature if same else watcher.content(*arguments) if watcher.content else ""
                     changed[key] = {"stamp": stamp, "content": content}
             except Exception as error:  # reported once, and the other watchers carry on
+                if not project.folder.is_dir():  # renamed or deleted since this poll began
+                    return {}
                 if (stamp := fingerprint(repr(error))) != question.stamps[key]:
                     log.error("Part of the page could not be drawn", exc_info=error)
                     changed[key] = {"stamp": stamp, "error": markup.paragraph(f"Cannot show this: {error}", "error")}

@@ -23,6 +23,7 @@ from voicekiln.files import fingerprint, remove
 from voicekiln.library.projects import Library
 from voicekiln.locations import cache_folder
 from voicekiln.serving.addresses import is_loopback
+from voicekiln.workflows.erase import erase_due_everywhere
 from voicekiln_ui.access import Access
 from voicekiln_ui.context import page_log
 from voicekiln_ui.desktop.window import open_window
@@ -71,6 +72,7 @@ def serve(
         for second in itertools.count():
             if second % TIDY_EVERY_S == 0:
                 remove_old_copies(copies)
+                erase_due_everywhere(library)
             if ending.wait(1):  # on Windows, Ctrl-C does not interrupt the wait
                 break
     return 0

@@ -1,20 +1,49 @@
-"""Downloading a project as a zip, and opening one. Neither waits inside a request, which a proxy would cut off."""
+"""Downloading a project as a zip, and opening one. No request stays silent for long, or a proxy would cut it off."""
 
+import json
 import uuid
+from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlencode
 
 import gradio as gr
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from voicekiln.errors import InputError
-from voicekiln.jobs.launch import submit
-from voicekiln.jobs.queue import latest_job
 from voicekiln.library.archive import unpack
+from voicekiln.library.projects import check_not_packing, is_packing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
+from voicekiln.workflows.pack import has_books, zip_blocks
 from voicekiln_ui import layout, markup
+from voicekiln_ui.access import uploaded
 from voicekiln_ui.context import QUIETLY, PageContext, hidden_text
+
+CONTENTS = {
+    "It holds": "the clips with their names and text, excluded ones too, your settings, and each training run with "
+    "its versions. Whoever has it can hear the recordings and speak with the voice.",
+    "It leaves out": "deleted clips, Undo's steps, logs, and where your recordings came from.",
+}
+DOWNLOAD = """address => { Object.assign(document.createElement("a"), { href: address, download: "" }).click(); }"""
+
+
+class ZipResponse(StreamingResponse):
+    def __init__(self, blocks: Generator[bytes, None, None], name: str) -> None:
+        disposition = f"attachment; filename*=utf-8''{quote(name, safe='')}"
+        headers = {"Content-Disposition": disposition, "Cache-Control": "no-store"}
+        super().__init__(blocks, headers=headers, media_type="application/zip")
+        self._blocks = blocks
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            self._blocks.close()  # a cancelled download lets go of the project at once
 
 
 class Latest(Progress):
@@ -32,17 +61,29 @@ def add_dialogs(app: PageContext) -> None:
 
 
 def _add_download(app: PageContext) -> None:
-    def start(project: Project) -> None:
-        submit(project, "pack")
+    gr.HTML(markup.paragraph("To keep, or to carry on with on another computer.") + markup.facts(CONTENTS))
+    books = gr.Checkbox(label="Also the narrated books", container=False, elem_classes=app.when(has_books))
+    button, address = gr.Button("Download the zip", variant="primary"), hidden_text()
+    under_way = markup.paragraph("Your browser is downloading it. Keep Voicekiln open until that has ended.", "quiet")
+    app.live(lambda project: under_way if is_packing(project) else "")
 
-    def packed(project: Project) -> list[str]:
-        job = latest_job(project, ["pack"])
-        return job.result["files"] if job and job.result else []
+    def start(project: Project, with_books: bool) -> str:
+        check_not_packing(project)
+        app.tell(f"Look for {project.name}.zip among your browser's downloads.")
+        # The last part differs each time, so that the field changes.
+        return f"voicekiln/zip?{urlencode({'project': project.name, 'books': int(with_books), 'n': uuid.uuid4().hex})}"
 
-    gr.HTML(markup.paragraph("The zip holds its clips and training, to keep or to carry on with on another computer."))
-    app.on(gr.Button("Make the zip", variant="primary").click, start)
-    app.follow(["pack"], "Stop packing")
-    app.downloads("The voice as it was when the zip was made", packed)
+    def respond(request: Request) -> Response:
+        try:
+            project = app.library.open(request.query_params.get("project", ""))
+            check_not_packing(project)
+        except InputError as error:
+            return PlainTextResponse(str(error), 409)
+        return ZipResponse(zip_blocks(project, request.query_params.get("books") == "1"), f"{project.name}.zip")
+
+    app.on(button.click, start, [books], [address])
+    address.change(None, address, js=DOWNLOAD)
+    app.routes.append(Route("/voicekiln/zip", respond))
 
 
 def _add_opening(app: PageContext) -> None:
@@ -52,6 +93,7 @@ def _add_opening(app: PageContext) -> None:
         path = gr.Textbox(label="Or the zip's path on the computer that runs Voicekiln", max_lines=1, scale=2)
         button = gr.Button("Open", scale=0)
     view, ticket, timer = gr.HTML(visible=False), hidden_text(), gr.Timer(0.5, active=False)
+    dropped = hidden_text(elem_id="dropped-zip")  # dropping.js writes an upload here that turned out to be a project
     pool = ThreadPoolExecutor(1)
     openings: dict[str, tuple[Future[Project], Latest]] = {}
 
@@ -77,4 +119,5 @@ def _add_opening(app: PageContext) -> None:
     options: dict[str, Any] = {"outputs": [ticket, timer], "needs_project": False}
     app.on(upload.upload, lambda _, file: begin(Path(file)), [upload], **options)
     app.on([button.click, path.submit], lambda _, typed: begin(app.server_path(typed)), [path], **options)
+    app.on(dropped.change, lambda _, file: begin(uploaded(json.loads(file)) or Path()), [dropped], **options)
     timer.tick(check, ticket, [view, timer, app.open_project], **QUIETLY)

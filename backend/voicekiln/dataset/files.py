@@ -63,7 +63,7 @@ class Tree:
 
 
 def project_rejection(name: str) -> Rejection:
-    reason = 'it is a Voicekiln project, not recordings: give its zip to "Open a project\'s zip" in the page'
+    reason = "it is a Voicekiln project, not recordings: drop its zip on the page, by itself, to open it"
     return Rejection(name, reason, Kind.BAD_FILE)
 
 

@@ -110,7 +110,9 @@ def deletion_times(db: Database) -> dict[int, float]:
 
 
 def record_deletions(db: Database) -> None:
-    set_value(db, _DELETED_AT, deletion_times(db))
+    times = {str(clip_id): at for clip_id, at in deletion_times(db).items()}
+    if times != get_value(db, _DELETED_AT, {}):  # a write would make the project the most recently used
+        set_value(db, _DELETED_AT, times)
 
 
 def erased_takes(db: Database) -> set[str]:

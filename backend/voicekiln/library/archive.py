@@ -1,4 +1,4 @@
-"""A project as one zip, to carry to another computer. A zip may be a stranger's, so nothing in it is trusted."""
+"""Opening a project's zip, which `workflows/pack.py` makes. It may be a stranger's, so nothing in it is trusted."""
 
 import errno
 import lzma
@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from pathvalidate import sanitize_filename
 from sqlite_utils import Database
@@ -19,7 +19,7 @@ from sqlite_utils.db import quote_identifier
 
 from voicekiln import wording
 from voicekiln.errors import InputError
-from voicekiln.files import PARTIAL_PREFIX, move, remove, remove_abandoned, replacing, scratch_folder
+from voicekiln.files import move, scratch_folder
 from voicekiln.jobs.queue import ACTIVE
 from voicekiln.library.projects import LONGEST_NAME, Library
 from voicekiln.progress import SILENT, Progress
@@ -27,37 +27,16 @@ from voicekiln.project import store
 from voicekiln.project.migrations import bring_up_to_date, migrations
 from voicekiln.project.project import DATABASE, Project
 
-ARCHIVES = "exports/archive"
 MOST_ENTRIES = 1_000_000
 LONGEST_PATH, DEEPEST_PATH = 1000, 50  # of an entry, in characters and in folders
 BLOCK_BYTES = 1 << 22
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, ValueError)
 
 
-def pack_for_download(project: Project, progress: Progress) -> dict[str, Any]:
-    remove(project.path(ARCHIVES))
-    target = pack(project, project.path(f"{ARCHIVES}/{project.name}.zip"), progress)
-    return {"files": [project.relative(target)]}
-
-
-def pack(project: Project, target: Path, progress: Progress = SILENT) -> Path:
-    """Safe during a run: the copy then resumes from the last checkpoint, as after an interruption."""
-    remove_abandoned(target.parent)
-    with replacing(target) as partial, zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
-        _pack_database(project, archive, partial.with_suffix(".db"))
-        files = _files(project, target.resolve())
-        meter = _Meter(progress, "Packing the project (MB)", sum(files.values()))
-        if meter.total > shutil.disk_usage(partial.parent).free:
-            raise InputError(f"The zip needs {wording.size(meter.total)}. Free some space, or delete old checkpoints.")
-        for path in files:
-            name = f"{project.name}/{project.relative(path)}"
-            with (
-                suppress(FileNotFoundError),  # a run has pruned it
-                path.open("rb") as source,
-                archive.open(name, "w", force_zip64=True) as packed,
-            ):
-                meter.copy(source, packed)
-    return target
+def holds_project(file: Path) -> bool:
+    with suppress(*DAMAGE, OSError), zipfile.ZipFile(file) as archive:
+        return any(re.split(r"[/\\]", name)[-1] == DATABASE for name in archive.namelist())
+    return False
 
 
 def unpack(library: Library, file: Path, progress: Progress = SILENT) -> Project:
@@ -95,28 +74,6 @@ class _Meter:
             target.write(block)
             self.done += len(block)
             self.progress.update(self.activity, self.done // 1e6, self.total // 1e6)
-
-
-def _pack_database(project: Project, archive: zipfile.ZipFile, snapshot: Path) -> None:
-    """Before the files, so that it names none that the zip lacks."""
-    try:
-        with project.connect() as db:
-            db.conn.execute("VACUUM INTO ?", [str(snapshot)])
-        archive.write(snapshot, f"{project.name}/{DATABASE}", zipfile.ZIP_DEFLATED)
-    finally:
-        remove(snapshot)
-
-
-def _files(project: Project, target: Path) -> dict[Path, int]:
-    """With their sizes. Links are left out, since they could lead anywhere."""
-    sizes = {}
-    for path in sorted(project.folder.rglob("*")):
-        name = project.relative(path)
-        passing = name.startswith((DATABASE, f"{ARCHIVES}/")) or PARTIAL_PREFIX in name or path.suffix == ".reserve"
-        with suppress(FileNotFoundError):
-            if not passing and path != target and stat.S_ISREG((state := path.lstat()).st_mode):
-                sizes[path] = state.st_size
-    return sizes
 
 
 def _entries(archive: zipfile.ZipFile, file: Path) -> tuple[tuple[str, ...], dict[tuple[str, ...], zipfile.ZipInfo]]:
@@ -187,7 +144,6 @@ def _adopt_database(folder: Path) -> None:
             db.execute(missing[2])
         db.execute("UPDATE jobs SET status = 'interrupted', pid = NULL WHERE status IN (?, ?, ?)", ACTIVE)
         db.execute("DELETE FROM requests")
-        db.execute("DELETE FROM jobs WHERE kind = 'pack' AND id NOT IN (SELECT job FROM notes)")
 
 
 def _triggers_and_views(db: Database) -> list[tuple[str, str, str]]:

@@ -148,8 +148,12 @@ def check_idle(project: Project) -> None:
     check_not_packing(project)
 
 
+def is_packing(project: Project) -> bool:
+    return is_held("pack", project.folder)
+
+
 def check_not_packing(project: Project) -> None:
-    if is_held("pack", project.folder):
+    if is_packing(project):
         raise InputError(f'The zip of "{project.name}" is still being saved. Wait for that, or cancel its download.')
 
 

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,14 @@ def transaction(path: Path) -> Iterator[Database]:
         db.execute("BEGIN IMMEDIATE")
         yield db
         db.commit()  # after an error, closing the connection rolls back
+
+
+def format_of(path: Path) -> int | None:
+    """None if the file is missing or cannot be read."""
+    if path.is_file():
+        with suppress(sqlite3.Error), connect(path) as db:
+            return db.execute("PRAGMA user_version").fetchone()[0]
+    return None
 
 
 def get_value(db: Database, key: str, default: Any = None) -> Any:

@@ -5,13 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.naming import has_recordings, project_name
-from voicekiln.dataset.ingest.prepare import NONE_FOUND, NONE_USABLE
+from voicekiln.dataset.ingest.prepare import NONE_FOUND, NONE_USABLE, nothing_usable, surveyed
+from voicekiln.dataset.ingest.segment import by_file, segment_file
+from voicekiln.dataset.ingest.uploads import offered
 from voicekiln.dataset.languages import GUESSED, language_code
+from voicekiln.errors import InputError
+from voicekiln.files import size_bytes
 from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import Job, active_jobs, get_job, latest_job
 from voicekiln.library.projects import Library, check_language
+from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.text.languages import family_of
@@ -21,6 +27,7 @@ KINDS = tuple(LANES["dataset"])
 ADDING = ("import", "practice", "transcribe")
 _REPORTED_AFTER = "dataset_jobs_seen"  # the stored id of the last job whose outcome is no longer shown
 _MOST_REPORTED = 8
+_MOST_UNPACKED_AT_ONCE = 1e9  # bytes; more would outlast a request, so only the import looks into it
 _TRANSCRIPTS = (".csv", ".tsv", ".txt", ".lab", ".md", ".docx", ".xlsx", ".json", ".jsonl", ".srt", ".vtt", ".textgrid")
 
 
@@ -28,11 +35,31 @@ def project_for(
     library: Library, current: Project | None, names: Sequence[str], language: str, guessed: bool
 ) -> Project:
     """The open project, unless there is none or real recordings would blend with the practice voice's."""
-    if current and not (has_recordings(names) and is_practice(current)):
+    if current and not begins_project(current, names):
         return current
     project = library.create_like(project_name(names), language_code(language))
     project.set_value(GUESSED, guessed or bool(current))
     return project
+
+
+def begins_project(current: Project | None, names: Sequence[str]) -> bool:
+    return not current or (has_recordings(names) and is_practice(current))
+
+
+def check_usable(
+    path: str | None, uploads: Sequence[str], names: Sequence[str], choices: ImportChoices, confined: bool = True
+) -> None:
+    """Refuse what has no clip to give, before a project is made for it. It reads only as far as the first clip."""
+    archives = [Path(file) for file in ([path] if path else uploads) if file.lower().endswith((".zip", ".parquet"))]
+    if sum(map(size_bytes, archives)) > _MOST_UNPACKED_AT_ONCE:
+        return
+    with offered(path, uploads, names) as source, surveyed(source, choices, confined=confined) as found:
+        rejected = list(found.rejected)
+        for take in (take for entries in by_file(found.entries) for take in segment_file(entries, None, SILENT)):
+            if take.pieces:
+                return
+            rejected += take.rejections
+    raise InputError(nothing_usable([rejection.as_json() for rejection in rejected]))
 
 
 def start(project: Project, kind: str, /, **arguments: Any) -> int:
@@ -47,7 +74,7 @@ def start_upload(project: Project, uploads: Sequence[str], names: Sequence[str],
     if earlier := latest_job(project, ["import"]):
         before = zip(earlier.arguments.get("names", []), earlier.arguments.get("uploads", []), strict=False)
         takes_all = awaits_recordings(project, earlier)
-        stems = {Path(name).stem for name in names} if _are_transcripts(names) else set()
+        stems = {Path(name).stem for name in names} if are_transcripts(names) else set()
         kept = [
             (name, upload)
             for name, upload in before
@@ -59,10 +86,10 @@ def start_upload(project: Project, uploads: Sequence[str], names: Sequence[str],
 
 
 def awaits_recordings(project: Project, job: Job) -> bool:
-    return _are_transcripts(job.arguments.get("names", [])) and not project.query("SELECT 1 FROM current_clips LIMIT 1")
+    return are_transcripts(job.arguments.get("names", [])) and not project.query("SELECT 1 FROM current_clips LIMIT 1")
 
 
-def _are_transcripts(names: Sequence[str]) -> bool:
+def are_transcripts(names: Sequence[str]) -> bool:
     return bool(names) and all(Path(name).suffix.lower() in _TRANSCRIPTS for name in names)
 
 

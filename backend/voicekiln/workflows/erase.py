@@ -16,13 +16,16 @@ from voicekiln.dataset.editor.deletion import Erased, erase_rows, files_in_use, 
 from voicekiln.dataset.editor.ljspeech_export import LAST_EXPORT
 from voicekiln.dataset.history import deletion_times, record_deletions
 from voicekiln.errors import InputError
-from voicekiln.files import fingerprint, read_json, remove, remove_abandoned, replacing, write_json
+from voicekiln.files import fingerprint, remove, remove_abandoned, replacing, write_json
 from voicekiln.library.projects import Library, check_idle
 from voicekiln.project.backup import renew_copies
+from voicekiln.project.migrations import FORMAT_VERSION
 from voicekiln.project.project import DATABASE, Project
+from voicekiln.project.store import format_of
 from voicekiln.runs.exports import CARD, export_folder
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.tokenizers.cache import clip_key
+from voicekiln.workflows.adding import worth_another_try
 from voicekiln.workflows.delete import clear_page_cache
 
 UNDO_DAYS = 7
@@ -69,16 +72,28 @@ def erase_due(library: Library, project: Project) -> None:
     """What cannot be done now is left for the next time."""
     try:
         with project.connect() as db:
-            if deletion_times(db):
-                record_deletions(db)
+            record_deletions(db)
         erase_deleted(library, project, only_due=True)
-    except (InputError, OSError) as error:
+    except InputError as error:
         log.info("Deleted clips were not erased: %s", error)
+    except Exception as error:  # nobody asked for this, so it must not end what they did ask for
+        log.warning("Erasing the deleted clips of %s failed", project.name, exc_info=error)
+
+
+def erase_due_everywhere(library: Library) -> None:
+    """A project of an earlier format waits until the user opens it."""
+    for name in library.names():
+        with suppress(InputError):
+            if format_of(library.folder_of(name) / DATABASE) == FORMAT_VERSION:
+                erase_due(library, library.open(name))
 
 
 def erase_clips(project: Project, clip_ids: Collection[int]) -> None:
     """The files go before the database forgets them, so an erasure that is cut short is done again."""
     runs = list_runs(project)
+    # A book's progress and an import that is to be tried again are known from their jobs.
+    kept_jobs = [row["id"] for row in project.query("SELECT id FROM jobs WHERE kind = 'narrate'")]
+    kept_jobs += [job.id for job in worth_another_try(project)]
     with project.transaction() as db:  # which also keeps a job from starting
         check_idle(project)
         erased = erase_rows(db, set(clip_ids) & deletion_times(db).keys())
@@ -95,7 +110,7 @@ def erase_clips(project: Project, clip_ids: Collection[int]) -> None:
         files = files_in_use(db) | files_of(clips)
         _erase_files(db, project, erased, files, {clip_key(clip) for clip in clips})
         _erase_quotations(db, runs, texts, files)
-        forget_work(db, [*texts, *erased.names], keep_kinds=["narrate"])
+        forget_work(db, [*texts, *erased.names], kept_jobs)
         record_deletions(db)
 
 
@@ -109,7 +124,7 @@ def files_of(clips: Iterable[Clip]) -> set[str]:
     return {file for clip in clips for file in (clip.audio, clip.extras.get("tokens")) if file}
 
 
-def forget_work(db: Database, private: Iterable[str], keep_kinds: Collection[str] = ()) -> None:
+def forget_work(db: Database, private: Iterable[str], kept_jobs: Collection[int] = ()) -> None:
     """Jobs name the user's files and quote their clips. A run keeps its status, and the notes that do neither."""
     starts = {text[:QUOTED] for text in private if len(text) >= SHORTEST_TELLING}
 
@@ -118,9 +133,9 @@ def forget_work(db: Database, private: Iterable[str], keep_kinds: Collection[str
 
     # The newest row stays, since SQLite would give the ids of deleted ones to new jobs.
     mark = db.execute("INSERT INTO jobs (kind, arguments, status, created_at) VALUES ('erase', '{}', 'finished', 0)")
-    others = f"SELECT id FROM jobs WHERE id < ? AND id NOT IN (SELECT job FROM run_jobs) AND kind NOT {_AMONG}"
+    others = f"SELECT id FROM jobs WHERE id < ? AND id NOT IN (SELECT job FROM run_jobs) AND id NOT {_AMONG}"
     for table, column in [("notes", "job"), ("jobs", "id")]:
-        db.execute(f"DELETE FROM {table} WHERE {column} IN ({others})", [mark.lastrowid, json.dumps([*keep_kinds])])
+        db.execute(f"DELETE FROM {table} WHERE {column} IN ({others})", [mark.lastrowid, json.dumps([*kept_jobs])])
     db.execute("UPDATE jobs SET arguments = '{}', activity = '' WHERE id IN (SELECT job FROM run_jobs)")
     db.conn.create_function("is_private", 1, is_private)
     db.execute("UPDATE jobs SET error = NULL WHERE is_private(error)")
@@ -148,8 +163,7 @@ def _erase_from_run(db: Database, run: Run, before: Snapshot, gone: set[Clip]) -
     _remove(run.folder.glob(f"*-{fingerprint(sorted(map(clip_key, before['train'])))}.*"))  # a recipe's voice prompt
     parts = {part: [asdict(clip) for clip in clips if clip not in gone] for part, clips in before.items()}
     lengths = [Clip(clip.id, "", None, clip.seconds, split=part) for part in before for clip in gone & {*before[part]}]
-    earlier = read_json(run.folder / "clips.json").get("erased", [])
-    write_json(run.folder / "clips.json", parts | {"erased": [*earlier, *map(asdict, lengths)]})
+    write_json(run.folder / "clips.json", parts | {"erased": list(map(asdict, run.erased_clips() + lengths))})
 
 
 def _erase_files(db: Database, project: Project, erased: Erased, in_use: set[str], token_keys: set[str]) -> None:

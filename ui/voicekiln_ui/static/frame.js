@@ -1,6 +1,7 @@
 // The header, the tabs' states, the title, notifications and dialogs. See header.py. Users' words are set only as text.
 voicekiln.frame = {
   work: [],
+  drops: [], // for dropping.js
   news: "", // what ended while the user was elsewhere
 
   draw({ voices, tabs, work, ended, in_use }, { project, tab }) {
@@ -62,11 +63,11 @@ voicekiln.frame = {
     const [{ job, tab }] = this.work;
     if (job[0] !== voicekiln.project) voicekiln.load({ project: job[0], tab });
     else if (tab) voicekiln.show(tab);
-    else this.openDialog("pack");
   },
 
   // Not a <dialog>: its content is Gradio's, and Gradio's messages must show above it.
   openDialog(name) {
+    this.closeDialog();
     this.byId("vk-menu").hidePopover();
     const dialog = (this.dialog = this.byId(`vk-dialog-${name}`));
     Object.assign(dialog, { role: "dialog", ariaModal: "true", ariaLabel: dialog.querySelector("h2").textContent });
@@ -84,6 +85,26 @@ voicekiln.frame = {
     this.dialog = null;
     for (const id of ["vk-header", "vk-tabs"]) this.byId(id).inert = false;
     this.byId("vk-menu-button").focus();
+  },
+
+  // A drop that no field caught goes to one in view that takes such files, or else to the Dataset tab.
+  takeDrop({ files, items }) {
+    const place = this.dialog ?? (voicekiln.tab === "dataset" ? null : this.byId(`tab-${voicekiln.tab}`));
+    const takes = ({ accept }, { name, type }) =>
+      accept.split(",").map(kind => kind.trim()).some(kind => kind && (name.toLowerCase().endsWith(kind) || kind === type));
+    const field = [...(place?.querySelectorAll("input[type=file]") ?? [])].find(
+      input => input.parentElement.offsetParent && files.length === 1 && takes(input, files[0]),
+    );
+    if (field) {
+      field.files = files;
+      return field.dispatchEvent(new Event("change", { bubbles: true }));
+    }
+    // Both lists are empty once the event has been handled.
+    this.drops.push({ files: [...files], entries: [...items].map(item => item.webkitGetAsEntry()).filter(Boolean) });
+    this.closeDialog();
+    if (voicekiln.tab !== "dataset") voicekiln.show("dataset");
+    scrollTo(0, 0);
+    dispatchEvent(new Event("vk-drop"));
   },
 
   async quit(stop) {
@@ -117,3 +138,25 @@ addEventListener("focus", () => {
   voicekiln.frame.news = "";
   if (voicekiln.started) voicekiln.frame.drawWork();
 });
+
+for (const kind of ["dragover", "dragleave", "drop"]) {
+  addEventListener(kind, event => {
+    const isOurs = event.dataTransfer?.types.includes("Files") && !event.defaultPrevented;
+    document.body.classList.toggle("vk-dragging", Boolean(isOurs) && kind === "dragover");
+    if (!isOurs) return;
+    event.preventDefault(); // or the browser would leave the page for the file
+    if (kind === "drop") voicekiln.frame.takeDrop(event.dataTransfer);
+  });
+}
+
+// A double click is one press. Its second half would act again, or on whatever the first has brought under the pointer.
+addEventListener(
+  "click",
+  event => {
+    const control = event.target.closest?.("button, a, [type=checkbox], label:has([type=checkbox])");
+    if (event.detail < 2 || !control || control.matches(".vk-repeats")) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  },
+  true,
+);

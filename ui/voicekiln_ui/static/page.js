@@ -81,7 +81,11 @@ window.voicekiln = {
     const { changes, frame } = await response.json();
     for (const [id, change] of Object.entries(changes)) this.apply(document.getElementById(id), change);
     this.frame.draw(frame, question);
-    this.warn("");
+    // Not at once, since the page that renamed or deleted it is about to leave.
+    const isGone = question.project && !frame.voices.includes(question.project) && !Object.keys(frame.tabs).length;
+    this.goneAt = isGone ? (this.goneAt ?? Date.now()) : null;
+    const isStale = isGone && Date.now() - this.goneAt > 3000;
+    this.warn(isStale ? `"${question.project}" has been renamed or deleted. Choose a voice from the list.` : "");
     // Gradio builds a tab's content only once it is opened, which may have been since the question.
     const unasked = element => !(element.id in question.stamps) && !element.dataset.stamp;
     if (!document.hidden && [...document.querySelectorAll(polled)].some(unasked)) this.wanted = true;
@@ -92,11 +96,14 @@ window.voicekiln = {
     element.dataset.stamp = stamp;
     if (element.matches(".vk-live")) this.fill(element, error ?? content);
     else if (element.matches(".vk-plot")) this.plot(element.id, content);
-    else {
-      const input = element.querySelector("input");
-      input.value = stamp;
-      input.dispatchEvent(new Event("input", { bubbles: true }));
-    }
+    else this.write(`#${element.id}`, stamp);
+  },
+
+  // To a hidden field, so that Gradio notices.
+  write(selector, value) {
+    const input = document.querySelector(`${selector} input`);
+    input.value = value;
+    input.dispatchEvent(new Event("input", { bubbles: true }));
   },
 
   // What the user has unfolded stays so, and keeps the keyboard's focus.

@@ -13,6 +13,7 @@ from voicekiln_ui.tabs.dataset import (
     cleaning,
     dropping,
     editor,
+    erasure,
     exporting,
     importing,
     recording,
@@ -25,7 +26,8 @@ def build(app: PageContext) -> None:
     with main:
         listing = Picker("Listing", visible=False)  # editor.js writes its view and search here
         start = dropping.build(app)
-        activity.build(app)
+        with gr.Column(elem_id="dataset-activity"):
+            activity.build(app)
         with layout.sub_tabs() as tabs:
             with gr.Tab("Clips", id="clips"):
                 editor.build(app, listing)
@@ -42,6 +44,7 @@ def build(app: PageContext) -> None:
                 checking.build(app, options)
     with side:
         details = standing.build(app, options)
+        erasure.build(app)
     for button, name in [(start.record, "record"), (start.options, "options"), (details, "health")]:
         app.on(button.click, lambda _, name=name: gr.Tabs(selected=name), outputs=[tabs], needs_project=False)
 

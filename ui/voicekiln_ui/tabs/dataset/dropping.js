@@ -6,6 +6,8 @@ const chooser = area.querySelector("input");
 const AT_ONCE = 4;
 const waiting = [];
 let failed = [];
+let refusals = []; // sending these again would change nothing
+let held = { files: [] }; // transcripts that came before any recording, and what the server said of them
 let sending = false;
 let created = "";
 
@@ -41,34 +43,40 @@ async function send(drop) {
   };
   const copied = await Promise.allSettled(Array.from({ length: AT_ONCE }, copy));
   while (!voicekiln.started) await new Promise((wake) => setTimeout(wake, 100)); // it does not know its project yet
+  const all = [...held.files.filter(({ name }) => !files.some((each) => each.name === name)), ...files];
   const message = {
     project: created || voicekiln.project,
-    files: files.map(({ name, path }) => ({ name, path })),
+    files: all.map(({ name, path }) => ({ name, path })),
     language: valueOf("dataset-language"),
     chosen: valueOf("dataset-language-chosen"),
     options: window.vkImportOptions ?? [],
   };
   const answer = copied.every((each) => each.status === "fulfilled") && (await server.answer(message).catch(() => null));
   if (!answer) throw new Error("The files could not be copied. Check that Voicekiln is running and that they can be opened.");
-  if (answer.error) throw new Error(answer.error);
-  created = answer.project;
-  if (!voicekiln.project) {
-    const field = document.querySelector("#dataset-created input");
-    field.value = created;
-    field.dispatchEvent(new Event("input", { bubbles: true }));
+  if (answer.error) return refusals.push(answer.error);
+  held = answer.waits ? { files: all, note: answer.waits } : { files: [] };
+  if (answer.waits) return;
+  if (answer.is_project) {
+    voicekiln.frame.openDialog("unpack");
+    return voicekiln.write("#dropped-zip", JSON.stringify({ path: files[0].path, at: Date.now() }));
   }
+  created = answer.project;
+  if (!voicekiln.project) voicekiln.write("#dataset-created", created);
   voicekiln.poll();
 }
 
 async function work() {
   if (sending) return;
   sending = true;
+  refusals = [];
   while (waiting.length) {
     const drop = waiting.shift();
     await send(drop).catch((error) => failed.push(Object.assign(drop, { problem: error.message })));
   }
   sending = false;
-  state.replaceChildren(...failed.map((drop) => make("p", { className: "vk-text error" }, drop.problem)));
+  const problems = [...refusals, ...failed.map((drop) => drop.problem)];
+  state.replaceChildren(...problems.map((problem) => make("p", { className: "vk-text error" }, problem)));
+  if (held.note) state.append(make("p", { className: "vk-text warning" }, held.note));
   const settle = (again) => () => {
     if (again) waiting.push(...failed);
     failed = [];
@@ -96,24 +104,12 @@ chooser.onchange = () => {
   if (files.length) take(() => files);
 };
 
-// The whole window takes a drop while this tab is in view, and no near miss makes the browser leave the page.
-const carriesFiles = (event) => event.dataTransfer?.types.includes("Files");
-const isOurs = (event) => area.offsetParent && !area.inert && !event.target.closest?.("#dataset-trial-files, .vk-dialog");
-addEventListener("dragover", (event) => {
-  if (!carriesFiles(event) || event.defaultPrevented) return;
-  event.preventDefault();
-  event.dataTransfer.dropEffect = isOurs(event) ? "copy" : "none";
-  area.classList.toggle("vk-over", Boolean(isOurs(event)));
-});
-addEventListener("dragleave", (event) => event.relatedTarget || area.classList.remove("vk-over"));
-addEventListener("drop", (event) => {
-  area.classList.remove("vk-over");
-  if (!carriesFiles(event) || event.defaultPrevented) return;
-  event.preventDefault();
-  if (!isOurs(event)) return;
-  // Both lists are empty once this handler has returned.
-  const entries = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
-  const files = plain(event.dataTransfer.files);
-  take(async () => (entries.some((entry) => entry.isDirectory) ? (await Promise.all(entries.map(filesIn))).flat() : files));
-});
+// frame.js takes drops anywhere in the window, and may have one from before this tab was first opened.
+function takeDrops() {
+  for (const { entries, files } of voicekiln.frame.drops.splice(0)) {
+    take(async () => (entries.some((entry) => entry.isDirectory) ? (await Promise.all(entries.map(filesIn))).flat() : plain(files)));
+  }
+}
+addEventListener("vk-drop", takeDrops);
+takeDrops();
 addEventListener("beforeunload", (event) => (sending || failed.length) && event.preventDefault());

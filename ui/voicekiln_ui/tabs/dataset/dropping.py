@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -11,13 +12,15 @@ from voicekiln import wording
 from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_BYTES
 from voicekiln.dataset.languages import LANGUAGES, browser_language, language_code, language_name
 from voicekiln.dataset.limits import MAX_UPLOAD_BYTES
+from voicekiln.library.archive import holds_project
 from voicekiln.library.projects import check_language
 from voicekiln.project.project import Project
 from voicekiln.workflows import adding
 from voicekiln.workflows.practice import check_room
 from voicekiln_ui.access import uploaded
 from voicekiln_ui.context import QUIETLY, PageContext, hidden_text
-from voicekiln_ui.tabs.dataset.reading import import_arguments
+from voicekiln_ui.tabs.dataset.activity import AWAITED
+from voicekiln_ui.tabs.dataset.reading import choices_in, import_arguments
 from voicekiln_ui.tabs.dataset.scripted import Message, scripted
 
 WELCOME = '<i class="vk-welcome"></i>'  # dataset.css lays the tab out by its presence
@@ -125,7 +128,13 @@ def _take_drop(app: PageContext, drop: Message) -> Message:
     current = app.library.open(name) if name and app.library.exists(name) else None
     uploads = [str(uploaded(file)) for file in drop["files"]]
     names = [str(file["name"]) for file in drop["files"]]
-    import_arguments(current, *drop["options"])  # a refusal must leave no empty project behind
+    if len(uploads) == 1 and holds_project(Path(uploads[0])):
+        return {"is_project": True}
+    choices = choices_in(*drop["options"][1:])
+    if not current and adding.are_transcripts(names):
+        return {"waits": AWAITED}
+    if adding.begins_project(current, names):
+        adding.check_usable(None, uploads, names, choices)
     project = adding.project_for(app.library, current, names, drop["language"] or "en", guessed=not drop["chosen"])
     adding.start_upload(project, uploads, names, **import_arguments(project, *drop["options"]))
     return {"project": project.name}

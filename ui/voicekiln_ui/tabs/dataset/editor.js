@@ -17,11 +17,12 @@ const button = (text, ariaLabel, onclick, more = {}) =>
   make("button", { type: "button", textContent: text, ariaLabel, title: ariaLabel ?? "", onclick, ...more });
 const position = (id) => (playing === id && !player.ended ? player.currentTime : 0);
 
+const repeats = { className: "vk-repeats", disabled: true }; // see frame.js
 const search = make("input", { type: "search", ariaLabel: "Search", placeholder: "Search the clips" });
 const view = make("select", { ariaLabel: "Show" }, new Option("All, in order", "all"));
-const undo = button("Undo", null, () => undoLast(), { disabled: true });
-const redo = button("Redo", null, () => ask({ action: "redo" }), { disabled: true });
-const status = make("p", { className: "vk-text quiet", role: "status" });
+const undo = button("Undo", null, () => undoLast(), repeats);
+const redo = button("Redo", null, () => ask({ action: "redo" }), repeats);
+const status = make("p", { className: "vk-text quiet vk-said", role: "status" });
 const problem = make("p", { className: "vk-text error", role: "alert" });
 const list = make("div", { role: "list" });
 const pager = make("nav", { ariaLabel: "Pages of clips" });
@@ -32,7 +33,16 @@ const bulk = make(
   button("Exclude all listed", null, () => ask({ action: "use-listed", value: false })),
   button("Delete all listed", null, () => ask({ action: "delete-listed" })),
 );
-root.replaceChildren(make("div", { className: "vk-toolbar" }, search, view, undo, redo), status, list, pager, bulk);
+const toolbar = make("div", { className: "vk-toolbar" }, search, view, undo, redo);
+root.replaceChildren(toolbar, status, list, pager, bulk);
+
+// Undo takes the report of an import away, which would pull the buttons from under the pointer.
+const above = () => document.getElementById("dataset-activity");
+toolbar.onclick = ({ target }) => {
+  const { height } = above().getBoundingClientRect();
+  if (height && target.matches("button")) above().style.minHeight = `${height}px`;
+};
+toolbar.onpointerleave = ({ pointerType }) => pointerType === "mouse" && above().style.removeProperty("min-height");
 
 // Commands go one at a time, so that Undo comes after the saving of the text that was left to press it.
 function ask(command, row = null) {
@@ -54,14 +64,13 @@ function ask(command, row = null) {
       problem.scrollIntoView({ block: "nearest" });
     }
     command.then?.(!error, Boolean(answer));
+    if (answer?.error && command.action !== "list") ask({ action: "list" }); // it may have been out of date
     if (!pending && shown.clips) draw();
   }));
 }
 
 function relist() {
-  const field = document.querySelector(`#${root.dataset.listing} input`);
-  field.value = JSON.stringify([view.value, search.value]);
-  field.dispatchEvent(new Event("input", { bubbles: true }));
+  voicekiln.write(`#${root.dataset.listing}`, JSON.stringify([view.value, search.value]));
   ask({ action: "list", page: 1 });
 }
 
@@ -140,6 +149,7 @@ function fill(row, clip) {
   if (box.value === box.saved && box.value !== (clip.text ?? "")) box.value = clip.text ?? "";
   box.saved = clip.text ?? "";
   row.clip = clip;
+  row.inert = false;
 }
 
 function newRow(clip) {
@@ -149,8 +159,13 @@ function newRow(clip) {
   seek.oninput = () => play(row.clip, Number(seek.value));
   const use = make("input", { type: "checkbox", ariaLabel: `Use ${clip.name}` });
   use.onchange = () => command("use", use.checked);
+  // Until the list is drawn again, the clips that this takes away cannot be acted on.
+  const replace = (action, value, ...others) => {
+    for (const each of [row, ...others]) if (each) each.inert = true;
+    command(action, value);
+  };
   const split = () => {
-    command("split", position(clip.id));
+    replace("split", position(clip.id));
     player.pause();
   };
   row.append(
@@ -163,8 +178,8 @@ function newRow(clip) {
       make("small"),
       seek,
       button("Split", `Split ${clip.name} where it has played to, or at its longest pause`, split, { className: "vk-split" }),
-      button("Merge ↓", `Merge ${clip.name} with the clip after it`, () => command("merge")),
-      button("Delete", `Delete ${clip.name}`, () => command("delete")),
+      button("Merge ↓", `Merge ${clip.name} with the clip after it`, () => replace("merge", null, row.nextSibling)),
+      button("Delete", `Delete ${clip.name}`, () => replace("delete")),
     ),
     make("div", { className: "vk-notes" }),
   );
@@ -201,6 +216,7 @@ function draw() {
     if (wanted.has(row.clip.id)) rows.set(row.clip.id, row);
     else {
       row.querySelector("textarea").blur(); // which saves it
+      if (row.contains(problem)) status.after(problem);
       row.remove();
     }
   }
@@ -218,6 +234,7 @@ function draw() {
   const { number, pages, total } = shown;
   const go = (text, label, page) =>
     button(text, label, () => ask({ action: "list", page }).then(() => root.scrollIntoView({ block: "nearest" })), {
+      className: "vk-repeats",
       disabled: page === number || page < 1 || page > pages,
       hidden: pages === 1,
     });

@@ -93,8 +93,11 @@ def build(app: PageContext, start: Start) -> Options:
     def begin(
         current: Project | None, language: str, chosen: str, no_text: bool, files: list[str], typed: str, *raw: str
     ) -> Any:
-        given, _ = source(current, files, typed), choices_in(*raw)  # a refusal must leave no empty project behind
-        project = start.project_for(current, given["names"] or names_at(Path(given["path"])), language, chosen)
+        given, choices = source(current, files, typed), choices_in(*raw)
+        names = given["names"] or names_at(Path(given["path"]))
+        if adding.begins_project(current, names):
+            adding.check_usable(choices=choices, **given)
+        project = start.project_for(current, names, language, chosen)
         adding.start(project, "import", **given, **import_arguments(project, no_text, *raw))
         return *start.opening(project, current), None, "", "", "", "", "", "", gr.update(choices=[], value=None)
 

@@ -37,7 +37,7 @@ def build(app: PageContext, start: Start, tab: gr.Tab) -> None:
     with gr.Row(elem_classes="vk-buttons"):
         keep = gr.Button("Keep")
         redo = gr.Button("Record it again")
-        skip = gr.Button("Skip this sentence")
+        skip = gr.Button("Skip this sentence", elem_classes="vk-repeats")
         own_list = gr.UploadButton("Use my own sentences", file_types=[".txt", ".csv", ".tsv"])
     skipped = hidden_text("[]")
 

@@ -18,7 +18,7 @@ from voicekiln_ui import markup
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.tabs.dataset.importing import Options
 from voicekiln_ui.tabs.dataset.reading import needs_text
-from voicekiln_ui.tabs.train import making
+from voicekiln_ui.tabs.train import form
 
 SCALE_MINUTES = 15
 
@@ -32,7 +32,7 @@ def build(app: PageContext, options: Options) -> gr.Button:
         details = gr.Button("See the details", size="sm", elem_classes=app.when(_has_clips))
     app.on(switch.click, lambda project: adding.set_language(project, other_language(project) or project.language))
     options.starts(app, transcribe, "transcribe")
-    making.build(app)
+    form.add_next_step(app)
     return details
 
 
@@ -60,7 +60,7 @@ def _lacks_text(project: Project) -> bool:
 
 def _html(project: Project) -> str:
     if is_adding(project):
-        return markup.verdict("Preparing your recordings", "You can go on now. Training starts once they are ready.")
+        return markup.verdict("Preparing your recordings", "You can go on meanwhile.")
     renew_old_flags(project)
     total, judged = totals(project), verdict(project, needs_text=needs_text(project))
     if not total.clips:
