@@ -1,3 +1,0 @@
-from voicekiln_ui.tabs.train.form import add_next_step as build
-
-__all__ = ["build"]
