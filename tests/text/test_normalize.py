@@ -36,6 +36,7 @@ No. 5, e.g. the 1990s and the '80s | number 5, for example the nineteen nineties
 Symphony No. 9 in room no. 4 | Symphony number 9 in room number 4
 Henry VIII, Elizabeth I and World War II | Henry the Eighth, Elizabeth the First and World War two
 Chapter IV | Chapter four
+From 10⁻³ to 2¹⁰ | From 10 to the power of minus 3 to 2 to the power of 10
 Parts II and IV | Parts two and four
 BRING IT TO US WHEN IT IS DRY | Bring it to us when it is dry
 MR. LEE, I SAW THE BBC. | Mister lee, I saw the BBC.
@@ -72,7 +73,7 @@ def test_english_is_written_out_once(case):
 
 
 def test_other_languages_get_only_the_rules_for_every_language():
-    assert spoken_text("Dr. Weber [lacht] zahlt $5 … 1984", "de") == "Dr. Weber zahlt $5. 1984"
+    assert spoken_text("Dr. Visser [lacht] betaalt $5 … 1984", "nl") == "Dr. Visser betaalt $5. 1984"
     assert spoken_text("ДАЙ ЕГО НАМ", "ru") == "Дай его нам"
     assert spoken_text("KAPI İÇİN", "tr") == "Kapı için"
     assert spoken_text("می‌خواهم क्‍ष", "fa") == "می‌خواهم क्‍ष"

@@ -6,12 +6,13 @@ import re
 import regex
 
 from voicekiln.text.characters import has_words, plain_characters, tidy_text
-from voicekiln.text.english import write_out
 from voicekiln.text.languages import family_of
 from voicekiln.text.sentences import OPENER, OPENERS, sentences
+from voicekiln.text.shorthand import write_out
+from voicekiln.text.tables import table_for
 from voicekiln.text.tags import SOUNDS
 
-RULES_VERSION = 1  # part of a tokenizer's identity: raise it when a rule changes what is said
+RULES_VERSION = 2  # part of a tokenizer's identity: raise it when a rule changes what is said
 
 _RAW_PHONEMES = re.compile(r"(\[\[[^\[\]]{1,400}\]\])")  # Piper's notation, which a pronunciation may use
 # Brackets that begin with a pronoun or an article hold an editor's words, as in "[The mayor] agreed".
@@ -26,6 +27,7 @@ _INITIALS = regex.compile(
     r"(?<![\w'’&/°.-]|(?i:\b(?:plan|vitamin|gen|grade|option|type|appendix)) )(?!(?<=\p{Ll} )I\. \w\w)"
     rf"(?:\p{{Lu}}\. ?){{0,5}}\p{{Lu}}\. (?!{OPENER})(?=\p{{Lu}}(?!\.))"
 )
+_INNER_STOP = regex.compile(r"(?<=\w)\.(?= \P{L}*+\P{Ll})")  # espeak would end the sentence there
 _CAPITALS = regex.compile(r"(?<![\w.'’])\p{Lu}[\p{Lu}\p{M}'’]*+(?!\w|\.\p{Lu})")
 _CAPITALS_RUN = regex.compile(r"\b\p{Lu}[\p{Lu}'’]*+(?: \p{Lu}[\p{Lu}'’]*+\b){2,}+")
 _NO_VOWEL = re.compile(r"[B-DF-HJ-NP-TV-XZ]+|I(?:['’].*)?")
@@ -42,7 +44,7 @@ def spoken_text(text: str, language: str) -> str:
 def written_out(text: str, language: str) -> str:
     """`spoken_text`, but with the tags and ellipses that a model such as Bark performs."""
     parts = _RAW_PHONEMES.split(tidy_text(plain_characters(text)) or "")
-    parts[::2] = [" ".join(_sentence(each, language) for each in sentences(part)) for part in parts[::2]]
+    parts[::2] = [" ".join(_sentence(each, language) for each in sentences(part, language)) for part in parts[::2]]
     return " ".join(" ".join(parts).split())
 
 
@@ -51,14 +53,15 @@ def has_speech(text: str) -> bool:
 
 
 def _sentence(text: str, language: str) -> str:
+    table = table_for(language)
+    text = table.with_own_stops(text) if table else text
     text = _UNSPOKEN_SYMBOLS.sub(" ", re.sub(r"(?<=\d) ?\* ?(?=\d)", " × ", _ADDRESS.sub(r"\1", text)))
     text = re.sub(r" +(?=[ ,.;!?](?!\w))", "", text).strip()
     bare = _TAG.sub("", text)
     is_shouted = bare.isupper() and len(regex.findall(r"\p{L}[\p{L}\p{M}'’.]*", bare)) > 1
     family = family_of(language)
-    if family == "en":
-        text = write_out(text)
-    text = _INITIALS.sub(_undotted, text)
+    text = _INITIALS.sub(_undotted, write_out(text, language))
+    text = _INNER_STOP.sub("", text) if table else text
     if not is_shouted:
         return _CAPITALS_RUN.sub(lambda run: _lowered(run[0], family) if _has_opener(run[0]) else run[0], text)
     return regex.sub(r"^(\P{L}*)(\p{Ll})", lambda first: first[1] + first[2].upper(), _lowered(text, family))

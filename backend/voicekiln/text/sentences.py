@@ -2,6 +2,11 @@
 
 import re
 
+import regex
+
+from voicekiln.text.abbreviations import abbreviations_of
+from voicekiln.text.tables import Table, table_for
+
 LONGEST_PASSAGE = 400  # characters; a model's memory grows with the square of what it says at once
 # Words that begin English sentences and are not names: after an abbreviation, they show that a sentence has ended.
 OPENERS = (
@@ -12,8 +17,9 @@ OPENERS = (
 ).replace(" ", "|")
 OPENER = rf"[\"'“‘(]?(?:{OPENERS})\b(?![.-])"
 
-_CLOSERS = "\"'”’»)」』"
-_END = re.compile(rf"(?<![.!?…])[.!?…।؟]++[{_CLOSERS}]*+(?: |$)|[。！？]++[{_CLOSERS}]*+ ?")
+# German closes a quotation with “ or «, and French puts a space before », with which German opens one.
+CLOSERS = r"(?:[\"'”’“‘«‹»›)]| [»›](?![\w¿¡…]))*+"
+_END = re.compile(rf"(?<![.!?…])[.!?…؟]++{CLOSERS}[」』]*+(?: |$)|[。！？।॥]++[\"'”’»)」』]*+ ?")
 _ABBREVIATIONS = (
     "mr mrs ms dr prof st mt capt lt sgt col gen rev gov sen rep hon fr jr sr ave rd blvd inc ltd co corp bros dept "
     "vol fig ch pp ca cf al vs etc approx jan feb mar apr jun jul aug sep sept oct nov dec nr hr bzw ggf usw mme mlle "
@@ -23,9 +29,10 @@ _BREAKS_BY_PREFERENCE = (r"[.!?…।؟][\"'”’)]? |[。！？]", r"[,;:—،
 
 
 def sentences(line: str, language: str = "en") -> list[str]:
-    cuts = [0]
-    for end in _END.finditer(line):
-        if ends_sentence(line[max(cuts[-1], end.start() - 12) : end.end()], line[end.end() : end.end() + 16]):
+    cuts, table = [0], table_for(language)
+    for end in _END.finditer(table.with_own_stops(line) if table else line):
+        head, rest = line[max(cuts[-1], end.start() - 60) : end.start()], line[end.end() : end.end() + 40]
+        if _ends_by_table(table, head, end[0], rest) if table else ends_sentence(head[-12:] + end[0], rest):
             cuts.append(end.end())
     return [found for a, b in zip(cuts, [*cuts[1:], len(line)], strict=True) if (found := line[a:b].strip())]
 
@@ -45,6 +52,20 @@ def ends_sentence(before: str, after: str) -> bool:
     )
     is_ordinal = word[1].isdigit() and len(word[1]) <= 2  # as in German's "am 12. Mai"
     return not (is_short or is_ordinal) or bool(re.match(OPENER, after))
+
+
+def _ends_by_table(table: Table, head: str, mark: str, rest: str) -> bool:
+    if regex.match(r"[—–-]? ?\p{Ll}", rest) and mark[0] not in "।॥":
+        return False
+    if mark != ". ":
+        return True
+    opens = regex.match(rf"\P{{L}}{{0,2}}(?=\p{{Lu}}){table.function_word}(?![.-])|[¿¡]", rest)
+    for found, abbreviation in abbreviations_of(table).find(head + mark + rest):
+        if found.start() < len(head) < found.end():
+            if not abbreviation.can_end or len(head) + 1 < found.end():
+                return False
+            return bool(opens or (not table.capitalizes_nouns and regex.match(r"\W*\p{Lu}", rest)))
+    return not head.isdigit() and bool(opens or not table.goes_on(head, rest))  # digits alone number an item
 
 
 def divide(text: str) -> list[str]:

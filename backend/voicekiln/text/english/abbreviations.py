@@ -1,6 +1,7 @@
 """Titles, streets and other abbreviations, whose full stop would end the sentence."""
 
-from voicekiln.text.english.rules import MONTHS, Match, after, before, either, rule
+from voicekiln.text.english.rules import MONTHS, rule
+from voicekiln.text.rules import Match, after, before, either
 from voicekiln.text.sentences import OPENER, OPENERS
 
 TITLES = {"Mr": "Mister", "Mrs": "Missus", "Ms": "Miz", "Prof": "Professor", "Mt": "Mount", "Sgt": "Sergeant"}
@@ -47,7 +48,7 @@ def _st_or_dr(match: Match) -> str:
 
 def _number_sign(match: Match) -> str:
     """The word "no" can end a sentence before a number, or answer a question."""
-    is_label = before(match, rf"(?i:\b{_NUMBERED}) ") or not match[0].endswith(" ")
+    is_label = bool(before(match, rf"(?i:\b{_NUMBERED}) ")) or not match[0].endswith(" ")
     if match[0][0] == "N" and before(match, r"\w,? "):
         is_label |= not before(match, r"\b(?:said|says?|answered|replied|answer (?:is|was)),? ")
     elif match[0][0] == "N":

@@ -1,6 +1,7 @@
 """Dates, times and years."""
 
-from voicekiln.text.english.rules import FUNCTION_WORDS, MONTHS, Match, after, before, either, rule, spelled
+from voicekiln.text.english.rules import FUNCTION_WORDS, MONTHS, rule, spelled
+from voicekiln.text.rules import Match, after, before, either
 
 _MONTH = either(MONTHS)
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])"
@@ -39,7 +40,7 @@ def _year(match: Match) -> str:
         is_year = not after(match, _UNITS)
     else:
         is_likely = 1700 < number < 2060 or before(match, rf"{_PERHAPS_A_YEAR}|(?:teen|twenty) [a-z-]+ (?:to|and) ")
-        is_year = is_likely and not before(match, _A_LABEL) and not after(match, _COUNTED)
+        is_year = bool(is_likely) and not before(match, _A_LABEL) and not after(match, _COUNTED)
     return spelled(number, "YEAR") if is_year else match[0]
 
 

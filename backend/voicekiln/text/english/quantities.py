@@ -1,6 +1,7 @@
 """Money, measures, fractions and ranges."""
 
-from voicekiln.text.english.rules import FUNCTION_WORDS, Match, after, before, either, rule, spelled
+from voicekiln.text.english.rules import FUNCTION_WORDS, rule, spelled
+from voicekiln.text.rules import FRACTION_GLYPHS, Match, after, before, either, powers
 
 MONEY = {
     "$": ("dollar", "dollars", "cent", "cents"), "£": ("pound", "pounds", "penny", "pence"),
@@ -20,7 +21,6 @@ UNITS = {
 }  # fmt: skip
 SPACED_UNITS = {"m": "meter", "g": "gram"}  # "5m" may be five million
 SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion", "tn": "trillion"}
-_GLYPHS = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅛": "1/8"}
 
 _AMOUNT = r"(?:\d{1,12}(?:,\d{3}){0,4}(?:\.\d{1,9})?|\.\d{1,9})"
 _SCALE = r"(?i:[ -](?:thousand|million|billion|trillion)|[kmb]| ?[bt]n)"
@@ -31,7 +31,7 @@ _DETERMINER = r"(?i:\b(?:an?|the|this|his|my|your|our|their|its|each|every))(?: 
 
 def _describes_noun(match: Match) -> bool:
     """As in "a $5 bill", where the unit stays singular."""
-    return before(match, _DETERMINER) and after(match, _NOUN)
+    return bool(before(match, _DETERMINER) and after(match, _NOUN))
 
 
 def _scale(written: str | None) -> str:
@@ -95,7 +95,8 @@ def _range(match: Match) -> str:
 
 
 RULES = [
-    rule(rf"(\d?) ?([{''.join(_GLYPHS)}])", lambda m: f"{m[1]} {_GLYPHS[m[2]]}"),
+    FRACTION_GLYPHS,
+    powers("to the power of"),
     rule(rf"(?<![^ (])[-−](?={_SIGN}?\d)(?<!\d .)", "minus "),
     rule(
         rf"(?:\bUS)?(?P<sign>{_SIGN}) ?(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})?"

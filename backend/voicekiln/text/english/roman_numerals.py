@@ -1,10 +1,9 @@
 """Roman numerals, which espeak reads as "roman eight"."""
 
-from voicekiln.text.english.rules import Match, after, before, either, rule, spelled
+from voicekiln.text.english.rules import rule, spelled
+from voicekiln.text.rules import ROMAN, Match, after, before, either, roman_value
 from voicekiln.text.sentences import OPENERS
 
-_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
-_NUMERAL = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])"
 _NUMBERED = either(
     "chapter part book volume act scene section article canto psalm war phase stage type class title episode bowl "
     "grade level table figure plate schedule division mark group"
@@ -18,16 +17,9 @@ _CROWNED = r"\b(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Kaiser|Pharaoh|Sulta
 _PHRASE_ENDS = r"$|[,;:!?)]|\.(?! [A-Z]\w)|['’]s\b| (?:of|and|to|in|[-–—]) "
 
 
-def _value(numeral: str) -> int:
-    values = [_VALUES[letter] for letter in numeral]
-    return sum(
-        -value if value < following else value for value, following in zip(values, [*values[1:], 0], strict=True)
-    )
-
-
 def _numeral(match: Match) -> str:
     """One letter is more often the pronoun or an initial, so it needs more evidence."""
-    value, is_letter = _value(match[0]), len(match[0]) == 1
+    value, is_letter = roman_value(match[0]), len(match[0]) == 1
     ends = after(match, _PHRASE_ENDS)
     if before(match, rf"(?i:\b{_NUMBERED}s?) (?:[IVXLC]+ (?:and|or|to) )?"):
         is_name = before(match, r"\b[A-Z]\w+ ")
@@ -40,4 +32,4 @@ def _numeral(match: Match) -> str:
     return spelled(value) if is_sequel and not is_letter and value < 30 else match[0]
 
 
-RULES = [rule(rf"(?<![\w-]){_NUMERAL}(?![\w&-]|['’](?!s\b))", _numeral)]
+RULES = [rule(rf"(?<![\w-]){ROMAN}(?![\w&-]|['’](?!s\b))", _numeral)]

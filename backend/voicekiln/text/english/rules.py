@@ -1,14 +1,12 @@
-"""What the rules share."""
+"""What the English rules share."""
 
-import re
-from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
+import regex
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
-Match = re.Match[str]
-Rule = tuple[re.Pattern[str], Callable[[Match], str] | str]
+from voicekiln.text import rules
 
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 # Words that cannot be the noun which an amount describes or counts.
@@ -20,23 +18,7 @@ FUNCTION_WORDS = (
     "would you"
 )
 
-
-def rule(pattern: str, replacement: Callable[[Match], str] | str) -> Rule:
-    return re.compile(pattern, re.ASCII), replacement
-
-
-def either(words: Iterable[str] | str) -> str:
-    """A group of alternatives, the longest first. A string holds them with spaces between."""
-    listed = words.split() if isinstance(words, str) else words
-    return f"(?:{'|'.join(re.escape(word) for word in sorted(listed, key=len, reverse=True))})"
-
-
-def before(match: Match, pattern: str) -> bool:
-    return bool(re.search(f"(?:{pattern})$", match.string[max(0, match.start() - 60) : match.start()]))
-
-
-def after(match: Match, pattern: str) -> bool:
-    return bool(re.compile(pattern).match(match.string, match.end()))
+rule = partial(rules.rule, flags=regex.ASCII)
 
 
 def spelled(number: int, form: Literal["CARDINAL", "ORDINAL", "YEAR"] = "CARDINAL") -> str:
