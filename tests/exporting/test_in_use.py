@@ -13,7 +13,7 @@ from voicekiln.runs.checkpoints import list_checkpoints, prune
 from voicekiln.runs.exports import export_folder, get_export
 from voicekiln.runs.in_use import keep_version, speed_in_use
 from voicekiln.runs.records import get_run
-from voicekiln.runs.storage import delete_checkpoints, delete_run, spare_checkpoints
+from voicekiln.runs.storage import delete_checkpoints, delete_run, spare_checkpoints, succession_notice
 from voicekiln.scoring.measures import Scorecard
 from voicekiln.scoring.records import save_scores
 from voicekiln.speaking.in_use import use_voice
@@ -162,7 +162,9 @@ def test_a_refused_switch_changes_nothing(project, name, speed, message):
 def test_deleting_the_run_in_use_brings_back_the_one_before(project):
     for _ in range(3):
         finished(project)
-    delete_run(use_voice(project, "run-002").run)
+    assert "run-001, step 20 takes its place" in succession_notice(run := use_voice(project, "run-002").run)
+    assert not succession_notice(get_run(project, "run-003"))
+    delete_run(run)
     assert run_in_use(project) == "run-001"
     delete_run(get_run(project, "run-001"))
     finished(project)
@@ -178,3 +180,12 @@ def test_a_books_version_stays_speakable_until_the_book_is_gone(project):
         delete_run(run)
     remove(book)
     assert [checkpoint.step for checkpoint in spare_checkpoints(run)] == [10, 20]
+
+
+def test_the_speed_is_kept_with_the_project(library, project, tmp_path):
+    finished(project)
+    usual = say_to_file(project, "Hello there", tmp_path / "a.wav")["seconds"]
+    use_voice(project, "run-001", 2)
+    finished(project, continue_from="run-001")
+    assert say_to_file(library.open("ada"), "Hello there", tmp_path / "a.wav")["seconds"] == near(usual / 2)
+    assert say_to_file(project, "Hello there", tmp_path / "a.wav", speed=1)["seconds"] == usual

@@ -3,11 +3,12 @@ import pytest
 from tests.scoring.making import make_run
 from voicekiln.errors import InputError
 from voicekiln.exporting.export import finish_run
+from voicekiln.files import size_bytes, write_json
 from voicekiln.jobs.queue import add_job
 from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import get_run, list_runs
-from voicekiln.runs.storage import delete_checkpoints, delete_run, disk_use, spare_checkpoints
+from voicekiln.runs.storage import delete_checkpoints, delete_run, disk_use, disk_use_beside_runs, spare_checkpoints
 from voicekiln.speaking.in_use import use_voice
 
 LOSSES = [{"pitch_hz": 200, "validation": loss} for loss in (3, 1, 2, 2, 2)]
@@ -55,3 +56,11 @@ def test_deleting_a_run_leaves_the_clips_and_other_runs(project):
     delete_run(parent)
     assert [run.id for run in list_runs(project)] == ["run-002"]
     assert sum(disk_use(parent).values()) == 0 and project.path("clips/0.wav").exists()
+
+
+def test_the_parts_make_up_the_whole_folder(project):
+    finish_run(run := make_run(project), SILENT, "cpu")
+    write_json(project.path("narration/1/state.json"), {})
+    beside = disk_use_beside_runs(project)
+    assert (beside["recordings"], beside["books"]) == (size_bytes(project.path("clips")), 2)
+    assert sum(disk_use(run).values()) + sum(beside.values()) == size_bytes(project.folder)

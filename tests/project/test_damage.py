@@ -25,7 +25,8 @@ from voicekiln.runs.checkpoints import OPTIMIZER, list_checkpoints
 from voicekiln.runs.records import get_run, list_runs
 from voicekiln.speaking.voices import voice_in_use
 from voicekiln.training import clock, compaction
-from voicekiln.workflows.commands import project_report, train_from_spec
+from voicekiln.workflows.reports import project_report
+from voicekiln.workflows.runs import train_from_spec
 
 PIPER = {"steps": 2, "sample_every": 0, "save_every": 9, "validate_every": 9, "score": False}
 
@@ -83,7 +84,7 @@ def test_a_read_only_or_moved_database_is_explained(project):
     overwrite(project.path(DATABASE), 18, b"\x09")  # a write version that SQLite only reads; root ignores permissions
     assert project.language == "en"
     with pytest.raises(InputError, match="can be written to"):
-        add_job(project, "pack", {})
+        add_job(project, "check", {})
     project.folder.rename(project.folder.with_name("elsewhere"))
     with pytest.raises(InputError, match="was moved or deleted"):
         project.get_value("language")
@@ -98,16 +99,12 @@ def test_a_run_that_the_database_has_forgotten_keeps_its_folder(stocked_project)
     assert stocked_project.path("exports/run-001/chosen.txt").read_text() in ("step-1", "step-2")
 
 
-@pytest.mark.parametrize("age", ["new", pytest.param("first release", marks=pytest.mark.slow)])
-def test_a_damaged_export_is_refused_and_made_again(stocked_project, tiny_settings, age):
-    spec = {"data": [], "practice": False, "recipe": "piper", "settings": tiny_settings() | PIPER}
+def test_a_damaged_export_is_refused_and_made_again(stocked_project, tiny_settings):
+    spec = {"name": "ada", "data": [], "recipe": "piper", "settings": tiny_settings() | PIPER}
     run = get_run(stocked_project, train_from_spec(stocked_project, NoteCollector(), spec)["run"])
     model, config = map(stocked_project.path, run.exports[:2])
     whole = model.read_bytes()
     config.write_text(config.read_text().replace('"length_scale": 1', '"length_scale": 1.1'))
-    if age == "first release":
-        with stocked_project.connect() as db:
-            db.execute("DELETE FROM facts WHERE key LIKE 'export_checksums:%'")
     train_from_spec(stocked_project, heard := NoteCollector(), spec)
     assert heard.heard("nothing to do")
 
@@ -115,10 +112,9 @@ def test_a_damaged_export_is_refused_and_made_again(stocked_project, tiny_settin
         halve(file)
         with pytest.raises(InputError, match=f"{file.name} is damaged"):
             voice_in_use(stocked_project).load()
-        if age == "new":
-            assert "is damaged" in project_report(stocked_project)["warnings"][-1]
-            with pytest.raises(InputError, match="is damaged"):
-                pack(run)
+        assert "is damaged" in project_report(stocked_project)["warnings"][-1]
+        with pytest.raises(InputError, match="is damaged"):
+            pack(run)
         train_from_spec(stocked_project, heard := NoteCollector(), spec)
         assert heard.heard("made again") and model.read_bytes() == whole and len(list_runs(stocked_project)) == 1
 
@@ -178,12 +174,10 @@ def test_a_job_keeps_the_computer_awake_and_clears_what_killed_work_left(project
     awake = []
     monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "1")
     monkeypatch.setattr(worker.JobProgress, "stop_on_signals", lambda _: None)
-    monkeypatch.setattr(
-        "voicekiln.library.archive.pack_for_download", lambda *_: awake.append(sys.modules["wakepy"].modecount())
-    )
+    monkeypatch.setattr("voicekiln.workflows.dataset.check", lambda *_: awake.append(sys.modules["wakepy"].modecount()))
     with files.replacing(project.path("clips/ab/two.wav")) as at_work:
         at_work.touch()
-        worker.run_job(project, job_id := add_job(project, "pack", {})[0])
+        worker.run_job(project, job_id := add_job(project, "check", {})[0])
         assert list(tmp_path.rglob(".partial-*")) == [at_work]
     assert (get_job(project, job_id).status, awake) == ("finished", [1])
 

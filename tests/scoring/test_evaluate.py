@@ -7,6 +7,7 @@ from tests.scoring.humming import BASE_HZ, SPEAKER_HZ
 from tests.scoring.making import LEARNING, TEXTS, Notes, make_run
 from voicekiln.errors import Stopped
 from voicekiln.exporting.export import finish_run
+from voicekiln.exporting.promotion import why_not_in_use
 from voicekiln.progress import SILENT, Progress
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.exports import get_export
@@ -15,6 +16,7 @@ from voicekiln.runs.test_sentences import MOST_SENTENCES, real_recording, unseen
 from voicekiln.scoring.compare import caveats, compare_scores, differing_settings
 from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.evaluate import score_run
+from voicekiln.scoring.measures import MEASURES
 from voicekiln.scoring.tables import headline, score_rows
 from voicekiln.speaking.voices import find_voice
 
@@ -102,7 +104,22 @@ def test_comparing_across_runs(project, with_likeness):
 
     assert better("run-001/base", "run-002/export") == "run-002, exported voice"
     assert better("run-001/export", "run-001/main/step-20") == "A tie"
+    assert why_not_in_use(finished(make_run(project, [{"pitch_hz": 330}], score=True))[0]).count("scores worse") == 1
     assert differing_settings(one, other) == [["seed", "0", "7"]]
     assert "different sentences" in caveats(one, other)[0]
     other.update(scores=other.scores | {"methods": other.scores["methods"] | {"likeness": "another model"}})
     assert better("run-001/base", "run-002/export").startswith("Measured differently")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "margin", "shown"),
+    [
+        ("wer", 0.1, 1.27, "10% (0% to 100%)"),
+        ("wer", 0.0, 0.04, "0% (0% to 4%)"),
+        ("wer", 0.1, 0.05, "10% ± 5%"),
+        ("quality", 3.0, 2.5, "3.00 (1.00 to 5.00)"),
+        ("si_sdr", 1.0, 4.0, "1.0 ± 4.0"),
+    ],
+)
+def test_a_margin_stays_within_what_its_measure_can_be(key, value, margin, shown):
+    assert MEASURES[key].shown(value, margin) == shown

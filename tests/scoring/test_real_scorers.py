@@ -15,6 +15,7 @@ from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.catalog import ENGLISH_BASES
 from voicekiln.recipes.piper.voice import OnnxVoice
 from voicekiln.scoring.intelligibility import WerScorer
+from voicekiln.scoring.phase import Phase
 from voicekiln.text.samples import SAMPLE_SENTENCES
 
 pytestmark = pytest.mark.slow
@@ -47,7 +48,7 @@ def test_whisper_finds_the_garbled_sentence_and_a_poor_export_only_warns(speech,
     assert words == [11, 7, 7] and rates[1] > 0.7 and max(rates[0], rates[2]) < 0.3
     run = make_run(project)
     good, poor = (
-        judge_speech(run, TEXTS[1], Audio(clip, 16000), Notes(), "cpu", transcribe=True)
+        judge_speech(run, TEXTS[1], Audio(clip, 16000), Phase(Notes(), "Exporting"), "cpu", transcribe=True)
         for clip in (clips[1], backwards)
     )
     assert "midnight" in good.heard and not good.warning

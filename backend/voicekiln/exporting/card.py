@@ -49,12 +49,15 @@ def usage(run: Run, export: Export) -> str:
 def card_text(run: Run, export: Export) -> str:
     recipe, snapshot = get_recipe(run.recipe), run.snapshot()
     settings = {name: _without_folders(value) for name, value in run.settings if value is not None}
+    settings.pop("sample_text", None)  # the user's own words
     header = {
         "language": family_of(run.language),
         "pipeline_tag": recipe.kind.hub_task,
         "tags": [run.recipe, "voicekiln"],
     }
     made_on = datetime.fromtimestamp(export.created_at, UTC).date()
+    for clip in run.erased_clips():  # it has still learned from them
+        snapshot["validation" if clip.split == "validation" else "train"].append(clip)
     amounts = [
         f"{count(len(clips), 'clip')} ({duration(sum(clip.seconds for clip in clips))})"
         for clips in (snapshot["train"], snapshot["validation"])

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,14 +22,15 @@ from voicekiln.runs.exports import (
     archive_path,
     check_export,
     export_folder,
+    export_lock,
     get_export,
-    has_checksums,
     save_export,
 )
 from voicekiln.runs.in_use import kept_versions
 from voicekiln.runs.records import Run, get_run, recommended_name
 from voicekiln.runs.storage import check_idle
 from voicekiln.scoring.evaluate import score_run
+from voicekiln.scoring.phase import Phase
 from voicekiln.scoring.records import save_scores, scorecards
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.voices import NamedVoice, find_voice, part_label, trained_voices
@@ -60,8 +61,6 @@ def repair_export(run: Run, progress: Progress) -> bool:
     try:
         if export and all(run.project.path(path).exists() for path in run.exports):
             check_export(run)
-            if not has_checksums(run):
-                NamedVoice(run, "export").load(progress)
             return False
     except InputError as error:
         log.warning("%s", error)
@@ -88,22 +87,26 @@ def export_voice(voice: NamedVoice, progress: Progress, device: str, *, competes
     if voice.part in ("base", "export"):
         raise InputError("Only a checkpoint can be exported. Choose one of the steps.")
     _check_replaceable(voice)
-    recipe, context, folder = get_recipe(run.recipe), context_of(run, progress, device), export_folder(run)
-    progress.update(f"Exporting the {recipe.kind.noun}")
-    with replacing(folder) as partial:
-        partial.mkdir()
-        paths = recipe.export(context, voice.weights(), partial)
-        progress.update("Checking the export: loading it and trying it")
-        try:
-            check = verify_export(run, recipe.load_export(context, paths), progress, device)
-        except InputError as error:
-            message = f"The export of {voice.label} does not work. {error} Export another checkpoint in the Listen tab."
-            raise InputError(message) from error
-        files = [project.relative(folder / path.relative_to(partial)) for path in paths]
-        export = Export(voice.name, files, check, time.time())
-        (partial / CARD).write_text(card_text(run, export), encoding="utf-8")
-    remove(archive_path(run))
-    save_export(run, export)
+    recipe, folder = get_recipe(run.recipe), export_folder(run)
+    phase = Phase(progress, f"Exporting the {recipe.kind.noun}")
+    context = context_of(run, phase, device)
+    phase.reach("writing its files", 0)
+    with ExitStack() as until_recorded:
+        with replacing(folder) as partial:
+            partial.mkdir()
+            paths = recipe.export(context, voice.weights(), partial)
+            phase.reach("trying it", 0.4)
+            try:
+                check = verify_export(run, recipe.load_export(context, paths), phase, device)
+            except InputError as error:
+                advice = "Export another checkpoint in the Listen tab."
+                raise InputError(f"The export of {voice.label} does not work. {error} {advice}") from error
+            files = [project.relative(folder / path.relative_to(partial)) for path in paths]
+            export = Export(voice.name, files, check, time.time())
+            (partial / CARD).write_text(card_text(run, export), encoding="utf-8")
+            until_recorded.enter_context(export_lock(run))
+        remove(archive_path(run))
+        save_export(run, export)
     progress.note(check.warning or check.describe(), warning=bool(check.warning))
     settle_voice_in_use(get_run(project, run.id), progress, competes=competes)
     return export

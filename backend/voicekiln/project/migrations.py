@@ -6,7 +6,8 @@ from pathlib import Path
 from sqlite_utils import Database, Migrations
 
 from voicekiln.errors import InputError
-from voicekiln.project.schema import dataset, listening, training, upgrades
+from voicekiln.project.backup import back_up
+from voicekiln.project.schema import dataset, listening, narrations, training, upgrades
 from voicekiln.project.store import connect, transaction
 
 FORMAT_VERSION = 3
@@ -29,17 +30,23 @@ def format_3(db: Database) -> None:
     _run_script(db, listening.IN_USE + training.TIME_LEFT + dataset.SOUND_FITS)
     upgrades.record_voice_in_use(db)
     upgrades.complete_run_settings(db)
+    folder = Path(db.execute("PRAGMA database_list").fetchone()[2]).resolve().parent
+    upgrades.add_export_checksums(db, folder)
+    upgrades.unquote_recordings(db, folder)
+    narrations.pin_voices(db)
 
 
 def bring_up_to_date(path: Path) -> None:
     try:
         with connect(path) as db:
-            if _version(db, path) == FORMAT_VERSION:
+            if (stored := _version(db, path)) == FORMAT_VERSION:
                 return
         with transaction(path) as db:  # two programs may open a project at once
             migrations.apply(db)
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-    except sqlite3.DatabaseError as error:
+        if stored:  # a backup in the earlier format could not stand in while the project is open
+            back_up(path)
+    except (sqlite3.DatabaseError, OSError) as error:
         raise InputError(
             f"The project's database {path} cannot be read ({error}). Check that the folder can be written to, "
             "or restore the file from a copy. The clips and voices in the folder are untouched."

@@ -1,11 +1,16 @@
 """A run's export, as the database knows it. A run has one: exporting another checkpoint replaces it."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from voicekiln.errors import InputError
 from voicekiln.files import read_json
+from voicekiln.jobs.liveness import named_lock
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.runs.checkpoints import checksum
@@ -18,7 +23,10 @@ _EDITABLE = (".json", ".md", ".txt")  # people change a voice's config and card,
 
 @dataclass(frozen=True)
 class ExportCheck:
-    """The exported files, loaded afresh, were asked to say a sentence, or were given a recording."""
+    """The exported files, loaded afresh, were asked to say a sentence, or were given a recording.
+
+    The model card quotes this, so `text` and `heard` are empty where the words came from the user's recordings.
+    """
 
     text: str
     seconds: float
@@ -33,10 +41,12 @@ class ExportCheck:
 
     def describe(self) -> str:
         if self.outcome:
-            heard = "" if self.heard is None else f' It was to say "{self.text}" Whisper heard "{self.heard}"'
-            return f"The exported files were loaded afresh and given a clip. {self.outcome}{heard}"
-        said = f'The exported files were loaded afresh and asked to say "{self.text}"'
-        return f"{said} It was not transcribed." if self.heard is None else f'{said} Whisper heard "{self.heard}"'
+            return f"The exported files were loaded afresh and given a clip. {self.outcome}"
+        asked = f'"{self.text}"' if self.text else "a sentence."
+        said = f"The exported files were loaded afresh and asked to say {asked}"
+        if self.heard is None:
+            return f"{said} It was not transcribed."
+        return f'{said} Whisper heard "{self.heard}"' if self.text else f"{said} Whisper checked it."
 
 
 @dataclass(frozen=True)
@@ -55,13 +65,15 @@ def get_export(run: Run) -> Export | None:
     return _export_of(run.project, run.id)
 
 
-@cached_per_poll
-def _export_of(project: Project, run_id: str) -> Export | None:
+def _read_export(project: Project, run_id: str) -> Export | None:
     for row in project.query("SELECT * FROM exports WHERE run = ?", run_id):
         return Export(
             row["voice"], json.loads(row["files"]), ExportCheck(**json.loads(row["proof"])), row["created_at"]
         )
     return None
+
+
+_export_of = cached_per_poll(_read_export)
 
 
 def export_times(project: Project) -> list[float]:
@@ -83,31 +95,44 @@ def save_export(run: Run, export: Export) -> None:
         db.execute("UPDATE runs SET exports = ? WHERE id = ?", [json.dumps(listed), run.id])
 
 
-def has_checksums(run: Run) -> bool:
-    """The first release stored none."""
-    return run.project.get_value(_checksums_key(run)) is not None
+def export_lock(run: Run) -> FileLock:
+    """Held to replace the files and their record, and to read them, so that neither is seen without the other."""
+    return named_lock("export", run.project.folder, run.id)
 
 
 def check_export(run: Run) -> None:
     """Raises InputError if one of its files is missing or damaged."""
-    if not (export := get_export(run)):
-        return
+    with checked_export(run):
+        pass
+
+
+@contextmanager
+def checked_export(run: Run) -> Iterator[list[Path]]:
+    """Its files, the main one first. They are not replaced until the block ends."""
+    with export_lock(run):
+        export = _read_export(run.project, run.id)
+        if export:
+            _check_files(run, export)
+        yield [run.project.path(file) for file in export.files] if export else []
+
+
+def _check_files(run: Run, export: Export) -> None:
     sums = run.project.get_value(_checksums_key(run), {})
     for file in dict.fromkeys([*_files(run, export), *map(run.project.path, sums)]):
         try:
             expected = sums.get(run.project.relative(file))
             if expected is not None and checksum(file) != expected:
-                raise damaged_export(file.name)
+                raise _damaged(file.name)
             if file.suffix == ".json":
                 read_json(file)
             file.stat()
         except FileNotFoundError:
-            raise damaged_export(file.name, "missing") from None
+            raise _damaged(file.name, "missing") from None
         except (OSError, ValueError):
-            raise damaged_export(file.name) from None
+            raise _damaged(file.name) from None
 
 
-def damaged_export(name: str, state: str = "damaged") -> InputError:
+def _damaged(name: str, state: str = "damaged") -> InputError:
     return InputError(
         f"The exported {name} is {state}. Export a checkpoint again in the Listen tab, under Use elsewhere, "
         "or repeat the --train command."

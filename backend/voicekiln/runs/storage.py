@@ -8,6 +8,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import discard, size_bytes
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import active_jobs
+from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints, pick
 from voicekiln.runs.exports import archive_path, export_folder, get_export
 from voicekiln.runs.in_use import books_by_version, kept_versions, record_in_use, versions_in_use
@@ -20,6 +21,15 @@ def disk_use(run: Run) -> dict[str, int]:
     checkpoints = size_bytes(run.folder / "checkpoints")
     export = size_bytes(export_folder(run)) + size_bytes(archive_path(run))
     return {"checkpoints": checkpoints, "export": export, "other": max(0, size_bytes(run.folder) - checkpoints)}
+
+
+def disk_use_beside_runs(project: Project) -> dict[str, int]:
+    """Bytes of "recordings", "books" and "other". With every run's, they make up the project's folder."""
+    recordings = sum(size_bytes(project.path(folder)) for folder in ("clips", "tokens"))
+    books = sum(size_bytes(project.path(folder)) for folder in ("narration", "exports/narration"))
+    runs = sum(sum(disk_use(run).values()) for run in list_runs(project))
+    other = max(0, size_bytes(project.folder) - recordings - books - runs)
+    return {"recordings": recordings, "books": books, "other": other}
 
 
 def is_idle(run: Run) -> bool:
@@ -80,9 +90,10 @@ def delete_run(run: Run) -> int:
         _check_unused(run)
         if any(CheckpointRef.parse(parent).run_id == run.id for parent in _parents(run)):
             raise InputError(f"An unfinished run starts from {run.id}. Finish or delete that one first.")
-        check_no_book_uses(run)
+        if reason := kept_for_a_book(run):
+            raise InputError(reason)
         freed = sum(disk_use(run).values())
-        if is_in_use(run) and (version := successor(run)):
+        if _is_in_use(run) and (version := _successor(run)):
             record_in_use(run.project, version)
         with run.project.transaction() as db:
             db.execute(
@@ -94,20 +105,30 @@ def delete_run(run: Run) -> int:
     return freed
 
 
-def check_no_book_uses(run: Run) -> None:
+def kept_for_a_book(run: Run) -> str | None:
+    """Why the run cannot be deleted, if a book is read in one of its versions."""
     for version, titles in books_by_version(run.project).items():
         if CheckpointRef.parse(version).run_id == run.id:
-            raise InputError(
-                f'The book "{titles[0]}" is read in the voice of {run.id}. '
-                "Give that book another voice or delete it first."
-            )
+            return f'To delete {run.id}, first give the book "{titles[0]}" another voice, or delete that book.'
+    return None
 
 
-def is_in_use(run: Run) -> bool:
+def succession_notice(run: Run) -> str:
+    """For the question before a run is deleted. Empty, or a sentence and a space."""
+    if not _is_in_use(run):
+        return ""
+    after = "no other is ready"
+    if version := _successor(run):
+        reference = CheckpointRef.parse(version)
+        after = f"{reference.run_id}, {reference.label} takes its place"
+    return f"It is the {get_recipe(run.recipe).kind.noun} in use, and {after}. "
+
+
+def _is_in_use(run: Run) -> bool:
     return any(CheckpointRef.parse(version).run_id == run.id for version in versions_in_use(run.project).values())
 
 
-def successor(run: Run) -> str | None:
+def _successor(run: Run) -> str | None:
     """The version in use once this run is gone: of the run that was in use before it, or else the newest export."""
     sql = """
         SELECT recipe, coalesce(voice, version) AS name FROM runs

@@ -32,6 +32,7 @@ from voicekiln.runs.test_sentences import Sentence, anchor_clips, unseen_sentenc
 from voicekiln.scoring.advice import UNMEASURED, Figures, advise, advise_enhancer
 from voicekiln.scoring.learned_room import in_a_common_room, room_concerns
 from voicekiln.scoring.measures import MEASURES, Scorecard
+from voicekiln.scoring.phase import Phase
 from voicekiln.scoring.records import INPUT, REAL, save_scores
 from voicekiln.scoring.select_checkpoint import cleaning_concerns, concerns, pitch_concerns, recommend
 from voicekiln.speaking.device import free_device
@@ -40,6 +41,8 @@ from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
 
 SPEAKING_BUDGET_S = 300  # a recipe that would need longer is scored on fewer sentences and checkpoints
 FEWEST_SENTENCES = 3
+SPEAKING_SHARE = 0.4  # of the time, roughly; the scorers have the rest
+SPANS = {"likeness": (0.4, 0.55), "wer": (0.55, 0.85), "quality": (0.85, 0.97), "mel_distance": (0.97, 1)}
 
 log = logging.getLogger("voicekiln")
 
@@ -49,7 +52,7 @@ class Evaluation:
     """What has been said and measured so far."""
 
     run: Run
-    progress: Progress
+    progress: Phase
     device: str
     sentences: list[Sentence]
     room: Room | None  # of the recordings
@@ -74,8 +77,10 @@ def score_job(project: Project, progress: Progress, run_id: str) -> dict[str, An
 
 
 def score_run(run: Run, progress: Progress, device: str, budget_s: float = SPEAKING_BUDGET_S) -> Run:
-    room = room_of_clips(run.project, run.snapshot()["train"])
-    evaluation = Evaluation(run, progress, device, unseen_sentences(run), room)
+    if not (clips := run.snapshot()["train"]):
+        raise InputError(f"The recordings of {run.id} have been deleted, so there is nothing to score it against.")
+    room = room_of_clips(run.project, clips)
+    evaluation = Evaluation(run, Phase(progress, "Scoring"), device, unseen_sentences(run), room)
     if not evaluation.kind.measures:
         raise InputError(f"{run.id} makes no sound to score. The Train tab has its curves on held-out clips.")
     if not evaluation.sentences:
@@ -146,15 +151,15 @@ def _keep(evaluation: Evaluation, name: str, sounds: list[Audio]) -> None:
 def _speak(evaluation: Evaluation, named: NamedVoice, place: tuple[int, int], budget_s: float | None = None) -> float:
     """Returns the seconds that a sentence took. The first voice, given a budget, settles which sentences are used."""
     card = evaluation.cards[named.name] = Scorecard()
-    activity = f"Scoring: trying the test sentences ({part_label(named.name)})"
+    step = f"trying the test sentences ({part_label(named.name)})"
+    start, end = (SPEAKING_SHARE * voices_done / place[1] for voices_done in (place[0], place[0] + 1))
     clips: list[Audio] = []
     said, refusal = [], InputError("It makes no sound.")
     try:
-        evaluation.progress.update(activity, *place)
+        evaluation.progress.reach(step, start)
         voice = named.load(evaluation.progress, evaluation.device)
         started = time.monotonic()
-        for sentence in evaluation.sentences:
-            evaluation.progress.update(activity, *place)
+        for sentence in evaluation.progress.over(step, evaluation.sentences, (start, end)):
             if budget_s is not None and len(clips) >= FEWEST_SENTENCES and time.monotonic() - started > budget_s:
                 break
             try:
@@ -183,7 +188,7 @@ def _speak(evaluation: Evaluation, named: NamedVoice, place: tuple[int, int], bu
 def _measure(evaluation: Evaluation, key: str, scorer: Callable[[Evaluation], str]) -> None:
     release_memory()  # the previous model
     try:
-        evaluation.progress.update(f"Scoring: getting ready ({MEASURES[key].title})")
+        evaluation.progress.reach(f"getting ready ({MEASURES[key].title})", SPANS[key][0])
         evaluation.methods[key] = scorer(evaluation)
         if not all(np.isfinite(card.values.get(key, [])).all() for card in evaluation.cards.values()):
             raise InputError("Its model gave invalid figures.")
@@ -210,7 +215,7 @@ def _likeness(evaluation: Evaluation) -> str:
         for clip in anchor_clips(evaluation.run)
     ]
     speaker = centre([embed(clip) for clip in anchors])
-    for name, clips in evaluation.progress.each("Scoring: likeness", evaluation.speech.items()):
+    for name, clips in evaluation.progress.over("likeness", evaluation.speech.items(), SPANS["likeness"]):
         evaluation.cards[name].values["likeness"] = [float(embed(clip) @ speaker) for clip in clips]
     return encoder.description + (", with noise and echo evened out" if room else "")
 
@@ -220,7 +225,7 @@ def _intelligibility(evaluation: Evaluation) -> str:
 
     wer_scorer = WerScorer(evaluation.run.language, evaluation.progress, evaluation.device)
     texts = [sentence.text for sentence in evaluation.sentences]
-    for name, clips in evaluation.progress.each("Scoring: words misheard", evaluation.speech.items()):
+    for name, clips in evaluation.progress.over("words misheard", evaluation.speech.items(), SPANS["wer"]):
         card = evaluation.cards[name]
         card.values["wer"], card.words = wer_scorer.error_rates(clips, texts[: len(clips)])
     return wer_scorer.description
@@ -230,7 +235,7 @@ def _quality(evaluation: Evaluation) -> str:
     from voicekiln.scoring.dnsmos import Dnsmos
 
     dnsmos = Dnsmos()
-    for name, clips in evaluation.progress.each("Scoring: quality", evaluation.speech.items()):
+    for name, clips in evaluation.progress.over("quality", evaluation.speech.items(), SPANS["quality"]):
         evaluation.cards[name].values["quality"] = dnsmos.rate(clips)
     return dnsmos.description
 

@@ -15,9 +15,16 @@ class Measure:
     negligible: float  # a smaller gap is a tie, however steady
     decisive: float  # a larger gap is real, however few the sentences
     pattern: str
+    bounds: tuple[float, float] = (-math.inf, math.inf)
 
     def shown(self, value: float, margin: float | None = None) -> str:
-        return self.pattern.format(value) + ("" if margin is None else f" ± {self.pattern.format(margin)}")
+        """A margin that reaches past what the measure can be is given as a range."""
+        figure, (least, most) = self.pattern.format, self.bounds
+        if margin is None:
+            return figure(value)
+        if least <= value - margin and value + margin <= most:
+            return f"{figure(value)} ± {figure(margin)}"
+        return f"{figure(value)} ({figure(max(least, value - margin))} to {figure(min(most, value + margin))})"
 
 
 MEASURES = {
@@ -30,24 +37,24 @@ MEASURES = {
     "likeness": Measure(
         "Likeness",
         "How much it sounds like the speaker. Higher is better, and the real recordings show the most to expect.",
-        1, 0.01, 0.15, "{:.3f}",
+        1, 0.01, 0.15, "{:.3f}", (-1, 1),
     ),
     "wer": Measure(
         "Words misheard",
         "The share of words that a speech recogniser got wrong. Lower is clearer; it mishears real people too.",
-        -1, 0.03, 0.3, "{:.0%}",
+        -1, 0.03, 0.3, "{:.0%}", (0, 1),
     ),
     "quality": Measure(
         "Quality (DNSMOS)",
         "How clean it sounds, from 1 to 5, as a model predicts that people would rate it. It does not affect the "
         "recommendation, since it favours a studio sound over the speaker's own.",
-        1, 0.1, 1.0, "{:.2f}",
+        1, 0.1, 1.0, "{:.2f}", (1, 5),
     ),
     "mel_distance": Measure(
         "Distance (dB)",
         "How far its spectrogram lies from the real recording of the same sentence, once their timing is matched. "
         "Lower is closer, but even two real takes differ. It does not affect the recommendation.",
-        -1, 0.1, 5.0, "{:.1f}",
+        -1, 0.1, 5.0, "{:.1f}", (0, math.inf),
     ),
 }  # fmt: skip
 

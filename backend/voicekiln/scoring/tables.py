@@ -63,7 +63,7 @@ def method_note(run: Run) -> str:
         test = f"Each voice re-spoke the same {clips} of its own speaker. Expect less with another person's speech."
     if scores.get("untranscribed"):
         test += " They lack transcripts, so words misheard were not counted."
-    return f"{test} On more such sentences, a figure would lie within its ± 19 times in 20. {methods}."
+    return f"{test} On more such sentences, a figure would lie within its ± or range 19 times in 20. {methods}."
 
 
 def headline(run: Run) -> str:

@@ -15,6 +15,7 @@ from voicekiln.wording import duration
 
 SHORTEST_S = 0.5
 LONGEST_PROMPT_S = 30
+NO_CLIPS = "The recordings of this run have been deleted, so there is none to try it on."
 
 
 def read_recording(run: Run, path: Path | None) -> Audio:
@@ -24,8 +25,8 @@ def read_recording(run: Run, path: Path | None) -> Audio:
         raise InputError(f"{recipe.title} takes a text, not a recording. Choose another run.")
     if path:
         return _read(path, recipe.kind.longest_input_s)
-    clip = real_recording(run, "")
-    assert clip  # a run has at least one
+    if not (clip := real_recording(run, "")):
+        raise InputError(f"{NO_CLIPS} Give it a recording.")
     return trial_input(run, Sentence("", clip.audio), 0)
 
 

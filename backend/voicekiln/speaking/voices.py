@@ -14,7 +14,7 @@ from typing import Any
 from voicekiln.contract.model_kinds import SPEAKS, ModelKind
 from voicekiln.contract.recipe import InferenceModel, Recipe, Weights
 from voicekiln.contract.registry import all_recipes, get_recipe
-from voicekiln.errors import InputError, Stopped
+from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
@@ -22,7 +22,7 @@ from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.runs.best import weights_at
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints
 from voicekiln.runs.contexts import context_of
-from voicekiln.runs.exports import check_export, damaged_export, get_export, has_checksums
+from voicekiln.runs.exports import checked_export, get_export
 from voicekiln.runs.in_use import versions_in_use
 from voicekiln.runs.records import Run, get_run, list_runs, recommended_name
 from voicekiln.runs.references import CheckpointRef
@@ -60,13 +60,6 @@ class NamedVoice:
         export = get_export(self.run)
         return export is not None and (self.part == "export" or self.name == export.voice)
 
-    @property
-    def is_in_use(self) -> bool:
-        try:
-            return voice_in_use(self.run.project, self.kind, verify=False).source == self.source
-        except InputError:
-            return False
-
     def weights(self) -> Weights:
         return weights_at(self.run, CheckpointRef(self.run.id, self.part))
 
@@ -74,16 +67,8 @@ class NamedVoice:
         recipe, context = self.recipe, context_of(self.run, progress, device)
         if self.part != "export":
             return recipe.voice(context, self.weights())
-        check_export(self.run)
-        files = self._exported_files()
-        try:
+        with checked_export(self.run) as files:
             return recipe.load_export(context, files)
-        except (InputError, Stopped):
-            raise
-        except Exception as error:  # each runtime has errors of its own
-            if has_checksums(self.run):
-                raise
-            raise damaged_export(files[0].name) from error
 
     def stamp(self) -> str:
         """Changes whenever the same name could sound different. Cheap: no weights are read."""
@@ -149,13 +134,13 @@ def find_voice(project: Project, name: str | None) -> NamedVoice:
 
 @cached_per_poll
 def nearest_voice(project: Project, name: str) -> NamedVoice | None:
-    """For showing, never for acting on: the one named, or else its run's best, or else the project's."""
+    """For showing, never for acting on: the one named, or else its run's best, or else the one in use."""
     voices = list_voices(project)
     if named := next((voice for voice in voices if voice.name == name), None):
         return named
     if of_run := [voice for voice in voices if voice.run.id == CheckpointRef.parse(name).run_id]:
         return min(of_run, key=lambda voice: (voice.part != "export", voice.name != recommended_name(voice.run)))
-    for kind in dict.fromkeys([SPEAKS, *(voice.kind for voice in voices)]):
+    for kind in dict.fromkeys(voice.kind for voice in sorted(voices, key=lambda voice: voice.part != "export")):
         with suppress(InputError):
             return voice_in_use(project, kind, verify=False)
     return voices[0] if voices else None
@@ -199,6 +184,3 @@ def run_in_use(project: Project) -> str | None:
         return voice_in_use(project, verify=False).run.id
     except InputError:
         return None
-
-
-default_voice = voice_in_use

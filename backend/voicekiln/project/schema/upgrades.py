@@ -1,9 +1,14 @@
 """What format 3 does to the runs and exports that earlier formats hold."""
 
 import json
+import re
+import zlib
+from pathlib import Path
 from typing import Any
 
 from sqlite_utils import Database
+
+from voicekiln.files import remove, replacing
 
 # By recipe ("*" is every one): what runs did before these settings existed.
 EARLIER_SETTINGS: dict[str, dict[str, Any]] = {
@@ -43,3 +48,63 @@ def record_voice_in_use(db: Database) -> None:
         "INSERT INTO in_use (run, version) "
         "SELECT run, voice FROM exports JOIN runs ON runs.id = run ORDER BY runs.created_at, runs.rowid"
     )
+
+
+def unquote_recordings(db: Database, folder: Path) -> None:
+    """An export's check quoted a sentence from the user's recordings, and so did its model card and its zip."""
+    for row in list(db.query("SELECT run, proof FROM exports")):
+        proof = json.loads(row["proof"])
+        if proof.get("heard") is not None and proof.get("warning"):
+            proof["warning"] = "The export loads, but is hard to understand. Listen before you use it."
+        proof |= {"text": "", "heard": proof.get("heard") and ""}
+        db.execute("UPDATE exports SET proof = ? WHERE run = ?", [json.dumps(proof), row["run"]])
+        summary = " ".join(filter(None, ["The exported files were loaded afresh and tried.", proof.get("warning")]))
+        for card in _files_within(folder, f"exports/{row['run']}/README.md"):
+            check = rb"(?m)(?<=^## Check of the exported files)(\s+)[^\r\n]*"
+            with replacing(card) as partial:
+                partial.write_bytes(re.sub(check, rb"\g<1>" + summary.encode(), card.read_bytes()))
+        for archive in _files_within(folder, f"exports/{row['run']}.zip"):
+            remove(archive)  # made again when it is next wanted
+
+
+def add_export_checksums(db: Database, folder: Path) -> None:
+    """Format 1 stored none. A model that is already damaged gets one that cannot match, so that it is made again."""
+    lacking = "SELECT run, files FROM exports WHERE 'export_checksums:' || run NOT IN (SELECT key FROM facts)"
+    for row in list(db.query(lacking)):
+        sums = {
+            file.relative_to(folder).as_posix(): _crc32(file) if _is_readable(file) else -1
+            for listed in json.loads(row["files"])
+            for file in _files_within(folder, listed)
+            if file.suffix not in (".json", ".md", ".txt")
+        }
+        db.execute("INSERT INTO facts VALUES (?, ?)", [f"export_checksums:{row['run']}", json.dumps(sums)])
+
+
+def _files_within(folder: Path, stored: str) -> list[Path]:
+    """The project may be someone else's, so a path that leads out of it gives nothing."""
+    path = (folder / stored).resolve()
+    found = path.rglob("*") if path.is_relative_to(folder) and path.is_dir() else [path]
+    return [file for file in found if file.resolve().is_relative_to(folder) and file.is_file()]
+
+
+def _crc32(file: Path) -> int:
+    total = 0
+    with file.open("rb") as opened:
+        while block := opened.read(1 << 22):
+            total = zlib.crc32(block, total)
+    return total
+
+
+def _is_readable(file: Path) -> bool:
+    import onnx
+    from google.protobuf.message import DecodeError
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        if file.suffix == ".onnx":
+            return onnx.load(file, load_external_data=False).HasField("graph")
+        if file.suffix == ".safetensors":
+            safe_open(file, "np")
+    except (DecodeError, SafetensorError):
+        return False
+    return True
