@@ -2,9 +2,12 @@
 
 from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset.history import undo
+from voicekiln.narration.overview import overview
+from voicekiln.narration.records import list_narrations
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import get_run
+from voicekiln.runs.storage import protected
 from voicekiln.scoring.blind import blind_tests
 from voicekiln.scoring.records import scorecards
 from voicekiln.workflows.spec import Source, Spec
@@ -19,6 +22,9 @@ __all__ = [
     "build_parser",
     "get_run",
     "list_checkpoints",
+    "list_narrations",
+    "overview",
+    "protected",
     "scorecards",
     "undo",
 ]

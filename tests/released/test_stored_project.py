@@ -68,10 +68,29 @@ def test_the_curves_checkpoints_and_scores_are_whole(ada):
 def test_the_export_speaks(ada):
     with zipfile.ZipFile("ada.zip") as packed:
         for file in EXPECTED["finished"]["exports"]:
-            assert (ada.folder / file).read_bytes() == packed.read(f"ada/{file}")
+            assert file.endswith("README.md") or (ada.folder / file).read_bytes() == packed.read(f"ada/{file}")
     made = voicekiln.say("Mind the gap.", "ada", "gap.wav")
     samples, _ = soundfile.read("gap.wav")
     assert made["voice"] == "run-001/export" and made["seconds"] > 0.2 and abs(samples).max() > 0.01
+
+
+def test_the_card_loses_only_its_quotation_of_the_recordings(ada):
+    with zipfile.ZipFile("ada.zip") as packed:
+        then = packed.read("ada/exports/run-001/README.md").decode().splitlines()
+    now = (ada.folder / "exports/run-001/README.md").read_text("utf-8").splitlines()
+    [(removed, added)] = [pair for pair in zip(then, now, strict=True) if pair[0] != pair[1]]
+    assert "asked to say" in removed and '"' not in added
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_an_export_without_checksums_is_known_to_be_damaged(tmp_path, when):
+    projects = copy_into(tmp_path) / "projects"
+    if when == "after":
+        assert not any("damaged" in text for text in voicekiln.status("ada", projects=projects)["warnings"])
+    model = projects / "ada" / EXPECTED["finished"]["exports"][0]
+    model.write_bytes(model.read_bytes()[:100_000])
+    with pytest.raises(voicekiln.InputError, match=f"{model.name} is damaged"):
+        voicekiln.load_voice("ada", projects=projects)
 
 
 def test_the_same_project_json_has_nothing_to_do(ada):

@@ -1,12 +1,16 @@
-"""Whatever commit dedf859 accepted or printed still holds. Additions pass."""
+"""Whatever commits dedf859 and 0dd4f5d accepted or printed still holds. Additions pass."""
 
 import operator
+import re
+import tomllib
+from pathlib import Path
 from typing import Literal
 
 import pytest
 from pydantic import Field, create_model
 
 from tests.released import surface
+from tests.released.stored import EXPECTED_2
 from tests.released.surface import breaks
 
 RELEASED = surface.released()
@@ -19,6 +23,28 @@ def test_flags():
 
 def test_signatures():
     assert breaks(RELEASED["signatures"], surface.signatures(), surface.signature_fits) == []
+
+
+def test_what_the_second_release_added():
+    """Not its defaults: a speed that is left out is now that of the voice in use, and Kokoro's are still tuned."""
+
+    def without_defaults(node):
+        if not isinstance(node, dict):
+            return node
+        return {key: None if key == "default" else without_defaults(value) for key, value in node.items()}
+
+    for name, now, fits in [
+        ("flags", surface.flags(), operator.eq),
+        ("signatures", surface.signatures(), surface.signature_fits),
+        ("kokoro settings", surface.models()["kokoro settings"], surface.field_fits),
+    ]:
+        assert breaks(without_defaults(EXPECTED_2[name]), without_defaults(now), fits) == []
+
+
+def test_the_version_is_the_changelogs_newest():
+    root = Path(__file__).parents[2]
+    version = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert re.findall(r"(?m)^## (.*)", (root / "CHANGELOG.md").read_text("utf-8"))[0] == version
 
 
 @pytest.mark.parametrize("model", RELEASED["models"])

@@ -1,6 +1,6 @@
 """Made format_1.tar.xz and format_1.json. It runs at commit dedf859, and uses that commit's internal names:
 
-    python -m tests.released.make_project
+    python -m tests.released.make_format_1
 
 Never run it with later code: the files stand for the projects that users of that release have.
 The archive holds the project both as a folder and as a zip, which together compress to little more than one.

@@ -1,0 +1,105 @@
+"""A project that commit 0dd4f5d made opens whole, and scripts written to that commit's manual work on it.
+
+It has two Kokoro runs, and a corrected book that was narrated before the second of them.
+"""
+
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+import soundfile
+
+import voicekiln
+from tests.released import internals
+from tests.released.queries import CLIPS, CURVES
+from tests.released.stored import EXPECTED_2 as EXPECTED
+from tests.released.stored import copy_into, rows
+from tests.support.training import run_app, start_app
+
+SAID_SECONDS = pytest.approx(EXPECTED["said_seconds"], abs=0.03)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(copy_into(tmp_path, 2))
+    return tmp_path / "projects/bea"
+
+
+def contents(folder, names):
+    return [(folder / name).read_bytes() for name in names]
+
+
+def test_it_opens_whole(folder):
+    kept = [*EXPECTED["book_files"], *EXPECTED["exports"][:2]]
+    before = contents(folder, kept)
+    project = internals.Project.at(folder)
+    assert rows(folder, CLIPS) == EXPECTED["clips"] and rows(folder, CURVES) == EXPECTED["curves"]
+    assert contents(folder, kept) == before
+    report = voicekiln.status("bea")
+    assert report["exports"] == [str(folder / file) for file in EXPECTED["exports"]]
+    assert not any("damaged" in warning for warning in report["warnings"])
+    for name, quoted in EXPECTED["checks"]:
+        assert [each.is_whole() for each in internals.list_checkpoints(internals.get_run(project, name))] == [True] * 2
+        assert quoted not in (folder / f"exports/{name}/README.md").read_text("utf-8")
+
+    [book] = internals.list_narrations(project)
+    found = internals.overview(book, "", False, 1)
+    assert [row.text for row in found.rows if row.audio] == EXPECTED["book_lines"]
+    assert found.files == {folder / file: True for file in EXPECTED["book_files"]} and not found.next_step
+    assert "cuento" in " ".join(internals.protected(internals.get_run(project, "run-001")).values())
+
+
+def test_an_upgrade_that_was_cut_short_is_made_again(folder):
+    database = (folder / "project.db").read_bytes()
+    internals.Project.at(folder)
+    (folder / "project.db").write_bytes(database)
+    [book] = internals.list_narrations(internals.Project.at(folder))
+    assert all(row.audio for row in internals.overview(book, "", False, 1).rows)
+
+
+def test_it_speaks_with_the_voice_and_pronunciations_that_it_had(folder):
+    made = voicekiln.say("Xavi duerme.", "bea", "said.wav")
+    assert (made["voice"], made["seconds"]) == ("run-002/export", SAID_SECONDS)
+    voice = voicekiln.load_voice("bea")
+    samples, rate = voice.speak("Xavi duerme.")
+    assert (voice.name, voice.language, samples.dtype, len(samples) / rate) == ("bea", "es", "float32", SAID_SECONDS)
+    assert len(voice.speak("Xavi duerme.", speed=0.5)[0]) > len(samples)
+    assert [each_rate for _, each_rate in voice.stream("Una frase. Y otra.")] == [rate, rate]
+
+
+def test_the_same_project_json_has_nothing_to_do(folder):
+    assert [voicekiln.train(f"{name}.json")["run"] for name in ("first", "second")] == ["run-001", "run-002"]
+    assert rows(folder, CURVES) == EXPECTED["curves"]
+
+
+@pytest.mark.slow
+def test_narrate_keeps_the_books_takes_and_corrections(folder):
+    arguments = ["--narrate", "cuento.md", "--project", "bea", "--out", "a.m4b", "--subtitles", "a.srt"]
+    status, report, _ = run_app(Path.cwd(), *arguments, "--speed", "1.25")
+    assert (status, report["status"], report["run"], report["spoken"]) == (0, "finished", "run-001", 0)
+    assert {key: report[key] for key in EXPECTED["book"]} == EXPECTED["book"]
+    assert {"out", "subtitles", "voice", "doubtful", "warnings"} <= set(report) and Path(report["out"]).is_file()
+    assert Path("a.srt").read_bytes() == (folder / EXPECTED["book_files"][1]).read_bytes()
+
+
+@pytest.mark.slow
+def test_serve(folder):
+    with start_app(Path.cwd(), "--serve", "--port", "0") as server:
+        try:
+            report = json.loads(server.stdout.readline())
+            request = {"model": "tts-1", "voice": "bea", "input": "Xavi duerme.", "response_format": "flac"}
+            Path("said.flac").write_bytes(httpx.post(f"{report['url']}/audio/speech", json=request, timeout=60).content)
+        finally:
+            server.send_signal(signal.SIGTERM)
+        assert (server.wait(), report["voices"], report["wyoming"]) == (0, ["bea"], None)
+    with soundfile.SoundFile("said.flac") as said:
+        assert len(said.read(10 * said.samplerate)) / said.samplerate == SAID_SECONDS
+
+
+@pytest.mark.slow
+def test_delete(folder):
+    assert run_app(Path.cwd(), "--delete", "bea", stdin=subprocess.DEVNULL)[0] != 0 and folder.exists()
+    assert run_app(Path.cwd(), "--delete", "bea", "--yes")[0] == 0 and not folder.exists()
