@@ -2,6 +2,7 @@ import io
 import re
 import zipfile
 
+import numpy as np
 import pytest
 import soundfile
 from playwright.sync_api import expect
@@ -13,8 +14,10 @@ from tests.scoring.making import LEARNING, TEXTS, humming, make_run, tiny_wav2ve
 from voicekiln.exporting.card import STATEMENT
 from voicekiln.exporting.export import export_voice, finish_run
 from voicekiln.files import remove
+from voicekiln.narration.records import Narration
 from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints
+from voicekiln.runs.in_use import keep_version
 from voicekiln.runs.records import get_run, list_runs
 from voicekiln.scoring.blind import QUESTIONS, ROUNDS, start_test
 from voicekiln.scoring.records import scorecards
@@ -70,7 +73,7 @@ def test_speaking_and_scrubbing(page, server, project):
     for typed, answer in [
         ("", "nothing to say"),
         ("word " * 20_000, "100,000 characters"),
-        ("Привет", "Cyrillic writing"),
+        ("Hello Привет", "cannot read Cyrillic script"),
     ]:
         text.fill(typed)
         press(page, "Speak")
@@ -81,7 +84,7 @@ def test_speaking_and_scrubbing(page, server, project):
     pronunciations = page.get_by_placeholder("Siobhan")
     pronunciations.fill("Ng = one two three four five six seven eight nine ten")
     page.locator("#listen-speak").press("Enter")
-    expect(page.get_by_text("Cyrillic writing")).to_have_count(0)
+    expect(page.get_by_text("Cyrillic script")).to_have_count(0)
     assert soundfile.info(saved(page, "Save as WAV").path()).duration > 1
     pronunciations.fill("Ng =x")
     page.keyboard.press("Backspace")
@@ -89,6 +92,14 @@ def test_speaking_and_scrubbing(page, server, project):
     assert list(saved_pronunciations(project)) == ["Ng"]
     pronunciations.fill("")
     shown(page, "Saved 0 pronunciations")
+
+    speed = page.locator("#listen-speed input[type=number]")
+    speed.fill("1.55")
+    speed.press("End")
+    speed.press("Backspace")
+    expect(page.locator("#vk-in-use")).to_have_text("In use: run-001, step 20 · speed 1.5")
+    server.visit(page, "ada", "listen")
+    expect(speed).to_have_value("1.5")
 
     open_tab(page, "Compare")
     open_tab(page, "Through training")
@@ -110,7 +121,15 @@ def test_speaking_and_scrubbing(page, server, project):
 def test_scoring_comparing_and_the_blind_test(page, server, project):
     finish_run(make_run(project, [{"pitch_hz": 330}], language="fi", score=True, seed=5), SILENT, "cpu")
     finish_run(make_run(project, language="fi"), SILENT, "cpu")
-    server.visit(page, "ada", "listen")
+    server.visit(page, "ada", "train")
+    shown(page, "The voice in use stays run-001, step 10, since the two were not both scored")
+    open_tab(page, "Listen")
+    expect(page.locator("#listen-in-use")).to_have_text("This is the voice in use.")
+    choose(page, "Version", "run-002, exported voice")
+    expect(page.locator("#listen-in-use")).to_have_text("run-001, step 10 is the voice in use.")
+    press(page, "Use this version")
+    expect(page.locator("#vk-in-use")).to_have_text("In use: run-002, step 20")
+    expect(page.get_by_role("button", name="Use this version")).to_be_hidden()
     open_tab(page, "Compare")
     expect(page.locator("#listen-scores")).to_contain_text("run-002 has not been scored")
     press(page, "Score this run")
@@ -137,6 +156,10 @@ def test_scoring_comparing_and_the_blind_test(page, server, project):
     press(page, "Hear both")
     expect(page.locator("#listen-pair .heatmaplayer image")).to_have_count(2)
     assert [pitch_in(page, f"#listen-{side}") for side in ("first", "second")] == [near(SPEAKER_HZ), near(330)]
+    choose(page, "Compare the chosen version with", "run-002, before training")
+    expect(page.locator("#listen-pair")).to_be_hidden()
+    press(page, "Hear both")
+    assert [pitch_in(page, f"#listen-{side}") for side in ("first", "second")] == [near(SPEAKER_HZ), near(BASE_HZ)]
 
     open_tab(page, "Blind test")
     press(page, "Start a blind test")
@@ -195,7 +218,12 @@ def test_exporting_uploading_and_freeing_space(page, library, project, tmp_path)
 
         test = start_test(*(find_voice(project, f"run-001/{part}") for part in ("main/step-40", "base")), QUESTIONS[0])
         open_tab(page, "Storage")
-        expect(page.locator("#listen-disk")).to_contain_text("step 20 stays, since it is the exported one")
+        expect(page.locator("#listen-disk")).to_contain_text("step 20 stays, since it is the voice in use")
+        expect(page.locator("#listen-disk tr").last).to_contain_text("The whole project")
+        figures = [row.locator("td").all_inner_texts()[1:] for row in page.locator("#listen-disk tbody tr").all()]
+        *parts, whole = table = np.array(figures, float)
+        assert whole[-1] > 0 and whole == pytest.approx(sum(parts))
+        assert table[:, -1] == pytest.approx(table[:, :-1].sum(1))
         expect(page.locator("#listen-disk")).to_contain_text("step 40 stays, since the blind test")
         page.get_by_role("checkbox", name="step 10").check()
         press(page, "Delete the ticked versions…")
@@ -225,7 +253,17 @@ def test_exporting_uploading_and_freeing_space(page, library, project, tmp_path)
         expect(page.get_by_role("button", name="Start a blind test")).to_be_visible()
 
         open_tab(page, "Storage")
+        keep_version(book := project.path("narration/1"), "run-001/main/step-10", "Emma")
+        shown(page, 'first give the book "Emma" another voice')
+        expect(page.get_by_role("button", name="Delete this whole run…")).to_be_hidden()
+        expect(page.get_by_role("checkbox", name="step 10")).to_have_count(0)
+        remove(book)
         press(page, "Delete this whole run…")
+        shown(page, "It is the voice in use, and no other is ready")
         press(page, "Yes, delete")
         expect(page.get_by_role("button", name="Go to the Train tab")).to_be_visible()
         assert list_runs(project) == []
+        expect(page.get_by_label("Serve my voices")).to_be_visible()
+        expect(page.locator("#vk-in-use")).to_be_hidden()
+        Narration(project, "emma.txt").update_state()
+        expect(sub_tabs(page)).to_have_text(["Narrate", "Use elsewhere"])

@@ -1,4 +1,4 @@
-"""The header: the list of voices, the work that is going on, and the menu. frame.js keeps it up to date."""
+"""The header: the voices, the version in use, the work that is going on, and the menu. frame.js updates it."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -8,11 +8,14 @@ from typing import Any
 
 import gradio as gr
 
+from voicekiln.contract.model_kinds import SPEAKS
 from voicekiln.errors import InputError
 from voicekiln.jobs.kinds import lane_of
 from voicekiln.jobs.queue import get_job
 from voicekiln.library.projects import Library, open_for_poll
 from voicekiln.project.project import Project
+from voicekiln.runs.in_use import speed_in_use, versions_in_use
+from voicekiln.speaking.voices import label_of
 from voicekiln.workflows.activity import activities, ending_of
 from voicekiln_ui import STATIC
 from voicekiln_ui.context import PageContext
@@ -31,6 +34,7 @@ HEADER = """
   <select id="vk-voices" aria-label="Your voices" hidden></select>
   <button id="vk-new" class="vk-of-project">+ New voice</button>
   <div id="vk-status">
+    <button id="vk-in-use" hidden></button>
     <button id="vk-work" hidden></button>
     <button id="vk-notify" hidden>Notify me</button>
   </div>
@@ -71,6 +75,7 @@ class Frame:
         return {
             "voices": sorted(self.library.names(), key=str.casefold),
             "tabs": self._tabs(question.project),
+            "in_use": self._in_use(question.project),
             "work": [
                 {"job": job, "text": each.describe(), "tab": TAB_OF_LANE.get(lane_of(each.job.kind) or "")}
                 for job, each in zip(at_work, work, strict=True)
@@ -88,6 +93,14 @@ class Frame:
                 except Exception:  # the tab's own content reports it, once; the header must go on
                     log.debug("The state of %s is unknown", tab, exc_info=True)
         return states
+
+    def _in_use(self, name: str) -> str:
+        try:
+            project = open_for_poll(self.library, name)
+            version, speed = versions_in_use(project).get(SPEAKS), speed_in_use(project)
+        except InputError:
+            return ""
+        return f"In use: {label_of(version)}" + f" · speed {speed:g}" * (speed != 1) if version else ""
 
     def _endings(self, jobs: list[tuple[str, int]]) -> list[dict[str, str]]:
         endings = []

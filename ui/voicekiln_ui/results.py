@@ -3,6 +3,7 @@
 from html import escape
 
 from voicekiln.contract.registry import get_recipe
+from voicekiln.exporting.promotion import why_not_in_use
 from voicekiln.runs.records import Run
 from voicekiln.scoring.assessment import Scale, assess
 from voicekiln.scoring.grades import Grade
@@ -21,7 +22,9 @@ def result_html(run: Run, checkpoint: str | None = None) -> str:
     before = "With noise" if kind.restores else "Before training"
     picture = _picture(found.scale, before, f"Your {kind.noun}") if found.scale else ""
     grades = f'<dl class="vk-grades">{"".join(map(_grade, found.grades))}</dl>' if found.grades else ""
-    return f'<div class="vk-result">{markup.verdict(found.headline, found.detail, found.tone)}{picture}{grades}</div>'
+    verdict = markup.verdict(found.headline, found.detail, found.tone)
+    stays = markup.paragraph(reason, "warning") if not checkpoint and (reason := why_not_in_use(run)) else ""
+    return f'<div class="vk-result">{verdict}{stays}{picture}{grades}</div>'
 
 
 def _grade(grade: Grade) -> str:

@@ -3,6 +3,7 @@
 import gradio as gr
 
 from voicekiln.jobs.queue import ACTIVE
+from voicekiln.narration.records import list_narrations
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs
 from voicekiln.speaking.voices import list_voices
@@ -34,9 +35,10 @@ def build(app: PageContext) -> None:
     with gr.Column(elem_id="listen-empty", elem_classes=app.when(lambda project: not list_voices(project))):
         app.live(_nothing_yet)
         app.link("Go to the Train tab", "train", variant="primary")
-    with gr.Column(elem_id="listen-voice", elem_classes=app.when(list_voices)):
+    with gr.Column(elem_id="listen-voice"):
         listen = ListenContext(app)
-        main, side = layout.panes()
+        with gr.Column(elem_classes=app.when(list_voices)):
+            main, side = layout.panes()
         with side:
             standing.build(listen)
         delivery = _sub_tabs(listen)
@@ -52,7 +54,7 @@ def _sub_tabs(listen: ListenContext) -> DeliveryForm:
     with Sections(listen, layout.sub_tabs(elem_id="listen-sections")) as sections:
         with sections.add("Speak", lambda kind: kind.takes_text):
             delivery = DeliveryForm(listen)
-        with sections.add("Narrate", lambda kind: kind.takes_text):
+        with sections.add("Narrate", lambda kind: kind.takes_text, always=list_narrations):
             narrating.build(listen)
         with sections.add("Compare"), Sections(listen, layout.sub_tabs(elem_id="listen-comparisons")) as comparisons:
             with comparisons.add("Scores", lambda kind: bool(kind.measures)):
@@ -63,10 +65,11 @@ def _sub_tabs(listen: ListenContext) -> DeliveryForm:
                 scrubbing.build(listen, tab)
             with comparisons.add("Blind test", lambda kind: kind.takes_text) as tab:
                 blind.build(listen, tab)
-        with sections.add("Use elsewhere"), gr.Row(elem_classes="listen-columns"):
-            with gr.Column(min_width=320):
+        # The server speaks for every project, so its switch stays whatever this one holds.
+        with sections.add("Use elsewhere", always=lambda _: True), gr.Row(elem_classes="listen-columns"):
+            with gr.Column(min_width=320, elem_classes=listen.app.when(list_voices)):
                 export.build(listen)
-            with gr.Column(min_width=320, elem_classes=listen.takes_text):
+            with gr.Column(min_width=320):
                 connecting.build(listen)
         with sections.add("Storage") as tab:
             storage.build(listen, tab)

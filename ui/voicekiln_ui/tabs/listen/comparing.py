@@ -13,7 +13,7 @@ from voicekiln.scoring.compare import caveats, compare_scores, differing_setting
 from voicekiln.speaking.recordings import read_recording
 from voicekiln.speaking.voices import NamedVoice, find_voice, list_voices
 from voicekiln_ui import markup, plots
-from voicekiln_ui.context import Picker
+from voicekiln_ui.context import Picker, hidden_text
 from voicekiln_ui.tabs.listen.context import ListenContext
 from voicekiln_ui.tabs.listen.widgets import choices, playable, player, spectrogram, version_label
 
@@ -45,17 +45,20 @@ def build(listen: ListenContext, tab: gr.Tab) -> None:
                 pictures.append(gr.Plot(show_label=False))
     tables = gr.HTML(elem_id="listen-comparison")
     curves = plots.LivePlot("listen-curves")
-    shown_for = listen.clear_on_change(dict.fromkeys(players))
+    shown_for = hidden_text()  # the pair in the players
+
+    def clear(voice: NamedVoice, name: str, heard: str) -> dict[Any, Any]:
+        return {} if heard in ("", _pair(voice, _rival(voice, name))) else dict.fromkeys(players) | {shown_for: ""}
 
     def draw(voice: NamedVoice, name: str) -> tuple[str, str]:
         other = _rival(voice, name)
         return _tables(voice, other), json.dumps(_overlay(voice.run, other.run))
 
     def say(voice: NamedVoice, name: str, words: str) -> dict[Any, Any]:
-        project = voice.run.project
-        shown: dict[Any, Any] = {shown_for: voice.source}
+        project, other = voice.run.project, find_voice(voice.run.project, name)
+        shown: dict[Any, Any] = {shown_for: _pair(voice, other)}
         words = (words or "").strip() or next((sentence.text for sentence in unseen_sentences(voice.run)), "")
-        for side, view, picture in zip((voice, find_voice(project, name)), players, pictures, strict=True):
+        for side, view, picture in zip((voice, other), players, pictures, strict=True):
             if side.kind.takes_text:
                 audio = listen.speaker.say(side, words, SynthesisOptions(seed=0), opening_only=True).audio
             else:
@@ -66,12 +69,18 @@ def build(listen: ListenContext, tab: gr.Tab) -> None:
         return shown
 
     listen.draw(draw, [tables, curves.feed], [rival.chosen], also_on=[rival.chosen.change, tab.select])
+    # Also once a pair arrives, since the choice may have changed while it was spoken.
+    listen.draw(clear, [*players, shown_for], [rival.chosen, shown_for], [rival.chosen.change, shown_for.change])
     listen.on_speaking([hear.click, text.submit], say, [rival.view, text], [*players, *pictures, shown_for])
 
 
 def _rival(voice: NamedVoice, name: str) -> NamedVoice:
     voices = [other for other in list_voices(voice.run.project) if other.kind == voice.kind]
     return next((other for other in voices if other.name == name), NamedVoice(voice.run, "base"))
+
+
+def _pair(one: NamedVoice, other: NamedVoice) -> str:
+    return f"{one.source} {other.source}"
 
 
 def _tables(one: NamedVoice, other: NamedVoice) -> str:

@@ -10,6 +10,7 @@ import gradio as gr
 
 from voicekiln.project.project import Project
 from voicekiln.runs.exports import export_times
+from voicekiln.runs.in_use import kept_versions
 from voicekiln.runs.records import list_runs
 from voicekiln.speaking.client import SynthesisClient
 from voicekiln.speaking.recordings import LONGEST_PROMPT_S
@@ -29,7 +30,7 @@ _ASKED_FOR = "chosen => { const run = window.vkListenTo; window.vkListenTo = '';
 
 @dataclass(frozen=True)
 class Drawing:
-    draw: Callable[..., Any]  # returns a value for each output, or a dict of some by component
+    draw: Callable[..., Any]  # of the project, the voice if any and the inputs: every output's value, or some by dict
     outputs: Sequence[Any]
     inputs: Sequence[Any]
 
@@ -101,9 +102,15 @@ class ListenContext:
         self, draw: Callable[..., Any], outputs: Sequence[Any], inputs: Sequence[Any] = (), also_on: Sequence[Any] = ()
     ) -> None:
         """Call `draw(voice, *inputs)` whenever another voice is chosen or the runs have changed, and on `also_on`."""
-        self._drawings.append(drawing := Drawing(draw, outputs, inputs))
+        drawing = Drawing(lambda _, voice, *values: draw(voice, *values) if voice else {}, outputs, inputs)
+        self._drawings.append(drawing)
         if also_on:
-            self.app.on(list(also_on), partial(_redraw, [drawing]), [self.picker.chosen, *inputs], outputs)
+            redraw = partial(_redraw, [drawing])
+            self.app.on(list(also_on), redraw, [self.picker.chosen, *inputs], outputs, trigger_mode="always_last")
+
+    def draw_always(self, draw: Callable[..., Any], outputs: Sequence[Any], inputs: Sequence[Any]) -> None:
+        """`draw(project, voice, *inputs)`, with None for the voice where the project has none."""
+        self._drawings.append(Drawing(draw, outputs, inputs))
 
     def clear_on_change(self, cleared: dict[Any, Any]) -> gr.Textbox:
         """Write a voice's `source` to the field returned, and these values are set once another is chosen."""
@@ -135,12 +142,12 @@ class ListenContext:
 
 
 def _redraw(drawings: Sequence[Drawing], project: Project, name: str, *values: Any) -> Any:
-    if not (voice := nearest_voice(project, name)):
-        return gr.skip()
-    remaining = iter(values)
+    voice, remaining = nearest_voice(project, name), iter(values)
     updates: dict[Any, Any] = {}
     for drawing in drawings:
-        drawn = drawing.draw(voice, *islice(remaining, len(drawing.inputs)))
+        drawn = drawing.draw(project, voice, *islice(remaining, len(drawing.inputs)))
+        if drawn == {}:
+            continue
         if len(drawing.outputs) == 1 and not isinstance(drawn, list):
             drawn = [drawn]
         updates.update(drawn if isinstance(drawn, dict) else zip(drawing.outputs, drawn, strict=True))
@@ -149,5 +156,5 @@ def _redraw(drawings: Sequence[Drawing], project: Project, name: str, *values: A
 
 def _runs_state(project: Project) -> Any:
     runs = [(run.id, run.scores, run.finished) for run in list_runs(project)]
-    exports = export_times(project)
-    return runs, exports, [voice.name for voice in list_voices(project)], project.get_value("permission")
+    voices = [voice.name for voice in list_voices(project)]
+    return runs, export_times(project), voices, kept_versions(project), project.get_value("permission")

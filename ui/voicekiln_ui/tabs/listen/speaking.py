@@ -10,7 +10,7 @@ from voicekiln.project.project import Project
 from voicekiln.runs.test_sentences import real_recording, unseen_sentences
 from voicekiln.speaking.client import take_as
 from voicekiln.speaking.pronunciations import saved_pronunciations
-from voicekiln.speaking.text import words_said
+from voicekiln.speaking.text import words_shown
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln_ui import markup
 from voicekiln_ui.context import hidden_text
@@ -25,7 +25,7 @@ def build(listen: ListenContext, delivery: DeliveryForm) -> None:
     with gr.Row(elem_classes="listen-buttons"):
         speak = gr.Button("Speak", variant="primary", elem_id="listen-speak")
         show_words = gr.Button("Show the words it will say", size="md")
-    words_shown, remark = gr.HTML(elem_id="listen-words"), gr.HTML()
+    word_list, remark = gr.HTML(elem_id="listen-words"), gr.HTML()
     with gr.Row(elem_id="listen-voices"):
         with gr.Column(min_width=220, elem_classes="listen-sound"):
             tuned = player("Your voice", autoplay=True, elem_id="listen-tuned")
@@ -65,8 +65,7 @@ def build(listen: ListenContext, delivery: DeliveryForm) -> None:
         return playable(voice.run.project, speech.audio, version_label(before)), markup.paragraph(caption, "quiet")
 
     def list_words(voice: NamedVoice, words: str) -> str:
-        said = words_said(words, voice.run.language, saved_pronunciations(voice.run.project))
-        return markup.paragraph("\n".join(said), "quiet")
+        return markup.paragraph(words_shown(words, voice, saved_pronunciations(voice.run.project)), "quiet")
 
     def suggest(voice: NamedVoice, words: str, run_id: str) -> dict[Any, Any]:
         if run_id == voice.run.id or not voice.kind.takes_text:
@@ -86,8 +85,8 @@ def build(listen: ListenContext, delivery: DeliveryForm) -> None:
     listen.on_speaking([speak.click, text.submit], say, [text, *delivery.inputs], outputs)
     # A second call, so that the voice is heard while the base is still at work.
     listen.on(spoken.change, say_as_before, [spoken, *delivery.inputs], [base, base_text], trigger_mode="always_last")
-    listen.on_speaking([show_words.click], list_words, [text], [words_shown])
-    text.change(None, None, words_shown, js="() => ''")
+    listen.on_speaking([show_words.click], list_words, [text], [word_list])
+    text.change(None, None, word_list, js="() => ''")
     listen.draw(suggest, [text, real, real_text, suggested_for], [text, suggested_for])
     app.on(wav.click, lambda project, take: save(project, take, ".wav"), [spoken], [listen.download])
     app.on(mp3.click, lambda project, take: save(project, take, ".mp3"), [spoken], [listen.download])

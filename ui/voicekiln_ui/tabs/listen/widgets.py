@@ -14,6 +14,7 @@ from gradio.components.plot import PlotData
 from voicekiln.audio.decode import resample
 from voicekiln.contract.model_kinds import ModelKind
 from voicekiln.project.project import Project
+from voicekiln.runs.in_use import versions_in_use
 from voicekiln.runs.records import recommended_name
 from voicekiln.runs.test_sentences import same_words
 from voicekiln.speaking.voices import NamedVoice, label_of, list_voices, part_label
@@ -84,4 +85,5 @@ def spectrogram(project: Project, audio: str) -> PlotData:
 def _caption(voice: NamedVoice, with_recipe: bool) -> str:
     label = f"{voice.label} ({part_label(voice.source)})" if voice.part == "export" else version_label(voice)
     recommended = " (recommended)" * (voice.name == recommended_name(voice.run))
-    return label + recommended + f" · {voice.recipe.title}" * with_recipe
+    in_use = " (in use)" * (voice.source in versions_in_use(voice.run.project).values())
+    return label + recommended + in_use + f" · {voice.recipe.title}" * with_recipe
