@@ -27,6 +27,7 @@ es | Llame al 612 345 678. | Llame al seis uno dos, tres cuatro cinco, seis siet
 es | Ponga 1/2 taza, 1 1/2 tazas o 3/4 kg. | Ponga media taza, una taza y media o tres cuartos de kilogramo.
 es | El 5 ha ganado 5 ha de tierra. | El cinco ha ganado cinco hectáreas de tierra.
 es | Es 10⁻³ de 5 m². | Es diez elevado a menos tres de cinco metros cuadrados.
+es | En 2021 muchos leían, y el día 21 tenemos 1 gran casa. | En dos mil veintiuno muchos leían, y el día veintiuno tenemos una gran casa.
 es | TOME 500 MG YA | Tome quinientos miligramos ya
 es | Son 1,500 kg o 1.500 kg. | Son uno coma quinientos kilogramos o mil quinientos kilogramos.
 es_MX | Son 1,500 kg o 1.500 kg. | Son mil quinientos kilogramos o uno punto quinientos kilogramos.
@@ -45,6 +46,7 @@ it | Nel XX secolo, Giovanni Paolo II ebbe 2 mln €. | Nel ventesimo secolo, Gi
 pt | O Sr. Silva e a Dra. Costa pagam R$ 5,00 às 14h30. | O senhor Silva e a doutora Costa pagam cinco reais às catorze horas e trinta.
 pt | 2 pessoas, 2 dias, 200 g, 2 mil casas e R$ 2,5 mi | Duas pessoas, dois dias, duzentos gramas, duas mil casas e dois vírgula cinco milhões de reais
 pt | D. Pedro II, no séc. XIX, tomava 3x ao dia, de 8/8h. | Dom Pedro segundo, no século dezenove, tomava três vezes ao dia, de oito em oito horas.
+pt | Em 2022 muitas das 2000 pessoas ouviram Rod Stewart. | Em dois mil e vinte e dois muitas das duas mil pessoas ouviram Rod Stewart.
 pt_PT | 16 € ou 1.000.000.000 € em 01/05/2019 | Dezasseis euros ou mil milhões de euros em um de maio de dois mil e dezanove
 de | Dr. Weber wohnt in Nr. 5 und zahlt z. B. 5 Mio. Euro. | Doktor Weber wohnt in Nummer fünf und zahlt zum Beispiel fünf Millionen Euro.
 de | Am 3. Oktober war der 17. Versuch in der 2. Klasse ihr 1. Sieg. | Am dritten Oktober war der siebzehnte Versuch in der zweiten Klasse ihr erster Sieg.
@@ -53,6 +55,7 @@ de | Er wurde 1984 geboren und lief 1500 km. | Er wurde neunzehn hundert vierund
 de | Friedrich II. war müde von Karl V. | Friedrich der Zweite war müde von Karl dem Fünften.
 de | Nimm 3x täglich 1 Tablette mit 1 Glas für 1 €. | Nimm dreimal täglich eine Tablette mit einem Glas für einen Euro.
 de | Mo.–Fr. 9–17 Uhr bei Fr. Roth, Hauptstr. 5 | Montag bis Freitag neun bis siebzehn Uhr bei Frau Roth, Hauptstraße fünf
+de | Sie kam 1-2 Mal zum 40-jährigen Fest der 1990er. | Sie kam ein bis zweimal zum vierzigjährigen Fest der neunzehn hundert neunziger.
 de_CH | Fr. 20.– oder CHF 1'250.50 für 2.5 kg | Zwanzig Franken oder ein tausend zwei hundert fünfzig Franken fünfzig für zwei Komma fünf Kilogramm
 hi | डॉ. शर्मा ने ₹500 और ₹1,25,000 दिए। | डॉक्टर शर्मा ने पाँच सौ रुपये और एक लाख पच्चीस हज़ार रुपये दिए।
 hi | २६ जनवरी १९५० को 10:30 बजे 5वीं कक्षा | छब्बीस जनवरी उन्नीस सौ पचास को साढ़े दस बजे पाँचवीं कक्षा

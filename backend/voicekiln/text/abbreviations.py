@@ -10,6 +10,7 @@ from voicekiln.text.rules import Match, either
 from voicekiln.text.tables.table import Table, entries
 
 _START = r"(?<![\p{L}\p{M}.@])"
+_OFTEN_WITHOUT_STOP = ("Av.", "Avda.", "Dr.", "Dra.", "Me.", "Mr.", "Pr.", "Prof.", "Sr.", "Sra.", "Srta.")
 
 
 class Abbreviation(NamedTuple):
@@ -49,8 +50,8 @@ def _listed(table: Table) -> Iterator[Abbreviation]:
             not_initial = rf"(?<!\w \p{{Lu}}\p{{Ll}}+ |\b\p{{Lu}}\.[ -]|{table.lettered})"
             pattern = rf"{not_initial}{regex.escape(written)}(?= \p{{Lu}}[\p{{Ll}}'’])"
         else:
-            bare = _cased(written.rstrip("."))
-            pattern = rf"{_cased(written, written.lower(), written.upper())}\.?|{bare}(?= \p{{Lu}})"
+            pattern = rf"{_cased(written, written.lower(), written.upper())}\.?"
+            pattern += rf"|{_cased(written[:-1])}(?= \p{{Lu}})" if written.capitalize() in _OFTEN_WITHOUT_STOP else ""
         not_unit = r"(?<!\d ?)" if written.lower().rstrip(".") in units else ""
         yield Abbreviation(written, f"{not_unit}(?:{pattern})", words, False)
     for written, words in entries(f"{table.abbreviations}, {table.word_endings}").items():

@@ -61,6 +61,7 @@ class French(Table):
         terme texte thé titre tome traité trimestre semestre tube type véhicule ventre verre volume litige mille
         milliardaire âne ange peuple disque casque timbre
     """
+    adjectives = "autres? jeunes? simples? mêmes?"
     labels = """
         numéros? pages? chapitres? articles? chambre salle ligne porte quai voie niveau étape phase type groupe option
         tomes? volume parties? acte scène titre livre annexe tableau figure jour semaine version leçon zone formule
@@ -76,6 +77,7 @@ class French(Table):
     large = "millions? milliards?"
     codes = r"téléphone portable fax appel\w+ composez pin digicode"
     date_leads = "le du au"
+    year_leads = "en an depuis"
     clock_words = "h heures?"
 
     and_, or_, to, between, of, per, over, times, versus = "et", "ou", "à", "entre", "de", "par", "sur", "fois", "à"
@@ -90,6 +92,7 @@ class French(Table):
         return [
             rule(rf"\b(?![LC]\p{{Ll}})({ROMAN})(?=(?:e|ème|eme|è)s?\b|(?<=\bI)(?:er|è?re)\b)", _digits),
             rule(rf"\b(?=[ivx]+(?:e|ème) siècle)(?i:({ROMAN}))", _digits),
+            rule(r"(?<=\b[12])m(?=\d\d\b)", " m "),  # a height
             rule(r"\b2nd(?=e?s?\b)", "second"),
             rule(r"(?<=\d(?:e|ème) )s\.", "siècle"),
         ]

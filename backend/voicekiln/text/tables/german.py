@@ -81,6 +81,7 @@ class German(Table):
     codes = r"\w*telefon\w* \w+nummer handy fax pin code plz postleitzahl lautet"
     date_leads = "am vom zum bis ab seit de[mnr]"
     time_leads = "um gegen ab"
+    year_leads = "jahre?s? anno seit sommer winter frühjahr frühling herbst anfang mitte ende"
     clock_words = "uhr h"
 
     and_, or_, to, between, per, over, times, versus = "und", "oder", "bis", "zwischen", "pro", "zu", "mal", "zu"
@@ -105,7 +106,8 @@ class German(Table):
             rule(r"(?<=\d\.) ?[-–] ?(?=\d\d?\.)", " bis "),
             rule(r"(?<=\b(?:um|gegen|ab|bis) \d\d?) ?h\b", " Uhr"),
             rule(
-                r"(?<![\w.,])(\d{1,4})(?: ?[x×](?! ?\d)|-?mal| [Mm]al(?! \d))(?!\w)", lambda m: f"{self._stem(m[1])}mal"
+                r"(?<![\w.,])(?:(\d\d?)(?:[-–]| bis ))?(\d{1,4})(?: ?[x×](?! ?\d)|-?mal| [Mm]al(?! \d))(?!\w)",
+                self._times,
             ),
             rule(r"(?<![\w.,])(\d{1,4})-?(?=er(?:n|-\w+)?\b|fach|\p{Ll}+ig(?:e[mnrs]?)?\b)", self._compound),
             rule(r"(?<![\w.,:-])(\d{1,4})(?=-\p{Lu}\p{Ll}|-k?m-)", lambda m: self._stem(m[1])),
@@ -127,7 +129,7 @@ class German(Table):
         return noun if noun[:1].isupper() else ""
 
     def counted(self, number: int, match: Match) -> str:
-        if self.is_year(number, match, "jahre?s? anno seit sommer winter frühjahr frühling herbst anfang mitte ende"):
+        if self.is_year(number, match):
             return self.spell(number, "numbering-year")
         if number != 1 or before(match, f"{any_word(self.labels)} "):
             return self.spell(number)
@@ -177,6 +179,9 @@ class German(Table):
 
     def _stem(self, digits: str) -> str:
         return self.spell(int(digits), "cardinal-masculine")
+
+    def _times(self, match: Match) -> str:
+        return " bis ".join(self._stem(digits) for digits in match.groups() if digits) + "mal"
 
     def _compound(self, match: Match) -> str:
         return self.spell(int(match[1]), "numbering-year") if after(match, "er") else self._stem(match[1])

@@ -34,6 +34,7 @@ class Hindi(Table):
     large = "हजार लाख करोड़ अरब खरब मिलियन बिलियन"
     codes = "फ़ोन फोन मोबाइल पिन कोड पिनकोड ओटीपी OTP PIN हेल्पलाइन खाता आधार"
     date_leads = "दिनांक तारीख"
+    year_leads = "सन सन् वर्ष साल"
     clock_words = "बजे"
 
     and_, or_, to, per, over, times = "और", "या", "से", "प्रति", "बटा", "गुणा"
@@ -58,7 +59,7 @@ class Hindi(Table):
         return bool(regex.search(f"{_LETTERS}$", head)) or super().goes_on(head, rest)
 
     def counted(self, number: int, match: Match) -> str:
-        if not self.is_year(number, match, "सन सन् वर्ष साल"):
+        if not (number < 2000 and self.is_year(number, match)):
             return self.spell(number)
         return f"{self.spell(number // 100)} सौ{f' {self.spell(number % 100)}' if number % 100 else ''}"
 

@@ -52,6 +52,7 @@ class Italian(Table):
         \w+gramma (?:probl|t|sist|po|sch|cin|teor)ema clima diploma pianeta poeta papa pigiama giga mega
         (?!rivista|intervista)\w{3,}ista
     """
+    adjectives = "grande"
     labels = """
         numer[oi] pagin[ae] articol[oi] camera stanza sala aula linea piano porta binario livello fase tipo gruppo
         opzione canale allegato tabella figura giorno settimana versione lezione zona formula stagione episodio comma
@@ -87,6 +88,7 @@ class Italian(Table):
 
     def first_rules(self) -> list[Rule]:
         return [
+            rule(r"(?<=\b\w*[Ll]a )([Pp]rof|[Dd]ott)\.(?= )", r"\1.ssa"),
             rule(r"\b[Ss]ec\.(?= [IVX]+\b)|(?<=\b[IVX]+ )sec\b\.?", "secolo"),
             rule(r"(?<=\b(?:ann[io]|nel|del|dal|al|il) )['’](?=\d\d\b)", ""),
             rule(r"(?<=\b\w*l )['’]([2-9]00)\b", r"\1"),

@@ -24,7 +24,7 @@ class Portuguese(Table):
         págs.=páginas, tel.=telefone, aprox.=aproximadamente, máx.=máximo, mín.=mínimo, Ltda.=limitada,
         Ltda=limitada, Lda.=limitada, Cia.=companhia, S. A.=esse a, S/A=esse a, V. Exa.=Vossa Excelência, ed.=edição,
         depto.=departamento, s/n=sem número, r/c=rés do chão, esq.=esquerdo, dto.=direito, Jr.=Júnior, e/ou=e ou,
-        EUA=Estados Unidos, E. U. A.=Estados Unidos, q. b.=quanto baste
+        EUA=Estados Unidos, E. U. A.=Estados Unidos, q. b.=quanto baste, et al.=et al
     """
     units = """
         t=tonelada|toneladas, hs=hour, hr=hour, hrs=hour, seg=second, gr=gram, x=vez|vezes, dB=decibel|decibéis,
@@ -55,6 +55,7 @@ class Portuguese(Table):
         dia mapa planeta cometa sofá \w*grama (?:probl|t|sist|po|esqu|cin|dil|telefon)ema idioma clima drama diploma
         sintoma pijama (?!revista|entrevista|conquista)\w{3,}ista atleta poeta colega guarda coraç(?:ão|ões) giga mega
     """
+    adjectives = "grandes? melhores piores maiores principais possíveis"
     labels = """
         números? páginas? capítulos? artigos? quarto sala linha porta portão plataforma nível passo fase tipo grupo
         opção canal tomos? volume partes? ato título anexo tabela figura dia semana versão lição zona fórmula
@@ -72,6 +73,7 @@ class Portuguese(Table):
     codes = r"telefone celular telemóvel fax whatsapp lig\w+ pin senha código cep cpf cnpj nif"
     heat = "temperaturas? máximas? mínimas? frio calor febre forno ângulo gir[ae]r? centígrados term[ôó]metros?"
     date_leads = "dia em até desde data"
+    year_leads = "em ano desde"
     time_leads = "[aà]s das"
     clock_words = "h hs hrs? horas? min m"
 

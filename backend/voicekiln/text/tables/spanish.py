@@ -21,7 +21,7 @@ class Spanish(Table):
         p.=página, pág.=página, págs.=páginas, pp.=páginas, cap.=capítulo, art.=artículo, arts.=artículos, vol.=volumen,
         fig.=figura, núm.=número, n.º=número, nº=número, n°=número, n.°=número, nro.=número, #=número, s.=siglo,
         ss.=siglos, c/=cada, ext.=extensión, km=kilómetro, km.=kilómetro, C. P.=código postal, CP=código postal,
-        apto.=apartamento, hab.=habitación, ~=aproximadamente, ej.=ejemplo
+        apto.=apartamento, hab.=habitación, ~=aproximadamente, ej.=ejemplo, No.=número
     """
     abbreviations = """
         etc.=etcétera, Ud.=usted, Uds.=ustedes, Vd.=usted, Vds.=ustedes, EE. UU.=Estados Unidos, EEUU=Estados Unidos,
@@ -69,6 +69,7 @@ class Spanish(Table):
         drama diploma síntoma aroma fantasma pijama (?!revista|entrevista|autopista|conquista)\w{3,}ista atleta policía
         poeta colega guardia indígena astronauta av?i[óo]n cami[óo]n guion gorri[óo]n paraguas tequila mega giga
     """
+    adjectives = "gran grandes mejores peores mayores principales posibles"
     labels = """
         números? páginas? capítulos? artículos? habitación sala línea planta piso puerta andén vía nivel paso fase tipo
         grupo opción canal tomos? volumen partes? acto título anexo tabla figura día semana versión lección tema zona
@@ -87,6 +88,7 @@ class Spanish(Table):
     codes = r"teléfono móvil celular fax whatsapp llam\w+ marque pin código clave dni"
     heat = "temperaturas? máximas? mínimas? frío calor fiebre horno ángulo gir[aeo]r? centígrados termómetro"
     date_leads = "el del al día desde hasta fecha"
+    year_leads = "en año desde"
     time_leads = "las?"
     clock_words = "h hs hrs? horas?"
 

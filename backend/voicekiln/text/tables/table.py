@@ -68,6 +68,7 @@ class Table:
     feminine_determiners = ""
     feminine = ""  # nouns in the singular, unless the plural is irregular
     masculine = ""  # the exceptions to those
+    adjectives = ""  # common before a noun, and the same in both genders
     labels = ""  # a number after one names it and counts nothing
     ranks = ""  # labels whose Roman numeral is an ordinal, up to `ordinals_up_to`
     letter_labels = ""  # a capital after one is no initial
@@ -75,7 +76,7 @@ class Table:
     large = ""  # million and above
     codes = ""  # digits after one are said singly
     heat = ""  # in a sentence with one, º means degrees
-    date_leads = time_leads = ""  # before 3/4 and 8.30
+    date_leads = time_leads = year_leads = ""  # before 3/4, 8.30 and 2000
     clock_words = ""  # after a time
 
     # What is said.
@@ -175,7 +176,8 @@ class Table:
 
     def noun_after(self, match: Match, skipped: str = "") -> str:
         """The next word, if a number could count it."""
-        found = after(match, rf"{skipped}(?: {self.thousand}\b)?+ (?!{self.function_word})(\p{{L}}{WORD})(?![\w'’])")
+        skipped += rf"(?: {self.thousand}\b)?+(?: {any_word(self.adjectives)})?"
+        found = after(match, rf"{skipped} (?!{self.function_word})(\p{{L}}{WORD})(?![\w'’])")
         return found[1] if found else ""
 
     def is_feminine(self, noun: str) -> bool:
@@ -195,13 +197,16 @@ class Table:
 
     def counted(self, number: int, match: Match) -> str:
         """The number as it is said where it stands."""
-        if number == 1 and before(match, f"{any_word(self.labels)} "):
-            return self.spell(1)
+        is_label = before(match, f"{any_word(self.labels)} ")
+        if self.is_year(number, match) or (is_label and number == 1):
+            return self.spell(number)
         noun = self.noun_after(match)
         noun = noun if number == 1 or regex.search(f"(?i){self.plural_ending}$", noun) else ""
-        gender = self.gender_at(match, noun or self.shared_noun(match))
-        is_attribute = noun or gender == "feminine" or after(match, rf" {self.thousand}\b")
-        return self.spell(number, f"cardinal-{gender}" if is_attribute else "numbering")
+        if self.gender_at(match, noun or self.shared_noun(match)) == "feminine":
+            return self.spell(number, "cardinal-feminine")
+        is_name = is_label or before(match, f"{any_word(self.articles)} ")  # so that the next word may be a verb
+        is_attribute = (noun and not is_name) or after(match, rf" {self.thousand}\b")
+        return self.spell(number, "cardinal-masculine" if is_attribute else "numbering")
 
     def ordinal(self, number: int, match: Match, form: str = "") -> str:
         """Before a noun, or in the `form` that its suffix shows."""
@@ -227,16 +232,14 @@ class Table:
             minute=self.spell(minute),
         )
 
-    def is_year(self, number: int, match: Match, leads: str) -> bool:
-        """For the languages that say 1984 as nineteen hundred and eighty-four."""
-        if not (1100 <= number < 2000 and match[0].isdigit()) or before(match, f"{any_word(self.labels)} "):
+    def is_year(self, number: int, match: Match) -> bool:
+        if not (1100 <= number < 2100 and match[0].isdigit()) or before(match, f"{any_word(self.labels)} "):
             return False
         noun = self.noun_after(match) or self.shared_noun(match)
         if noun in self.money_names or noun in self._plural_units:
             return False
-        return bool(
-            not noun or before(match, f"(?:{any_word(leads)}|{self.month}),? ") or (number > 1800 and number % 50)
-        )
+        is_led = before(match, f"(?:{any_word(self.year_leads)}|{self.month}(?: {self.of})?),? ")
+        return bool(not noun or is_led or (number > 1800 and number % 50))
 
     @cached_property
     def _plural_units(self) -> set[str]:
