@@ -4,13 +4,14 @@ import av
 import httpx
 from playwright.sync_api import expect
 
-from tests.browser.driving import field, open_tab, press, saved, shown
+from tests.browser.driving import field, open_tab, press, saved, shown, unfold
 from tests.scoring.making import humming  # noqa: F401
 from tests.serving.running import decoded, export_humming
 from voicekiln.narration.overview import PAGE_LENGTH
 from voicekiln.speaking.in_use import use_voice
 
 BOOK = "# Woods\n\nIt grew `<b>there</b>`. " + "The wind blew. " * PAGE_LENGTH + "\n\n# Winter\n\nSnow came down.\n"
+BOOK = f"# Contents\n\n- Woods\n- Winter\n\n{BOOK}\n# Thanks\n\nTo all.\n"
 
 
 def test_narrating_correcting_and_serving(page, server, project, tmp_path):
@@ -22,6 +23,9 @@ def test_narrating_correcting_and_serving(page, server, project, tmp_path):
     shown(page, "Add the file to narrate first")
     page.locator("#narration-file input[type=file]").set_input_files(book)
     page.locator("#narration-file a[download]").wait_for()
+    unfold(page, "Choose the chapters")
+    expect(field(page, "1. Contents")).not_to_be_checked()
+    field(page, "4. Thanks").uncheck()
     press(page, "Narrate")
     download = saved(page, "Download the .m4b")
     with av.open(str(download.path())) as file:
@@ -29,6 +33,7 @@ def test_narrating_correcting_and_serving(page, server, project, tmp_path):
     assert download.suggested_filename == "The tree.m4b"
     press(page, "Narrate")
     shown(page, "Add the file to narrate first")
+    shown(page, "Left out: Contents, Thanks.")
     press(page, "Make a .srt")
     assert "Snow came down." in saved(page, "Download the .srt").path().read_text()
 
@@ -66,5 +71,7 @@ def test_narrating_correcting_and_serving(page, server, project, tmp_path):
     assert decoded(answer.content).any()
     field(page, "To Home Assistant too").check()
     expect(addresses.last).to_have_value(re.compile(r"^127.0.0.1:102"))
+    field(page, "Ask for a key").check()
+    expect(addresses.nth(1)).to_have_value(re.compile(r"^[\w-]{32}$"))
     field(page, "Serve my voices").uncheck()
     expect(address).to_be_hidden()

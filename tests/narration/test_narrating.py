@@ -1,3 +1,4 @@
+import json
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -303,6 +304,21 @@ def test_subtitles_hold_what_was_spoken_and_the_rest_is_listed(narrate, said, bo
     book.write_text("Привет, мир.", encoding="utf-8")
     with pytest.raises(InputError, match="Cyrillic script"):
         narrate()
+
+
+def test_chosen_chapters_are_read_and_the_others_keep_their_takes(narrate, said, book, library, capsys):
+    book.write_text(f"# Contents\n\n- Woods\n- Winter\n\n{BOOK}")
+    command = ["--narrate", str(book), "--project", "ada", "--projects", str(library.folder)]
+    assert main([*command, "--list", "--json"]) == 0 and not said
+    contents, *rest = json.loads(capsys.readouterr().out)["chapters"]
+    assert contents == {"number": 1, "title": "Contents", "words": 3, "included": False} and len(rest) == 2
+    assert narrate()["left_out"] == [contents]
+    assert main([*command, "--out", str(book.with_suffix(".mp3")), "--chapters", "3"]) == 0
+    assert "1 chapter" in (printed := capsys.readouterr().out) and "Left out: Contents, Woods" in printed
+    assert narrate(chapters="2-3")["spoken"] == 0
+    for wrong in ("4", "3-2", "", "two"):
+        with pytest.raises(InputError, match="--list"):
+            narrate(chapters=wrong)
 
 
 def test_without_whisper_the_file_is_written_with_a_warning(narrate, said):

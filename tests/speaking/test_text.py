@@ -22,7 +22,7 @@ def passages(text, language, pronunciations):
 
 
 def test_english_rules_leave_other_languages_alone():
-    assert passages("Dr. Weber um 3:05", "de_DE", {}) == ["Dr. Weber um 3:05"]
+    assert passages("Dr. Visser om 3:05", "nl_NL", {}) == ["Dr. Visser om 3:05"]
     assert passages("Dr. Weber", "en_GB", {}) == ["Doctor Weber"]
 
 

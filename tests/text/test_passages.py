@@ -10,6 +10,7 @@ from voicekiln.text.scripts import in_own_script
 from voicekiln.text.sentences import LONGEST_PASSAGE, divide
 
 MARKS = {Pause.CLAUSE: ",", Pause.SENTENCE: "/", Pause.LINE: "//", Pause.PARAGRAPH: "¶", Pause.HEADING: "§"}
+MARKS[Pause.SCENE] = "⁂"
 WRAPPED = (
     "It was a long line that the editor broke just before Mr.\nHolmes came in, and it went on for a while to\nLondon."
 )
@@ -25,7 +26,7 @@ def read(text, language="en"):
         ("Please **close** the _gate_.", "Please close the gate. ¶"),
         ("<b>Close</b> the gate.<br>Now.", "Close the gate. // Now. ¶"),
         ("<style>p {}</style><h2>Tea &amp; cake</h2><p>One.<!-- no --></p>", "Tea & cake § One. ¶"),
-        ("--- \ntitle: x\n--- \n# Title\r\n\r\nOne. Two!\n\n***\n\n> Three", "Title § One. / Two! ¶ Three ¶"),
+        ("--- \ntitle: x\n--- \n# Title\r\n\r\nOne. Two!\n\n***\n\n> Three", "Title § One. / Two! ⁂ Three ¶"),
         ("See [the map](https://a.b/c) ![logo](l.png) and `code`.", "See the map and code. ¶"),
         ("Buy:\n- milk\n- [x] eggs\n\n1. Go\n7. Pay", "Buy: ¶ milk // eggs ¶ 1. Go // 7. Pay ¶"),
         ("milk\neggs\n• bread", "milk // eggs // bread ¶"),
@@ -45,7 +46,7 @@ def test_a_document_is_read_with_its_pauses(text, expected):
 
 def test_other_languages_are_divided_too():
     assert read("你好。再见！", "zh") == "你好。 / 再见！ ¶"
-    assert read("Am 12. Mai kam er. Dann z. B. Anna.", "de") == "Am 12. Mai kam er. / Dann z. B Anna. ¶"
+    assert read("Am 12. Mai kam er. Dann z. B. Anna.", "de") == "Am zwölften Mai kam er. / Dann zum Beispiel Anna. ¶"
 
 
 def test_a_passage_keeps_its_writing_and_its_heading_level():
@@ -90,11 +91,12 @@ def heard(text):
         ("<Can you hear me> the hawk asked.\n\n<I am here>", "Can you hear me the hawk asked. I am here"),
         ("<p>&lt;Can you hear me?&gt; it asked.</p><p>&lt;Fly. Now.&gt;</p>", "Can you hear me? it asked. Fly. Now."),
         ("They played <<Rebirth>> all night.", "They played Rebirth all night."),
-        ("Put the <title> here, <script> there <!-- and stop", "Put the title here, script there!-- and stop"),
+        ("Put the <title> here, <script> there <!-- and stop", "Put the title here, script there! – and stop"),
         ("If a<b and c>d then stop", "If a b and c d then stop"),
         ("[Ann]: Hello\n\n[Frost](ready) now", "Ann: Hello Frost (ready) now"),
         ("[T]he cat walk[ed] to [[Main Page]].", "The cat walked to Main Page."),
         ("Press [1] now.[2] Say [[θɪŋk]] in 5 μm.", "Press 1 now. Say [[θɪŋk]] in 5 μm."),
+        ("Take ٥٥, ⅖, ⓰ and ፳ of H₂O\u2060—or none.", "Take 55, 2/5, 16 and 20 of H 2 O – or none."),
         ("~~~ The End ~~~", "The End"),
         ("Which?\n\n12.\n\nYes.", "Which? 12. Yes."),
         ("| a | b |\n|---|---|\n| one | two | three |", "a, b one, two, three"),
@@ -112,6 +114,7 @@ def test_a_sentence_in_another_script_is_listed_and_costs_no_neighbour():
         "Это очень длинное предложение. 我有3个。 你好",
         "Yes. No. He said, twice.",
     )
+    assert heard("Say ꦛꦛ.")[:2] == ("Say.", "ꦛꦛ")
     assert passages("李 came.", "en", {"李": "Lee"}, any_script=False)[0].left_out == ()
 
 

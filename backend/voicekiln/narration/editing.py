@@ -6,6 +6,7 @@ from typing import Any
 from voicekiln.audio.decode import read_audio
 from voicekiln.errors import InputError
 from voicekiln.narration.records import Narration, voice_gone, voice_with_sound
+from voicekiln.narration.script import Line
 from voicekiln.narration.takes import Take
 from voicekiln.speaking.client import SynthesisClient
 from voicekiln.speaking.pronunciations import saved_pronunciations
@@ -19,9 +20,10 @@ from voicekiln.text.passages import spoken_form
 LONGEST_CORRECTION = 1000
 
 
-def as_said(written: str, voice: NamedVoice, pronunciations: dict[str, str]) -> dict[str, Any]:
+def as_said(line: Line, written: str, voice: NamedVoice, pronunciations: dict[str, str]) -> dict[str, Any]:
     """The fields of a line that follow from its words."""
-    spoken, left_out = spoken_form(written, voice.run.language, pronunciations, voice.recipe.reads_any_script)
+    language, any_script = voice.run.language, voice.recipe.reads_any_script
+    spoken, left_out = spoken_form(written, language, pronunciations, any_script, is_heading=bool(line.chapter))
     return {"spoken": spoken, "left_out": left_out}
 
 
@@ -35,7 +37,7 @@ def take_again(narration: Narration, line_id: str, text: str, speaker: Synthesis
         raise voice_gone(narration.name)
     if len(written := tidy_text(text) or "") > LONGEST_CORRECTION:
         raise InputError(f"A correction can have {LONGEST_CORRECTION:,} characters. Make a longer one in the file.")
-    edit = as_said(written, voice, saved_pronunciations(project))
+    edit = as_said(line, written, voice, saved_pronunciations(project))
     edit["take"] = line.take + 1 if edit["spoken"] == line.spoken else 0
     if written != line.written:
         edit["written"] = written

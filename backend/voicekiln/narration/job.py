@@ -13,6 +13,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.memory import release_memory
 from voicekiln.narration.book import Book
+from voicekiln.narration.chapters import Outline, outline_of
 from voicekiln.narration.editing import as_said
 from voicekiln.narration.output import SUBTITLE_SUFFIXES, Cue, chapters_of, lay_out, write_sound, write_subtitles
 from voicekiln.narration.records import Delivery, Narration, Script, forget_unused_takes, voice_gone, voice_with_sound
@@ -37,6 +38,7 @@ def narrate_job(
     progress: Progress,
     name: str,
     version: str,
+    chapters: str | None,
     delivery: dict[str, Any],
     sound: str,
     out: str,
@@ -48,8 +50,11 @@ def narrate_job(
     narration, voice = Narration(project, name), voice_with_sound(project, Delivery(**delivery), sound)
     progress.update("Dividing the text into sentences")
     book = narration.book(version)
+    outline = outline_of(book, chapters)
+    for warning in book.warnings:
+        progress.note(warning, warning=True)
     if voice:
-        _plan(narration, book, voice, Delivery(**delivery), sound, progress)
+        _plan(narration, outline, voice, Delivery(**delivery), sound, progress)
     if not (script := narration.script()) or script.sound != sound:
         raise voice_gone(name)
     if Path(out).parent != narration.export_folder:  # the page shows each book's voice
@@ -59,7 +64,14 @@ def narrate_job(
     cues = lay_out(script, lengths)
     if not any(lengths):
         raise InputError(next(_doubtful(project, script, cues))["reason"].removeprefix(_LEFT_OUT))
-    _write(narration, book, script, cues, [Path(file) for file in (out, subtitles, *others) if file], progress)
+    _write(
+        narration,
+        replace(book, title=outline.title),
+        script,
+        cues,
+        [Path(file) for file in (out, subtitles, *others) if file],
+        progress,
+    )
     narration.forget_old_texts()
     forget_unused_takes(project)
     if warning := left_out_warning([word for line in script.lines for word in line.left_out]):
@@ -78,6 +90,7 @@ def narrate_job(
         "voice": voice.name if voice else script.delivery.voice,
         "seconds": cues[-1].next_start / RATE,
         "chapters": [{"title": each.title, "start": each.start_s, "end": each.end_s} for each in chapters_of(cues)],
+        "left_out": [chapter.listed() for chapter in outline.chapters if not chapter.included],
         "sentences": len(cues),
         "spoken": spoken,
         "doubtful": list(_doubtful(project, script, cues)),
@@ -85,21 +98,22 @@ def narrate_job(
 
 
 def _plan(
-    narration: Narration, book: Book, voice: NamedVoice, delivery: Delivery, sound: str, progress: Progress
+    narration: Narration, outline: Outline, voice: NamedVoice, delivery: Delivery, sound: str, progress: Progress
 ) -> None:
     pronunciations = saved_pronunciations(narration.project)
-    lines = write_script(book, voice.run.language, pronunciations, voice.recipe.reads_any_script)
+    lines, unticked = write_script(outline.chapters, voice.run.language, pronunciations, voice.recipe.reads_any_script)
     if not lines:
         raise InputError(f"{narration.name} has no words to speak, only markup or code. Choose another file.")
     if not any(line.spoken for line in lines):
         raise unreadable(" ".join(line.written for line in lines[:100]), family_of(voice.run.language))
     if warning := untrained_script_warning("".join({c for line in lines for c in line.spoken}), voice):
         progress.note(warning, warning=True)
-    narration.save_script(Script(lines, delivery, sound))
+    narration.save_script(Script(lines, delivery, sound), unticked)
     edits = narration.edits()
-    words = {line.id: edits[line.id].get("written", line.written) for line in lines if line.id in edits}
-    narration.save_edits({id: as_said(written, voice, pronunciations) for id, written in words.items()})
-    narration.update_state(pronunciations=fingerprint(pronunciations))
+    edited = [(line, edits[line.id].get("written", line.written)) for line in lines if line.id in edits]
+    narration.save_edits({line.id: as_said(line, written, voice, pronunciations) for line, written in edited})
+    left_out = [chapter.title for chapter in outline.chapters if not chapter.included]
+    narration.update_state(pronunciations=fingerprint(pronunciations), left_out=left_out)
 
 
 def _note_other_voice(narration: Narration, delivery: Delivery, progress: Progress) -> None:

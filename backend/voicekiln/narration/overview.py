@@ -11,6 +11,7 @@ from voicekiln.narration.takes import Take, doubt_about
 from voicekiln.speaking.pronunciations import saved_pronunciations
 
 PAGE_LENGTH = 30
+MOST_NAMED = 8  # of the chapters that are left out
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,9 @@ def overview(narration: Narration, search: str, doubtful_only: bool, page: int) 
         summary, next_step = f"{summary} The pronunciations have changed since.", "Update the file"
     elif narration.voice() and state["check"] and state.get("checked") != digest:
         next_step = "Finish checking"
+    if left_out := state.get("left_out"):
+        more = f" and {len(left_out) - MOST_NAMED:,} more" * (len(left_out) > MOST_NAMED)
+        summary += f" Left out: {', '.join(left_out[:MOST_NAMED])}{more}."
     summary += f" {doubtful:,} to listen to: tick Only doubtful." * bool(doubtful)
     listed = [
         row for row in rows if search.strip().casefold() in row.text.casefold() and (row.doubt or not doubtful_only)

@@ -4,12 +4,13 @@ narration/<id>/texts/        the text as it was last given, and any earlier vers
 narration/<id>/state.json    where it came from, its voice and settings, and what each of its files was made from
 narration/<id>/script.json   its sentences
 narration/<id>/edits.json    the user's corrections and retakes, by sentence
-narration/<id>/earlier.json  the takes of its earlier scripts, which stay until a file of the new one is finished
+narration/<id>/spare.json    the takes of unticked chapters, and of earlier scripts until a new file is finished
 narration/takes/<key>.flac   a sentence's sound, which narrations share
 """
 
 import re
 from dataclasses import asdict, astuple, dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -94,11 +95,11 @@ class Narration:
 
     def record_finished(self, digest: str, seconds: float) -> None:
         self.update_state(written=digest, seconds=seconds, pending=False)
-        remove(self.folder / "earlier.json")
+        write_json(self.folder / "spare.json", {"unticked": self._spare().get("unticked", [])})
 
     def takes(self) -> set[str]:
         script = self.script()
-        return {*(self._read("earlier.json") or []), *(map(script.key, script.lines) if script else [])}
+        return {*chain(*self._spare().values()), *(map(script.key, script.lines) if script else [])}
 
     def voice(self) -> NamedVoice | None:
         state = self.state()
@@ -121,8 +122,9 @@ class Narration:
             if file.stem not in wanted:
                 remove(file)
 
-    def save_script(self, script: Script) -> None:
-        write_json(self.folder / "earlier.json", sorted(self.takes()))
+    def save_script(self, script: Script, unticked: list[Line]) -> None:
+        keys = [script.key(line) for line in _edited(unticked, self.edits())]
+        write_json(self.folder / "spare.json", {"earlier": sorted(self.takes()), "unticked": keys})
         lines = [astuple(line) for line in script.lines]
         write_json(self.folder / "script.json", [lines, asdict(script.delivery), script.sound])
 
@@ -152,6 +154,9 @@ class Narration:
             discard(self.folder)
         remove(self.export_folder)
         forget_unused_takes(self.project)
+
+    def _spare(self) -> dict[str, list[str]]:
+        return self._read("spare.json") or {}
 
     def _read(self, name: str) -> Any:
         try:

@@ -12,6 +12,7 @@ from voicekiln.files import fingerprint
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.narration.book import Book
+from voicekiln.narration.chapters import Outline, outline_of
 from voicekiln.narration.editions import narration_for
 from voicekiln.narration.output import AUDIO_SUFFIXES, SUBTITLE_SUFFIXES
 from voicekiln.narration.reading import read_book
@@ -32,20 +33,30 @@ class Changes:
     revoice: bool = False  # begin again as a new book would
 
 
-def submit_file(project: Project, file: Path, out: Path, subtitles: Path | None, check: bool, changes: Changes) -> int:
+def submit_file(
+    project: Project,
+    file: Path,
+    out: Path,
+    subtitles: Path | None,
+    check: bool,
+    changes: Changes,
+    chapters: str | None = None,
+) -> int:
     """For a file of the user's own, whose place helps to tell which book it is."""
     book, origin = read_book(file), fingerprint(str(file.resolve()))
     with named_lock("books", project.folder):
         narration = narration_for(project, file.name, origin, book)
-        return _submit(narration, book, changes, out, subtitles, [], check, file=file.name, origin=origin)
+        return _submit(narration, book, chapters, changes, out, subtitles, [], check, file=file.name, origin=origin)
 
 
-def submit_upload(project: Project, file: Path, suffixes: list[str], check: bool) -> Narration:
+def submit_upload(
+    project: Project, file: Path, suffixes: list[str], check: bool, chapters: str | None = None
+) -> Narration:
     """For the page, which offers the files for download."""
     book = read_book(file)
     with named_lock("books", project.folder):
         narration = narration_for(project, file.name, None, book)
-        _submit_in_project(narration, book, suffixes, check, Changes(), file=file.name)
+        _submit_in_project(narration, book, chapters, suffixes, check, Changes(), file=file.name)
     return narration
 
 
@@ -53,23 +64,31 @@ def submit_update(narration: Narration, suffix: str = "", revoice: bool = False)
     """Finishes a book and brings its files up to date, with one more if `suffix` is given."""
     state = narration.state()
     suffixes = [suffix, *(state["suffixes"] if state["pending"] or not narration.files() else [])]
-    _submit_in_project(narration, narration.book(state["version"]), suffixes, state["check"], Changes(revoice=revoice))
+    book = narration.book(state["version"])
+    _submit_in_project(narration, book, state["chapters"], suffixes, state["check"], Changes(revoice=revoice))
 
 
 def _submit_in_project(
-    narration: Narration, book: Book, suffixes: list[str], check: bool, changes: Changes, **source: str
+    narration: Narration,
+    book: Book,
+    chapters: str | None,
+    suffixes: list[str],
+    check: bool,
+    changes: Changes,
+    **source: str,
 ) -> None:
     if not (wanted := {*filter(None, suffixes)}) <= {*AUDIO_SUFFIXES, *SUBTITLE_SUFFIXES}:
         raise InputError("Choose a format from the list.")
     wanted |= {file.suffix for file in narration.files()}
     audio = [suffix for suffix in AUDIO_SUFFIXES if suffix in wanted] or [AUDIO_SUFFIXES[0]]
     out, *others = map(narration.file, [*audio, *(suffix for suffix in SUBTITLE_SUFFIXES if suffix in wanted)])
-    _submit(narration, book, changes, out, None, others, check, **source)
+    _submit(narration, book, chapters, changes, out, None, others, check, **source)
 
 
 def _submit(
     narration: Narration,
     book: Book,
+    chapters: str | None,
     changes: Changes,
     out: Path,
     subtitles: Path | None,
@@ -77,12 +96,19 @@ def _submit(
     check: bool,
     **source: str,
 ) -> int:
-    delivery, sound = _delivery(narration, book, changes)
+    chosen = outline_of(book, chapters)
+    delivery, sound = _delivery(narration, chosen, changes)
     for target, suffixes in [(out, AUDIO_SUFFIXES), (subtitles, SUBTITLE_SUFFIXES)]:
         if target:
             check_target(target, suffixes)
             _check_writable(target)
-    request = {"version": narration.save_book(book), "delivery": asdict(delivery), "sound": sound, "check": check}
+    request: dict[str, Any] = {
+        "version": narration.save_book(book),
+        "delivery": asdict(delivery),
+        "sound": sound,
+        "check": check,
+    }
+    request["chapters"] = chapters
     wanted = [file.suffix.lower() for file in (out, subtitles, *others) if file]
     narration.update_state(started_at=time.time(), pending=True, suffixes=wanted, **request, **source)
     if narration.voice():
@@ -91,7 +117,7 @@ def _submit(
     return submit(narration.project, "narrate", name=narration.name, **request, **files)
 
 
-def _delivery(narration: Narration, book: Book, changes: Changes) -> tuple[Delivery, str]:
+def _delivery(narration: Narration, chosen: Outline, changes: Changes) -> tuple[Delivery, str]:
     """With its sound."""
     if changes.revoice or not (state := narration.state()):
         voice = voice_in_use(narration.project)
@@ -102,7 +128,7 @@ def _delivery(narration: Narration, book: Book, changes: Changes) -> tuple[Deliv
         before = Delivery(**state["delivery"])
         same = changes.speed in (None, before.speed) and changes.variation in (None, before.variation)
         same &= before.options == {**before.options, **(changes.options or {})}
-        if not same or book != narration.book(state["version"]):
+        if not same or outline_of(narration.book(state["version"]), state["chapters"]) != chosen:
             raise voice_gone(narration.name)
         return before, state["sound"]
     speed = before.speed if changes.speed is None else changes.speed

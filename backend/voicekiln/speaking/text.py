@@ -67,11 +67,6 @@ def check_text(text: str | None) -> str:
     return text
 
 
-def words_said(text: str, language: str, pronunciations: Mapping[str, str]) -> list[str]:
-    found = joined(passages(check_text(text), language, pronunciations))
-    return list(filter(None, (spoken_text(passage.spoken, language) for passage in found)))
-
-
 def words_shown(text: str, voice: NamedVoice, pronunciations: Mapping[str, str]) -> str:
     """A line for each passage, as a voice that reads phonemes is given it, and one for what is left out."""
     found = checked_reading(text, voice, pronunciations)

@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_WRAPPED_FROM = 45  # characters; text is not hard-wrapped to a narrower column
+WRAPPED_FROM = 45  # characters; text is not hard-wrapped to a narrower column
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?:[a-z_-]+:.*\n(?:[ -].*\n)*){1,50}---[ \t]*\n")
 _BULLET = re.compile(r"[•◦▪‣⁃●■☐☑]\s*|\[[ xX]\] ")
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _PARAGRAPH_TAGS = {"p", "div", "blockquote", "pre", "hr", "ul", "ol", "dl", "table", "section", "article", *_HEADINGS}
+_PARAGRAPH_TAGS |= {"header", "footer", "aside", "figcaption", "caption", "address", "center"}
 _LINE_TAGS = {"br", "li", "tr", "dt", "dd"}
 _UNSPOKEN_TAGS = {"script", "style", "title"}
+ORNAMENT = re.compile(r"\s*(?:[*~#•§⁂◆◇♦❦❧—]\s*)+")  # a line between scenes
+_RAISED = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
 _LITERAL_ANGLE = "\x01"  # stands for "<" while the markup is read; a text has lost its own control characters by then
 _LINK_TARGET = re.compile(r"^$|^[#/]|^(?:mailto|tel|data):|://|\w[./]\w")
 
@@ -30,6 +33,7 @@ _LINK_TARGET = re.compile(r"^$|^[#/]|^(?:mailto|tel|data):|://|\w[./]\w")
 class Block:
     lines: list[str] = field(default_factory=list)
     heading: int = 0  # its level, if it is one
+    ends_scene: bool = False
 
 
 def blocks(text: str) -> list[Block]:
@@ -40,7 +44,13 @@ def blocks(text: str) -> list[Block]:
     reader = _BlockReader()
     reader.feed(_markdown().renderer.render(tokens, _markdown().options, {}))
     reader.close()
-    return [block for block in reader.blocks if block.lines]
+    found: list[Block] = []
+    for block in reader.blocks:
+        if block.lines and not all(map(ORNAMENT.fullmatch, block.lines)):
+            found.append(block)
+        elif found and (block.lines or block.ends_scene):
+            found[-1].ends_scene = True
+    return found
 
 
 def _with_dropped_words(tokens: list["Token"], lines: list[str]) -> Iterator["Token"]:
@@ -86,7 +96,7 @@ class _BlockReader(HTMLParser):
         super().__init__()
         self.blocks = [Block()]
         self._text = ""
-        self._unspoken = self._preformatted = False
+        self._unspoken = self._preformatted = self._raised = False
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
         self._end_at(tag)
@@ -94,15 +104,22 @@ class _BlockReader(HTMLParser):
             self.blocks[-1].heading = _HEADINGS[tag]
         elif tag in ("td", "th") and self._text.strip():
             self._text = f"{self._text.rstrip()}, "
+        elif tag == "hr":
+            self.blocks[-1].ends_scene = True
+            self.blocks.append(Block())
+        self._raised |= tag == "sup"
         self._unspoken = tag in _UNSPOKEN_TAGS
         self._preformatted |= tag == "pre"
 
     def handle_endtag(self, tag: str) -> None:
         self._end_at(tag)
         self._unspoken = False
+        self._raised &= tag != "sup"
         self._preformatted &= tag != "pre"
 
     def handle_data(self, data: str) -> None:
+        if self._raised and re.fullmatch(r"[-−]?\d+", data.strip()):  # or 10<sup>6</sup> would be 106
+            data = data.translate(_RAISED)
         self._text += "" if self._unspoken else data.replace(_LITERAL_ANGLE, "<")
 
     def close(self) -> None:
@@ -126,7 +143,7 @@ def _unwrapped(lines: list[str]) -> list[str]:
     is_prose = bool(lines) and ends_sentence(lines[-1], "")
     joined = [[line] for line in lines[:1]]
     for above, line in zip(lines, lines[1:], strict=False):
-        wrapped = len(above) >= _WRAPPED_FROM or (is_prose and line[0].islower())
+        wrapped = len(above) >= WRAPPED_FROM or (is_prose and line[0].islower())
         if wrapped and not ends_sentence(above, line) and not _BULLET.match(line):
             joined[-1].append(line)
         else:

@@ -7,12 +7,13 @@ from enum import Enum
 
 from voicekiln.text.characters import has_words, plain_characters
 from voicekiln.text.languages import family_of
-from voicekiln.text.markup import blocks
+from voicekiln.text.markup import Block, blocks
 from voicekiln.text.normalize import has_speech, written_out
 from voicekiln.text.respelling import respell
 from voicekiln.text.scripts import set_aside_foreign
 from voicekiln.text.sentences import LONGEST_PASSAGE, divide, sentences
-from voicekiln.text.tags import unbracketed, without_cues
+from voicekiln.text.tags import unbracketed, without_cues, without_note_numbers
+from voicekiln.text.typesetting import with_plain_figures, with_plain_marks
 
 
 class Pause(Enum):
@@ -21,6 +22,7 @@ class Pause(Enum):
     LINE = 0.45
     PARAGRAPH = 0.75
     HEADING = 1.1
+    SCENE = 1.6
 
     @property
     def seconds(self) -> float:
@@ -40,34 +42,40 @@ def passages(
     text: str, language: str, pronunciations: Mapping[str, str] | None = None, *, any_script: bool = True
 ) -> list[Passage]:
     """One for each sentence or heading of plain text, Markdown or HTML; several for one over `LONGEST_PASSAGE`."""
+    return passages_of(blocks(text), language, pronunciations or {}, any_script)
+
+
+def passages_of(
+    read: Iterable[Block], language: str, pronunciations: Mapping[str, str], any_script: bool
+) -> list[Passage]:
     found: list[Passage] = []
 
     def pause_at_least(pause: Pause) -> None:
         if found and found[-1].pause.seconds < pause.seconds:
             found[-1] = replace(found[-1], pause=pause)
 
-    for block in blocks(text):
-        for line in block.lines:
+    for block in read:
+        for line in map(without_note_numbers, block.lines):
             for sentence in [line] if block.heading else sentences(line, language):
                 for written in divide(sentence):
-                    spoken, left_out = spoken_form(written, language, pronunciations or {}, any_script)
+                    spoken, left_out = spoken_form(written, language, pronunciations, any_script, bool(block.heading))
                     first, *rest = list(filter(has_words, divide(spoken))) or [""]
                     if first or left_out:
                         found.append(Passage(written, first, Pause.CLAUSE, block.heading, left_out))
                         found += [Passage("", piece, Pause.CLAUSE, block.heading) for piece in rest]
                 pause_at_least(Pause.SENTENCE)
             pause_at_least(Pause.LINE)
-        pause_at_least(Pause.HEADING if block.heading else Pause.PARAGRAPH)
+        pause_at_least(Pause.SCENE if block.ends_scene else Pause.HEADING if block.heading else Pause.PARAGRAPH)
     return _attach_cues(found) or (found if any_script else [])  # Bark can perform a cue alone
 
 
 def spoken_form(
-    written: str, language: str, pronunciations: Mapping[str, str], any_script: bool
+    written: str, language: str, pronunciations: Mapping[str, str], any_script: bool, is_heading: bool
 ) -> tuple[str, tuple[str, ...]]:
     """What a voice is given for a sentence without markup, and the words that are left out of that."""
-    text = unbracketed(respell(plain_characters(written), pronunciations))
+    text = with_plain_marks(unbracketed(respell(plain_characters(written), pronunciations)), is_heading)
     own, foreign = (text, []) if any_script else set_aside_foreign(text, family_of(language))
-    spoken = written_out(own, language)
+    spoken = with_plain_figures(written_out(own, language))
     if foreign and not any(map(str.isalpha, without_cues(own))):  # its numbers would mean nothing by themselves
         return "", tuple(without_cues(written).split())
     return spoken if has_words(spoken) else "", tuple(foreign)

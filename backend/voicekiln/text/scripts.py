@@ -18,6 +18,8 @@ _LANGUAGES_BY_SCRIPT = {
     "ARABIC": "ar fa ku ps sd ug ur",
     "ARMENIAN": "hy hyw",
     "BENGALI": "as bn bpy",
+    "CANADIAN": "cr iu",
+    "CHEROKEE": "chr",
     "CJK": "hak ja ko yue zh",
     "CYRILLIC": "ba be bg cv kk ky mk mn nog ru sr tt uk",
     "DEVANAGARI": "hi kok mr ne",
@@ -31,13 +33,17 @@ _LANGUAGES_BY_SCRIPT = {
     "HIRAGANA": "ja",
     "KANNADA": "kn",
     "KATAKANA": "ja",
+    "KHMER": "km",
+    "LAO": "lo",
     "MALAYALAM": "ml",
     "MYANMAR": "my shn",
     "ORIYA": "or",
     "SINHALA": "si",
     "TAMIL": "ta",
     "TELUGU": "te",
+    "THAANA": "dv",
     "THAI": "th",
+    "TIBETAN": "bo dz",
 }
 
 
@@ -61,12 +67,17 @@ def set_aside_foreign(text: str, family: str) -> tuple[str, list[str]]:
     foreign: list[str] = []
 
     def own(word: regex.Match[str]) -> str:
-        if not word[1] or not foreign_script(word[1], family):
+        if not word[1] or (_is_listed(word[1]) and not foreign_script(word[1], family)):
             return word[0]
         foreign.append(word[1])
         return " "
 
     return text if text.isascii() else _NOT_LATIN.sub(own, text), foreign
+
+
+def _is_listed(word: str) -> bool:
+    """No voice reads the other scripts."""
+    return any(unicodedata.name(letter, "?").split()[0] in _LANGUAGES_BY_SCRIPT for letter in word)
 
 
 def in_own_script(text: str, family: str) -> str:

@@ -15,7 +15,8 @@ PHONEMES = r"\[\[[^\[\]A-Z]{1,400}\]\]"
 _CUE = re.compile(
     rf"(?<!\[)\[(?:(?i:{SOUNDS})|MAN|WOMAN|EN|DE|ES|FR|JA|KO|ZH)\]|(?i:\((?:{SOUNDS})\)|\*(?:{SOUNDS})\*)"
 )
-_NOTE_NUMBER = re.compile(r"(?<=[.,;:!?\"”’)])(?:\[\d{1,3}\])+")
+# After a short word a raised number is a power, as in km².
+_NOTE_NUMBER = regex.compile(r"(?<=[.,;:!?\"”’)])(?:\[\d{1,3}\])+|(?<=[.,;:!?\"”’]|\p{L}{4})[⁰¹²³⁴-⁹]+")
 _KEPT = re.compile(f"({PHONEMES}|{_CUE.pattern})")
 _PART_OF_WORD = regex.compile(r"\[(\p{L})\](?=\p{Ll})|(?<=\p{L})\[(s|es|d|ed|ing)\]")  # an editor's "[T]he"
 _BRACKET = re.compile(r"[\[\]]|<++(?![ \d=])|(?<![ =-])>+(?![\d=])")
@@ -62,10 +63,14 @@ def mark_literal_angles(text: str, mark: str) -> str:
 
 def unbracketed(sentence: str) -> str:
     """With brackets only around cues and phonemes, since a voice skips whatever they hold."""
-    parts = _KEPT.split(_NOTE_NUMBER.sub(" ", html.unescape(sentence) if ";" in sentence else sentence))
+    parts = _KEPT.split(html.unescape(sentence) if ";" in sentence else sentence)
     parts[::2] = [_BRACKET.sub(" ", _PART_OF_WORD.sub(r"\1\2", part)) for part in parts[::2]]
     return "".join(parts)
 
 
 def without_cues(sentence: str) -> str:
-    return _CUE.sub(" ", _NOTE_NUMBER.sub(" ", sentence))
+    return _CUE.sub(" ", sentence)
+
+
+def without_note_numbers(line: str) -> str:
+    return _NOTE_NUMBER.sub(lambda mark: " " * line[mark.end() : mark.end() + 1].isalnum(), line)

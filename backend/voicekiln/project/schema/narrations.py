@@ -23,6 +23,7 @@ def pin_voices(db: Database) -> None:
                 written = _repin_script(file.parent, script, delivery, sound, written)
             state |= {
                 "file": state["name"],
+                "chapters": "all",
                 "delivery": delivery,
                 "sound": sound,
                 "suffixes": list(filter(None, [state.pop("format"), state.pop("subtitles")])),

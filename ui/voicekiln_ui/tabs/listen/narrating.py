@@ -10,11 +10,14 @@ from urllib.parse import quote
 
 import gradio as gr
 
+from voicekiln import wording
 from voicekiln.errors import InputError
 from voicekiln.jobs.queue import latest_job
+from voicekiln.narration.chapters import outline_of
 from voicekiln.narration.editing import take_again
 from voicekiln.narration.output import AUDIO_SUFFIXES, SUBTITLE_SUFFIXES
 from voicekiln.narration.overview import overview
+from voicekiln.narration.reading import FORMATS, read_book
 from voicekiln.narration.records import Delivery, Narration, list_narrations
 from voicekiln.narration.starting import submit_update, submit_upload
 from voicekiln.project.project import Project
@@ -28,6 +31,7 @@ from voicekiln_ui.tabs.listen.context import ListenContext
 from voicekiln_ui.tabs.listen.widgets import saving
 
 SCRIPT = Path(__file__).with_name("narrating.js")
+WORDS_PER_SECOND = 2.6  # at speed 1
 SUFFIXES = (*AUDIO_SUFFIXES, *SUBTITLE_SUFFIXES)
 CONFIRM = "name => confirm(`{}`) ? JSON.stringify([name, Math.random()]) : ''"
 DELETE = CONFIRM.format("Delete the narration of ${name}, with its corrections and files?")
@@ -39,7 +43,7 @@ def build(listen: ListenContext) -> None:
     can_begin = app.when(lambda project: not _is_narrating(project) and run_in_use(project))
     with gr.Row(elem_classes=["listen-columns", can_begin]):
         with gr.Column(min_width=320):
-            file = gr.File(label="A .txt, .md or .epub file, of any length", height=190, elem_id="narration-file")
+            file = gr.File(label=f"A {FORMATS} file, of any length", height=190, elem_id="narration-file")
         with gr.Column(min_width=320):
             with gr.Row():
                 audio = gr.Dropdown(AUDIO_SUFFIXES, label="Audio", filterable=False, min_width=100)
@@ -49,22 +53,52 @@ def build(listen: ListenContext) -> None:
             app.live(_new_books_voice, padding=False)
             with gr.Row(elem_classes="listen-buttons"):
                 start = gr.Button("Narrate", size="md")
+    with gr.Column(elem_classes=can_begin):
+        ticks = _chapters(listen, file)
     app.follow(["narrate"], "Stop narrating")
     chosen = _book(listen)
 
-    def narrate(project: Project, given: Any, sound: str, text: str, checked: bool, *pronunciations: str) -> Any:
+    def narrate(
+        project: Project, given: Any, sound: str, text: str, checked: bool, ticked: str, *pronunciations: str
+    ) -> Any:
         if not (source := uploaded(given)):
-            raise InputError("Add the file to narrate first: a .txt, .md or .epub.")
+            raise InputError(f"Add the file to narrate first: a {FORMATS}.")
         listen.pronunciations.apply(project, *pronunciations)
+        listed_for, numbers = json.loads(ticked or '["", []]')
+        if (chapters := ",".join(map(str, numbers)) if listed_for == str(source) else None) == "":
+            raise InputError("Tick at least one chapter.")
         known = list_narrations(project)
-        if (narration := submit_upload(project, source, [sound, text], checked)) in known:
+        if (narration := submit_upload(project, source, [sound, text], checked, chapters)) in known:
             app.tell(f"This is a new version of {narration.name}, which keeps its voice and your corrections.")
         elif narration.name != source.name:
             app.tell(f"Another book is called {source.name}, so this one is {narration.name}.")
         return None, ""
 
-    inputs = [file, audio, subtitles, check, *listen.pronunciations.inputs]
+    inputs = [file, audio, subtitles, check, ticks, *listen.pronunciations.inputs]
     app.on(start.click, narrate, inputs, [file, chosen], preprocess=False)
+
+
+def _chapters(listen: ListenContext, file: gr.File) -> gr.Textbox:
+    """Lists the chapters of the file that is added. Returns a field with that file and the ticked numbers, as JSON."""
+    with gr.Accordion(open=False, visible=False) as folded:
+        boxes = gr.CheckboxGroup([], show_label=False, container=False, interactive=True)
+    listed_for, ticks = hidden_text(), hidden_text()
+
+    def draw(project: Project, given: Any) -> Any:
+        if not (source := uploaded(given)):
+            return gr.update(visible=False), gr.skip(), "", ""
+        chapters, pace = outline_of(read_book(source)).chapters, WORDS_PER_SECOND * speed_in_use(project)
+        choices = [(f"{c.number}. {c.title} ({wording.duration(c.words / pace)})", c.number) for c in chapters]
+        ticked = [chapter.number for chapter in chapters if chapter.included]
+        matter = f", of which {len(chapters) - len(ticked):,} found to be front or back matter" * (
+            len(ticked) < len(chapters)
+        )
+        label = f"Choose the chapters ({len(chapters):,}{matter})"
+        return gr.update(label=label, visible=True), gr.update(choices=choices, value=ticked), str(source), ""
+
+    listen.app.on(file.change, draw, [file], [folded, boxes, listed_for, ticks], preprocess=False)
+    boxes.input(None, [listed_for, boxes], ticks, js="(file, numbers) => JSON.stringify([file, numbers ?? []])")
+    return ticks
 
 
 def _book(listen: ListenContext) -> gr.Textbox:
