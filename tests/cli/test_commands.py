@@ -2,11 +2,16 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import pytest
 import soundfile
 
+import voicekiln
+from tests.released.stored import copy_into
 from tests.support.training import APP, run_app, write_spec
+from voicekiln.jobs.disk import DISK_FULL
 from voicekiln.runs.records import get_run
 from voicekiln.workflows.spec import save_project_json
 
@@ -43,6 +48,28 @@ def test_train_then_status_say_and_train_again(tmp_path, recordings, library, ti
     assert (status, changed["run"]) == (0, "run-002")
     assert 'the clips and "seed" changed since run-001' in messages
 
+    assert changed["in_use"] == "run-001" and "give --use run-002" in changed["warnings"][-1]
+    used = run_app(tmp_path, "--use", "run-002", "--project", "ada", "--speed", "1,25")
+    assert used[:2] == (0, {"project": "ada", "in_use": "run-002", "version": "run-002/main/step-2", "speed": 1.25})
+    assert voicekiln.status("ada", projects=library.folder)["in_use"] == "run-002"
+    assert voicekiln.use("run-001", "ada", projects=library.folder)["speed"] == 1.25
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full")
+def test_a_full_disk_gets_one_message(tmp_path):
+    import resource
+
+    def run(*arguments, **options):
+        done = subprocess.run([*APP, *arguments], cwd=tmp_path, stderr=subprocess.PIPE, text=True, **options)
+        assert (done.returncode, done.stderr.splitlines()[-1]) == (2, DISK_FULL) and "Traceback" not in done.stderr
+
+    copy_into(tmp_path)
+    with Path("/dev/full").open("w") as full:
+        run("--status", "ada", "--json", stdout=full)
+    fill = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (4096, 4096))
+    run("--say", "Mind the gap.", "--project", "ada", "--out", "gap.wav", preexec_fn=fill)
+    assert not (tmp_path / "gap.wav").exists()
+
 
 def test_inspect_leaves_nothing_and_prepare_does_not_train(tmp_path, recordings, library):
     (recordings / "wavs" / "clip03.wav").write_bytes(b"not audio")
@@ -66,7 +93,8 @@ def test_inspect_leaves_nothing_and_prepare_does_not_train(tmp_path, recordings,
         (["--inspect", "empty"], {}, ""),
         (["--status", "nobody"], {}, 'no project "nobody"'),
         (["--say", "Hi"], {}, "--say needs a project"),
-        (["--port", "many"], {}, "--port"),
+        (["--use", "run-001"], {}, "--use needs a project"),
+        (["--port", "many"], {}, "--port: it should be a whole number"),
     ],
 )
 def test_bad_input_gets_one_message_and_status_2(tmp_path, recordings, arguments, spec, message):
