@@ -13,6 +13,8 @@ from voicekiln.errors import InputError
 from voicekiln.jobs.queue import job_notes
 from voicekiln.library import archive
 from voicekiln.library.projects import Library
+from voicekiln.narration.chapters import outline_of
+from voicekiln.narration.reading import read_book
 from voicekiln.narration.starting import Changes, submit_file
 from voicekiln.progress import SILENT, LineProgress, Progress
 from voicekiln.project.project import Project
@@ -108,6 +110,12 @@ def load_voice(name: str, *, projects: Location = PROJECTS, progress: ProgressCa
     return Voice(voice_in_use(_library(projects).open(name)), _progress(progress))
 
 
+def list_chapters(file: Location, *, chapters: str | None = None) -> Report:
+    """The chapters of a .txt, .md, .docx or .epub, and which of them `narrate` would read."""
+    outline = outline_of(book := read_book(_path(file)), chapters)
+    return {"title": outline.title, "chapters": [each.listed() for each in outline.chapters], "warnings": book.warnings}
+
+
 def narrate(
     file: Location,
     name: str,
@@ -120,12 +128,13 @@ def narrate(
     options: Options = None,
     check: bool = False,
     revoice: bool = False,
+    chapters: str | None = None,
     progress: ProgressCallback | None = None,
 ) -> Report:
-    """Speak a .txt, .md or .epub into a .m4b, .mp3, .wav or .flac. Called again, it speaks only what is missing."""
+    """Speak a book into a .m4b, .mp3, .wav or .flac. Called again, it speaks only what is missing."""
     project = _library(projects).open(name)
     changes = Changes(speed, variation, options, revoice)
-    job_id = submit_file(project, _path(file), _path(out), _optional(subtitles), check, changes)
+    job_id = submit_file(project, _path(file), _path(out), _optional(subtitles), check, changes, chapters)
     job = job_end(project, job_id, _progress(progress))
     raise_unless_finished(project, job, {})
     return (job.result or {}) | {"warnings": [note.text for note in job_notes(project, job_id) if note.warning]}

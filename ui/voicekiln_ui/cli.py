@@ -27,7 +27,7 @@ BELONGS_TO: dict[str, tuple[str | None, ...]] = {
     **dict.fromkeys(("out", "option"), tuple(MAKING_SOUND)),
     "speed": ("say", "narrate", "use"),
     "variation": ("say", "narrate"),
-    **dict.fromkeys(("subtitles", "check", "revoice"), ("narrate",)),
+    **dict.fromkeys(("subtitles", "check", "revoice", "list", "chapters"), ("narrate",)),
     **dict.fromkeys(("host", "port"), (PAGE, "serve")),
     **dict.fromkeys(("wyoming_port", "api_key", "voice"), ("serve",)),
     **dict.fromkeys(("share", "auth", "allow_path"), (PAGE,)),
@@ -78,7 +78,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--inspect", type=Path, metavar="PATH", help="show what importing a file, folder or zip would do"
     )
     action.add_argument("--say", metavar="TEXT", help="speak with the voice of --project into --out")
-    action.add_argument("--narrate", type=Path, metavar="FILE", help="speak a .txt, .md or .epub, of any length")
+    action.add_argument("--narrate", type=Path, metavar="FILE", help="speak a .txt, .md, .docx or .epub book")
     action.add_argument("--respeak", type=Path, metavar="FILE", help="say a recording again in that voice, into --out")
     action.add_argument("--clean", type=Path, metavar="FILE", help="clean a recording with its enhancer, into --out")
     action.add_argument("--serve", action="store_true", default=None, help="serve the voices by OpenAI's speech API")
@@ -97,6 +97,8 @@ def build_parser() -> argparse.ArgumentParser:
     headless.add_argument(
         "--check", action="store_true", help="for --narrate: list the sentences that Whisper mishears"
     )
+    headless.add_argument("--list", action="store_true", help="for --narrate: list the chapters, and speak nothing")
+    headless.add_argument("--chapters", metavar="2-5,9|all", help="for --narrate: those to read, by --list's numbers")
     headless.add_argument("--revoice", action="store_true", help="for --narrate: change the book to the voice in use")
     headless.add_argument("--wyoming-port", type=int, metavar="N", help="for --serve: also answer Home Assistant here")
     headless.add_argument("--api-key", metavar="KEY", help="for --serve; VOICEKILN_API_KEY may hold it instead")
@@ -179,7 +181,7 @@ def _open_page(options: argparse.Namespace) -> None:
 
 
 def _check_combination(options: argparse.Namespace, action: str | None) -> None:
-    if action in MAKING_SOUND and not (options.project and options.out):
+    if action in MAKING_SOUND and not options.list and not (options.project and options.out):
         example = "--{} {} --project NAME --out {}".format(action, *MAKING_SOUND[action])
         raise InputError(f"--{action} needs a project and a file, as in: {example}")
     if action == "use" and not options.project:

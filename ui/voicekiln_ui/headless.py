@@ -72,11 +72,13 @@ def say(options: Namespace) -> Outcome:
 
 
 def narrate(options: Namespace) -> Outcome:
+    if options.list:
+        found = api.list_chapters(options.narrate, chapters=options.chapters)
+        return Outcome(DONE, found, "\n".join([*map(_describe_chapter, found["chapters"]), *found["warnings"]]))
     given = _delivery(options) | {"projects": options.projects, "subtitles": options.subtitles, "check": options.check}
+    given |= {"revoice": options.revoice, "chapters": options.chapters}
     with _stoppable() as progress:
-        made = api.narrate(
-            options.narrate, options.project, options.out, progress=progress, revoice=options.revoice, **given
-        )
+        made = api.narrate(options.narrate, options.project, options.out, progress=progress, **given)
     return Outcome(DONE, made, _describe_narration(made))
 
 
@@ -184,11 +186,18 @@ def _describe_run(report: dict[str, Any]) -> str:
     return "\n".join(lines + ([advice] if (advice := report["scores"].get("advice")) else []))
 
 
+def _describe_chapter(chapter: dict[str, Any]) -> str:
+    words = wording.count(chapter["words"], "word")
+    return f"{chapter['number']:3}. {chapter['title']} ({words}{'' if chapter['included'] else ', left out'})"
+
+
 def _describe_narration(made: dict[str, Any]) -> str:
     length, chapters = wording.duration(made["seconds"]), wording.count(len(made["chapters"]), "chapter")
     lines = [f"Wrote {length} in {chapters} to {made['out']}"]
     lines += [f"Wrote the subtitles to {made['subtitles']}"] if made["subtitles"] else []
     lines += [f"{made['spoken']:,} of {wording.count(made['sentences'], 'sentence')} had to be spoken."]
+    if left_out := ", ".join(chapter["title"] for chapter in made["left_out"]):
+        lines.append(f"Left out: {left_out}. --list shows the chapters, and --chapters chooses them.")
     doubtful = [
         f'At {timedelta(seconds=int(each["start"]))}, "{each["text"]}": {each["reason"]}' for each in made["doubtful"]
     ]
