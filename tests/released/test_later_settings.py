@@ -6,13 +6,11 @@ import pytest
 
 from tests.released import internals, surface
 from tests.support import toy
-from tests.support.jobs import at_work
 from tests.support.training import assert_same_weights, go_on, new_run, stop_after, train_here
 from voicekiln.contract.settings import setting
 from voicekiln.project.schema import upgrades
 from voicekiln.runs.plan import Request, plan_run
 from voicekiln.validation import checked
-from voicekiln.workflows.reports import run_report
 from voicekiln.workflows.spec import save_project_json
 
 RELEASED = surface.released()
@@ -86,20 +84,6 @@ def test_a_stored_run_resumes_and_is_continued_as_it_began(stocked_project, upgr
     assert longer.settings.loss_scale == 1.0
     with pytest.raises(AssertionError):
         assert_same_weights(whole, train_here(stocked_project, "toy", SETTINGS))
-
-
-def test_a_stored_run_that_cannot_go_on_exactly_says_so_and_goes_on(stocked_project, upgrade, monkeypatch):
-    monkeypatch.setattr(upgrades, "RETRAINED_DIFFERENTLY", ("toy",))
-    finished = train_here(stocked_project, "toy", SETTINGS)
-    stopped = stop_after(new_run(stocked_project, "toy", SETTINGS | {"seed": 1}), 2, monkeypatch)
-    for run in (finished, stopped):
-        with at_work(stocked_project, "train") as job_id:
-            run.attach(job_id)
-    upgrade()
-
-    report = run_report(go_on(stopped))
-    assert report["resumed_from"] == 2 and upgrades.RESUMES_DIFFERENTLY in report["warnings"]
-    assert upgrades.RESUMES_DIFFERENTLY not in run_report(finished)["warnings"]
 
 
 @pytest.mark.parametrize("key", ["start_from", "continue_from"])

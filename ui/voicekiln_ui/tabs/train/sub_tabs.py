@@ -21,7 +21,7 @@ from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.parent_runs import changed_rates, continuation
 from voicekiln.runs.plan import Request, clips_differ
 from voicekiln.runs.records import Run, get_run, list_runs
-from voicekiln.runs.storage import delete_run
+from voicekiln.runs.storage import delete_run, kept_for_a_book, succession_notice
 from voicekiln.wording import duration, size
 from voicekiln.workflows.runs import start_run
 from voicekiln.workflows.spec import save_project_json
@@ -53,10 +53,11 @@ def build(view: RunView) -> None:
 def _add_runs(view: RunView) -> None:
     view.live(_runs_table, elem_id="run-list")
     asked = Picker("To delete", render=False)  # so that what is deleted is the run that the question named
-    offered = view.when(lambda run, run_id: run.status() not in ACTIVE and run.id != run_id, asked)
+    offered = view.when(lambda run, run_id: _can_delete(run) and run.id != run_id, asked)
+    view.live(lambda run: markup.paragraph(reason, "quiet") if (reason := kept_for_a_book(run)) else "")
     delete = gr.Button("Delete the run shown above", size="sm", variant="stop", elem_classes=[offered, "vk-fit"])
     with gr.Column(elem_classes=view.when(lambda run, run_id: run.id == run_id, asked)):
-        view.live(lambda run: markup.paragraph(f"Delete {run.id} for good, with all that it made?", "warning"))
+        view.live(_question)
         with gr.Row():
             confirm = gr.Button("Yes, delete it", size="sm", variant="stop", elem_classes="vk-fit")
             keep = gr.Button("Keep it", size="sm", elem_classes="vk-fit")
@@ -70,6 +71,14 @@ def _add_runs(view: RunView) -> None:
     view.on(delete.click, lambda run: run.id, outputs=[asked.chosen])
     view.app.on(confirm.click, remove, [asked.chosen], [asked.chosen])
     keep.click(None, None, asked.chosen, js="() => ''")
+
+
+def _can_delete(run: Run) -> bool:
+    return run.status() not in ACTIVE and not kept_for_a_book(run)
+
+
+def _question(run: Run) -> str:
+    return markup.paragraph(f"{succession_notice(run)}Delete {run.id} for good, with all that it made?", "warning")
 
 
 def _add_settings(view: RunView) -> None:
