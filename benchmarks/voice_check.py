@@ -12,12 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from voicekiln.audio.decode import AUDIO_SUFFIXES, read_audio
+from voicekiln.audio.levels import trim_silence
+from voicekiln.dataset.checks.gate import are_stray_voices
 from voicekiln.dataset.checks.speaker_clusters import cluster
-from voicekiln.dataset.checks.voices import RATE, embedded_part
+from voicekiln.dataset.checks.voices import voice_features
+from voicekiln.dataset.transcripts.whisper import RATE, Transcriber
 
 CLIPS_OF_A_VOICE = 70
 SIZES = (10, 20, 45)  # of the main voice's clips
-TRIALS = 20  # for each voice, size and kind of mix
+TRIALS = 10  # for each voice, size and kind of mix
 
 
 @dataclass(frozen=True)
@@ -29,22 +32,19 @@ class Speaker:
 
 def embed(folders: list[Path], cache: Path) -> list[Speaker]:
     known = dict(np.load(cache)) if cache.exists() else {}
-    encoder, keys = None, [f"{folder.parent.name}.{folder.name}" for folder in folders]
+    whisper, keys = None, [f"{folder.parent.name}.{folder.name}" for folder in folders]
     for folder, key in zip(folders, keys, strict=True):
         if key in known:
             continue
-        from voicekiln.pretrained.speaker_encoder import load_speaker_encoder
-
-        encoder = encoder or load_speaker_encoder()
+        whisper = whisper or Transcriber("tiny")
         paths = sorted(path for path in folder.rglob("*") if path.suffix in AUDIO_SUFFIXES)[:CLIPS_OF_A_VOICE]
-        parts = [embedded_part(read_audio(path, RATE)[0]) for path in paths]
+        parts = [trim_silence(*read_audio(path, RATE))[: 15 * RATE] for path in paths]
         if np.mean([len(part) < 2 * RATE for part in parts]) < 0.1:
             lengths = np.random.default_rng(0).integers(RATE, 2 * RATE, len(parts))
             parts = [part[: lengths[index]] if index % 4 == 3 else part for index, part in enumerate(parts)]
-        known[key] = np.array([encoder.embed(part) for part in parts])
+        known[key] = np.array([voice_features(whisper, part) for part in parts])
         known[f"{key}.seconds"] = np.array([len(part) / RATE for part in parts])
         np.savez(cache, **known)
-        print(f"Embedded {folder.name} by {encoder.description}", flush=True)
     return [
         Speaker(folder.name, known[key], known[f"{key}.seconds"]) for folder, key in zip(folders, keys, strict=True)
     ]
@@ -58,29 +58,29 @@ def mixes(kind: str, voices: list[Speaker], strangers: list[Speaker]) -> Iterato
         anyone = [other for other in voices + strangers if other.name != voice.name]
         for size in SIZES * TRIALS:
             counts = {"One voice": [], "One stray clip": [1], "Three clips of another": [3], "Three strangers": [1] * 3}
-            wanted = counts.get(kind, [size // 2])
+            wanted = counts.get(kind, [min(size, len(voice.seconds)) // 2])
             pool = anyone if kind in counts else second
             others = [pool[index] for index in random.choice(len(pool), len(wanted), replace=False)]
             yield [
-                (speaker, random.choice(len(speaker.seconds), count, replace=False))
+                (speaker, random.permutation(len(speaker.seconds))[:count])
                 for speaker, count in zip([voice, *others], [size, *wanted], strict=True)
             ]
 
 
 def report(voices: list[Speaker], strangers: list[Speaker]) -> None:
-    print("| Mix | Trials | Right number of voices | Own clips dropped | Others' clips kept |\n|---|---|---|---|---|")
+    print("| Mix | Trials | Training stops to ask | Own clips dropped | Others' clips kept |\n|---|---|---|---|---|")
     for kind in ("One voice", "One stray clip", "Three clips of another", "Three strangers", "Interview"):
-        right, dropped, kept = [], [], []
+        asked, dropped, kept = [], [], []
         for mix in mixes(kind, voices, strangers):
             seconds = np.concatenate([speaker.seconds[chosen] for speaker, chosen in mix])
             labels = cluster(np.concatenate([speaker.embeddings[chosen] for speaker, chosen in mix]), seconds)
             own = len(mix[0][1])
-            main = np.bincount(labels[:own]).argmax()
-            right.append(len(set(labels)) == len(mix))
-            dropped += list(labels[:own] != main)
-            kept += list(labels[own:] == main)
-        others = f"{np.mean(kept):.1%}" if kept else ""
-        print(f"| {kind} | {len(right)} | {np.mean(right):.0%} | {np.mean(dropped):.1%} | {others} |")
+            is_other = labels != np.bincount(labels[:own]).argmax()
+            asked.append(not are_stray_voices(is_other.sum(), len(labels)))
+            dropped += list(is_other[:own])
+            kept += list(~is_other[own:])
+        cells = (f"{sum(each):,} of {len(each):,}" if each else "" for each in (dropped, kept))
+        print(f"| {kind} | {len(asked)} | {sum(asked)} | {' | '.join(cells)} |")
 
 
 def main() -> None:

@@ -42,6 +42,7 @@ def own_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VOICEKILN_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("VOICEKILN_LOCKS", locks)
+        patch.setenv("VOICEKILN_CHECK_WHISPER", str(tmp_path_factory.getbasetemp() / "absent"))  # so, no download
         yield
     for process in psutil.process_iter(["environ"]):
         if process.pid != os.getpid() and (process.info["environ"] or {}).get("VOICEKILN_LOCKS") == locks:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import pytest
 import soundfile
 from scipy.signal import fftconvolve, lfilter
 
@@ -147,3 +148,28 @@ class Notes(Progress):
 
     def note(self, text, *, warning=False):
         self.notes.append(text)
+
+
+@pytest.fixture(scope="session")
+def tiny_whisper(tmp_path_factory):
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("whisper")
+    words = [*"abcdefgàh", *(f"Ġ{letter}" for letter in "abcdefgh")]
+    markers = [f"<|{name}|>" for name in ("endoftext", "startoftranscript", "en", "de", "transcribe", "notimestamps")]
+    ids = {token: index for index, token in enumerate(words + markers)}
+    end, start, english, german, task, plain = (ids[marker] for marker in markers)
+    transformers.WhisperTokenizer(vocab=ids, merges=[], extra_special_tokens=markers[1:]).save_pretrained(folder)
+    transformers.WhisperFeatureExtractor().save_pretrained(folder)
+    shape = {f"{side}_{part}": 1 for side in ("encoder", "decoder") for part in ("layers", "attention_heads")}
+    shape |= {"d_model": 16, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16, "init_std": 0.7, "vocab_size": len(ids)}
+    tokens = {"bos_token_id": end, "eos_token_id": end, "pad_token_id": end, "decoder_start_token_id": start}
+    torch.manual_seed(0)
+    model = transformers.WhisperForConditionalGeneration(transformers.WhisperConfig(**shape, **tokens))
+    languages = {"<|en|>": english, "<|de|>": german}
+    model.generation_config = transformers.GenerationConfig(
+        **tokens, lang_to_id=languages, task_to_id={"transcribe": task}, no_timestamps_token_id=plain
+    )
+    model.save_pretrained(folder)
+    return str(folder)

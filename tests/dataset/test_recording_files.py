@@ -83,5 +83,5 @@ def test_a_word_under_a_second_is_a_clip_and_a_sentence_is_not(tmp_path, project
 def test_a_project_is_not_taken_for_recordings(tmp_path, library, project):
     bring(project, write(tmp_path / "data", {"a.wav": 0}))
     for path in (zipped(project.folder, tmp_path / "ada.zip"), project.folder):
-        with pytest.raises(InputError, match="Open a project"):
+        with pytest.raises(InputError, match="drop its zip on the page"):
             bring(library.create(f"from{path.suffix[1:]}"), path)

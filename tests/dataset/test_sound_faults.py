@@ -9,7 +9,7 @@ from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import rms
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
-from voicekiln.runs.proposal import propose
+from voicekiln.runs.plan import Request, plan_run
 
 
 def test_depth_channels_and_rate_leave_level_and_length_alone(tmp_path, project):
@@ -65,7 +65,7 @@ def test_with_nothing_usable_preparing_and_training_are_refused_with_the_reasons
     with pytest.raises(InputError, match=r"No clip is usable.*b is missing.*0 bytes"):
         bring(project, data)
     with pytest.raises(InputError, match="no clips"):
-        propose(project, "piper", {})
+        plan_run(project, Request("piper", {}))
     assert len(bring(project, write(data, {"a.wav": 0}))["clips"]) == 1
 
 

@@ -15,31 +15,6 @@ from voicekiln.progress import SILENT
 from voicekiln.workflows.dataset import add_recordings
 
 
-@pytest.fixture(scope="module")
-def tiny_whisper(tmp_path_factory):
-    import torch
-    import transformers
-
-    folder = tmp_path_factory.mktemp("whisper")
-    words = [*"abcdefgàh", *(f"Ġ{letter}" for letter in "abcdefgh")]
-    markers = [f"<|{name}|>" for name in ("endoftext", "startoftranscript", "en", "de", "transcribe", "notimestamps")]
-    ids = {token: index for index, token in enumerate(words + markers)}
-    end, start, english, german, task, plain = (ids[marker] for marker in markers)
-    transformers.WhisperTokenizer(vocab=ids, merges=[], extra_special_tokens=markers[1:]).save_pretrained(folder)
-    transformers.WhisperFeatureExtractor().save_pretrained(folder)
-    shape = {f"{side}_{part}": 1 for side in ("encoder", "decoder") for part in ("layers", "attention_heads")}
-    shape |= {"d_model": 16, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16, "init_std": 0.7, "vocab_size": len(ids)}
-    tokens = {"bos_token_id": end, "eos_token_id": end, "pad_token_id": end, "decoder_start_token_id": start}
-    torch.manual_seed(0)
-    model = transformers.WhisperForConditionalGeneration(transformers.WhisperConfig(**shape, **tokens))
-    languages = {"<|en|>": english, "<|de|>": german}
-    model.generation_config = transformers.GenerationConfig(
-        **tokens, lang_to_id=languages, task_to_id={"transcribe": task}, no_timestamps_token_id=plain
-    )
-    model.save_pretrained(folder)
-    return str(folder)
-
-
 def test_a_batch_gives_what_each_sound_gives_alone(tiny_whisper):
     whisper = Transcriber(tiny_whisper)
     sounds = [(spoken(1, 0), RATE), (spoken(2.5, 1), RATE), (spoken(1.5, 2), RATE)]
@@ -49,6 +24,23 @@ def test_a_batch_gives_what_each_sound_gives_alone(tiny_whisper):
     assert whisper.transcribe(sounds[:1])[0].language in ("en", "de")
     with pytest.raises(InputError, match="does not know the language"):
         whisper.transcribe(sounds, "xx")
+
+
+def test_a_texts_likelihood_is_the_one_that_the_whole_model_gives(tiny_whisper):
+    """The encoder is run layer by layer, to take less than 30 s."""
+    import torch
+
+    whisper, sound = Transcriber(tiny_whisper), np.resize(spoken(1, 0), 30 * RATE - 1)
+    tokens = [whisper._tokenizer.encode(text, add_special_tokens=False) for text in (" abc de", " f")]
+    with torch.inference_mode():
+        states = whisper._encode_unpadded([sound])
+        torch.testing.assert_close(states, whisper._encode(sound))
+        found = whisper._log_probabilities(states.expand(2, -1, -1), tokens, "de")
+        for each, log_probabilities in zip(tokens, found, strict=True):
+            labels = torch.tensor([whisper._prompt("de") + each])
+            logits = whisper._model(encoder_outputs=(states,), labels=labels).logits[0].log_softmax(-1)
+            assert log_probabilities == pytest.approx(logits[range(len(logits)), labels[0]][3:].numpy(), abs=1e-4)
+    assert whisper.fits([np.zeros(RATE - 1, np.float32)], ["abc"], "en") == pytest.approx([0], abs=1e-4)
 
 
 def test_loose_clips_get_text_from_the_chosen_model(tmp_path, project, tiny_whisper):

@@ -7,9 +7,9 @@ from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import inspect
 from voicekiln.progress import Progress
-from voicekiln.runs.proposal import propose
-from voicekiln.workflows.commands import prepare_from_spec
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.workflows.dataset import add_recordings
+from voicekiln.workflows.runs import prepare_from_spec
 
 SOUNDS = {f"{name}.wav": seed for seed, name in enumerate("abc")}
 
@@ -41,7 +41,7 @@ def test_several_manifests_keep_their_split_and_nothing_is_transcribed(project, 
     folder = write(tmp_path / "data", SOUNDS | lists)
     spec = {"name": "ada", "recipe": recipe, "data": [str(folder / name) for name in lists]}
     prepare_from_spec(project, Progress(), spec)
-    assert [len(clips) for clips in propose(project, recipe, {}).snapshot.values()] == [2, 1]
+    assert [len(clips) for clips in plan_run(project, Request(recipe, {})).snapshot.values()] == [2, 1]
 
 
 def test_the_page_can_add_recordings_without_whisper(project, tmp_path):

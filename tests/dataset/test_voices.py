@@ -13,7 +13,7 @@ from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.workflows.dataset import add_recordings, keep_one_voice
 
-CENTRES = dict(zip(("host", "guest", "caller"), np.random.default_rng(0).normal(0, 1.3, (3, 200)), strict=True))
+CENTRES = dict(zip(("host", "guest", "caller"), np.random.default_rng(0).normal(0, 2.5, (3, 200)), strict=True))
 
 
 def embedding(speaker, seed, seconds=3):

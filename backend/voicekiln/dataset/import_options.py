@@ -15,6 +15,7 @@ WHISPER_BYTES = {
 }
 WHISPER_SIZES = tuple(WHISPER_BYTES)
 Column = Literal["audio", "text", "speaker", "description", "split", "start", "end", "duration", "skip"]
+TextChoice = Literal["transcribe", "matching", "keep"]
 _SEPARATOR_NAMES = {"pipe": "|", "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 
 
@@ -60,3 +61,14 @@ class ImportChoices(BaseModel):
         except (LookupError, ValueError):
             raise ValueError('this is not the name of a text encoding; try "cp1252"') from None
         return encoding
+
+
+class CheckChoices(BaseModel):
+    """Answers to the questions that the checks before training may ask."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    voice: str | None = Field(None, description='The one to keep, by its number or its speaker\'s name, or "all".')
+    texts: TextChoice | None = Field(
+        None, description='Wrong texts are written by Whisper ("transcribe"), left out ("matching") or used ("keep").'
+    )

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.fft import dct
 
-from voicekiln.audio.spectra import log_mel
+from voicekiln.audio.cepstra import speech_cepstra
 from voicekiln.audio.types import SCORING_RATE
 from voicekiln.errors import InputError
 from voicekiln.hub import cached_model, fetch_model
@@ -19,7 +18,6 @@ from voicekiln.progress import SILENT, Progress
 VERIFICATION_MODEL = "microsoft/wavlm-base-plus-sv"
 FALLBACK_MODEL = "facebook/wav2vec2-base-960h"
 EARLY_LAYERS = 2  # later ones encode content rather than the speaker
-CEPSTRUM_BANDS, CEPSTRUM_LENGTH = 76, 50  # of 80 bands: the top ones show only how the audio was resampled
 MIN_S, MAX_S = 1, 8
 HUB_TIMEOUT_S = 10
 
@@ -80,7 +78,7 @@ class LayerStatisticsEncoder(SpeakerEncoder):
         layers = self.model(inputs, output_hidden_states=True).hidden_states  # each (1, time, features)
         # The last layer tells real speakers apart best, but takes an early checkpoint's artefacts for another person.
         # The first layer and the MFCCs are robust to them.
-        cepstra = torch.from_numpy(_cepstra(inputs[0].cpu().numpy())).to(inputs)
+        cepstra = torch.from_numpy(speech_cepstra(inputs[0].cpu().numpy(), SCORING_RATE)).to(inputs)
         return torch.cat([_mean_over_std(frames) for frames in (layers[0][0], layers[-1][0], cepstra)])
 
 
@@ -92,13 +90,6 @@ def _mean_over_std(frames: torch.Tensor) -> torch.Tensor:
     return torch.nn.functional.normalize(
         torch.tanh(2 * frames.mean(0) / frames.std(0, correction=0).clamp_min(1e-6)), dim=0
     )
-
-
-def _cepstra(samples: np.ndarray) -> np.ndarray:
-    """MFCCs of the speech frames without c0, shaped (time, coefficients)."""
-    spectra = log_mel(samples, SCORING_RATE)[:CEPSTRUM_BANDS].T
-    levels_db = 10 * np.log10(np.exp(2 * spectra).sum(axis=1))
-    return dct(spectra[levels_db > np.percentile(levels_db, 95) - 26], norm="ortho")[:, 1:CEPSTRUM_LENGTH]
 
 
 def load_speaker_encoder(progress: Progress = SILENT, device: str = "cpu") -> SpeakerEncoder:

@@ -6,6 +6,7 @@ from typing import Any
 
 from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.dataset.checks.text_fit import measure_fits
 from voicekiln.dataset.checks.voices import group_voices, keep_voice, voice_groups
 from voicekiln.dataset.editor.corrections import correct_texts, held_clips
 from voicekiln.dataset.import_options import ImportChoices
@@ -76,6 +77,7 @@ def check(project: Project, progress: Progress, size: str | None = None, languag
     try:
         if voices := group_voices(project, progress):
             progress.note(f"Found {wording.count(voices, 'voice')}.")
+        measure_fits(project, progress)
         refresh_flags(project)
         compared = cross_check(project, progress, size, language)
         progress.note(f"Compared the text of {wording.count(compared, 'clip')} with what Whisper hears.")

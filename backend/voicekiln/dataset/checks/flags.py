@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from voicekiln.dataset.checks.text_fit import text_findings
 from voicekiln.dataset.signal_stats import OUTLINE_POINTS, Measures
 from voicekiln.dataset.text import agreement, letters
 from voicekiln.dataset.transcripts.whisper import CUT_SHORT
@@ -76,9 +77,14 @@ def refresh_flags(project: Project) -> None:
     included = [row for row in rows if row["state"] == "included"]
     usual, originals = _usual(included or rows), _originals(included)
     noisy_below_db = min(NOISY_BELOW_DB, usual.snr_db - 6)  # noise in every clip is for the verdict to tell
+    wrong_texts = {row["id"] for row in text_findings(project).wrong}
     updates = []
     for row in rows:
         flags = [*sound_flags(row["measures"], noisy_below_db), *_unusual(row, usual), *_text_flags(row, usual)]
+        if row["id"] in wrong_texts:
+            heard = f" Whisper hears: {row['heard']}" if row["heard"] else ""
+            flags = [flag for flag in flags if flag.kind != "text"]
+            flags.append(Flag("text", 3.7, f"The text is not what is said.{heard}"))
         if original := originals.get(row["id"]):
             flags.append(Flag("duplicate", 1.5, f"The same recording as {original}."))
         flags.sort(key=lambda flag: -flag.severity)

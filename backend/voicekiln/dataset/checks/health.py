@@ -10,6 +10,7 @@ from voicekiln import wording
 from voicekiln.audio.room import Room
 from voicekiln.dataset.checks.acoustics import faults, room_of_clips
 from voicekiln.dataset.checks.flags import KINDS, refresh_flags
+from voicekiln.dataset.checks.gate import has_passed, open_questions
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.limits import MAX_CLIP_S
 from voicekiln.project.project import Project
@@ -82,6 +83,9 @@ def verdict(project: Project, *, needs_text: bool = True) -> Verdict:
     total = totals(project)
     if not total.clips:
         return Verdict(False, "Not enough: there are no clips yet.")
+    if questions := open_questions(project):
+        causes = " ".join(question.cause for question in questions)
+        return Verdict(False, f"Not ready: {causes} Choose what to do under Health.")
     if not needs_text:
         amount = f"{wording.duration(total.seconds)} of sound, and this recipe needs no transcripts"
         if total.seconds < LEAST_MINUTES * 60:
@@ -94,7 +98,8 @@ def verdict(project: Project, *, needs_text: bool = True) -> Verdict:
             False, f"Not ready: {total.untranscribed:,} of {total.clips:,} clips have no text. Transcribe them."
         )
     found = faults(room) if (room := _room(project)) else []
-    amount = f"{wording.duration(total.sound_seconds)} of {'' if found else 'clean, '}transcribed speech"
+    is_clean = not found and has_passed(project)
+    amount = f"{wording.duration(total.sound_seconds)} of {'clean, ' if is_clean else ''}transcribed speech"
     if total.seconds - total.sound_seconds > 0.05 * total.seconds:
         amount += f" (and {wording.duration(total.seconds - total.sound_seconds)} that is flagged or has no text)"
     minutes = total.sound_seconds / 60

@@ -2,47 +2,76 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from voicekiln.audio.levels import trim_silence
+from voicekiln import wording
+from voicekiln.audio.cepstra import SPEECH_WITHIN_DB, speech_cepstra
+from voicekiln.audio.levels import amplify, frame_levels_db, trim_silence
 from voicekiln.dataset.checks.speaker_clusters import cluster
-from voicekiln.dataset.clip_audio import load_sound
+from voicekiln.dataset.clip_audio import is_intact, load_sound
 from voicekiln.dataset.history import editing
+from voicekiln.dataset.transcripts.whisper import RATE, Transcriber, checking_model
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 
-RATE = 16000
-EMBEDDED_S = 4  # of each clip
 FEWEST_CLIPS = 6  # fewer do not show how much one voice varies
 CONFIRMED = 0  # the user says that it is the main voice, whatever a check finds
 ANOTHER_VOICE = "it is in another voice than the one that was kept"
-_SAVE_EVERY = 20
+ANOTHER_SPEAKER = "it is by another speaker than the one that was kept"
+_SAVE_EVERY = 50
+
+Name = TypeVar("Name", int, str)
 
 
 @dataclass(frozen=True)
-class VoiceGroup:
-    number: int  # 1 has the most speech
+class VoiceGroup(Generic[Name]):
+    name: Name  # a speaker's, or a voice's number: 1 has the most speech
     clips: int
     seconds: float
     included_s: float
     example: str  # an audio file
+    example_name: str
+
+    @property
+    def number(self) -> Name:
+        return self.name
+
+    @property
+    def label(self) -> str:
+        name = f"Voice {self.name}" if isinstance(self.name, int) else self.name
+        return f"{name}: {wording.count(self.clips, 'clip')}, {wording.duration(self.seconds)}"
+
+    @property
+    def described(self) -> str:
+        name = f"voice {self.name}" if isinstance(self.name, int) else self.name
+        return f"{name} ({wording.count(self.clips, 'clip')}, such as {self.example_name})"
 
 
-def voice_groups(project: Project) -> list[VoiceGroup]:
+def voice_groups(project: Project) -> list[VoiceGroup[int]]:
+    return _groups(project, "voice", "voice > 0", "voice")
+
+
+def speaker_groups(project: Project) -> list[VoiceGroup[str]]:
+    """By the names that the data gives."""
+    return _groups(project, "speaker", "speaker IS NOT NULL", "total(seconds) DESC")
+
+
+def _groups(project: Project, column: str, condition: str, order: str) -> list[VoiceGroup[Any]]:
     # With one min(), SQLite takes the other plain columns from that row: a clip of a good length.
     rows = project.query(
-        "SELECT voice, count(*) AS clips, total(seconds) AS seconds, total(seconds * (state = 'included')) AS used, "
-        "audio, min(abs(seconds - 6)) FROM current_clips WHERE voice > 0 GROUP BY voice ORDER BY voice"
+        f"SELECT {column} AS who, count(*), total(seconds), total(seconds * (state = 'included')), audio, name, "
+        f"min(abs(seconds - 6)) FROM current_clips WHERE {condition} GROUP BY {column} ORDER BY {order}"
     )
-    return [VoiceGroup(row["voice"], row["clips"], row["seconds"], row["used"], row["audio"]) for row in rows]
+    return [VoiceGroup(*list(row.values())[:-1]) for row in rows]
 
 
 def main_voice(project: Project) -> int | None:
     """The one with the most speech in use."""
     groups = voice_groups(project)
-    return max(groups, key=lambda group: group.included_s).number if groups else None
+    return max(groups, key=lambda group: group.included_s).name if groups else None
 
 
 def unchecked_clips(project: Project) -> int:
@@ -53,6 +82,7 @@ def unchecked_clips(project: Project) -> int:
 def group_voices(project: Project, progress: Progress) -> int:
     """Give each clip the number of its voice, 1 for the one with the most speech. Returns how many there are."""
     rows = project.query("SELECT id, audio FROM current_clips WHERE voice IS NOT ? ORDER BY position", CONFIRMED)
+    rows = [row for row in rows if is_intact(project, row["audio"])]  # tokenizing reports the others
     if len(rows) < FEWEST_CLIPS:
         progress.note(f"Voices are told apart from {FEWEST_CLIPS} clips on.")
         return 0
@@ -63,7 +93,7 @@ def group_voices(project: Project, progress: Progress) -> int:
     )
     sounding_s = {row["audio"]: row["seconds"] for row in lengths}
     seconds = np.array([sounding_s[audio] for audio in files])
-    labels = cluster(_embeddings(project, files, progress), np.minimum(seconds, EMBEDDED_S)).tolist()
+    labels = cluster(_embeddings(project, files, progress), seconds).tolist()
     speech: Counter[int] = Counter()
     for label, length in zip(labels, seconds, strict=True):
         speech[label] += length
@@ -90,26 +120,45 @@ def keep_voice(project: Project, voice: int) -> int:
     return len(others)
 
 
-def embedded_part(samples: np.ndarray) -> np.ndarray:
-    return trim_silence(samples, RATE, keep_s=0.05)[: EMBEDDED_S * RATE]
+def keep_speaker(project: Project, speaker: str) -> int:
+    """The same for a speaker whom the data names."""
+    rows = project.query("SELECT id, speaker, state, reason FROM current_clips WHERE speaker IS NOT NULL")
+    others = [row["id"] for row in rows if row["speaker"] != speaker and row["state"] == "included"]
+    with editing(project, f"keeping only {speaker}") as edit:
+        for clip_id in others:
+            edit.change(clip_id, state="excluded", reason=ANOTHER_SPEAKER)
+        for row in rows:
+            if row["speaker"] == speaker and row["reason"] == ANOTHER_SPEAKER:
+                edit.change(row["id"], state="included", reason=None)
+    return len(others)
+
+
+def voice_features(whisper: Transcriber, samples: np.ndarray) -> np.ndarray:
+    """The means and spreads, over the speech, of the cepstrum and of Whisper's first features.
+
+    The speaker encoder that scores likeness takes far too long to run before every training.
+    """
+    samples = amplify(trim_silence(samples, RATE, keep_s=0.1), 100)
+    levels_db = frame_levels_db(samples, RATE)
+    levels_db = levels_db[: len(levels_db) // 2 * 2].reshape(-1, 2).max(axis=1)
+    speech = np.flatnonzero(levels_db > np.percentile(levels_db, 95) - SPEECH_WITHIN_DB)
+    parts = whisper.front_end(samples)[speech], speech_cepstra(samples, RATE)
+    return np.concatenate([np.r_[frames.mean(axis=0), np.log(frames.std(axis=0) + 1e-6)] for frames in parts])
 
 
 def _embeddings(project: Project, audio_files: list[str], progress: Progress) -> np.ndarray:
-    from voicekiln.devices import choose_device
-    from voicekiln.pretrained.speaker_encoder import load_speaker_encoder
-
-    progress.update("Loading the speaker model")
-    encoder = load_speaker_encoder(progress, choose_device("auto"))
-    stored = project.query("SELECT audio, features FROM sound_voices WHERE model = ?", encoder.description)
+    model = checking_model("tiny")
+    stored = project.query("SELECT audio, features FROM sound_voices WHERE model = ?", model)
     known = {row["audio"]: row["features"] for row in stored}
     missing = [audio for audio in dict.fromkeys(audio_files) if audio not in known]
+    whisper = None
     for start in range(0, len(missing), _SAVE_EVERY):
+        whisper = whisper or Transcriber(model, progress)
         progress.update("Listening for voices", start, len(missing))
         rows = []
         for audio in missing[start : start + _SAVE_EVERY]:
-            samples = embedded_part(load_sound(project, audio, RATE)[0])
-            known[audio] = encoder.embed(samples).astype(np.float32).tobytes()
-            rows.append((audio, known[audio], encoder.description))
+            known[audio] = voice_features(whisper, load_sound(project, audio, RATE)[0]).astype(np.float32).tobytes()
+            rows.append((audio, known[audio], model))
         with project.transaction() as db:
             db.conn.executemany("INSERT OR REPLACE INTO sound_voices VALUES (?, ?, ?)", rows)
     return np.array([np.frombuffer(known[audio], np.float32) for audio in audio_files])

@@ -8,6 +8,7 @@ from typing import Any
 
 from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.dataset.checks.gate import forget_questions
 from voicekiln.dataset.checks.health import verdict
 from voicekiln.dataset.file_tree import list_tree, printable, require_exists
 from voicekiln.dataset.files import File
@@ -79,6 +80,7 @@ def prepare(
     )
     if not result["clips"]:
         raise InputError(nothing_usable(result["rejected"]))
+    forget_questions(project)  # project.json may answer them now
     judged = verdict(project, needs_text=transcribe)
     progress.note(judged.text, warning=judged.warns)
     return result

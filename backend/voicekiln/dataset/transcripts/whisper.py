@@ -1,6 +1,8 @@
 """Whisper through transformers. torch is imported only once a Transcriber is made."""
 
 import inspect
+import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -42,6 +44,11 @@ def model_name(size: str) -> str:
     return size
 
 
+def checking_model(size: str) -> str:
+    """The one that the checks use in place of this size."""
+    return os.environ.get("VOICEKILN_CHECK_WHISPER") or model_name(size)
+
+
 def whisper_language(language: str) -> str:
     family = language.replace("-", "_").split("_")[0].lower()
     return _WHISPER_CODES.get(family, family)
@@ -76,7 +83,7 @@ class Transcriber:
     def transcribe(self, sounds: Sequence[tuple[np.ndarray, int]], language: str | None = None) -> list[Heard]:
         """What is said in each (samples, rate). Without a language, each sound's own is detected."""
         language = language and whisper_language(language)
-        if language and language not in (self._languages or ["en"]):
+        if language and not self.knows(language):
             raise InputError(
                 f'This Whisper does not know the language "{language}". Give the clips their text in a metadata.csv, '
                 "or choose a Whisper model that was tuned for the language."
@@ -86,6 +93,74 @@ class Transcriber:
         batches = (windows[start : start + BATCH_SIZE] for start in range(0, len(windows), BATCH_SIZE))
         heard = iter([result for batch in batches for result in self._hear(batch, language)])
         return [_joined([next(heard) for _ in part]) for part in parts]
+
+    def knows(self, language: str) -> bool:
+        return whisper_language(language) in (self._languages or ["en"])
+
+    def front_end(self, samples: np.ndarray) -> np.ndarray:
+        """The output of the encoder's convolutions, shaped (frames of 20 ms, features). It holds the voice's timbre."""
+        import torch
+
+        with torch.inference_mode():
+            return self._convolved([samples])[0].float().cpu().numpy()
+
+    def fits(self, sounds: Sequence[np.ndarray], texts: Sequence[str], language: str) -> list[float]:
+        """By how many nats a token each text is likelier after its sound than after silence. Sounds are at `RATE`.
+
+        It is about 6 for clear speech, 2 or 3 where Whisper would mishear much, and under 1 for another's text.
+        Nothing is decoded, so the sounds need no padding to 30 s, which makes this many times faster than `transcribe`.
+        """
+        import torch
+
+        with torch.inference_mode():
+            tokens = [self._tokenizer.encode(f" {text}", add_special_tokens=False) for text in texts]
+            tokens = [each[: self._longest_text()] for each in tokens]
+            heard = self._log_probabilities(self._encode_unpadded(sounds), tokens, language)
+            silence = self._encode_unpadded([np.zeros(RATE - 1, np.float32)]).expand(len(sounds), -1, -1)
+            unheard = self._log_probabilities(silence, tokens, language)
+        fits = []
+        for each, with_sound, without in zip(tokens, heard, unheard, strict=True):
+            pieces = self._tokenizer.batch_decode([[token] for token in each])
+            spoken = [any(c.isalnum() or c == "\ufffd" for c in piece) for piece in pieces]  # or part of a letter
+            fits.append(float((with_sound - without)[spoken if any(spoken) else slice(None)].mean()))
+        return fits
+
+    def _convolved(self, sounds: Sequence[np.ndarray]) -> Any:
+        from torch.nn.functional import gelu
+
+        # Up to a whole half second, since torch holds on to memory for each length that it meets.
+        length = min(math.ceil((max(map(len, sounds)) + 1) / RATE * 2) * RATE // 2, WINDOW_S * RATE)
+        loud = [amplify(samples, 100) for samples in sounds]
+        features = self._features(loud, sampling_rate=RATE, return_tensors="pt", max_length=length).input_features
+        encoder = self._model.model.encoder
+        return gelu(encoder.conv2(gelu(encoder.conv1(features.to(self._device, self._dtype))))).transpose(1, 2)
+
+    def _encode_unpadded(self, sounds: Sequence[np.ndarray]) -> Any:
+        """The encoder's own `forward` takes nothing but 30 s."""
+        encoder, states = self._model.model.encoder, self._convolved(sounds)
+        states = states + encoder.embed_positions.weight[: states.shape[1]]
+        for layer in encoder.layers:
+            states = layer(states, None)
+        return encoder.layer_norm(states)
+
+    def _log_probabilities(self, states: Any, tokens: list[list[int]], language: str) -> list[np.ndarray]:
+        """Of each of these tokens, given those before it."""
+        import torch
+
+        prompt = [self._rules.decoder_start_token_id, *self._prompt(whisper_language(language))]
+        rows = [torch.tensor(prompt + each, device=self._device) for each in tokens]
+        inputs = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
+        hidden = self._model.model.decoder(inputs, encoder_hidden_states=states, use_cache=False).last_hidden_state
+        before = torch.cat([hidden[index, len(prompt) - 1 : len(row) - 1] for index, row in enumerate(rows)])
+        wanted = torch.cat([row[len(prompt) :] for row in rows])
+        losses = torch.nn.functional.cross_entropy(self._model.proj_out(before).float(), wanted, reduction="none")
+        return [-part.cpu().numpy() for part in losses.split([len(each) for each in tokens])]
+
+    def _prompt(self, language: str) -> list[int]:
+        """The tokens that follow the first."""
+        if not self._languages:
+            return [self._plain_text]
+        return [self._languages[language], self._rules.task_to_id["transcribe"], self._plain_text]
 
     def _hear(self, windows: list[np.ndarray], language: str | None) -> list[Heard]:
         import torch
@@ -125,15 +200,14 @@ class Transcriber:
     def _prompts(self, logits: Any, language: str | None) -> tuple[list[list[int]], list[str]]:
         """The tokens that follow the first, and each sound's language."""
         if not self._languages:
-            return [[self._plain_text]] * len(logits), ["en"] * len(logits)
+            return [self._prompt("en")] * len(logits), ["en"] * len(logits)
         codes = list(self._languages)
         chances, best = logits[:, list(self._languages.values())].softmax(-1).max(-1)
         detected = [
             language if language and chance < _SURE_OF_LANGUAGE else codes[index]
             for chance, index in zip(chances.tolist(), best.tolist(), strict=True)
         ]
-        task = self._rules.task_to_id["transcribe"]
-        return [[self._languages[language or code], task, self._plain_text] for code in detected], detected
+        return [self._prompt(language or code) for code in detected], detected
 
     def _write(self, states: Any, tokens: Any, cache: Any, limits: list[int]) -> list[list[tuple[int, float]]]:
         """Greedy decoding, as (token, log probability). Unlike `generate`, it drops rows that have ended."""
