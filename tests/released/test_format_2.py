@@ -5,7 +5,9 @@ It has two Kokoro runs, and a corrected book that was narrated before the second
 
 import json
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -58,6 +60,15 @@ def test_an_upgrade_that_was_cut_short_is_made_again(folder):
     (folder / "project.db").write_bytes(database)
     [book] = internals.list_narrations(internals.Project.at(folder))
     assert all(row.audio for row in internals.overview(book, "", False, 1).rows)
+
+
+def test_a_bark_export_forgets_the_folder_of_its_base(folder):
+    with closing(sqlite3.connect(folder / "project.db")) as db, db:
+        db.execute("UPDATE runs SET recipe = 'bark' WHERE id = 'run-001'")
+    (config := folder / "exports/run-001/bark/config.json").parent.mkdir()
+    config.write_text(json.dumps({"codec_config": {"_name_or_path": r"C:\Users\ann\bark", "layers": 2}}))
+    internals.Project.at(folder)
+    assert json.loads(config.read_text()) == {"codec_config": {"_name_or_path": "", "layers": 2}}
 
 
 def test_it_speaks_with_the_voice_and_pronunciations_that_it_had(folder):

@@ -33,6 +33,7 @@ def format_3(db: Database) -> None:
     folder = Path(db.execute("PRAGMA database_list").fetchone()[2]).resolve().parent
     upgrades.add_export_checksums(db, folder)
     upgrades.unquote_recordings(db, folder)
+    upgrades.drop_base_paths(db, folder)
     narrations.pin_voices(db)
 
 

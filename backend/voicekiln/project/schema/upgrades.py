@@ -15,11 +15,6 @@ EARLIER_SETTINGS: dict[str, dict[str, Any]] = {
     "*": {"normalize_text": False},
     "piper": {"remove_room": False, "method": "vits"},
 }
-RETRAINED_DIFFERENTLY = ("kokoro",)  # recipes whose tokens or losses have changed
-RESUMES_DIFFERENTLY = (
-    "An earlier Voicekiln began this run, and trained differently. The run goes on from its last checkpoint, "
-    "but not exactly as it would have."
-)
 
 
 def complete_run_settings(db: Database) -> None:
@@ -34,12 +29,6 @@ def complete_run_settings(db: Database) -> None:
         earlier[run["id"]] = requested, settings
         columns = [json.dumps(requested), json.dumps(settings), run["id"]]
         db.execute("UPDATE runs SET requested = ?, settings = ? WHERE id = ?", columns)
-        if run["recipe"] in RETRAINED_DIFFERENTLY and run["steps"] and not run["trained"]:
-            db.execute(
-                "INSERT INTO notes (job, text, warning) "
-                "SELECT job, ?, 1 FROM run_jobs WHERE run = ? ORDER BY job DESC LIMIT 1",
-                [RESUMES_DIFFERENTLY, run["id"]],
-            )
 
 
 def record_voice_in_use(db: Database) -> None:
@@ -65,6 +54,14 @@ def unquote_recordings(db: Database, folder: Path) -> None:
                 partial.write_bytes(re.sub(check, rb"\g<1>" + summary.encode(), card.read_bytes()))
         for archive in _files_within(folder, f"exports/{row['run']}.zip"):
             remove(archive)  # made again when it is next wanted
+
+
+def drop_base_paths(db: Database, folder: Path) -> None:
+    """A Bark export's config named the folder of its base, and so the user."""
+    for (run_id,) in db.execute("SELECT id FROM runs WHERE recipe = 'bark'").fetchall():
+        for config in _files_within(folder, f"exports/{run_id}/bark/config.json"):
+            with replacing(config) as partial:
+                partial.write_bytes(re.sub(rb'("_name_or_path": )"(?:[^"\\]|\\.)*"', rb'\1""', config.read_bytes()))
 
 
 def add_export_checksums(db: Database, folder: Path) -> None:
