@@ -19,11 +19,12 @@ HELLO = {"model": "tts-1", "voice": "ada", "input": "Hello."}
 @pytest.mark.slow
 def test_serve_prints_its_address_takes_the_key_from_the_environment_and_ends_on_a_signal(library, project):
     export_humming(project)
-    command = [*APP, "--serve", "--port", "0", "--json", "--projects", library.folder]
+    export_humming(library.create("bob"))
+    command = [*APP, "--serve", "--voice", "ada", "--port", "0", "--json", "--projects", library.folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"VOICEKILN_API_KEY": "key"}) as server:
         try:
             report = json.loads(server.stdout.readline())
-            assert (report["voices"], report["wyoming"]) == (["ada"], None)
+            assert (report["voices"], report["default_voice"], report["wyoming"]) == (["ada", "bob"], "ada", None)
             url = f"{report['url']}/audio/speech"
             assert httpx.post(url, json=HELLO).status_code == 401
             assert decoded(httpx.post(url, json=HELLO, headers={"authorization": "Bearer key"}).content).any()

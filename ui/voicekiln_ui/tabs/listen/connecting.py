@@ -26,7 +26,9 @@ def build(listen: ListenContext) -> None:
     with gr.Column():
         switch = gr.Checkbox(label="Serve my voices", info="To programs on this computer.")
         network = gr.Checkbox(label="To other computers too", info="They will need a key.")
-        wyoming = gr.Checkbox(label="To Home Assistant too", info="If it runs elsewhere, tick both. It has no login.")
+        wyoming = gr.Checkbox(
+            label="To Home Assistant too", info="If it runs elsewhere, tick the one above too. It has no login."
+        )
         key = gr.Checkbox(label="Ask for a key", info="Web pages and browser extensions are answered only with one.")
         default = Picker("Default voice", info="For the others, type their name in the program.", visible=False)
     with gr.Row(elem_id="serving-addresses"):
@@ -39,7 +41,7 @@ def build(listen: ListenContext) -> None:
     def draw(_: Project) -> dict[Any, Any]:
         at = server.serving()
         values = [at.url, at.api_key, at.wyoming] if at else [None] * len(fields)
-        drawn = {
+        drawn: dict[Any, Any] = {
             field: gr.update(value=value, visible=bool(value)) for field, value in zip(fields, values, strict=True)
         }
         chosen, voices = server.choices(), list(served_voices(app.library)) if at else []
