@@ -25,9 +25,9 @@ from tests.browser.driving import Server
 from voicekiln.jobs.launch import submit, wait
 from voicekiln.library.projects import Library
 from voicekiln.project.project import Project
-from voicekiln.runs.plan import Request
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.runs.records import Run, get_run
-from voicekiln.workflows.runs import start_run, stop_run
+from voicekiln.workflows.runs import resume_run, stop_run
 
 SETTLING_STEPS = 5
 # A page that is resumed redraws its plots at once, so a turn shorter than its time between redraws overstates its cost.
@@ -82,7 +82,8 @@ def compare(library: Library, project: Project, turns: int) -> None:
     watched, unwatched, bare_times = [], [], []
     with Server(library, library.folder / "server.log", echo=False) as server, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"]).new_page()
-        run = start_run(project, Request("piper", values))
+        run = plan_run(project, Request("piper", values)).record()
+        resume_run(run)
         server.visit(page, project.name, "train")
         reading_from(run, SETTLING_STEPS)
         page.locator(".js-plotly-plot .scatterlayer .trace").first.wait_for(state="attached")
@@ -108,7 +109,8 @@ def compare(library: Library, project: Project, turns: int) -> None:
 def check_estimate(project: Project, steps: int) -> None:
     values = {"steps": steps, "score": False, "device": "cpu"}
     estimate = wait(project, submit(project, "estimate", recipe_name="piper", values=values)).result["seconds"]
-    run = start_run(project, Request("piper", values))
+    run = plan_run(project, Request("piper", values)).record()
+    resume_run(run)
     wait(project, run.job().id)
     real = get_run(project, run.id).seconds_used
     print(f"Estimated {estimate:.0f} s, took {real:.0f} s, {estimate / real - 1:+.0%}")

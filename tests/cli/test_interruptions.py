@@ -115,9 +115,11 @@ def test_a_full_disk_stops_cleanly(tmp_path, recordings, library, tiny_settings,
 
 
 def test_runs_of_two_projects_take_turns_on_the_device(tmp_path, stocked_project, library, tiny_settings):
-    first = start_run(stocked_project, Request("piper", tiny_settings() | ENDLESS))
-    assert start_run(stocked_project, Request("piper", tiny_settings() | ENDLESS)).id == first.id
+    request = Request("piper", tiny_settings() | ENDLESS)
+    start_run(stocked_project, request)
     run_past(library, 0)
+    (first,) = list_runs(stocked_project)
+    assert start_run(stocked_project, request).id == first.id
     front = start_app(tmp_path, "--train", write_spec(tmp_path, tiny_settings() | QUIET | {"steps": 1}, name="bo"))
     (second,) = eventually(lambda: library.exists("bo") and list_runs(library.open("bo")))
     eventually(lambda: second.status() == "queued" and "Waiting for another run" in second.job().activity)

@@ -57,6 +57,7 @@ def test_it_reads_the_same_however_an_editor_saved_it(read, encoding, newline):
             GOOD | {"permission": [1]},
             r"^The key .permission. cannot be \[1\]: it should be true or false or text in quotes.$",
         ),
+        (GOOD | {"checks": {"text": "keep"}}, 'Unknown key "text". Did you mean "texts"'),
         (GOOD | {"pronunciations": ["Siobhan"]}, "it should be an object, such as"),
         (GOOD | {"pronunciations": {"a=b": "c"}}, 'pronunciation of "a=b"'),
         (GOOD | {"pronunciations": {"Siobhan": " "}}, "a word on each side"),

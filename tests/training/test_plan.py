@@ -125,6 +125,31 @@ def test_nor_on_half_of_project_jsons_data(project, tmp_path, submitted):
     assert trained(project, data=data[:1]).clips == 12
 
 
+def test_both_fronts_check_the_clips_before_the_run_takes_them(stocked_project, submitted, monkeypatch):
+    def check(project, progress, choices, **_):
+        asked.append(choices.texts)
+        leave_out_a_clip(project)
+
+    asked = []
+    monkeypatch.setattr(runs, "check_clips", check)
+    assert start_run(stocked_project, Request("toy", {"steps": 1})) is None
+    train_request(stocked_project, NoteCollector(), **submitted[0])
+    trained(stocked_project, checks={"texts": "matching"})
+    trained(stocked_project, settings={"continue_from": "run-002", "steps": 2})
+    assert asked == [None, "matching"] and [run.clips for run in list_runs(stocked_project)] == [10, 10, 11]
+
+
+def test_two_speakers_stop_project_json_until_it_chooses(project, recordings, monkeypatch):
+    monkeypatch.setattr(ChoosingRecipe, "speakers", "one")
+    rows = [line.split("|") for line in (recordings / "metadata.csv").read_text().splitlines()]
+    listed = [f"{row[0]}|{'ann' if number < 7 else 'bob'}|{row[-1]}" for number, row in enumerate(rows)]
+    (recordings / "metadata.csv").write_text("\n".join(listed))
+    with pytest.raises(InputError, match="The data names 2 speakers"):
+        trained(project, data=[str(recordings)])
+    assert not list_runs(project)
+    assert trained(project, data=[str(recordings)], checks={"voice": "ann"}).clips == 7
+
+
 def test_a_finished_run_is_repeated_only_when_asked(train_toy, submitted):
     run = train_toy(steps=1)
     with pytest.raises(AlreadyTrained, match="run-001"):

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from voicekiln.contract.registry import get_recipe
+from voicekiln.dataset.checks.gate import check_clips, needs_check
 from voicekiln.dataset.clips import included_clips
+from voicekiln.dataset.import_options import CheckChoices
 from voicekiln.dataset.languages import GUESSED, language_name
 from voicekiln.errors import InputError
 from voicekiln.exporting.card import record_permission
@@ -50,11 +52,12 @@ def start_run(project: Project, request: Request) -> Run | None:
     else:
         with named_lock("start", project.folder):
             plan = plan_run(project, request)
-            if _takes_todays_clips(plan):
+            if is_new := _takes_todays_clips(plan):
                 _refuse_half_an_import(project)
-            run = _run_for(plan, SILENT)
-            resume_run(run)
-            return run
+            if not (is_new and needs_check(project, speakers=recipe.speakers, needs_text=recipe.needs_text)):
+                run = _run_for(plan, SILENT)
+                resume_run(run)
+                return run
     submit(project, "make", request=asdict(request))
     return None
 
@@ -110,7 +113,7 @@ def train_as_rank_zero(library: Library, spec: Spec) -> tuple[Project, int]:
 def train_request(project: Project, progress: Progress, request: dict[str, Any]) -> dict[str, Any]:
     """The job that `start_run` leaves."""
     _wait_for_clips(project, progress)
-    return _train(project, progress, Request(**request))
+    return _train(project, progress, Request(**request), CheckChoices())
 
 
 def prepare_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) -> dict[str, Any]:
@@ -125,7 +128,7 @@ def train_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) 
     if wanted.data or wanted.practice:
         _import(project, progress, wanted)
     try:
-        return _train(project, progress, Request(wanted.recipe, wanted.settings, wanted.repeat))
+        return _train(project, progress, Request(wanted.recipe, wanted.settings, wanted.repeat), wanted.checks)
     except AlreadyTrained as refusal:
         run = refusal.run
     from voicekiln.exporting.export import repair_export
@@ -135,10 +138,20 @@ def train_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) 
     return {"run": run.id}
 
 
-def _train(project: Project, progress: Progress, request: Request) -> dict[str, Any]:
-    plan = plan_run(project, request)
-    if _takes_todays_clips(plan):
+def _train(project: Project, progress: Progress, request: Request, choices: CheckChoices) -> dict[str, Any]:
+    recipe, plan = get_recipe(request.recipe), plan_run(project, request)
+    if is_new := _takes_todays_clips(plan):
         _refuse_half_an_import(project)
+    if not plan.settings.continue_from:
+        check_clips(
+            project,
+            progress,
+            speakers=recipe.speakers,
+            needs_text=recipe.needs_text,
+            choices=choices,
+            has_run=not is_new,
+        )
+        plan = plan_run(project, request)  # without the clips that the checks left out
     with named_lock("start", project.folder):
         run = _run_for(plan, progress)
         if progress.job_id is not None:

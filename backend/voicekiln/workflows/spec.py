@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.settings import NO_PARENT, budget_of, overridden, path_settings
-from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.import_options import CheckChoices, ImportChoices
 from voicekiln.errors import InputError, suggestion
 from voicekiln.files import write_json
 from voicekiln.library.projects import check_language, check_name
@@ -38,6 +38,7 @@ class Spec(BaseModel):
     preset: str | None = Field(None, description="One of the recipe's presets, which `settings` add to.")
     settings: dict[str, Any] = {}
     permission: bool | str | None = Field(None, description="That the speaker agrees to be cloned, for the model card.")
+    checks: CheckChoices = Field(CheckChoices(), description="What to do about several voices or wrong texts.")
     pronunciations: dict[str, str] = Field({}, description="How to say names. They join the project's own list.")
     practice: bool = Field(False, description="Make synthetic recordings to try things with.")
     repeat: bool = Field(False, description="Train again, even if a finished run has the same clips and settings.")

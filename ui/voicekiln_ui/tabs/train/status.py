@@ -40,6 +40,8 @@ def build(view: RunView) -> None:
     app = view.app
     app.live(_status_html, elem_id="run-status")
     app.on(gr.Button("Stop", elem_classes=app.when(_can_stop)).click, _stop)
+    queued = view.when(lambda run: jobs_without_run(run.project))
+    app.on(gr.Button("Cancel the new run", size="sm", elem_classes=queued).click, _cancel_queued)
     with gr.Column(elem_classes=view.when(lambda run: run.finished)):
         _add_next_steps(view)
     _add_remedies(view)
@@ -71,6 +73,12 @@ def _stop(project: Project) -> None:
     if run := focus.shown_run(project):
         stop_run(run)
     elif job := focus.waiting_job(project):
+        request_stop(project, job.id)
+
+
+def _cancel_queued(project: Project) -> None:
+    """A run is recorded only once its clips are checked, so until then it cannot be shown and stopped."""
+    for job in jobs_without_run(project)[-1:]:
         request_stop(project, job.id)
 
 
