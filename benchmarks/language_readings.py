@@ -1,10 +1,11 @@
 """How many everyday sentences are read wrongly in each language that has a table.
 
-    python benchmarks/language_readings.py [LANGUAGE...]
+    python benchmarks/language_readings.py [NAME...]
 
-readings/ holds 100 model-written, model-labelled sentences for each. {written>said|or said} gives the readings that
-count as right, a leading [es_MX] the region, and // the end of a sentence within a line. A line is right if its
-letters are those of a right reading, and both Voicekiln and espeak find as many sentences as it has.
+readings/ holds 100 model-written, model-labelled sentences for each, and French has a second hundred. {written>said|or
+said} gives the readings that count as right, a leading [es_MX] the region, and // the end of a sentence within a line.
+A line is right if its letters are those of a right reading, and both Voicekiln and espeak find as many sentences as it
+has.
 """
 
 import argparse
@@ -39,12 +40,12 @@ def misreading(line: str, family: str) -> str | None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("languages", nargs="*", default=sorted(file.stem for file in FOLDER.glob("*.txt")))
-    for family in parser.parse_args().languages:
-        lines = (FOLDER / f"{family}.txt").read_text("utf-8").splitlines()
-        wrong = [(line, said) for line in lines if (said := misreading(line, family))]
+    parser.add_argument("names", nargs="*", default=sorted(file.stem for file in FOLDER.glob("*.txt")))
+    for name in parser.parse_args().names:
+        lines = (FOLDER / f"{name}.txt").read_text("utf-8").splitlines()
+        wrong = [(line, said) for line in lines if (said := misreading(line, name[:2]))]
         print(
-            f"{family}: {len(wrong)} of {len(lines)} wrong",
+            f"{name}: {len(wrong)} of {len(lines)} wrong",
             *(f"  {line}\n    {said}" for line, said in wrong),
             sep="\n",
         )

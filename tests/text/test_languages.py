@@ -38,6 +38,7 @@ fr | Au XIXe siècle, Louis XIV et François Ier | Au dix-neuvième siècle, Lou
 fr | M. Dupont, MM. Roy et Li, et J. M. Coetzee | Monsieur Dupont, messieurs Roy et Li, et J M Coetzee
 fr | 21 pages, 1 livre, 12,50 €, 1,5 Md€ et 3 000 000 habitants | Vingt et une pages, un livre, douze euros cinquante, un virgule cinq milliard d'euros et trois millions d'habitants
 fr | Le 01/05/2024, appelez le 06 12 34 56 78. | Le premier mai deux mille vingt-quatre, appelez le zéro six, douze, trente-quatre, cinquante-six, soixante-dix-huit.
+fr | M. et Mme Roy ont 1,5 l d'eau 24h/24 pour 1,72 €/mois. | Monsieur et madame Roy ont un virgule cinq litre d'eau vingt-quatre heures sur vingt-quatre pour un euro soixante-douze par mois.
 fr_BE | 75 € pour 91 pages | Septante-cinq euros pour nonante et une pages
 it | È il 1° maggio e il dott. Rossi è qui. | È il primo maggio e il dottor Rossi è qui.
 it | 1 ora, 1 studente, 1 gatto e 1 o 2 compresse | Un'ora, uno studente, un gatto e una o due compresse
@@ -47,6 +48,8 @@ pt | O Sr. Silva e a Dra. Costa pagam R$ 5,00 às 14h30. | O senhor Silva e a do
 pt | 2 pessoas, 2 dias, 200 g, 2 mil casas e R$ 2,5 mi | Duas pessoas, dois dias, duzentos gramas, duas mil casas e dois vírgula cinco milhões de reais
 pt | D. Pedro II, no séc. XIX, tomava 3x ao dia, de 8/8h. | Dom Pedro segundo, no século dezenove, tomava três vezes ao dia, de oito em oito horas.
 pt | Em 2022 muitas das 2000 pessoas ouviram Rod Stewart. | Em dois mil e vinte e dois muitas das duas mil pessoas ouviram Rod Stewart.
+pt | A de 120 x 80 cm custa aprox. R$ 15 mil. | A de cento e vinte por oitenta centímetros custa aproximadamente quinze mil reais.
+pt | Franklin D. Roosevelt usou a versão 1.3.1. | Franklin D Roosevelt usou a versão um ponto três ponto um.
 pt_PT | 16 € ou 1.000.000.000 € em 01/05/2019 | Dezasseis euros ou mil milhões de euros em um de maio de dois mil e dezanove
 de | Dr. Weber wohnt in Nr. 5 und zahlt z. B. 5 Mio. Euro. | Doktor Weber wohnt in Nummer fünf und zahlt zum Beispiel fünf Millionen Euro.
 de | Am 3. Oktober war der 17. Versuch in der 2. Klasse ihr 1. Sieg. | Am dritten Oktober war der siebzehnte Versuch in der zweiten Klasse ihr erster Sieg.
@@ -56,6 +59,8 @@ de | Friedrich II. war müde von Karl V. | Friedrich der Zweite war müde von Ka
 de | Nimm 3x täglich 1 Tablette mit 1 Glas für 1 €. | Nimm dreimal täglich eine Tablette mit einem Glas für einen Euro.
 de | Mo.–Fr. 9–17 Uhr bei Fr. Roth, Hauptstr. 5 | Montag bis Freitag neun bis siebzehn Uhr bei Frau Roth, Hauptstraße fünf
 de | Sie kam 1-2 Mal zum 40-jährigen Fest der 1990er. | Sie kam ein bis zweimal zum vierzigjährigen Fest der neunzehn hundert neunziger.
+de | Jeder 4. Erwachsene hat 1 neue Couch. | Jeder vierte Erwachsene hat eine neue Couch.
+de | Er las Ciceros (106-43 v. Chr.) Briefe. | Er las Ciceros (ein hundert sechs bis drei und vierzig vor Christus) Briefe.
 de_CH | Fr. 20.– oder CHF 1'250.50 für 2.5 kg | Zwanzig Franken oder ein tausend zwei hundert fünfzig Franken fünfzig für zwei Komma fünf Kilogramm
 hi | डॉ. शर्मा ने ₹500 और ₹1,25,000 दिए। | डॉक्टर शर्मा ने पाँच सौ रुपये और एक लाख पच्चीस हज़ार रुपये दिए।
 hi | २६ जनवरी १९५० को 10:30 बजे 5वीं कक्षा | छब्बीस जनवरी उन्नीस सौ पचास को साढ़े दस बजे पाँचवीं कक्षा

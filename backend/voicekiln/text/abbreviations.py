@@ -47,8 +47,12 @@ def _listed(table: Table) -> Iterator[Abbreviation]:
     units = {unit.lower().rstrip(".") for unit in table.unit_names}
     for written, words in entries(table.leading).items():
         if len(written) == 2 and written.endswith("."):  # or else an initial
-            not_initial = rf"(?<!\w \p{{Lu}}\p{{Ll}}+ |\b\p{{Lu}}\.[ -]|{table.lettered})"
-            pattern = rf"{not_initial}{regex.escape(written)}(?= \p{{Lu}}[\p{{Ll}}'’])"
+            # Monsieur is far more common than the initial, also in "Bonjour M. Le Gall".
+            start, word = (
+                (r"\w ", "(?!)") if written == "M." else (rf"\b(?!{table.function_word})", table.function_word)
+            )
+            not_initial = rf"(?<!{start}\p{{Lu}}\p{{Ll}}+ |\b\p{{Lu}}\.[ -]|{table.lettered})"
+            pattern = rf"{not_initial}{regex.escape(written)}(?= (?!{word})\p{{Lu}}[\p{{Ll}}'’])"
         else:
             pattern = rf"{_cased(written, written.lower(), written.upper())}\.?"
             pattern += rf"|{_cased(written[:-1])}(?= \p{{Lu}})" if written.capitalize() in _OFTEN_WITHOUT_STOP else ""

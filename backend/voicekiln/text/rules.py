@@ -2,11 +2,12 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import regex
 
-Match = regex.Match[str]
-Rule = tuple[regex.Pattern[str], Callable[[Match], str] | str]
+Match: TypeAlias = regex.Match[str]
+Rule: TypeAlias = tuple[regex.Pattern[str], Callable[[Match], str] | str]
 
 ROMAN = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])"
 _ROMAN_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}

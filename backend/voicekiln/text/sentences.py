@@ -57,14 +57,14 @@ def ends_sentence(before: str, after: str) -> bool:
 def _ends_by_table(table: Table, head: str, mark: str, rest: str) -> bool:
     if regex.match(r"[—–-]? ?\p{Ll}", rest) and mark[0] not in "।॥":
         return False
-    if mark != ". ":
+    if mark not in (". ", ".) "):
         return True
     opens = regex.match(rf"\P{{L}}{{0,2}}(?=\p{{Lu}}){table.function_word}(?![.-])|[¿¡]", rest)
     for found, abbreviation in abbreviations_of(table).find(head + mark + rest):
         if found.start() < len(head) < found.end():
             if not abbreviation.can_end or len(head) + 1 < found.end():
                 return False
-            return bool(opens or (not table.capitalizes_nouns and regex.match(r"\W*\p{Lu}", rest)))
+            return bool(opens or (not table.capitalizes_nouns and regex.match(r"\W*\p{Lu}\p{L}", rest)))
     return not head.isdigit() and bool(opens or not table.goes_on(head, rest))  # digits alone number an item
 
 

@@ -22,7 +22,7 @@ def rules(table: Table) -> list[Rule]:
         rule(rf"{_START}(\d{{4}})-(\d\d)-(\d\d){_END}", lambda m: _date(table, m[3], m[2], m[1]) or m[0]),
         rule(
             rf"{_START}(\d\d?)([/.-])(\d\d?)\2(\d{{4}}|\d\d)(?![\w/]|[.,:]\d|-\d\d\b(?![/.]))",
-            lambda m: _date(table, m[1], m[3], m[4]) or _date(table, m[3], m[1], m[4]) or m[0],
+            lambda m: _date(table, m[1], m[3], m[4]) or (m[2] == "/" and _date(table, m[3], m[1], m[4])) or m[0],
         ),
         rule(rf"{_START}(\d\d?)(?:/(\d\d?){_END}|\.(\d\d?)\.(?!\d))", partial(_day_and_month, table)),
         rule(

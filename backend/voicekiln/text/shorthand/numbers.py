@@ -67,10 +67,12 @@ def _slash(table: Table, match: Match) -> str:
 def _range(table: Table, match: Match) -> str:
     low, high = (float(".".join(table.parse(number)[::2])) for number in (match[1], match[3]))
     are_years = len(match[1]) == 4 and len(match[3]) == 2 and high > low % 100
-    if low < high or are_years:
+    if are_years and high == low % 100 + 1:  # a season
+        joint = ""
+    elif low < high or are_years:
         joint = table.and_ if before(match, f"{any_word(table.between)} ") else table.to
     elif len(match[2]) == 1 and len(match[1]) < 4:
-        joint = table.versus
+        joint = table.versus if low < 20 else table.to  # a score, or years before Christ
     else:
         return match[0]
     return f"{match[1]} {joint} {match[3]}"
@@ -80,14 +82,15 @@ def _series(table: Table, match: Match) -> str:
     """A version such as 1.2.3, or a list without spaces."""
     if regex.fullmatch(NUMBER, match[0]):
         return match[0]
-    return match[0].replace(",", ", ").replace(".", f" {table.point} ")
+    parts = regex.sub(r"(?<!\d)[1-9]\d?(?=\.)", lambda part: table.spell(int(part[0])), match[0])  # it counts no points
+    return parts.replace(",", ", ").replace(".", f" {table.point} ")
 
 
 def _number(table: Table, match: Match) -> str:
     """The space after it is part of the match, as an elided word has none."""
     place = regex.compile(NUMBER).match(match.string, match.start())
     whole, mark, fraction = table.parse(place[0])
-    noun, touches = table.noun_after(place), (before(place, r"[^\s\p{P}]|\d[.,]"), after(place, r"\w"))
+    noun, touches = table.noun_after(place), (before(place, r"[^\s\p{P}]|\d[.,]"), after(place, r"[\w+=]"))
     is_padded = whole[0] == "0" and len(whole) > 1 and not (len(whole) == 2 and noun)
     if is_padded or len(whole) > (_MOST_UNGROUPED if place[0].isdigit() else _MOST_DIGITS):
         words = table.singly(whole)

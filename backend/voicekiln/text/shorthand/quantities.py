@@ -27,14 +27,15 @@ def rules(table: Table) -> list[Rule]:
         rule(r"(?<=\d)€(\d\d)\b", r",\1 €"),
         rule(rf"{prefix}((?:{NUMBER}[-–])?{NUMBER})({scale})( {of}(?:{name}|{sign})(?!\w| ?\d))?", _sign_after_amount),
         rule(
-            rf"{_AMOUNT} ?({either(scales)})(?:(?<=\w\w\.?){_END}|(?= ?{sign}| {table.of} ))",
+            rf"(?<!\p{{L}}){_AMOUNT} ?({either(scales)})(?:(?<=\w\w\.?){_END}|(?= ?{sign}| {table.of} ))",
             lambda m: f"{m[1]} {scales[m[2]].split('|')[table.is_many(m[1])]} ",
         ),
         rule(rf"(?<=\d ?(?:{large} )?)({large}) *{of}({sign})(?!\w)", partial(_large_sum, table, signs)),
         rule(rf"{_AMOUNT} ?({sign}|{name})(?!\w)", partial(_money, table, signs)),
         rule(rf"{_AMOUNT} ?({either(units)}){_END}(?:\.(?= \p{{Ll}}))?", partial(_measure, table, units)),
         rule(
-            rf"(?<=\d (?:{WORD} )?{WORD}) ?/ ?(?:({either(units)}){_END}|(?=\d|(?!{table.function_word})\w{{3}}))",
+            rf"(?<=\d (?:{WORD} )?[\p{{L}}\p{{M}}-]+) ?/ ?"
+            rf"(?:({either(units)}){_END}|(?=\d|(?!{table.function_word})\w{{3}}))",
             partial(_per, table, units),
         ),
         rule(rf"(?<![\w/.,])(\d\d?) 1/2 (?!{table.function_word})({WORD})", partial(_half_after_noun, table)),
@@ -80,7 +81,8 @@ def _money(table: Table, signs: dict[str, str], match: Match) -> str:
 
 def _measure(table: Table, units: dict[str, str], match: Match) -> str:
     amount, written = match.groups()
-    if regex.fullmatch(table.function_word, written) and after(match, rf" (?!{table.of} )\w"):  # "ha" is also a verb
+    is_word = len(written) > 1 and regex.fullmatch(table.function_word, written)  # such as "ha"
+    if (is_word and after(match, rf" (?!{table.of} )\w")) or (written == "x" and after(match, r" ?\d")):
         return match[0]
     if regex.fullmatch(r"\d*[1-9]0s", match[0]) and before(match, r"\b(?:los|años|anos) "):  # a decade
         return amount
@@ -89,6 +91,8 @@ def _measure(table: Table, units: dict[str, str], match: Match) -> str:
 
 
 def _per(table: Table, units: dict[str, str], match: Match) -> str:
+    if after(match, r"\d") and not table.noun_after(match, NUMBER):  # 24 h/24
+        return f" {table.over} "
     unit = table.unit(units[match[1]], False) if match[1] else ""
     return f" {table.linked(table.per, unit or match.string[match.end() :])}{unit}"
 

@@ -6,7 +6,8 @@ from voicekiln.text.tables.table import Table
 
 class French(Table):
     leading = """
-        M.=monsieur, M. le=monsieur le, M. de=monsieur de, MM.=messieurs, Mr.=monsieur, Mme=madame, Mmes=mesdames,
+        M.=monsieur, M. le=monsieur le, M. de=monsieur de,
+        M. et=monsieur et, MM.=messieurs, Mr.=monsieur, Mme=madame, Mmes=mesdames,
         Mlle=mademoiselle, Mlles=mesdemoiselles, Dr=docteur, Dre.=docteure, Pr.=professeur, Prof.=professeur,
         Me.=maître, Mgr=monseigneur, St=saint, Ste=sainte, av.=avenue, bd=boulevard, boul.=boulevard, pl.=place,
         fg=faubourg, p. ex.=par exemple, c.-à-d.=c'est-à-dire, càd=c'est-à-dire, cf.=voir, vs=versus, env.=environ,

@@ -63,6 +63,7 @@ class German(Table):
         \w+(?:e|ung|heit|keit|schaft|ion|tät|ik|ur|erei|erin|enz|anz) \w*(?:person|zahl|nacht|stadt|zeit|welt|hand|uhr)
         \w*(?:tür|frau|mutter|tochter|schwester|zwiebel|kartoffel|kapsel|tafel|gabel|schachtel|nummer|antwort|fahrt)
         \w*(?:arbeit|wahl|form|liga|staffel|kugel|bank|saison|dosis|pizza|insel|regel|schicht|partei|kraft|wurst|nuss)
+        \w*(?:nachricht|pflicht|schrift|haft|kunft|mail|kamera|firma|villa|party|feier|mauer|steuer|flucht|gefahr)
     """
     masculine = r"\w*(?:name|käse|auge|ende|gebäude|junge|kunde|kollege|byte|kaffee|tee|see|finale|buchstabe|stadion)"
     labels = """
@@ -90,7 +91,7 @@ class German(Table):
     first_day_is_ordinal = False  # its full stop makes it one
     says_decimals_singly = capitalizes_nouns = True
     currency_word = 1
-    breaks = r"(?<=hundert|tausend)\xad(?!ste$)|\xad(?=hundert|tausend|vierzig)"
+    breaks = r"(?<=hundert|tausend)\xad(?!ste$)|\xad(?=hundert|tausend|(?:und\xad)?vierzig)"
 
     def __init__(self, language: str) -> None:
         super().__init__(language)
@@ -142,9 +143,9 @@ class German(Table):
         noun = self.noun_after(match, r"(?:(?:,| bis| und| oder) \d+\.)*")
         gender, weekday = self._gender(noun), f"(?:{any_word(' '.join(self.days.values()))},? )?"
         lead = before(match, rf"(\w+ )?({any_word(self.articles)}|{_DATIVE}|{_ACCUSATIVE}) {weekday}{_EARLIER}")
-        word = lead[2].lower() if lead else ""
+        previous, word = (lead[1] or "", lead[2].lower()) if lead else ("", "")
         if word in ("der", "dieser", "jeder"):
-            ending = "n" if gender == "f" or regex.match(_DATIVE, lead[1] or "") else ""
+            ending = "n" if (gender == "f" and word != "jeder") or regex.match(_DATIVE, previous) else ""
         elif regex.fullmatch(f"die|das|ins|ans|aufs|jedes?|dieses?|{_EIN}e", word):
             ending = ""
         elif regex.fullmatch(_DATIVE, word):
@@ -191,7 +192,7 @@ class German(Table):
 
     def _article_ending(self, match: Match, noun: str) -> str:
         """Without a preposition, an amount is taken for the object unless it comes first or with "sein"."""
-        gender = self._gender(noun)
+        gender = "f" if after(match, r" \p{Ll}+e \p{Lu}") else self._gender(noun)  # "1 neue Nachricht"
         if before(match, f"{_DATIVE} "):
             return "er" if gender == "f" else "em"
         is_subject = before(match, r"^\W*|[,:] ") or before(match, rf"{any_word('ist sind war waren')} (?:\w+ ){{0,2}}")

@@ -60,7 +60,7 @@ class Hindi(Table):
 
     def counted(self, number: int, match: Match) -> str:
         if not (number < 2000 and self.is_year(number, match)):
-            return self.spell(number)
+            return "सौ" if number == 100 else self.spell(number)
         return f"{self.spell(number // 100)} सौ{f' {self.spell(number % 100)}' if number % 100 else ''}"
 
     def ordinal(self, number: int, match: Match, form: str = "") -> str:

@@ -32,7 +32,7 @@ class Italian(Table):
     """
     scales = "M=milione|milioni, mln=milione|milioni, mld=miliardo|miliardi, k=mila|mila, K=mila|mila"
     cents = "*=centesimo|centesimi"
-    ordinal_suffixes = "º=masculine, °=masculine, o=masculine, ª=feminine, a=feminine"
+    ordinal_suffixes = "º=masculine, °=masculine, o=masculine, ª=feminine, a=feminine, esimo=masculine, esima=feminine"
     parts = "3=terzo|terzi, 4=quarto|quarti, 5=quinto|quinti, 6=sesto|sesti, 8=ottavo|ottavi"
     elisions = "una=un', al=all'"
 
@@ -93,6 +93,9 @@ class Italian(Table):
             rule(r"(?<=\b(?:ann[io]|nel|del|dal|al|il) )['’](?=\d\d\b)", ""),
             rule(r"(?<=\b\w*l )['’]([2-9]00)\b", r"\1"),
         ]
+
+    def spell(self, number: int, form: str = "numbering") -> str:
+        return regex.sub(r"\Btre(?= mila)", "tré", super().spell(number, form))
 
     def counted(self, number: int, match: Match) -> str:
         """Only 1 agrees. A feminine plural ends in -e, and "uno" stays whole before some consonants."""

@@ -91,7 +91,7 @@ class Portuguese(Table):
     def first_rules(self) -> list[Rule]:
         return [
             rule(r"\b(\d\d?)/\1(?= ?h)", r"\1 em \1"),  # a dose "de 8/8 h"
-            rule(r"(?<=\b(?:por|de|em) \d) ?x ?(?=\d\b(?! ?c?m\b))", " a "),  # a score
+            rule(r"(?<=(?<![\w.,])\d)(?!(?<=4)x4) ?x ?(?=\d\b(?![.,]\d| ?(?:c?m\b|metros|=)))", " a "),  # a score
         ]
 
     def spell(self, number: int, form: str = "numbering") -> str:

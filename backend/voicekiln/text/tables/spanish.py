@@ -102,6 +102,7 @@ class Spanish(Table):
     def __init__(self, language: str) -> None:
         super().__init__(language)
         self.first_day_is_ordinal = is_american_spanish(language)
+        self.leading += ", Col.=colonia" * (self.region == "MX")  # elsewhere a cabbage
 
     def spell(self, number: int, form: str = "numbering") -> str:
         words = super().spell(number, form)
