@@ -71,6 +71,7 @@ def test_a_shared_page_needs_its_login_and_keeps_to_its_folders(page, shared, st
 
     with client(shared) as web:
         reads = ["/", "/config", "/gradio_api/info", "/gradio_api/heartbeat/a", "/gradio_api/queue/data", audio]
+        reads.append("/voicekiln/zip?project=ada")
         writes = ["upload", "queue/join", "run/predict", "call/predict", "cancel", "component_server"]
         assert web.post("/login", data={"username": user, "password": "wrong"}).status_code == 400
         assert [web.get(path).status_code for path in reads] == [401] * len(reads)

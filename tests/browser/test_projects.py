@@ -4,6 +4,7 @@ import re
 import shutil
 from urllib.parse import quote_plus
 
+import httpx
 from playwright.sync_api import expect
 
 from tests.browser.driving import drawn, field, menu, open_tab, press, saved, shown
@@ -17,7 +18,9 @@ from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import prepare
+from voicekiln.library.projects import is_packing
 from voicekiln.progress import SILENT
+from voicekiln.project.project import Project
 from voicekiln.workflows.tokenize import tokenize_clips
 
 MARKUP = "<img src=zz onerror=alert(1)> ![](zz) **b**"
@@ -74,7 +77,21 @@ def test_rename_download_open_and_delete(page, server, library, stocked_project,
     server.visit_new(page)
     drop(page, [tmp_path / "carried.zip"])
     opened(page, "Ada L 3")
-    library.delete("Ada L 3")
+    menu(page, "Open a zip")
+    drop(page, [tmp_path / "cut.zip"])  # beside the button that takes it
+    shown(page, "cut.zip is damaged")
+    page.keyboard.press("Escape")
+
+    large = write(library.folder / "Ada L 3", {"exports/large.bin": bytes(100_000_000)})
+    with httpx.stream("GET", f"{server.url}/voicekiln/zip?project=Ada+L+3", trust_env=False, timeout=120) as response:
+        next(blocks := response.iter_raw())
+        menu(page, "Delete")
+        press(page, "Delete it for good")
+        shown(page, "is still being saved")
+        blocks.close()
+    eventually(lambda: not is_packing(Project(large)))
+    press(page, "Delete it for good")
+    opened(page, "Ada L 2")
 
     page.get_by_label("Your voices").select_option("Ada L")
     opened(page, "Ada L")

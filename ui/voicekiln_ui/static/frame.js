@@ -91,7 +91,9 @@ voicekiln.frame = {
   takeDrop({ files, items }) {
     const place = this.dialog ?? (voicekiln.tab === "dataset" ? null : this.byId(`tab-${voicekiln.tab}`));
     const takes = ({ accept }, { name, type }) =>
-      accept.split(",").map(kind => kind.trim()).some(kind => kind && (name.toLowerCase().endsWith(kind) || kind === type));
+      accept
+        ? accept.split(/[, ]+/).some(kind => name.toLowerCase().endsWith(kind) || type.startsWith(kind.replace("*", "")))
+        : type ? !/^audio|^video|\/(x-)?zip/.test(type) : name.includes("."); // all but recordings and folders
     const field = [...(place?.querySelectorAll("input[type=file]") ?? [])].find(
       input => input.parentElement.offsetParent && files.length === 1 && takes(input, files[0]),
     );
