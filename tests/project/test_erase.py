@@ -1,6 +1,5 @@
 """Deleted clips are looked for in every byte of the project, of the page's cache and of the project's zip."""
 
-import json
 import shutil
 import time
 import zipfile
@@ -29,7 +28,6 @@ from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.recipes.bark import prompts
 from voicekiln.runs.contexts import context_of
-from voicekiln.runs.exports import CARD, export_folder, get_export
 from voicekiln.runs.history import samples
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.blind import QUESTIONS, blind_tests, cast_vote, start_test
@@ -88,10 +86,6 @@ def test_a_clip_that_was_trained_tested_and_exported_leaves_no_trace(
     run = train_here(project, "piper", values)
     clip = run.snapshot()["validation"][0]
     name = edits.get_row(project, clip.id)["name"]
-    with project.connect() as db:  # as an export that was checked on a held-out sentence
-        proof = {"text": clip.text, "seconds": 1, "heard": clip.text, "warning": f'"{clip.text}" was heard as "x".'}
-        db.execute("UPDATE exports SET proof = ?", [json.dumps(proof)])
-    (export_folder(run) / CARD).write_text(f'# ada\n\nIt was asked to say "{clip.text}"\n')
     test = start_test(NamedVoice(run, "base"), NamedVoice(run, "export"), QUESTIONS[0])
     quoting = next(entry for entry in test.rounds if entry.text == clip.text)
     cast_vote(project, test.id, quoting.number, "A")
@@ -118,7 +112,6 @@ def test_a_clip_that_was_trained_tested_and_exported_leaves_no_trace(
         assert not list(kept.folder.glob("samples/*"))
         assert all(each.path(clip.audio).exists() for clips in kept.snapshot().values() for clip in clips)
         assert [entry.vote for entry in blind_tests(each)[0].rounds if entry.vote] == ["A"]
-        assert "…" in get_export(kept).check.describe() and (export_folder(kept) / CARD).read_text().startswith("# ada")
     assert tokenize_clips(project, SILENT, "piper", values)["newly_encoded"] == 0
 
     edits.delete_clips(project, [row["id"] for row in rows(project)])

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -16,13 +15,12 @@ from voicekiln.dataset.editor.deletion import Erased, erase_rows, files_in_use, 
 from voicekiln.dataset.editor.ljspeech_export import LAST_EXPORT
 from voicekiln.dataset.history import deletion_times, record_deletions
 from voicekiln.errors import InputError
-from voicekiln.files import fingerprint, remove, remove_abandoned, replacing, write_json
+from voicekiln.files import fingerprint, remove, remove_abandoned, write_json
 from voicekiln.library.projects import Library, check_idle
 from voicekiln.project.backup import renew_copies
 from voicekiln.project.migrations import FORMAT_VERSION
 from voicekiln.project.project import DATABASE, Project
 from voicekiln.project.store import format_of
-from voicekiln.runs.exports import CARD, export_folder
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.tokenizers.cache import clip_key
 from voicekiln.workflows.adding import worth_another_try
@@ -109,7 +107,7 @@ def erase_clips(project: Project, clip_ids: Collection[int]) -> None:
                 _erase_from_run(db, run, before, gone)
         files = files_in_use(db) | files_of(clips)
         _erase_files(db, project, erased, files, {clip_key(clip) for clip in clips})
-        _erase_quotations(db, runs, texts, files)
+        _erase_from_blind_tests(db, texts, files)
         forget_work(db, [*texts, *erased.names], kept_jobs)
         record_deletions(db)
 
@@ -181,26 +179,11 @@ def _erase_files(db: Database, project: Project, erased: Erased, in_use: set[str
             _remove([path])
 
 
-def _erase_quotations(db: Database, runs: list[Run], texts: set[str], files: set[str]) -> None:
-    """Held-out clips are the test sentences of blind tests, and were those of exports."""
+def _erase_from_blind_tests(db: Database, texts: set[str], files: set[str]) -> None:
+    """Their sentences are held-out clips. The votes that were cast still count."""
     db.execute(f"DELETE FROM blind_rounds WHERE vote IS NULL AND text {_AMONG}", [json.dumps([*texts])])
     db.execute(f"UPDATE blind_rounds SET text = '…' WHERE text {_AMONG}", [json.dumps([*texts])])
     db.execute(f"UPDATE blind_rounds SET reference = NULL WHERE reference NOT {_AMONG}", [json.dumps([*files])])
-    for run in runs:
-        for (stored,) in db.execute("SELECT proof FROM exports WHERE run = ?", [run.id]).fetchall():
-            if (proof := json.loads(stored))["text"] in texts:
-                _unquote_card(export_folder(run) / CARD, proof["text"])
-                warning = proof.get("warning") and re.sub(r'".*"', '"…"', proof["warning"])
-                proof |= {"text": "…", "heard": proof.get("heard") and "…", "warning": warning}
-                db.execute("UPDATE exports SET proof = ? WHERE run = ?", [json.dumps(proof), run.id])
-
-
-def _unquote_card(card: Path, text: str) -> None:
-    if card.is_file():
-        lines = card.read_text(encoding="utf-8", errors="replace").splitlines(keepends=True)
-        with replacing(card) as partial:
-            kept = (line for line in lines if f'"{text}"'.replace("\\", "") not in line.replace("\\", ""))
-            partial.write_text("".join(kept), encoding="utf-8")
 
 
 def _remove(paths: Iterable[Path]) -> None:

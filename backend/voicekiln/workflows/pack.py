@@ -22,14 +22,13 @@ from voicekiln.jobs.queue import ACTIVE
 from voicekiln.library.archive import BLOCK_BYTES
 from voicekiln.library.projects import check_not_packing, packing_lock
 from voicekiln.project.project import DATABASE, Project
-from voicekiln.runs.exports import CARD
 from voicekiln.runs.records import list_runs
 from voicekiln.runs.storage import is_idle
 from voicekiln.workflows.erase import CACHES, erase_clips, erasure_times, files_of, forget_work, snapshot_or_none
 
 BOOKS = ("narration", "exports/narration")
 _LEFT_BEHIND = (*CACHES, "exports/*-settings", "exports/prompts/*.wav", "runs/*/tensorboard")
-_REWRITTEN = ("clips.json", CARD)  # by erasing, which needs no other file's content
+_REWRITTEN = "clips.json"  # by erasing, which needs no other file's content
 
 
 def pack(project: Project, target: Path, *, books: bool = False) -> Path:
@@ -100,7 +99,7 @@ def _outline(project: Project, scratch: Path, books: bool) -> Project:
         for path in filter(_is_plain_file, project.path(folder).rglob("*")):
             if PARTIAL_PREFIX not in (name := project.relative(path)):
                 (copy := scratch / name).parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(path.read_bytes() if path.name in _REWRITTEN else b"")
+                copy.write_bytes(path.read_bytes() if path.name == _REWRITTEN else b"")
     for pattern in _LEFT_BEHIND + (() if books else BOOKS):
         for path in list(scratch.glob(pattern)):
             remove(path)
@@ -133,7 +132,7 @@ def _contents(project: Project, outline: Project) -> dict[str, Path]:
     files = {DATABASE: outline.folder / DATABASE}
     for path in sorted(filter(_is_plain_file, outline.folder.glob("*/**/*"))):
         name = outline.relative(path)
-        files[name] = path if path.name in _REWRITTEN else project.folder / name
+        files[name] = path if path.name == _REWRITTEN else project.folder / name
     own = [name for name in sorted(sounds) if _is_plain_file(project.folder / name)]
     return files | {name: project.path(name) for name in own}
 
