@@ -144,7 +144,8 @@ def test_only_our_own_triggers_survive(stocked_project, elsewhere, tmp_path):
         for trigger in db.triggers:
             db.execute(f"DROP TRIGGER {trigger.name}")
         db.execute('CREATE TRIGGER "x""y" AFTER INSERT ON facts BEGIN DELETE FROM clips; END')
-    copy = unpack(elsewhere, pack(stocked_project, tmp_path / "a.zip"))
+    database = stocked_project.path("project.db").read_bytes()
+    copy = unpack(elsewhere, with_entry(tmp_path / "a.zip", "ada/project.db", database))
     before = revision(copy)
     copy.set_value("anything", 1)
     with copy.connect() as db:
