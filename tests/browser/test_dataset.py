@@ -7,9 +7,8 @@ import soundfile
 from playwright.sync_api import expect
 
 from tests.browser.driving import PATIENCE_S, Server, choose, open_tab, press, shown, start_chromium
-from tests.dataset.making import GERMAN, RATE, bring, rows, spoken, talk, write, zipped
+from tests.dataset.making import GERMAN, RATE, bring, rows, spoken, talk, tiny_whisper, write, zipped  # noqa: F401
 from tests.project.test_erase import holding
-from tests.scoring.making import tiny_wav2vec2  # noqa: F401 (a fixture)
 from tests.support.recordings import hum
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editor.prompts import first_prompts, unread_prompts
@@ -22,9 +21,9 @@ MARKUP = "<img src=x onerror=alert(1)> ${x} {{y}}"
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory, tiny_wav2vec2):  # noqa: F811
+def server(tmp_path_factory, tiny_whisper):  # noqa: F811
     folder = tmp_path_factory.mktemp("dataset")
-    models = {"VOICEKILN_SPEAKER_MODEL": str(folder / "absent"), "VOICEKILN_FALLBACK_SPEAKER_MODEL": str(tiny_wav2vec2)}
+    models = {"VOICEKILN_CHECK_WHISPER": tiny_whisper}
     with Server(Library(folder / "projects"), folder / "server.log", environment=models) as running:
         yield running
 

@@ -9,6 +9,7 @@ import numpy as np
 from voicekiln import wording
 from voicekiln.audio.activity import runs
 from voicekiln.audio.levels import FRAME_S, frame_length, frame_levels_db
+from voicekiln.dataset.checks.text_fit import WRONG_TEXT
 from voicekiln.dataset.checks.voices import CONFIRMED, main_voice
 from voicekiln.dataset.clip_audio import Sound, load_sound, record_sounds, store_sound
 from voicekiln.dataset.clips import lasting_extras
@@ -41,7 +42,7 @@ def set_text(project: Project, clip_id: int, text: str) -> None:
 
 def change_text(edit: Edit, clip_id: int, text: str | None) -> None:
     edit.change(clip_id, text=text, text_by="user" if text else None)
-    if text and current_row(edit.db, clip_id)["reason"] == NO_WORDS:
+    if text and current_row(edit.db, clip_id)["reason"] in (NO_WORDS, WRONG_TEXT):
         edit.change(clip_id, state="included", reason=None)
 
 

@@ -1,5 +1,7 @@
 """Health: the dataset in figures, the checks that need a model, and what imports left out."""
 
+from collections.abc import Sequence
+from functools import partial
 from html import escape
 from typing import Any
 
@@ -8,12 +10,21 @@ import gradio as gr
 from voicekiln import wording
 from voicekiln.dataset.checks.acoustics import described
 from voicekiln.dataset.checks.flags import KINDS
+from voicekiln.dataset.checks.gate import accept_voices, answer_texts, open_questions
 from voicekiln.dataset.checks.health import Health, health, totals, verdict
 from voicekiln.dataset.checks.phoneme_coverage import phoneme_coverage
-from voicekiln.dataset.checks.voices import keep_voice, main_voice, unchecked_clips, voice_groups
+from voicekiln.dataset.checks.voices import (
+    VoiceGroup,
+    keep_speaker,
+    keep_voice,
+    speaker_groups,
+    unchecked_clips,
+    voice_groups,
+)
 from voicekiln.dataset.clips import revision
-from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_BYTES
+from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_BYTES, TextChoice
 from voicekiln.dataset.ingest.left_out import rejections_revision, stored_rejections
+from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
 from voicekiln.workflows import adding
@@ -27,19 +38,24 @@ from voicekiln_ui.tabs.dataset.standing import is_adding, when_changed
 
 MOST_ROWS = 500
 MOST_RARE_SOUNDS = 6
-SPEAKER_MODEL_BYTES = 405e6
 ABOUT_CHECKS = (
-    "Finds clips of another speaker, and texts that are not what is said. The first time, it downloads about "
-    f"{wording.size(SPEAKER_MODEL_BYTES + WHISPER_BYTES[DEFAULT_WHISPER])}."
+    "Other speakers and wrong texts are looked for before each training. This slower check also finds texts that are "
+    f"partly wrong. It downloads {wording.size(WHISPER_BYTES['tiny'] + WHISPER_BYTES[DEFAULT_WHISPER])}, once."
 )
+TEXT_ANSWERS: dict[TextChoice, str] = {
+    "transcribe": "Write these texts anew",
+    "matching": "Leave these clips out",
+    "keep": "The texts are right",
+}
 
 
 def build(app: PageContext, options: Options) -> None:
+    _voices(app)
+    _wrong_texts(app)
     with gr.Row(elem_classes="vk-work"):
         gr.HTML(markup.paragraph(ABOUT_CHECKS, "quiet"))
         options.starts(app, gr.Button("Check voices and text"), "check")
     activity.report(app, ["check", "keep-voice"])
-    _voices(app)
     when_changed(app, _health_html, "dataset-health")
     gr.HTML(
         f'<div class="vk-live" id="{app.poll_for(rejections_revision, _left_out)}"></div>', elem_id="dataset-left-out"
@@ -80,36 +96,72 @@ def _voices(app: PageContext) -> None:
         with gr.Column():
             picker = Picker("Several voices were found. A voice is best tuned on one")
             keep = gr.Button("Keep only this voice")
+            accept = gr.Button("It is one person: use all", elem_classes=app.when(partial(_asked, kind="voices")))
         example = gr.Audio(label="A clip in this voice", interactive=False, buttons=["download"])
 
     shown = hidden_text()
 
     def draw(project: Project, chosen: str) -> Any:
-        groups = voice_groups(project)[:MOST_VOICES]
+        groups = _voices_to_choose(project)
         if len(groups) < 2:
             return {section: gr.update(visible=False), shown: ""}
-        wanted = chosen or str(main_voice(project))
-        group = next((group for group in groups if str(group.number) == wanted), groups[0])
-        labels = [(f"Voice {g.number}: {count(g.clips, 'clip')}, {duration(g.seconds)}", str(g.number)) for g in groups]
+        main = max(groups, key=lambda group: group.included_s)
+        group = next((group for group in groups if str(group.name) == chosen), main)
         return {
             section: gr.update(visible=True),
-            picker.view: gr.update(choices=labels, value=str(group.number)),
-            shown: str(group.number),
+            picker.view: gr.update(choices=[(each.label, str(each.name)) for each in groups], value=str(group.name)),
+            shown: str(group.name),
             example: app.offer(project, group.example),
         }
 
-    def keep_shown(project: Project, number: str) -> None:
-        if unchecked_clips(project) or adding.jobs_at_work(project):
-            adding.start(project, "keep-voice", voice=int(number))
+    def keep_shown(project: Project, chosen: str) -> None:
+        name = next((group.name for group in _voices_to_choose(project) if str(group.name) == chosen), None)
+        if name is None:
+            raise InputError("The voices have changed meanwhile. Choose one again.")
+        if isinstance(name, int) and (unchecked_clips(project) or adding.jobs_at_work(project)):
+            adding.start(project, "keep-voice", voice=name)
         else:
-            excluded = count(keep_voice(project, int(number)), "clip")
-            app.tell(f"Excluded {excluded} in other voices. Undo, under Clips, takes it back.")
+            excluded = keep_voice(project, name) if isinstance(name, int) else keep_speaker(project, name)
+            app.tell(f"Excluded {count(excluded, 'clip')} in other voices. Undo, under Clips, takes it back.")
 
     def signature(project: Project) -> Any:
-        return bool(project.query("SELECT 1 FROM clips WHERE voice > 1 LIMIT 1")) and revision(project)
+        return revision(project) if len(_voices_to_choose(project)) > 1 else None
 
     app.watch(signature, draw, [section, picker.view, shown, example], [picker.chosen], also_on=[picker.chosen.change])
     app.on(keep.click, keep_shown, [shown])
+    app.on(accept.click, accept_voices)
+
+
+def _voices_to_choose(project: Project) -> Sequence[VoiceGroup[Any]]:
+    """The speakers whom the data names, unless one of them is kept and it is that one's clips that differ."""
+    named, heard = speaker_groups(project), voice_groups(project)
+    several_named, several_heard = (sum(group.included_s > 0 for group in groups) > 1 for groups in (named, heard))
+    return (named if several_named or (len(named) > 1 and not several_heard) else heard)[:MOST_VOICES]
+
+
+def _wrong_texts(app: PageContext) -> None:
+    def answer(choice: TextChoice, project: Project) -> None:
+        clips = count(answer_texts(project, choice), "clip")
+        if choice == "transcribe":
+            adding.start(project, "transcribe")
+        else:
+            app.tell(
+                f"Excluded {clips}. Undo, under Clips, takes it back." if choice == "matching" else f"Kept {clips}."
+            )
+
+    with gr.Column(elem_classes=app.when(partial(_asked, kind="texts"))):
+        advice = 'Correct them under Clips, where Show lists "Text does not match", or choose here.'
+        when_changed(
+            app, lambda p: markup.paragraph(f"{_asked(p, 'texts')} {advice}", "warning"), "dataset-wrong-texts"
+        )
+        with gr.Row():
+            for choice, label in TEXT_ANSWERS.items():
+                app.on(gr.Button(label).click, partial(answer, choice))
+
+
+def _asked(project: Project, kind: str) -> str:
+    """The cause of the open question of this kind."""
+    return "".join(question.cause for question in open_questions(project) if question.kind == kind)
 
 
 def _left_out(project: Project) -> str:

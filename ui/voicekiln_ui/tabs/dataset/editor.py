@@ -41,7 +41,7 @@ def _answer(app: PageContext, command: Message) -> Message:
     project = app.library.open(command["project"])
     said = _carry_out(project, command)
     page = page_of_clips(project, command["view"], command["search"], int(command["page"]))
-    voices = {f"voice:{group.number}": f"Voice {group.number}" for group in voice_groups(project)[:MOST_VOICES]}
+    voices = {f"voice:{group.name}": f"Voice {group.name}" for group in voice_groups(project)[:MOST_VOICES]}
     return asdict(page) | {
         "clips": [asdict(clip) | {"url": _url(app, project, clip)} for clip in page.clips],
         "views": views() | (voices if len(voices) > 1 else {}),
