@@ -39,6 +39,7 @@ fr | M. Dupont, MM. Roy et Li, et J. M. Coetzee | Monsieur Dupont, messieurs Roy
 fr | 21 pages, 1 livre, 12,50 €, 1,5 Md€ et 3 000 000 habitants | Vingt et une pages, un livre, douze euros cinquante, un virgule cinq milliard d'euros et trois millions d'habitants
 fr | Le 01/05/2024, appelez le 06 12 34 56 78. | Le premier mai deux mille vingt-quatre, appelez le zéro six, douze, trente-quatre, cinquante-six, soixante-dix-huit.
 fr | M. et Mme Roy ont 1,5 l d'eau 24h/24 pour 1,72 €/mois. | Monsieur et madame Roy ont un virgule cinq litre d'eau vingt-quatre heures sur vingt-quatre pour un euro soixante-douze par mois.
+fr | En 2025-2026, la 2de classe de 6H mérite 4/5. | En deux mille vingt-cinq deux mille vingt-six, la seconde classe de six heures mérite quatre sur cinq.
 fr_BE | 75 € pour 91 pages | Septante-cinq euros pour nonante et une pages
 it | È il 1° maggio e il dott. Rossi è qui. | È il primo maggio e il dottor Rossi è qui.
 it | 1 ora, 1 studente, 1 gatto e 1 o 2 compresse | Un'ora, uno studente, un gatto e una o due compresse

@@ -31,6 +31,7 @@ def rules(table: Table) -> list[Rule]:
         ),
         rule(rf"\b(?i:({month}))\.(?={of} \d{{4}}\b)", lambda m: table.months[_named(table.short_months, m[1])]),
         rule(rf"{_START}(\d\d?)(?=(?: {any_word(table.date_leads)} \d\d?)?{of} {table.month})", partial(_day, table)),
+        rule(r"(?<=\b[012]?\d ?)H(?=\b|\d\d\b)", "h"),
         rule(r"(?<=:\d\d|\d ?h(?: ?\d\d)?) ?[-–] ?(?=\d\d?(?::\d\d| ?h))", f" {table.to} "),
         rule(rf"(?<=\d\.\d\d) ?[-–] ?(?=\d\d?\.\d\d ?{word})", f" {table.to} "),
         rule(rf"{_START}(\d\d?):([0-5]\d):([0-5]\d){_END}(?: ?{word})?", partial(_duration, table)),

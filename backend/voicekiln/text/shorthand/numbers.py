@@ -52,6 +52,8 @@ def _fraction(table: Table, match: Match) -> str:
         return table.half(whole, match)
     if numerator >= int(denominator) or not (forms := entries(table.parts).get(denominator)):
         return match[0]
+    if denominator == "5" and not after(match, r" \w"):  # a rating
+        return match[0]
     share = f"{numerator} {forms.split('|')[numerator > 1]}"
     if whole:
         return f"{table.spell(whole)} {table.and_} {share}"
@@ -67,7 +69,7 @@ def _slash(table: Table, match: Match) -> str:
 def _range(table: Table, match: Match) -> str:
     low, high = (float(".".join(table.parse(number)[::2])) for number in (match[1], match[3]))
     are_years = len(match[1]) == 4 and len(match[3]) == 2 and high > low % 100
-    if are_years and high == low % 100 + 1:  # a season
+    if len(match[1]) == 4 and high in (low + 1, low % 100 + 1):  # a season
         joint = ""
     elif low < high or are_years:
         joint = table.and_ if before(match, f"{any_word(table.between)} ") else table.to

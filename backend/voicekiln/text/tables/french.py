@@ -60,7 +60,12 @@ class French(Table):
         fleuve foie genre geste groupe incendie kilo légume litre livre lycée manque masque membre meuble ministre
         modèle module monde musée nombre ordre organe poste programme rêve risque rôle service signe site stade sucre
         terme texte thé titre tome traité trimestre semestre tube type véhicule ventre verre volume litige mille
-        milliardaire âne ange peuple disque casque timbre
+        badge beurre blâme bénéfice cadavre camarade capitaine chèque chêne cidre cierge cirque coffre
+        collègue commerce conte contrôle costume crâne diplôme divorce drame échange espace gîte grade guide
+        immeuble indice insecte juge lustre maire maître malade mélange mensonge moustique navire oncle ongle
+        parapluie pétale peigne pilote prêtre prince principe proverbe refuge régime remède repère
+        reste rythme sacrifice singe sourire squelette style symbole symptôme théâtre tigre vase
+        âne ange peuple disque casque timbre
     """
     adjectives = "autres? jeunes? simples? mêmes?"
     labels = """
@@ -94,7 +99,7 @@ class French(Table):
             rule(rf"\b(?![LC]\p{{Ll}})({ROMAN})(?=(?:e|ème|eme|è)s?\b|(?<=\bI)(?:er|è?re)\b)", _digits),
             rule(rf"\b(?=[ivx]+(?:e|ème) siècle)(?i:({ROMAN}))", _digits),
             rule(r"(?<=\b[12])m(?=\d\d\b)", " m "),  # a height
-            rule(r"\b2nd(?=e?s?\b)", "second"),
+            rule(r"\b2n?d(?=e?s?\b)", "second"),
             rule(r"(?<=\d(?:e|ème) )s\.", "siècle"),
         ]
 
