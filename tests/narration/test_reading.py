@@ -142,6 +142,7 @@ PROSE = "It stood by the river."
         ("# Valley\n\n## Contents\n\n- A\n- B\n\n## A\n\n@\n\n## Index\n\nMill, 3, 4.", ["-Contents", "A", "-Index"]),
         ("© 1999 Mill Press\n\n# A\n\n@\n\n# Index\n\n@\n\n# Cover\n\n" + "@ " * 90, ["-book", "A", "Index", "Cover"]),
         ("All rights reserved. @", ["book"]),
+        ("# A\n\n@ @ @\n\n# B\n\n@ All rights reserved.", ["A", "B"]),
     ],
 )
 def test_chapters_and_matter_are_found(text, content, titles):
@@ -168,7 +169,8 @@ def test_a_gutenberg_text_begins_with_its_title_and_ends_before_its_licence(text
         "the mill a-lee chapter 1. water it was very old – and wet. yes. chapter 50. fire it burned."
     )
     assert [line.written for line in script_of(path, "5")] == ["Built in 1700."]
-    assert script_of(path, "all")[-1].written == "The licence."
+    everything = [line.written for line in script_of(path, "all")]
+    assert everything[-1] == "The licence." and "The Mill" not in everything
 
 
 def test_every_roman_chapter_number_is_said_as_its_number(text):
@@ -218,7 +220,7 @@ def test_lines_cells_and_scenes_have_their_pauses(epub):
     lines = script_of(
         epub(
             "<h1>Chapter 2<br/>Flood</h1><p>It is still<br/>It is dry</p><table><tr><td>Spring</td><td>20</td><td>5</td></tr>"
-            f"</table><header>Aside</header><aside>A note</aside><p>* * *</p><p>Dawn.</p><hr/><p>{broken}</p><p>middle.</p>"
+            f"</table><header>Aside</header><aside>A note</aside><p>* * *</p><p><img alt='D'/>awn.</p><hr/><p>{broken}</p><p>middle.</p>"
         )
     )
     assert [(line.spoken, line.pause_s) for line in lines[:-1]] == [

@@ -64,9 +64,10 @@ def outline_of(book: Book, choice: str | None = None) -> Outline:
     chapters = _without_matter([chapter for chapter in chapters if chapter.words])
     if chapters and not any(chapter.included for chapter in chapters):
         chapters = [replace(chapter, included=True) for chapter in chapters]
-    if book.author or title_heading:  # otherwise the title is only the file's name
-        chapters = _announced(chapters, title, book.author)
     chosen = None if choice is None else _numbers(choice, len(chapters))
+    matter_is_chosen = chosen and not chapters[min(chosen) - 1].included
+    if (book.author or title_heading) and not matter_is_chosen:  # with neither, the title is only the file's name
+        chapters = _announced(chapters, title, book.author)
     numbered = (
         replace(chapter, number=number, included=chapter.included if chosen is None else number in chosen)
         for number, chapter in enumerate(chapters, 1)
@@ -131,13 +132,17 @@ def _title(heading: Block) -> str:
 def _without_matter(chapters: list[Chapter]) -> list[Chapter]:
     """What the file does not mark is known by its title or its words."""
 
+    longest = max(range(len(chapters)), key=lambda place: chapters[place].words, default=0)
+
     def judged(place: int, chapter: Chapter) -> Iterator[Chapter]:
         at_edge = len(chapters) > 1 and min(place, len(chapters) - 1 - place) < EDGE
         lines = [line for block in chapter.blocks for line in block.lines]
         if _LIST_TITLE.fullmatch(chapter.title):
             yield from _list_apart(chapter)
         elif at_edge and chapter.words <= LONGEST_NOTICE and not CHAPTER.fullmatch(chapter.title):
-            is_notice = _NOTICE_TITLE.fullmatch(chapter.title) or any(map(_NOTICE_WORDS.search, lines))
+            is_notice = _NOTICE_TITLE.fullmatch(chapter.title) or (
+                place < longest and any(map(_NOTICE_WORDS.search, lines))
+            )
             yield replace(chapter, included=chapter.included and not is_notice)
         else:
             yield chapter

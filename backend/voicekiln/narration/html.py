@@ -109,6 +109,8 @@ class HtmlReader(HTMLParser):
             self._begin(matter, matter=True, titled=False)
         if tag == "hr":
             self._parts[-1].blocks += ["<hr>"] * bool(self._parts[-1].blocks)
+        elif tag == "img" and re.fullmatch(r"[\"“‘]?[A-Z]", given.get("alt", "")):  # a drop cap
+            self.handle_data(given["alt"])
         elif tag in ("br", "sup", "td", "th") and not self._is_unspoken():
             self._pieces.append({"br": "<br>", "sup": "<sup>"}.get(tag) or (", " if self._text(0) else ""))
         if tag not in EMPTY_TAGS:

@@ -51,8 +51,8 @@ def narrate_job(
     progress.update("Dividing the text into sentences")
     book = narration.book(version)
     outline = outline_of(book, chapters)
-    for warning in book.warnings:
-        progress.note(warning, warning=True)
+    for fault in book.warnings:
+        progress.note(fault, warning=True)
     if voice:
         _plan(narration, outline, voice, Delivery(**delivery), sound, progress)
     if not (script := narration.script()) or script.sound != sound:

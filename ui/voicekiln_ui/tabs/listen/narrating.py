@@ -174,12 +174,20 @@ def _book(listen: ListenContext) -> gr.Textbox:
     app.watch(_state, draw, outputs, listing, also_on=[*changes, page_number.change])
     gr.on(changes, None, None, page_number, js="() => '1'")
     # The book in view, and not the latest, which another window may have begun since.
-    speaking, raw = [picker.view, *listen.pronunciations.inputs], {"preprocess": False}
-    app.on(table.input, carry_out, speaking, [page_number], event_data=gr.EventData, trigger_mode="multiple", **raw)
-    app.on(resume.click, partial(update, ""), speaking, **raw)
+    speaking = [picker.view, *listen.pronunciations.inputs]
+    app.on(
+        table.input,
+        carry_out,
+        speaking,
+        [page_number],
+        event_data=gr.EventData,
+        trigger_mode="multiple",
+        preprocess=False,
+    )
+    app.on(resume.click, partial(update, ""), speaking, preprocess=False)
     for suffix in SUFFIXES:
-        app.on(makes[suffix].click, partial(update, suffix), speaking, **raw)
-        app.on(saves[suffix].click, partial(save, suffix), [picker.view], [listen.download], **raw)
+        app.on(makes[suffix].click, partial(update, suffix), speaking, preprocess=False)
+        app.on(saves[suffix].click, partial(save, suffix), [picker.view], [listen.download], preprocess=False)
     delete.click(None, picker.view, deleting, js=DELETE)
     app.on(deleting.change, delete_if_confirmed, [deleting], [picker.chosen])
     revoice.click(None, picker.view, revoicing, js=REVOICE)
