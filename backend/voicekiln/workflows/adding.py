@@ -7,8 +7,8 @@ from typing import Any
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.naming import has_recordings, project_name
-from voicekiln.dataset.ingest.prepare import NONE_FOUND, NONE_USABLE, nothing_usable, surveyed
-from voicekiln.dataset.ingest.segment import by_file, segment_file
+from voicekiln.dataset.ingest.prepare import NONE_FOUND, NONE_USABLE, nothing_usable, segment_all, surveyed
+from voicekiln.dataset.ingest.segment import by_file
 from voicekiln.dataset.ingest.uploads import offered
 from voicekiln.dataset.languages import GUESSED, language_code
 from voicekiln.errors import InputError
@@ -17,7 +17,6 @@ from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import Job, active_jobs, get_job, latest_job
 from voicekiln.library.projects import Library, check_language
-from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.text.languages import family_of
@@ -55,10 +54,11 @@ def check_usable(
         return
     with offered(path, uploads, names) as source, surveyed(source, choices, confined=confined) as found:
         rejected = list(found.rejected)
-        for take in (take for entries in by_file(found.entries) for take in segment_file(entries, None, SILENT)):
-            if take.pieces:
+        for entries in by_file(found.entries):
+            takes = segment_all(entries)
+            if any(take.pieces for take in takes):
                 return
-            rejected += take.rejections
+            rejected += [rejection for take in takes for rejection in take.rejections]
     raise InputError(nothing_usable([rejection.as_json() for rejection in rejected]))
 
 
