@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Settings = TypeVar("Settings", bound=TrainingSettings)
 
 Weights = Mapping[str, Path]  # stage -> a safetensors file of its learned tensors; a stage left out is the base's
+FITTED_PREFIX = "fitted."  # in such a file, of the tensors from `Task.fit_for_export`
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,13 @@ class Task(torch.nn.Module):
     def restart_from_exported(self) -> None:
         """Called once another run's tensors are loaded as the start. Where an EMA is exported, train on from that."""
 
+    def fit_for_export(self, held_out: Sequence[Example], step_info: StepInfo) -> dict[str, torch.Tensor]:
+        """What is fitted to the weights rather than trained with them, such as a post-filter.
+
+        Called before a step is saved or sampled. The checkpoint keeps these tensors, and training never reads them.
+        """
+        return {}
+
     def concerns(self, measured: Mapping[str, float]) -> list[str]:
         """Warnings for the user after a validation, whose figures have names such as "validation/loss"."""
         return []

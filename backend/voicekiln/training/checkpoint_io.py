@@ -15,10 +15,17 @@ from voicekiln.training.engine import Engine
 
 
 def save_checkpoint(
-    engine: Engine, checkpoint: Checkpoint, trainer_state: TrainerState, validation: float | None
+    engine: Engine,
+    checkpoint: Checkpoint,
+    trainer_state: TrainerState,
+    validation: float | None,
+    fitted: Mapping[str, Tensor],
 ) -> None:
     """The folder appears whole or not at all."""
-    contents = {WEIGHTS: engine.task.learned_tensors(), OPTIMIZER: engine.call_on_all_ranks("optimizer_tensors")}
+    contents = {
+        WEIGHTS: {**engine.task.learned_tensors(), **fitted},
+        OPTIMIZER: engine.call_on_all_ranks("optimizer_tensors"),
+    }
     scaler = engine.accelerator.scaler
     with replacing(checkpoint.folder) as partial:
         partial.mkdir()

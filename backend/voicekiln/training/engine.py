@@ -20,6 +20,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from voicekiln.contract.precision import choose_precision
+from voicekiln.contract.recipe import FITTED_PREFIX
 from voicekiln.contract.task import Batch, Losses, StepInfo
 from voicekiln.devices import is_out_of_memory
 from voicekiln.errors import InputError
@@ -62,6 +63,7 @@ class Engine:
         self.task = stage.make_task(progress)
         move_to(self.task, self.device)
         self.optimizers = self.fresh_optimizers()
+        self._fitted: dict[int, dict[str, Tensor]] = {}  # for the latest step only
 
     def fresh_optimizers(self) -> dict[str, Optimizer]:
         groups = self.task.optimizers()
@@ -94,7 +96,8 @@ class Engine:
 
     @torch.no_grad()
     def load_weights(self, path: Path) -> None:
-        saved, live = load_file(path), self.task.learned_tensors()
+        saved = {name: tensor for name, tensor in load_file(path).items() if not name.startswith(FITTED_PREFIX)}
+        live = self.task.learned_tensors()
         if {name: saved[name].shape for name in saved} != {name: live[name].shape for name in live}:
             raise InputError(
                 "The checkpoint does not fit this model: its size, method or adapter settings were different. "
@@ -102,6 +105,15 @@ class Engine:
             )
         for name, tensor in live.items():
             tensor.copy_(saved[name])
+
+    @torch.no_grad()
+    def fit_for_export(self, step_info: StepInfo) -> dict[str, Tensor]:
+        """Once for each step, by the names that a checkpoint gives them."""
+        if step_info.step not in self._fitted:
+            self.task.eval()
+            fitted = self.task.fit_for_export(self.stage.validation, step_info)
+            self._fitted = {step_info.step: {FITTED_PREFIX + name: tensor for name, tensor in fitted.items()}}
+        return self._fitted[step_info.step]
 
     def optimizer_tensors(self) -> dict[str, Tensor]:
         return {

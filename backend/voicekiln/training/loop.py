@@ -3,8 +3,11 @@
 import logging
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+from torch import Tensor
 
 from voicekiln import wording
 from voicekiln.contract.task import StepInfo
@@ -135,10 +138,15 @@ class Loop:
         improved = planned.validation and self._stop_early_unless_improved(loss)
         if loss is not None:
             self.monitor.report_overfitting(final=state.done)
+        step_info = replace(step_info, fraction=1.0) if state.done else step_info
         if planned.save or asked.save or improved or state.done or stopping:
-            self._save(loss)
+            if stopping:
+                self._save(loss, {})  # at once, as the fit takes longer than a system that is shutting down allows
+            if (fitted := self.monitor.fit_for_export(step_info)) or not stopping:
+                self._save(loss, fitted)
         last_sample = state.done and self.settings.sample_every != 0
         if asked.sample or (not stopping and (last_sample or (planned.sample and self._can_afford_a_sample()))):
+            self.monitor.fit_for_export(step_info)
             self.monitor.sample(state.step)
         if stopping:
             raise Stopped
@@ -223,7 +231,7 @@ class Loop:
             self.progress.note(f"{self._title} ended early at step {state.step}: no improvement in {validations}.")
         return False
 
-    def _save(self, loss: float | None) -> None:
+    def _save(self, loss: float | None, fitted: Mapping[str, Tensor]) -> None:
         state = self.state
         state.seconds = self._elapsed()
         self.monitor.write(**self._run_columns())  # first, so that a checkpoint never lacks the curve up to it
@@ -233,7 +241,7 @@ class Loop:
             self.progress.note("A checkpoint was not saved, as the loss was not finite at the time.", warning=True)
             return
         checkpoint = checkpoint_at(self.run, self.stage.name, state.step)
-        save_checkpoint(self.engine, checkpoint, replace(state), loss)
+        save_checkpoint(self.engine, checkpoint, replace(state), loss, fitted)
         prune(self.run, self.stage.name, self.settings.keep_last, self.settings.keep_milestones)
         self._saved_at = state.seconds
         log.info("Saved %s", checkpoint.name)

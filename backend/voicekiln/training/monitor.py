@@ -102,6 +102,11 @@ class Monitor:
             log.info("%s step %d: validation loss %.4g", self._stage, step_info.step, values["validation/loss"])
         return values.get("validation/loss")
 
+    def fit_for_export(self, step_info: StepInfo) -> dict[str, torch.Tensor]:
+        with self._surviving("Fitting the export to the recordings"):
+            return self._engine.fit_for_export(step_info)
+        return {}
+
     def sample(self, step: int) -> None:
         began = worked_seconds()
         with self._surviving("Making a sample"):

@@ -7,21 +7,24 @@ import pytest
 import torch
 
 from tests.recipes.kokoro.tiny import make_base
-from tests.support.training import NoteCollector, last_weights, train_here
+from tests.support.training import NoteCollector, last_weights, new_run, stop_after, train_here
 from voicekiln.audio.room import NO_ECHO_DB, Room
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.task import StepInfo
 from voicekiln.dataset.checks import acoustics
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
+from voicekiln.recipes.finetune import post_filter_fit
 from voicekiln.recipes.kokoro.base import Base
-from voicekiln.recipes.kokoro.decoder import GRAPH_GAIN
+from voicekiln.recipes.kokoro.graph import GRAPH_GAIN
 from voicekiln.recipes.kokoro.loading import load_network
 from voicekiln.recipes.kokoro.phonemes import LANGUAGES, Phonemizer
 from voicekiln.recipes.kokoro.snake import norm_snake
 from voicekiln.recipes.kokoro.styles import neutral_voice
 from voicekiln.runs.checkpoints import weights_of
 from voicekiln.runs.contexts import context_of
+from voicekiln.runs.history import curve
 from voicekiln.runs.plan import Request, plan_run
 from voicekiln.tokenizers.cache import Unusable
 from voicekiln.training.engine import Engine
@@ -38,13 +41,17 @@ def exported(run):
 
 
 @pytest.mark.parametrize("result", ["tuned model", "voice file"])
-def test_the_export_speaks_as_the_trained_network_does(stocked_project, tiny_settings, result):
+def test_the_export_speaks_as_the_trained_network_does(stocked_project, tiny_settings, result, monkeypatch):
+    monkeypatch.setattr(post_filter_fit, "FEWEST_FRAMES", 10)
+    monkeypatch.setattr(post_filter_fit, "ROUGHER_BY", 9)
     run = train_here(stocked_project, "kokoro", tiny_settings("kokoro") | QUICK | {"result": result})
     context, paths = context_of(run), exported(run)
     assert (paths[0].suffix, paths[1].name) == (".onnx", "voices.bin")
     engine = Engine(TokenizedSplits.tokenized(RECIPE, context, run.snapshot()).stage("main", {}), SILENT)
     engine.load_weights(weights_of(run, "last")["main"])
     ids = engine.stage.validation[0].tokens()["ids"]
+    refitted = engine.fit_for_export(StepInfo(run.steps, 1))
+    assert [bool(each.any()) for each in refitted.values()] == [True] * (result == "tuned model")
     trained = engine.task.sample(engine.stage.validation[0], None)["speech"].samples * GRAPH_GAIN
     np.testing.assert_allclose(RECIPE.load_export(context, paths).synthesize(ids), trained, atol=0.01 * trained.max())
     untrained = RECIPE.voice(context, {}).synthesize(ids)
@@ -81,6 +88,28 @@ def test_the_export_takes_a_share_of_some_deltas(
         live, ema = (weights[name] for name in sorted(weights) if name.endswith(ending))
         assert abs(live).max() > 0
         np.testing.assert_allclose(ema, share * live, rtol=0.01, atol=1e-6)
+
+
+def test_a_stopped_run_has_its_post_filter_and_a_run_without_one_can_be_built_on(
+    stocked_project, tiny_settings, monkeypatch
+):
+    plain = tiny_settings("kokoro") | QUICK | {"steps": 1, "post_filter": False, "feature_model": None}
+    parent = train_here(stocked_project, "kokoro", plain)
+    assert "main/fitted.post_filter" not in last_weights(parent) and not curve(parent, "main", "train/features")[1]
+    settings = tiny_settings("kokoro") | QUICK | {"start_from": parent.id, "post_filter": True}
+    child = stop_after(new_run(stocked_project, "kokoro", settings), 1, monkeypatch)
+    assert "main/fitted.post_filter" in last_weights(child) and curve(child, "main", "train/features")[1][0] > 0
+
+
+def test_validation_is_of_the_weights_that_are_exported(stocked_project, tiny_settings):
+    plan = plan_run(stocked_project, Request("kokoro", tiny_settings("kokoro")))
+    engine = Engine(TokenizedSplits.tokenized(RECIPE, plan.context(), plan.snapshot).stage("main", {}), SILENT)
+    losses = []
+    for changed in ([], [each for each in engine.task.parameters() if each.requires_grad], engine.task.ema):
+        for parameter in changed:
+            parameter.data += 0.1
+        losses.append(engine.evaluate(engine.stage.validation, StepInfo(0, 0), 1)["loss"])
+    assert losses[0] == losses[1] != losses[2]
 
 
 def test_untrained_the_export_speaks_as_the_original(stocked_project, tiny_settings, tmp_path):

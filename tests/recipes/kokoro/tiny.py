@@ -165,8 +165,21 @@ def make_base(folder):
     return folder
 
 
+def make_whisper(folder):
+    import torch
+    from transformers import WhisperConfig, WhisperModel
+
+    shape = {
+        f"{side}_{part}": 1 for side in ("encoder", "decoder") for part in ("layers", "attention_heads", "ffn_dim")
+    }
+    tokens = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"), 0)
+    torch.manual_seed(0)
+    WhisperModel(WhisperConfig(**shape, **tokens, d_model=8, vocab_size=2, init_std=0.3)).save_pretrained(folder)
+    return folder
+
+
 def make_settings(folder):
     small = {"crops": 2, "crop_frames": 8, "lora_rank": 2, "training_subset": 1, "precision": "fp32"}
-    small |= {"start_voice": "neutral_female"}
+    small |= {"start_voice": "neutral_female", "feature_model": str(make_whisper(folder / "whisper"))}
     # Its random reading resembles no recording.
     return small | {"base": str(make_base(folder)), "max_alignment_distance": 2.0, "device": "cpu", "score": False}

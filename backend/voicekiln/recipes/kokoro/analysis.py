@@ -9,15 +9,13 @@ from voicekiln.audio.encode import to_pcm16
 from voicekiln.audio.levels import rms, scale_to_rms
 from voicekiln.audio.spectra import bandwidth_hz
 from voicekiln.recipes.kokoro import features
-from voicekiln.recipes.kokoro.alignment import align
+from voicekiln.recipes.kokoro.alignment import LEAD_FRAMES, TAIL_FRAMES, Aligner, Frames, align
 from voicekiln.recipes.kokoro.graph import HOP, MOST_PHONEMES, RATE
-from voicekiln.recipes.kokoro.network import Network
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
 from voicekiln.recipes.kokoro.styles import style_for
 from voicekiln.tokenizers.cache import Tokens, Unusable
 
 LEVEL = 0.055  # the RMS of the base's own speech
-LEAD_FRAMES, TAIL_FRAMES = 24, 32  # the silence around the base's own speech
 KEPT_S = 0.08  # of the recording's own, beyond its first and last sound
 SHORTEST_SOUND_S = 0.25
 PAUSE_ENERGY = -6.0
@@ -26,8 +24,7 @@ PAUSE_MARKS = ',.;:!?—…("“”)'
 
 
 def analyse(
-    network: Network,
-    probe: Tensor,
+    aligner: Aligner,
     reader: Phonemizer,
     voice: Tensor,
     max_distance: float,
@@ -42,11 +39,11 @@ def analyse(
     tracked_hz = features.tracked_pitch_hz(audio)
     if np.count_nonzero(tracked_hz) < FEWEST_VOICED_FRAMES:
         raise Unusable("It has no clear pitch: it is whispered, or drowned in noise. Record it again, or exclude it.")
-    mel = features.alignment_mel(audio)
-    phonemes, pauses = _with_commas(phonemes, _pauses_at_spaces(network, probe, reader, voice, phonemes, mel, gaps))
+    frames = aligner.frames_of(audio)
+    phonemes, pauses = _with_commas(phonemes, _pauses_at_spaces(aligner, reader, voice, phonemes, frames, gaps))
     ids = reader.ids(phonemes)
-    encoded = network.encode_text(ids)
-    alignment = align(network, probe, encoded, style_for(voice, len(ids)), mel, pauses)
+    encoded = aligner.network.encode_text(ids)
+    alignment = align(aligner, encoded, style_for(voice, len(ids)), frames, pauses)
     if alignment.distance > max_distance:
         raise Unusable(
             f"Its sound could not be lined up with its text (distance {alignment.distance:.2f}, where "
@@ -90,10 +87,10 @@ def _levelled_and_padded(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
 
 
 def _pauses_at_spaces(
-    network: Network, probe: Tensor, reader: Phonemizer, voice: Tensor, phonemes: str, mel: np.ndarray, gaps: np.ndarray
+    aligner: Aligner, reader: Phonemizer, voice: Tensor, phonemes: str, frames: Frames, gaps: np.ndarray
 ) -> Counter[int]:
     """Frames of silence by the place of the nearest space, from an alignment with the silences cut out."""
-    kept = np.ones(len(mel), bool)
+    kept = np.ones(len(frames.mel), bool)
     for first, last in gaps:
         kept[first + 2 : last - 2] = False
     kept[0] = kept[1:].sum() % 2 == 1
@@ -101,7 +98,7 @@ def _pauses_at_spaces(
     ids = reader.ids(phonemes)
     pauses: Counter[int] = Counter()
     if len(gaps) and len(spaces) and kept.sum() >= 2 * len(ids):
-        alignment = align(network, probe, network.encode_text(ids), style_for(voice, len(ids)), mel[kept], {})
+        alignment = align(aligner, aligner.network.encode_text(ids), style_for(voice, len(ids)), frames.only(kept), {})
         starts = 2 * alignment.durations.cumsum()[spaces]  # the first id is a pad, so this is where each space begins
         for first, last in gaps:
             pauses[int(spaces[np.abs(starts - kept[:first].sum() - 2).argmin()])] += last - first

@@ -8,14 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from voicekiln.recipes.kokoro.graph import Graph
+from voicekiln.recipes.kokoro.graph import GRAPH_GAIN, Graph
 from voicekiln.recipes.kokoro.layers import AdainBlock, Conv, StyleAffine
 from voicekiln.recipes.kokoro.snake import norm_snake
 
 _DECODER = "/decoder/decoder"
 _GENERATOR = f"{_DECODER}/generator"
-# The graph's inverse STFT does not divide by the overlap of its squared windows, so it is this much too loud.
-GRAPH_GAIN = 1.5
 
 
 class Decoder(nn.Module):
@@ -67,6 +65,11 @@ class Generator(nn.Module):
         magnitude, phase = log_magnitude.exp(), phase.sin()
         frames = torch.cat([magnitude * phase.cos(), magnitude * phase.sin()], dim=1) @ self.inverse_basis[:, 0]
         return _overlap_add(frames) * (4 / GRAPH_GAIN)
+
+
+def activated(hidden: Tensor) -> Tensor:
+    """The decoder's output, as the generator's first upsampler reads it."""
+    return functional.leaky_relu(hidden.float(), 0.1)
 
 
 class SnakeBlock(nn.Module):

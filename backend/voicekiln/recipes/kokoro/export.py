@@ -9,25 +9,30 @@ from pathlib import Path
 import numpy as np
 from safetensors import safe_open
 
+from voicekiln.contract.recipe import FITTED_PREFIX
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
 from voicekiln.recipes import sherpa
+from voicekiln.recipes.finetune.post_filter import PostFilter
 from voicekiln.recipes.kokoro.base import TOKENIZER, Base
-from voicekiln.recipes.kokoro.graph import RATE, Graph
+from voicekiln.recipes.kokoro.graph import FIRST_UPSAMPLER, GRAPH_GAIN, HOP, RATE, Graph
 from voicekiln.recipes.kokoro.phonemes import language_of
 from voicekiln.recipes.kokoro.styles import SHAPE
 
 EMA_PREFIX = "ema."  # of the tensors in a checkpoint that are exported
+POST_FILTER = "post_filter"
 VOICES = "voices.bin"
 
 
 def tuned(base: Base, voice: np.ndarray, weights: Path | None) -> tuple[Path | bytes, np.ndarray]:
     """The model, which is the base's own file if no weight was tuned, and the voice."""
-    deltas = {}
+    deltas, filter_weights = {}, None
     if weights:
         with safe_open(weights, "np") as file:
             names = [name for name in list(file.keys()) if name.startswith(EMA_PREFIX)]
             deltas = {name.removeprefix(EMA_PREFIX): file.get_tensor(name).astype(np.float32) for name in names}
+            if FITTED_PREFIX + POST_FILTER in list(file.keys()):
+                filter_weights = file.get_tensor(FITTED_PREFIX + POST_FILTER)
     voice = voice + deltas.pop("style", np.float32(0))
     if not deltas:
         return base.model, voice
@@ -38,6 +43,8 @@ def tuned(base: Base, voice: np.ndarray, weights: Path | None) -> tuple[Path | b
             graph.add(node, 0, np.tensordot(delta, deltas[f"{node}:down"], 1))
         elif kind != "down":
             graph.add(node, ["weight", "bias"].index(kind), delta)
+    if filter_weights is not None:
+        graph.append(PostFilter(RATE, HOP, filter_weights).model(GRAPH_GAIN), graph.input_of(FIRST_UPSAMPLER))
     return graph.serialized(), voice
 
 

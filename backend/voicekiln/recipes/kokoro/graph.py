@@ -16,6 +16,9 @@ RATE = 24_000
 HOP = 300  # samples in a frame of pitch and energy; a frame of duration is two of them
 STYLE_WIDTH = 128  # a style is the decoder's vector, then the prosody predictor's
 MOST_PHONEMES = 510
+FIRST_UPSAMPLER = "/decoder/decoder/generator/ups.0/ConvTranspose"
+# The graph's inverse STFT does not divide by the overlap of its squared windows, so it is this much too loud.
+GRAPH_GAIN = 1.5
 
 
 class Graph:
@@ -44,6 +47,17 @@ class Graph:
         stored = self._initializers(node)[index]
         values = numpy_helper.to_array(stored)
         stored.CopyFrom(numpy_helper.from_array(values + delta.reshape(values.shape).astype(values.dtype), stored.name))
+
+    def append(self, stage: onnx.ModelProto, *sources: str) -> None:
+        """Its first input takes the graph's output and its others these tensors. Its output becomes the graph's."""
+        output, inputs = self._model.graph.output[0].name, [each.name for each in stage.graph.input]
+        self._nodes[self.last_node].output[0] = inputs[0]
+        copies = [*zip(sources, inputs[1:], strict=True)]
+        self._model.graph.node.extend(helper.make_node("Identity", [source], [name]) for source, name in copies)
+        self._model.graph.node.extend(
+            [*stage.graph.node, helper.make_node("Identity", [stage.graph.output[0].name], [output])]
+        )
+        self._model.graph.initializer.extend(stage.graph.initializer)
 
     def serialized(self) -> bytes:
         return self._model.SerializeToString()

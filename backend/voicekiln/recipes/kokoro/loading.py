@@ -5,18 +5,20 @@ from contextlib import suppress
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from torch import Tensor
 
 from voicekiln.contract.precision import choose_precision
 from voicekiln.contract.settings import TrainingSettings
 from voicekiln.dataset.editor.prompts import english_prompts
 from voicekiln.files import fingerprint, replacing
 from voicekiln.locations import cache_folder
-from voicekiln.recipes.kokoro.alignment import fit_mel_probe
+from voicekiln.progress import Progress
+from voicekiln.recipes.finetune.whisper_features import WhisperFeatures
+from voicekiln.recipes.kokoro.alignment import Aligner, fit_mel_probe
 from voicekiln.recipes.kokoro.base import Base
-from voicekiln.recipes.kokoro.graph import Graph
+from voicekiln.recipes.kokoro.graph import RATE, Graph
 from voicekiln.recipes.kokoro.network import Network, check_parity, read_network
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
+from voicekiln.recipes.kokoro.settings import KokoroSettings
 from voicekiln.recipes.kokoro.styles import NEUTRAL, neutral_voice, style_for
 
 PROBE_SENTENCES = 14
@@ -39,18 +41,26 @@ def compute_dtype(settings: TrainingSettings, device: str) -> torch.dtype:
     return _DTYPES[choose_precision(settings, device)]
 
 
-def load_for_analysis(base: Base, settings: TrainingSettings, device: str) -> tuple[Network, Tensor]:
-    """With the mel probe, which is fitted once for each base."""
+def load_whisper(settings: KokoroSettings, device: str, progress: Progress) -> WhisperFeatures | None:
+    if not settings.feature_model:
+        return None
+    return WhisperFeatures(settings.feature_model, RATE, compute_dtype(settings, device), progress).to(device)
+
+
+def load_aligner(base: Base, settings: KokoroSettings, device: str) -> Aligner:
+    """Its mel probe is fitted once for each base."""
     base.progress.update("Loading Kokoro")
-    network = load_network(base).to(device)
+    network, whisper = load_network(base).to(device), load_whisper(settings, device, base.progress)
     network.compute_in(compute_dtype(settings, device))
-    path = cache_folder() / "kokoro" / f"{fingerprint('probe', 1, base.digest)}.safetensors"
+    name = fingerprint("probe", 2, base.digest, whisper and len(whisper.filters))
+    path = cache_folder() / "kokoro" / f"{name}.safetensors"
     with suppress(OSError, SafetensorError):
-        return network, load_file(path)["probe"]
+        return Aligner(network, load_file(path)["probe"].to(device), whisper)
     reader, voices = Phonemizer(base.vocabulary, "en"), [torch.tensor(neutral_voice(n), device=device) for n in NEUTRAL]
     sentences = base.progress.each("Preparing Kokoro, once only", english_prompts()[:PROBE_SENTENCES])
     spoken = (reader.ids(reader.sentences(text)[0]) for text in sentences)
-    probe = fit_mel_probe(network, ((ids, style_for(voices[at % 2], len(ids))) for at, ids in enumerate(spoken)))
+    readings = ((ids, style_for(voices[at % 2], len(ids))) for at, ids in enumerate(spoken))
+    probe = fit_mel_probe(network, whisper, readings)
     with replacing(path) as partial:
         save_file({"probe": probe.contiguous()}, partial)
-    return network, probe
+    return Aligner(network, probe.to(device), whisper)

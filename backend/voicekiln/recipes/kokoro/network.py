@@ -8,8 +8,8 @@ import torch
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph
 from torch import Tensor, nn
 
-from voicekiln.recipes.kokoro.decoder import GRAPH_GAIN, Decoder, Generator
-from voicekiln.recipes.kokoro.graph import STYLE_WIDTH, Graph, not_kokoro
+from voicekiln.recipes.kokoro.decoder import Decoder, Generator
+from voicekiln.recipes.kokoro.graph import GRAPH_GAIN, STYLE_WIDTH, Graph, not_kokoro
 from voicekiln.recipes.kokoro.layers import Conv
 from voicekiln.recipes.kokoro.prosody import ProsodyPredictor, whole_frames
 
@@ -56,11 +56,12 @@ class Network(nn.Module):
         return self.decoder(text.repeat_interleave(durations, dim=0), pitch_hz, energy, style[:STYLE_WIDTH])
 
     @torch.no_grad()
-    def speak(self, ids: np.ndarray, style: Tensor) -> Tensor:
+    def speak(self, ids: np.ndarray, style: Tensor) -> tuple[Tensor, Tensor]:
+        """The sound, and the decoder's output that it was made from."""
         encoded = self.encode_text(ids)
         durations, pitch_hz, energy = self.predict(encoded, style)
         hidden = self.decode(encoded.text, durations, pitch_hz, energy, style)
-        return self.generator(hidden, pitch_hz, style[:STYLE_WIDTH])
+        return self.generator(hidden, pitch_hz, style[:STYLE_WIDTH]), hidden
 
 
 def read_network(graph: Graph) -> Network:

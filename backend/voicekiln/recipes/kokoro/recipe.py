@@ -11,7 +11,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import read_json, replacing, write_json
 from voicekiln.recipes.kokoro.base import MODEL, REPOSITORY, TOKENIZER, Base, read_vocabulary
 from voicekiln.recipes.kokoro.phonemes import Phonemizer, language_of
-from voicekiln.recipes.kokoro.settings import PRESETS, KokoroSettings
+from voicekiln.recipes.kokoro.settings import FEATURE_MODEL, PRESETS, KokoroSettings
 from voicekiln.recipes.kokoro.styles import NEUTRAL, read_voice, stock_voices
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class KokoroRecipe(Recipe[KokoroSettings]):
     purpose = "The most natural voice and the closest likeness. Larger and slower, in six languages."
     needs = "A few minutes of transcribed English, French, Hindi, Italian, Portuguese or Spanish, and any laptop."
     settings = KokoroSettings
-    models = (f"{REPOSITORY}/{MODEL}",)
+    models = (f"{REPOSITORY}/{MODEL}", FEATURE_MODEL)
     uses_espeak = True
     speakers = "one"
     presets = PRESETS
@@ -86,13 +86,14 @@ class KokoroRecipe(Recipe[KokoroSettings]):
 
     def task(self, context: Context[KokoroSettings], stage: str, examples: Sequence["Example"]) -> "Task":
         from voicekiln.dataset.checks.acoustics import room_of_clips
-        from voicekiln.recipes.kokoro.loading import compute_dtype, load_network
+        from voicekiln.recipes.kokoro.loading import compute_dtype, load_network, load_whisper
         from voicekiln.recipes.kokoro.task import KokoroTask
 
         base, voice = _start(context)
         reader, dtype = Phonemizer(base.vocabulary, context.language), compute_dtype(context.settings, context.device)
         room = room_of_clips(context.project, context.clips) if context.settings.remove_room else None
-        return KokoroTask(load_network(base), voice, reader, context.settings, dtype, room)
+        whisper = load_whisper(context.settings, context.device, context.progress)
+        return KokoroTask(load_network(base), voice, reader, context.settings, dtype, room, whisper, examples)
 
     def voice(self, context: Context[KokoroSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.kokoro.export import tuned

@@ -10,11 +10,10 @@ from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.errors import InputError
-from voicekiln.recipes.kokoro.alignment import predicted_mel
 from voicekiln.recipes.kokoro.base import Base
 from voicekiln.recipes.kokoro.features import VOICED_ABOVE_HZ, alignment_mel
 from voicekiln.recipes.kokoro.graph import RATE
-from voicekiln.recipes.kokoro.loading import load_for_analysis
+from voicekiln.recipes.kokoro.loading import load_aligner
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
 from voicekiln.recipes.kokoro.settings import KokoroSettings
 from voicekiln.recipes.kokoro.styles import NEUTRAL, stock_voices, style_for
@@ -53,14 +52,15 @@ def _load_stock_voices(base: Base, language: str) -> dict[str, np.ndarray]:
 def _nearest(
     base: Base, context: Context[KokoroSettings], voices: dict[str, np.ndarray], pitch_hz: float, timbre: np.ndarray
 ) -> list[str]:
-    network, probe = load_for_analysis(base, context.settings, context.device)
+    aligner = load_aligner(base, context.settings, context.device)
+    network = aligner.network
     reader, distances = Phonemizer(base.vocabulary, "en"), {}
     ids = reader.ids(reader.sentences(SENTENCE)[0])
     encoded = network.encode_text(ids)
     for name in context.progress.each("Comparing Kokoro's voices with the recordings", voices):
         style = torch.tensor(style_for(voices[name], len(ids)), device=context.device)
         durations, pitch, energy = network.predict(encoded, style)
-        mel = predicted_mel(network.decode(encoded.text, durations, pitch, energy, style), probe)
+        mel = aligner.predicted_mel(network.decode(encoded.text, durations, pitch, energy, style))
         if (apart := abs(math.log(pitch[pitch > VOICED_ABOVE_HZ].median() / pitch_hz))) < FARTHEST_PITCH:
             distances[name] = (apart / PITCH_STEP) ** 2 + np.square((_timbre(mel) - timbre) / TIMBRE_STEP).mean()
     return sorted(distances, key=distances.__getitem__)[:BLENDED]

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from voicekiln.contract.settings import Schedule, TrainingSettings, setting, with_default
 
+FEATURE_MODEL = "openai/whisper-base"
+
 
 class KokoroSettings(TrainingSettings):
     batch_size: int = with_default("batch_size", 1)
@@ -30,8 +32,8 @@ class KokoroSettings(TrainingSettings):
     max_alignment_distance: float = setting(
         0.5,
         "Tokens",
-        "Leave out clips whose DTW distance from Kokoro's own reading is above this. The right text gives 0.2 to 0.46, "
-        "and another sentence over 0.5.",
+        "Leave out clips whose DTW distance from Kokoro's own reading is above this. The right text gives about 0.25, "
+        "or up to 0.48 in halting speech, and another sentence about 0.52.",
         gt=0,
         le=2,
     )
@@ -39,6 +41,18 @@ class KokoroSettings(TrainingSettings):
         True,
         "Tokens",
         "Keep background noise and echo out of the voice, by modelling them in the loss. No file is changed.",
+    )
+    feature_model: str | None = setting(
+        FEATURE_MODEL,
+        "Tokens",
+        "The Whisper whose encoder aligns the clips and gives the feature loss: a size, a hub name or a folder. "
+        "If empty, there is no feature loss, and cepstra alone align them.",
+        path=True,
+    )
+    post_filter: bool = setting(
+        True,
+        "Kokoro",
+        "Fit a spectral post-filter to the recordings for each checkpoint, and export it inside a tuned model's graph.",
     )
     crops: int = setting(
         3, "Kokoro", "Random crops of each clip that the generator is trained on in a step.", ge=1, le=16

@@ -1,7 +1,8 @@
 """Fine-tuning Kokoro: the predictor learns a clip's durations, pitch and energy, and the decoder its sound."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -11,9 +12,14 @@ from torch.nn.utils.rnn import pad_sequence
 from voicekiln.audio.room import Room
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
+from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.finetune.ema import restart_from_ema, update_ema
+from voicekiln.recipes.finetune.post_filter import PostFilter
+from voicekiln.recipes.finetune.post_filter_fit import Resynthesis, fit_post_filter
 from voicekiln.recipes.finetune.room_model import background, convolved, early_response
-from voicekiln.recipes.kokoro.export import EMA_PREFIX
+from voicekiln.recipes.finetune.whisper_features import WhisperFeatures
+from voicekiln.recipes.kokoro.decoder import activated
+from voicekiln.recipes.kokoro.export import EMA_PREFIX, POST_FILTER
 from voicekiln.recipes.kokoro.graph import HOP, RATE, STYLE_WIDTH
 from voicekiln.recipes.kokoro.layers import Tunable
 from voicekiln.recipes.kokoro.losses import prosody_losses, sound_losses
@@ -22,14 +28,16 @@ from voicekiln.recipes.kokoro.phonemes import Phonemizer
 from voicekiln.recipes.kokoro.settings import KokoroSettings
 from voicekiln.recipes.kokoro.styles import style_for
 from voicekiln.recipes.kokoro.tuning import LR_SCALES, add_deltas, exported_share
-from voicekiln.tokenizers.cache import Example
+from voicekiln.tokenizers.cache import Example, Tokens
 
 LOSS_WEIGHTS = {"mel": 1.0, "peaks": 6.0, "texture": 2.0, "contrast": 5.0, "tones": 0.05, "upper_band": 0.1}
-LOSS_WEIGHTS |= {"duration": 1.0, "pace": 0.3, "pitch": 1.0, "melody": 4.0, "energy": 0.05}
+LOSS_WEIGHTS |= {"duration": 1.0, "pace": 0.3, "pitch": 1.0, "melody": 4.0, "energy": 0.05, "features": 3.0}
 WINDOW_FRAMES = 150  # of duration: of a longer clip, a step sees about a sentence's worth
 ENERGY_MARGIN = 1.5  # over the base's curve, whose dips are taken where noise or echo fills the recording's
 USABLE_BAND = 0.96  # of the bandwidth, short of a resampler's slope
-_BY_ID, _BY_FRAME = ("durations", "bert", "text"), ("pitch", "voiced", "energy")
+# Of speech that the post-filter is fitted on. More is better, but only the last checkpoint gets more than the least.
+FILTER_SECONDS, FILTER_SECONDS_PER_STEP, FILTER_CHECK_S = (25, 120), 0.6, 8
+_BY_ID, _BY_FRAME = ("durations", "bert", "text"), ("pitch", "voiced", "silent", "energy")
 
 
 class KokoroTask(Task):
@@ -45,9 +53,13 @@ class KokoroTask(Task):
         settings: KokoroSettings,
         dtype: torch.dtype,
         room: Room | None,
+        whisper: WhisperFeatures | None,
+        examples: Sequence[Example],
     ) -> None:
         super().__init__()
         self.network, self.phonemizer, self.settings = network, phonemizer, settings
+        self.whisper, self._examples = whisper, examples
+        self._post_filter: PostFilter | None = None
         self._echo_db = room.echo_db if room and room.has_echo else None
         self._room_audible = bool(room and room.audible)
         self.register_buffer("voice", torch.tensor(voice))
@@ -85,16 +97,37 @@ class KokoroTask(Task):
 
     def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         """Clip by clip, since padding would enter the instance norms. The network keeps its own precision."""
-        with torch.autocast(self.voice.device.type, enabled=False):
+        with (
+            torch.autocast(self.voice.device.type, enabled=False),
+            nullcontext() if self.training else self._using_ema(),
+        ):
             each = [self._clip_losses({name: batch[name][at] for name in batch}) for at in range(len(batch["sizes"]))]
-        metrics = {name: torch.stack([losses[name] for losses in each]).mean() for name in LOSS_WEIGHTS}
+        metrics = {
+            name: torch.stack([losses[name] for losses in each]).mean() for name in LOSS_WEIGHTS if name in each[0]
+        }
         return Losses(torch.stack([LOSS_WEIGHTS[name] * metrics[name] for name in metrics]).sum(), metrics)
 
     def sample(self, example: Example, text: str | None) -> dict[str, Audio]:
         phrases = [self.phonemizer.ids(phrase) for phrase in self.phonemizer.phrases(text or "")]
         with self._using_ema():
             pieces = [self.network.speak(ids, self._style(len(ids))) for ids in phrases or [example.tokens()["ids"]]]
-        return {"speech": Audio(torch.cat(pieces).cpu().numpy(), RATE)}
+        sounds = [(sound.cpu().numpy(), activated(hidden).cpu().numpy()) for sound, hidden in pieces]
+        filtered = [self._post_filter(*each) if self._post_filter else each[0] for each in sounds]
+        return {"speech": Audio(np.concatenate(filtered), RATE)}
+
+    def fit_for_export(self, held_out: Sequence[Example], step_info: StepInfo) -> dict[str, Tensor]:
+        if not self.settings.post_filter or "style" in self._parts:
+            return {}
+        least_s, most_s = FILTER_SECONDS
+        fit_s = (
+            np.clip(step_info.step * FILTER_SECONDS_PER_STEP, least_s, most_s) if step_info.fraction >= 1 else least_s
+        )
+        with self._using_ema(), torch.autocast(self.voice.device.type, enabled=False):
+            training, checks = self._resynthesized(self._examples, fit_s), self._resynthesized(held_out, FILTER_CHECK_S)
+        neutral = PostFilter.neutral(RATE, HOP, training[0].hidden.shape[1])
+        top_hz = np.median([_top_hz(example.tokens()) for example in typical(self._examples)])
+        self._post_filter = fit_post_filter(neutral, training, checks, float(top_hz))
+        return {POST_FILTER: torch.from_numpy(self._post_filter.weights)}
 
     def _tuned(self) -> dict[str, Tensor]:
         """By the names that an export looks for: "style", or a node's name and the kind of delta."""
@@ -127,30 +160,50 @@ class KokoroTask(Task):
             # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
             start = np.clip(rng.integers(-WINDOW_FRAMES // 2, spare + WINDOW_FRAMES // 2), 0, spare)
             first, last = np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, start + WINDOW_FRAMES)
-        begin, end = 2 * edges[first], 2 * edges[last]
+        total = 2 * (edges[last] - edges[first])
         # One crop from each part of the window, so that the instance norms see about what they would of all of it.
-        starts = (np.arange(crops) + rng.random(crops)) * (end - begin) / crops - length / 2
-        frames = (starts.clip(0, max(0, end - begin - length)).astype(int)[:, None] + np.arange(length)).ravel()
-        frames = frames.clip(max=end - begin - 1)
+        starts = (np.arange(crops) + rng.random(crops)) * total / crops - length / 2
+        frames = (starts.clip(0, max(0, total - length)).astype(int)[:, None] + np.arange(length)).ravel()
+        arrays = self._window(tokens, first, last, rng)
+        frames = frames.clip(max=total - 1)
+        arrays |= {name: arrays[name][frames].reshape(crops, -1) for name in ("audio", "noise")}
+        arrays |= {"sizes": np.array([last - first, total]), "frames": frames, "top_hz": _top_hz(tokens)}
+        arrays["response"] = early_response(RATE, self._echo_db, rng)
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def _window(self, tokens: Tokens, first: int, last: int, rng: np.random.Generator) -> Tokens:
+        """Of these ids. The recording and a likeness of its background are (frames, `HOP`)."""
+        begin, end = (2 * tokens["durations"][:place].sum() for place in (first, last))
         audio = tokens["audio"].astype(np.float32) / 32768
         noise = background(audio, RATE, self._echo_db, rng) if self.settings.remove_room else np.zeros_like(audio)
         # Pauses are trained as silence, without the background and the breaths in them.
         speech = np.convolve(~tokens["silent"], np.ones(3) / 3, "same")
         gate = np.interp(np.arange(len(audio)) / HOP - 0.5, np.arange(len(speech)), speech).astype(np.float32)
-        arrays = {name: tokens[name][first:last] for name in _BY_ID} | {
-            name: tokens[name][begin:end] for name in _BY_FRAME
-        }
-        arrays |= {
-            "sizes": np.array([last - first, end - begin]),
-            "frames": frames,
-            "audio": (audio * gate).reshape(-1, HOP)[begin + frames].reshape(crops, -1),
-            "noise": (noise * gate).reshape(-1, HOP)[begin + frames].reshape(crops, -1),
-            "response": early_response(RATE, self._echo_db, rng),
-            "top_hz": (tokens["bandwidth_hz"] * USABLE_BAND).clip(3000).round(-2),
-        }
+        by_frame = {name: tokens[name] for name in _BY_FRAME}
+        by_frame |= {"audio": (audio * gate).reshape(-1, HOP), "noise": (noise * gate).reshape(-1, HOP)}
         if self._room_audible:
-            arrays["energy"] = np.minimum(arrays["energy"], tokens["base_energy"][begin:end] + ENERGY_MARGIN)
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+            by_frame["energy"] = np.minimum(tokens["energy"], tokens["base_energy"] + ENERGY_MARGIN)
+        by_id = {name: tokens[name][first:last] for name in _BY_ID}
+        return by_id | {name: values[begin:end] for name, values in by_frame.items()}
+
+    def _resynthesized(self, examples: Sequence[Example], seconds: float) -> list[Resynthesis]:
+        """About so much of these clips, a sentence's worth at a time, with their own timing, pitch and energy."""
+        rng, done = np.random.default_rng(0), []
+        for index in rng.permutation(len(examples)):
+            tokens = examples[index].tokens()
+            ends = tokens["durations"].cumsum()
+            cuts = np.searchsorted(ends, np.linspace(0, ends[-1], max(1, ends[-1] // WINDOW_FRAMES) + 1), "right")
+            for first, last in pairwise(np.unique(cuts)):
+                window = self._window(tokens, first, last, rng)
+                row = {name: torch.from_numpy(array).to(self.voice.device) for name, array in window.items()}
+                style = self._style(last - first)
+                hidden = self.network.decode(row["text"], row["durations"], row["pitch"], row["energy"], style)
+                sound = self.network.generator(hidden, row["pitch"], style[:STYLE_WIDTH]).cpu().numpy()
+                real, noise = window["audio"].ravel(), window["noise"].ravel() * self._room_audible
+                done.append(Resynthesis(sound, activated(hidden).cpu().numpy(), real, noise, ~window["silent"]))
+                if (seconds := seconds - len(sound) / RATE) <= 0:
+                    return done
+        return done
 
     def _clip_losses(self, row: Batch) -> dict[str, Tensor]:
         ids, frames = row["sizes"].tolist()
@@ -163,4 +216,10 @@ class KokoroTask(Task):
         generated = network.generator(hidden[row["frames"]], row["pitch"][row["frames"]], style[:STYLE_WIDTH])
         generated = generated.view_as(row["audio"])
         in_room = convolved(generated, row["response"]) + row["noise"]
+        if self.whisper:
+            losses["features"] = self.whisper.distance(in_room.ravel(), row["audio"].ravel())
         return losses | sound_losses(generated, in_room, row["audio"], row["top_hz"].item())
+
+
+def _top_hz(tokens: Tokens) -> np.ndarray:
+    return (tokens["bandwidth_hz"] * USABLE_BAND).clip(3000).round(-2)

@@ -27,8 +27,13 @@ class KokoroTokenizer(Tokenizer):
         self._context, self._base, self._voice = context, base, voice
         self._reader = Phonemizer(base.vocabulary, context.language)
         rules = context.settings.normalize_text and [context.language, RULES_VERSION]
-        reading = [self._reader.espeak_voice, rules, context.settings.max_alignment_distance]
-        self.identity = fingerprint("kokoro", 1, base.digest, voice.sum(axis=0).tolist(), reading)
+        reading = [
+            self._reader.espeak_voice,
+            rules,
+            context.settings.max_alignment_distance,
+            context.settings.feature_model,
+        ]
+        self.identity = fingerprint("kokoro", 2, base.digest, voice.sum(axis=0).tolist(), reading)
 
     def encode(self, clip: Clip) -> Tokens:
         if clip.seconds > LONGEST_CLIP_S:
@@ -64,15 +69,8 @@ class KokoroTokenizer(Tokenizer):
         import torch
 
         from voicekiln.recipes.kokoro.analysis import analyse
-        from voicekiln.recipes.kokoro.loading import load_for_analysis
+        from voicekiln.recipes.kokoro.loading import load_aligner
 
         device, settings = self._context.device, self._context.settings
-        network, probe = load_for_analysis(self._base, settings, device)
-        return partial(
-            analyse,
-            network,
-            probe,
-            self._reader,
-            torch.tensor(self._voice, device=device),
-            settings.max_alignment_distance,
-        )
+        aligner, voice = load_aligner(self._base, settings, device), torch.tensor(self._voice, device=device)
+        return partial(analyse, aligner, self._reader, voice, settings.max_alignment_distance)

@@ -1,0 +1,119 @@
+"""Fitting the post-filter, from recordings and the voice's resynthesis of them with their own timing and pitch.
+
+Regression moves each sound's spectrum towards the speaker's, but leaves the formants swinging too little. So a second
+part gives the frames the recordings' covariance. Both are linear, and add up to one matrix.
+"""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve
+from scipy.ndimage import convolve1d
+
+from voicekiln.recipes.finetune.post_filter import BANDS, MOST_GAIN, SMOOTHING, PostFilter, centres_hz, presence
+
+REGRESSION_RIDGE, COVARIANCE_RIDGE = 0.1, 0.01  # of a standardised input's variance
+COVARIANCE_FLOOR = 0.05  # added to each band's variance, or the map would magnify directions that hardly vary
+ROUGHER_BY = 1.05  # in spectral flux, than both the recordings and the unfiltered voice
+FEWEST_FRAMES = 2 * BANDS
+
+log = logging.getLogger("voicekiln")
+
+
+class Resynthesis(NamedTuple):
+    """`hidden` and `speech` have a row for each of the decoder's frames, and the others are samples."""
+
+    generated: np.ndarray
+    hidden: np.ndarray  # what the vocoder made it from
+    real: np.ndarray
+    background: np.ndarray  # like the noise and echo in `real`
+    speech: np.ndarray
+
+
+class _Mismatch(NamedTuple):
+    paired: float  # frame by frame
+    frechet: float  # between the frames' Gaussians
+    flux: float  # against the recordings'
+
+
+def fit_post_filter(
+    neutral: PostFilter, training: Sequence[Resynthesis], held_out: Sequence[Resynthesis], top_hz: float
+) -> PostFilter:
+    """With each part that helps on the held-out clips. Above `top_hz` the recordings have nothing to teach."""
+    bands = int((centres_hz() < top_hz).sum())
+    frames = [_speech_frames(neutral, neutral, each) for each in (training, held_out) if each]
+    if len(frames) < 2 or min(len(inputs) for inputs, _, _ in frames) < FEWEST_FRAMES:
+        return neutral
+    inputs, heard, real = frames[0]
+    heard, real = heard[:, :bands], real[:, :bands]
+    mean, deviation = inputs.mean(axis=0), inputs.std(axis=0)
+    deviation += 0.05 * deviation.mean()
+    inputs = (inputs - mean) / deviation
+    gram = inputs.T @ inputs / len(inputs)
+
+    def with_part(before: PostFilter, gains: np.ndarray, ridge: float) -> PostFilter:
+        gains = np.pad(gains, [(0, 0), (0, BANDS - bands)])
+        weight = solve(gram + ridge * np.eye(len(gram)), inputs.T @ gains / len(inputs), assume_a="pos").T / deviation
+        return before.plus(weight, gains.mean(axis=0) - weight @ mean)
+
+    kept, mismatch = neutral, _mismatch(*frames[1][1:], bands)
+    most_flux = ROUGHER_BY * max(mismatch.flux, 1)
+    for part, measure in (("regression", "paired"), ("covariance", "frechet")):
+        if part == "regression":
+            residual = convolve1d(real - heard, SMOOTHING, axis=0).clip(-MOST_GAIN, MOST_GAIN)
+            tried = with_part(kept, residual, REGRESSION_RIDGE)
+        else:
+            so_far = heard + kept.gains(inputs * deviation + mean)[:, :bands]
+            tried = with_part(kept, _transported(so_far, real) - so_far, COVARIANCE_RIDGE)
+        found = _mismatch(*_speech_frames(neutral, tried, held_out)[1:], bands)
+        helps = getattr(found, measure) < getattr(mismatch, measure) and found.flux <= most_flux
+        log.info("The post-filter's %s is %s: from %s to %s", part, "kept" if helps else "left out", mismatch, found)
+        if helps:
+            kept, mismatch = tried, found
+    return kept
+
+
+def _speech_frames(neutral: PostFilter, applied: PostFilter, clips: Sequence[Resynthesis]) -> list[np.ndarray]:
+    """The filter's inputs, then the log mels of the filtered voice and of the recording.
+
+    The voice is heard with the recording's background, so the filter gains nothing by making noise or echo itself.
+    """
+    rows = []
+    for clip in clips:
+        own = neutral.log_mel(clip.generated)
+        filtered = clip.generated if applied is neutral else applied(clip.generated, clip.hidden)
+        each = (
+            np.concatenate([own, clip.hidden.repeat(2, axis=0)], axis=1),
+            neutral.log_mel(filtered + clip.background),
+            neutral.log_mel(clip.real),
+        )
+        rows.append([values[clip.speech.repeat(2) & (presence(own) > 0.5)] for values in each])
+    return [np.concatenate(column).astype(np.float64) for column in zip(*rows, strict=True)]
+
+
+def _mismatch(ours: np.ndarray, theirs: np.ndarray, bands: int) -> _Mismatch:
+    ours, theirs = ours[:, :bands], theirs[:, :bands]
+    own, its = _covariance(ours), _covariance(theirs)
+    root = _matrix_power(own, 0.5)
+    frechet = np.square(ours.mean(axis=0) - theirs.mean(axis=0)).sum()
+    frechet += np.trace(own + its - 2 * _matrix_power(root @ its @ root, 0.5))
+    own_flux, its_flux = (np.abs(each[2:] - each[:-2]).mean() for each in (ours, theirs))
+    return _Mismatch(float(np.abs(ours - theirs).mean()), float(frechet), float(own_flux / (its_flux + 1e-9)))
+
+
+def _transported(frames: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    """Moved as little as gives them the goal's mean and covariance: optimal transport between Gaussians."""
+    root, inverse_root = (_matrix_power(_covariance(frames), power) for power in (0.5, -0.5))
+    transport = inverse_root @ _matrix_power(root @ _covariance(goal) @ root, 0.5) @ inverse_root
+    return (frames - frames.mean(axis=0)) @ transport + goal.mean(axis=0)
+
+
+def _covariance(frames: np.ndarray) -> np.ndarray:
+    return np.cov(frames.T) + COVARIANCE_FLOOR * np.eye(frames.shape[1])
+
+
+def _matrix_power(symmetric: np.ndarray, power: float) -> np.ndarray:
+    values, vectors = np.linalg.eigh(symmetric)
+    return vectors * values.clip(1e-9) ** power @ vectors.T

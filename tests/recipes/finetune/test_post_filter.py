@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from scipy.signal import butter, sosfilt, welch
+
+from voicekiln.recipes.finetune import post_filter_fit
+from voicekiln.recipes.finetune.post_filter import BANDS, PostFilter, centres_hz
+from voicekiln.recipes.finetune.post_filter_fit import Resynthesis, fit_post_filter
+
+RATE, FRAME, FRAMES = 24000, 300, 240
+NEUTRAL = PostFilter.neutral(RATE, FRAME, 2)
+VOWEL = np.arange(FRAMES) // 20 % 2 == 1  # two sounds take turns
+HIDDEN = np.stack([VOWEL, ~VOWEL], axis=1).astype(np.float32)
+
+
+def hiss(seed, level=0.05):
+    return np.random.default_rng(seed).normal(0, level, FRAMES * FRAME).astype(np.float32)
+
+
+def clip(seed, formant=2.0, noise=0.0):
+    """The speaker's vowel has a formant at 2 to 3 kHz that the voice lacks."""
+    own = hiss(seed + 100)
+    resonance = sosfilt(butter(2, [2000, 3000], "bandpass", fs=RATE, output="sos"), own)
+    real = own + formant * resonance * VOWEL.repeat(FRAME) + hiss(seed + 200, noise)
+    return Resynthesis(hiss(seed), HIDDEN, real.astype(np.float32), hiss(seed + 300, noise), np.ones(FRAMES, bool))
+
+
+def gains_db(post_filter, hz):
+    """In the vowel, and in the other sound."""
+    sound, near = hiss(9), abs(centres_hz() - hz) < 200
+    change = (NEUTRAL.log_mel(post_filter(sound, HIDDEN)) - NEUTRAL.log_mel(sound))[:, near] * 10 / np.log(10)
+    return [change[frames.repeat(2)].mean() for frames in (VOWEL, ~VOWEL)]
+
+
+def test_it_learns_what_each_sound_lacks():
+    fitted = fit_post_filter(NEUTRAL, [clip(0), clip(1), clip(2)], [clip(3)], 8000)
+    assert gains_db(fitted, 2500) == pytest.approx([9, 0], abs=1.5)
+    assert gains_db(fitted, 6000) == pytest.approx([0, 0], abs=1)
+
+
+def test_it_learns_neither_the_background_nor_a_missing_band():
+    noisy = fit_post_filter(NEUTRAL, [clip(0, noise=0.1), clip(1, noise=0.1)], [clip(3, noise=0.1)], 8000)
+    assert gains_db(noisy, 6000) == pytest.approx([0, 0], abs=1) and gains_db(noisy, 2500)[0] > 2
+    low_pass = butter(12, 4000, fs=RATE, output="sos")
+    muffled = [each._replace(real=sosfilt(low_pass, each.real).astype(np.float32)) for each in map(clip, range(3))]
+    assert gains_db(fit_post_filter(NEUTRAL, muffled[:2], muffled[2:], 3800), 6000) == pytest.approx([0, 0], abs=0.5)
+
+
+@pytest.mark.parametrize("held_out", [[], [clip(3, formant=-0.7)]], ids=["none", "another speaker"])
+def test_nothing_is_kept_unless_held_out_clips_show_that_it_helps(held_out):
+    assert not fit_post_filter(NEUTRAL, [clip(0), clip(1)], held_out, 8000).weights.any()
+
+
+def test_a_part_that_roughens_the_voice_is_left_out(monkeypatch):
+    flicker = np.arange(FRAMES) % 2 == 1
+    hidden, steady = np.stack([flicker, ~flicker], axis=1).astype(np.float32), np.ones(FRAMES, bool)
+
+    def pair(seed, depth):
+        real = hiss(seed + 100) * 4 * np.where(flicker, depth, 1 / depth).repeat(FRAME).astype(np.float32)
+        return Resynthesis(hiss(seed), hidden, real, hiss(0, 0), steady)
+
+    def swing():
+        """Its level helps the steady held-out clip more than its flicker hurts."""
+        weights = fit_post_filter(NEUTRAL, [pair(0, 3), pair(1, 3)], [pair(2, 1)], 8000).weights
+        return abs(weights[:, BANDS] - weights[:, BANDS + 1]).mean()
+
+    guarded = swing()
+    monkeypatch.setattr(post_filter_fit, "ROUGHER_BY", 9)
+    assert guarded < swing() / 3
+
+
+def test_steady_tones_go_and_the_rest_stays():
+    sound = hiss(0, 0.01)
+    tone = (0.003 * np.sin(2 * np.pi * 7200 * np.arange(len(sound)) / RATE)).astype(np.float32)
+    before, after = (welch(each, RATE, nperseg=2400)[1] for each in (sound + tone, NEUTRAL(sound + tone, HIDDEN)))
+    assert before[720] > 20 * np.median(before) and after[720] < 2 * np.median(after)
+    np.testing.assert_allclose(after[5:280], before[5:280], rtol=0.01)
+    assert np.median(after[400:]) == pytest.approx(np.median(before[400:]), rel=0.1)
+
+
+def test_silence_stays_silent_whatever_the_gains():
+    loud = NEUTRAL.plus(np.zeros((BANDS, BANDS + 2)), np.full(BANDS, 50.0))
+    assert not loud(np.zeros(FRAME, np.float32), HIDDEN[:1]).any()
+    assert gains_db(loud, 1000) == pytest.approx([17.4, 17.4], abs=0.3)
