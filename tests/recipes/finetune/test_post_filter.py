@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import butter, sosfilt, welch
 
-from voicekiln.recipes.finetune import post_filter_fit
+from voicekiln.recipes.finetune import post_filter, post_filter_fit
 from voicekiln.recipes.finetune.post_filter import BANDS, PostFilter, centres_hz
 from voicekiln.recipes.finetune.post_filter_fit import Resynthesis, fit_post_filter
 
@@ -50,22 +50,17 @@ def test_nothing_is_kept_unless_held_out_clips_show_that_it_helps(held_out):
     assert not fit_post_filter(NEUTRAL, [clip(0), clip(1)], held_out, 8000).weights.any()
 
 
-def test_a_part_that_roughens_the_voice_is_left_out(monkeypatch):
-    flicker = np.arange(FRAMES) % 2 == 1
-    hidden, steady = np.stack([flicker, ~flicker], axis=1).astype(np.float32), np.ones(FRAMES, bool)
+def test_a_filter_that_roughens_the_voice_is_left_out(monkeypatch):
+    def fluttering(seed, depth):
+        """Four times as loud as the voice, with a gain that swings from frame to frame."""
+        flutter = np.exp(np.random.default_rng(seed).normal(0, depth, FRAMES)).repeat(FRAME)
+        return clip(seed)._replace(real=(hiss(seed + 100) * 4 * flutter).astype(np.float32))
 
-    def pair(seed, depth):
-        real = hiss(seed + 100) * 4 * np.where(flicker, depth, 1 / depth).repeat(FRAME).astype(np.float32)
-        return Resynthesis(hiss(seed), hidden, real, hiss(0, 0), steady)
-
-    def swing():
-        """Its level helps the steady held-out clip more than its flicker hurts."""
-        weights = fit_post_filter(NEUTRAL, [pair(0, 3), pair(1, 3)], [pair(2, 1)], 8000).weights
-        return abs(weights[:, BANDS] - weights[:, BANDS + 1]).mean()
-
-    guarded = swing()
+    training, steady = [fluttering(0, 0.8), fluttering(1, 0.8)], [fluttering(2, 0)]
+    monkeypatch.setattr(post_filter, "SMOOTHING_FRAMES", 1)
+    assert not fit_post_filter(NEUTRAL, training, steady, 8000).weights.any()
     monkeypatch.setattr(post_filter_fit, "ROUGHER_BY", 9)
-    assert guarded < swing() / 3
+    assert fit_post_filter(NEUTRAL, training, steady, 8000).weights.any()
 
 
 def test_steady_tones_go_and_the_rest_stays():

@@ -2,13 +2,14 @@
 
 import jiwer
 import numpy as np
+import onnx
 import pytest
 import soundfile
 from kokoro_onnx import Kokoro
 
 from tests.serving.sherpa import speak_in_sherpa
 from tests.support.recordings import SENTENCES
-from tests.support.training import NoteCollector, train_here
+from tests.support.training import NoteCollector, last_weights, train_here
 from voicekiln.audio.distance import normalize_for_scoring
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset.import_options import ImportChoices
@@ -50,6 +51,9 @@ def test_it_learns_and_stock_kokoro_onnx_speaks_the_result(project, result, voic
     before, after = curve(run, "main", "validation/loss")[1]
     assert after < 0.9 * before
     exported = project.path(run.exports[0])
+    filtered = any(node.name.startswith("post_filter/") for node in onnx.load(exported).graph.node)
+    assert filtered == (result == "tuned model")
+    assert not filtered or last_weights(run)["main/fitted.post_filter"].any()
     model = exported if result == "tuned model" else Base(REPOSITORY).model
     spoken = normalize_for_scoring(*Kokoro(str(model), str(exported.with_name(voices))).create(TEXT, "ax_ada"))
     scorer = WerScorer("en", SILENT, "cpu")

@@ -20,7 +20,7 @@ BANDS, LOWEST_HZ, HIGHEST_HZ = 80, 40, 7700
 FLOOR = 1e-5  # of a band's power
 QUIET, FADE = -7.0, 1.5  # the log power at which the gain is halved, and the slope there
 MOST_GAIN = 4.0  # in log power: 17 dB
-SMOOTHING = (0.25, 0.5, 0.25)  # over frames
+SMOOTHING_FRAMES = 11  # a Hann window. Gains that change faster roughen the voice
 TONES_ABOVE_HZ = 3000  # lower down, a steady harmonic may be the voice's
 TONE_FRAMES, LEVEL_BINS = 31, 41  # Hann windows. With fewer frames it cuts notches, and with more it leaves lines
 PREFIX = "post_filter/"
@@ -44,7 +44,7 @@ post_filter (float[1, samples] sound, float[1, width, frames] hidden) => (float[
     inputs = Concat<axis = 2>(log_mel, beside)
     product = MatMul(weight, inputs)
     raw_gains = Add(product, bias)
-    smoothed = Conv<pads = [0, 1, 0, 1]>(raw_gains, smoothing)
+    smoothed = Conv<pads = [0, {half_smoothing}, 0, {half_smoothing}]>(raw_gains, smoothing)
     clipped = Clip(smoothed, least_gain, most_gain)
     mean_power = ReduceMean(floored, third)
     level = Log(mean_power)
@@ -106,7 +106,7 @@ class PostFilter:
 
     def model(self, level: float = 1) -> onnx.ModelProto:
         """For sound `level` times as loud as it was fitted on. All its names begin with `PREFIX`."""
-        sizes = {"hop": self.frame // 2, "margin": self.frame * 3 // 4}
+        sizes = {"hop": self.frame // 2, "margin": self.frame * 3 // 4, "half_smoothing": SMOOTHING_FRAMES // 2}
         model = parser.parse_model(_GRAPH.format(**sizes, half_bins=LEVEL_BINS // 2, reach=TONE_FRAMES - 1))
         for name, value in self._constants(level).items():
             array = np.asarray(value)
@@ -136,7 +136,7 @@ class PostFilter:
             "spread": self._triangles().T / 2,  # from power to magnitude
             "weight": self.weights[:, :-1],
             "bias": self.weights[:, -1:],
-            "smoothing": np.reshape(SMOOTHING, (1, 1, 1, -1)),
+            "smoothing": _hann_mean(SMOOTHING_FRAMES).reshape(1, 1, 1, -1),
             "floor": FLOOR,
             "least_gain": -MOST_GAIN,
             "most_gain": MOST_GAIN,

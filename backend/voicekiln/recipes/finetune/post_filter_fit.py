@@ -1,7 +1,8 @@
 """Fitting the post-filter, from recordings and the voice's resynthesis of them with their own timing and pitch.
 
-Regression moves each sound's spectrum towards the speaker's, but leaves the formants swinging too little. So a second
-part gives the frames the recordings' covariance. Both are linear, and add up to one matrix.
+Regression moves each sound's spectrum towards the speaker's, but leaves the formants swinging too little, which is
+rough. So it is only ever used before a map that gives the frames the recordings' covariance.
+Both are linear, and add up to one matrix.
 """
 
 import logging
@@ -12,9 +13,10 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.ndimage import convolve1d
 
-from voicekiln.recipes.finetune.post_filter import BANDS, MOST_GAIN, SMOOTHING, PostFilter, centres_hz, presence
+from voicekiln.recipes.finetune.post_filter import BANDS, MOST_GAIN, PostFilter, centres_hz, presence
 
-REGRESSION_RIDGE, COVARIANCE_RIDGE = 0.1, 0.01  # of a standardised input's variance
+REGRESSION_RIDGE, COVARIANCE_RIDGE = 0.15, 0.01  # of a standardised input's variance
+COVARIANCE_SHARE = 1.3  # which makes up for the smoothing of the gains
 COVARIANCE_FLOOR = 0.05  # added to each band's variance, or the map would magnify directions that hardly vary
 ROUGHER_BY = 1.05  # in spectral flux, than both the recordings and the unfiltered voice
 FEWEST_FRAMES = 2 * BANDS
@@ -58,17 +60,19 @@ def fit_post_filter(
         weight = solve(gram + ridge * np.eye(len(gram)), inputs.T @ gains / len(inputs), assume_a="pos").T / deviation
         return before.plus(weight, gains.mean(axis=0) - weight @ mean)
 
-    kept, mismatch = neutral, _mismatch(*frames[1][1:], bands)
-    most_flux = ROUGHER_BY * max(mismatch.flux, 1)
-    for part, measure in (("regression", "paired"), ("covariance", "frechet")):
-        if part == "regression":
-            residual = convolve1d(real - heard, SMOOTHING, axis=0).clip(-MOST_GAIN, MOST_GAIN)
-            tried = with_part(kept, residual, REGRESSION_RIDGE)
-        else:
-            so_far = heard + kept.gains(inputs * deviation + mean)[:, :bands]
-            tried = with_part(kept, _transported(so_far, real) - so_far, COVARIANCE_RIDGE)
-        found = _mismatch(*_speech_frames(neutral, tried, held_out)[1:], bands)
-        helps = getattr(found, measure) < getattr(mismatch, measure) and found.flux <= most_flux
+    def with_covariance(before: PostFilter) -> PostFilter:
+        so_far = heard + before.gains(frames[0][0])[:, :bands]
+        return with_part(before, COVARIANCE_SHARE * (_transported(so_far, real) - so_far), COVARIANCE_RIDGE)
+
+    residual = convolve1d(real - heard, [0.25, 0.5, 0.25], axis=0).clip(-MOST_GAIN, MOST_GAIN)
+    regressed = with_part(neutral, residual, REGRESSION_RIDGE)
+    plain = _mismatch(frames[1][1], frames[1][2], bands)
+    kept, mismatch = neutral, plain
+    for part, tried in (("covariance map", with_covariance(neutral)), ("regression", with_covariance(regressed))):
+        _, ours, theirs = _speech_frames(neutral, tried, held_out)
+        found = _mismatch(ours, theirs, bands)
+        helps = found.frechet < plain.frechet and found.flux <= ROUGHER_BY * max(plain.flux, 1)
+        helps &= part != "regression" or found.paired < mismatch.paired
         log.info("The post-filter's %s is %s: from %s to %s", part, "kept" if helps else "left out", mismatch, found)
         if helps:
             kept, mismatch = tried, found

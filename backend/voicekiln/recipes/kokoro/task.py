@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from voicekiln.audio.room import Room
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
+from voicekiln.dataset.checks.acoustics import STRONG_ECHO_FROM_DB
 from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.finetune.ema import restart_from_ema, update_ema
 from voicekiln.recipes.finetune.post_filter import PostFilter
@@ -70,7 +71,8 @@ class KokoroTask(Task):
             self._parts = add_deltas(network, settings.lora_rank)
         network.compute_in(dtype)
         self.ema = nn.ParameterList(nn.Parameter(each.clone(), requires_grad=False) for each in self._tuned().values())
-        self._shares = [exported_share(name, room_audible=self._room_audible) for name in self._tuned()]
+        masked = bool(room and (room.has_noise or room.echo_db >= STRONG_ECHO_FROM_DB))
+        self._shares = [exported_share(name, masked=masked) for name in self._tuned()]
 
     def optimizers(self) -> dict[str, list[ParamGroup]]:
         return {"model": [ParamGroup(parameters, LR_SCALES[part]) for part, parameters in self._parts.items()]}
