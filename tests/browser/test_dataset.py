@@ -250,6 +250,24 @@ def test_a_stranger_who_comes_after_the_check_is_found_and_can_be_overruled(page
     assert len(included_clips(project)) == 10
 
 
+def test_wrong_data_stops_a_run_and_the_choices_are_under_health(page, server, project, tmp_path):
+    """The random Whisper finds no text likely."""
+    lines = "".join(f"{n}|{'Ann' if n < 3 else 'Bob'}|{'Bad cab. ' * (n + 1)}\n" for n in range(5))
+    bring(project, write(tmp_path / "data", {f"{n}.wav": spoken(3, n) for n in range(5)} | {"metadata.csv": lines}))
+    server.visit(page, project.name)
+    press(page, "Make my voice")
+    shown(page, "The data names 2 speakers")
+    open_tab(page, "Dataset")
+    expect(page.locator("#dataset-verdict")).to_contain_text("Not ready")
+    press(page, "See the details")
+    shown(page, "Bob: 2 clips")
+    press(page, "Keep only this voice")
+    expect(page.locator("#dataset-wrong-texts")).to_contain_text("3 of 3 clips")
+    press(page, "The texts are right")
+    expect(page.locator("#dataset-verdict")).not_to_contain_text("Not ready")
+    assert [clip.speaker for clip in included_clips(project)] == ["Ann"] * 3
+
+
 def test_recording_begins_a_project_and_asks_for_the_lacking_sounds(chromium, server, tmp_path):
     soundfile.write(microphone := tmp_path / "microphone.wav", np.tile(talk([2.5], 0.4)[0], 3), RATE)
     fake = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]

@@ -29,7 +29,7 @@ from tests.browser.training_steps import (
     wait_for_more_steps,
 )
 from tests.support.jobs import at_work
-from tests.support.training import eventually, new_run, train_here
+from tests.support.training import eventually, new_run, stop_after, train_here
 from voicekiln.contract.hardware import gpu_gb
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editor.edits import set_included
@@ -42,6 +42,8 @@ from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.history import add_metrics
 from voicekiln.runs.plan import Request, plan_run
 from voicekiln.runs.records import get_run, list_runs
+from voicekiln.workflows.adding import set_language
+from voicekiln.workflows.runs import jobs_without_run
 from voicekiln.workflows.spec import read_spec
 from voicekiln_ui.recipe_form import draft
 
@@ -77,6 +79,7 @@ def test_from_recordings_that_are_still_being_read_to_a_downloaded_voice(
     wait_for_more_steps(page)
     status_is(page, re.compile("About .* left.*running"))
     expect(start_button(page)).to_have_count(0)
+    expect(page.get_by_text("Training starts")).to_have_count(0)
     for part in ("#run-curves", "#run-samples", "#run-status"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     page.locator("#run-curves").hover()
@@ -158,14 +161,20 @@ def test_a_killed_run_is_resumed_steered_and_built_on(page, server, stocked_proj
     press(page, "Set up a new run from there")
     start_training(page, 2)
     status_is(page, "3 more runs will follow")
-    fourth, third, second, _ = list_runs(project)
+    third, second, _ = list_runs(project)
+    (fourth,) = jobs_without_run(project)  # its clips are checked when its turn comes
     assert (second.settings.learning_rate, third.settings.learning_rate) == (3e-5, 3e-4)
-    assert (third.settings.continue_from, fourth.settings.start_from) == (checkpoint.name, checkpoint.name)
+    assert third.settings.continue_from == fourth.arguments["request"]["settings"]["start_from"] == checkpoint.name
+    press(page, "Cancel the new run")
+    status_is(page, "2 more runs will follow")
 
     open_tab(page, "Log")
     expect(page.locator("#run-log pre")).to_contain_text("Going on from step")
     choose(page, "Run", "run-003")
     status_is(page, re.compile("Waiting its turn.*run-003"))
+    press(page, "Set up a new run")
+    expect(start_button(page)).to_be_visible()
+    assert "start_from" not in draft(project, "piper")
 
 
 def test_every_edit_reaches_the_run_and_a_bad_one_can_be_put_right(page, server, stocked_project, tiny_settings):
@@ -174,7 +183,7 @@ def test_every_edit_reaches_the_run_and_a_bad_one_can_be_put_right(page, server,
     project.set_value("draft:piper:settings", settings | {"minutes": "100", "seed": "123"})
     server.visit(page, project.name, "train")
     assert page.get_by_role("button", name="Preset: long on a GPU").count() == (gpu_gb() >= 8)
-    press(page, "Preset: quick")
+    page.get_by_role("button", name="Preset: quick").get_by_text("3 min").click()
     expect(field(page, "Train for")).to_have_value("3")
     page.get_by_role("radio", name="Home Assistant").press("ArrowDown")
     field(page, "Train for").fill("4")  # Kokoro's, though its controls may not be there yet
@@ -255,6 +264,23 @@ def test_a_finished_run_is_repeated_only_when_asked_and_made_better(
     finished(page, "run-003")
     better = get_run(project, "run-003")
     assert (better.clips, better.settings.start_from) == (12, "run-002")
+
+
+def test_a_stopped_run_goes_on_with_what_has_changed(page, server, stocked_project, tiny_settings, monkeypatch):
+    project = stocked_project
+    run = new_run(project, "piper", tiny_settings() | {"steps": 3, "sample_every": 0})
+    with at_work(project, "train", ending={"status": "stopped"}) as job_id:
+        run.attach(job_id)
+        stop_after(run, 1, monkeypatch)
+    server.visit(page, project.name, "train")
+    expect(primary_button(page)).to_have_text("Resume")
+    set_language(project, "de")
+    status_is(page, "the language has changed from English to German")
+    expect(page.get_by_role("button", name="Resume without them")).to_be_visible()
+    expect(primary_button(page)).to_have_text("Go on with the changes")
+    primary_button(page).click()
+    finished(page, "run-002")
+    assert get_run(project, "run-002").language == "de"
 
 
 def test_the_overfitting_note_goes_when_the_loss_falls_again(page, server, stocked_project, tiny_settings):
