@@ -14,6 +14,7 @@ from voicekiln.files import remove, replacing
 EARLIER_SETTINGS: dict[str, dict[str, Any]] = {
     "*": {"normalize_text": False},
     "piper": {"remove_room": False, "method": "vits"},
+    "kokoro": {"feature_model": None, "post_filter": False},
 }
 
 
