@@ -6,11 +6,13 @@ nothing. Opening another project loads the page afresh, so a tab never has to fo
 
 import json
 import logging
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import gradio as gr
 from starlette.routing import Route
@@ -20,11 +22,16 @@ from voicekiln.jobs.disk import DISK_FULL, is_disk_full
 from voicekiln.library.projects import Library
 from voicekiln.locations import cache_folder
 from voicekiln.project.project import Project
+from voicekiln.speaking.client import SynthesisClient
+from voicekiln_ui import markup
 from voicekiln_ui.access import Access, offer
 from voicekiln_ui.job_display import JobDisplay
 from voicekiln_ui.polling import Poller, Watcher
 
 POLL = "() => { voicekiln.poll(); }"
+_SAVE = """address => {
+    if (address) Object.assign(document.createElement("a"), { href: address.split("#")[0], download: "" }).click();
+}"""
 QUIETLY: dict[str, Any] = {"show_progress": "hidden", "queue": False, "api_visibility": "private"}
 
 Components = Sequence[Any]
@@ -42,6 +49,11 @@ def hidden_text(value: str = "", role: str = "", **options: Any) -> gr.Textbox:
     # The class, because Gradio reveals hidden components along with the column that holds them.
     classes = ["vk-hidden", *role.split()]
     return gr.Textbox(value, visible="hidden", container=False, max_lines=1, elem_classes=classes, **options)
+
+
+def saving(offered: str) -> str:
+    """For `PageContext.download`. The value differs each time, so that a file can be saved twice."""
+    return f"gradio_api/file={quote(offered)}#{uuid.uuid4().hex}"
 
 
 class Picker:
@@ -82,6 +94,9 @@ class PageContext:
         self.project_name = hidden_text()
         self.current_tab = hidden_text()
         self.open_project = hidden_text()  # an output: a name written here opens that project
+        self.download = hidden_text()  # an output: the browser saves the file that `saving` names
+        self.download.change(None, self.download, js=_SAVE)
+        self.speaker = SynthesisClient()
         self.tabs = gr.Tabs(render=False, elem_id="vk-tabs", overflow_behavior="wrap")
         self.building: str | None = None  # the tab whose `build` is running
         self.poller = Poller(library)
@@ -234,10 +249,17 @@ class PageContext:
         )
 
     def link(self, label: str, tab: str, **options: Any) -> gr.Button:
-        """A button that leads to "dataset", "tokenize", "train" or "listen"."""
+        """A button that leads to "dataset", "tokenize", "train", "listen" or "use"."""
         button = gr.Button(label, **options)
         button.click(None, js=f"() => {{ voicekiln.show('{tab}'); }}")
         return button
+
+    def show_speaker_activity(self) -> None:
+        """What the speaking process is doing, for voices and texts that take a while. It floats over every tab."""
+        with gr.Row(elem_id="listen-busy"):
+            self.live(lambda project: markup.bar(*doing) if (doing := self.speaker.activity(project)) else "")
+            stop = gr.Button("Stop", size="md", scale=0, min_width=80)
+        self.on(stop.click, self.speaker.stop)
 
     def render_signals(self) -> None:
         for signal in self._signals:

@@ -26,7 +26,7 @@ TAB_OF_LANE = {
     "tokens": "tokenize",
     "training": "train",
     "listening": "listen",
-    "narration": "listen",
+    "narration": "use",
 }
 HEADER = """
 <header>

@@ -20,6 +20,11 @@ def sub_tabs(**options: Any) -> gr.Tabs:
     return gr.Tabs(elem_classes=classes, overflow_behavior="wrap", **options)
 
 
+def buttons(*classes: str) -> gr.Row:
+    """A row in which each button is as wide as its label."""
+    return gr.Row(elem_classes=["vk-buttons", *classes])
+
+
 @contextmanager
 def dialog(name: str, title: str) -> Iterator[None]:
     """A box over the page, opened by a button with `data-dialog=name`.

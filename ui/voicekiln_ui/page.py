@@ -1,4 +1,4 @@
-"""The page: a header, four tabs, and the dialogs of the header's menu."""
+"""The page: a header, five tabs, and the dialogs of the header's menu."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,10 +12,10 @@ from voicekiln.library.projects import Library
 from voicekiln_ui import STATIC, computer, header, markup, projects, transfer
 from voicekiln_ui.access import Access
 from voicekiln_ui.context import QUIETLY, PageContext
-from voicekiln_ui.tabs import dataset, listen, tokenize, train
+from voicekiln_ui.tabs import dataset, listen, tokenize, train, use
 from voicekiln_ui.theme import build_theme
 
-TABS = {"dataset": dataset, "tokenize": tokenize, "train": train, "listen": listen}
+TABS = {"dataset": dataset, "tokenize": tokenize, "train": train, "listen": listen, "use": use}
 
 
 class _EarlyScript(Extension):
@@ -41,6 +41,7 @@ def build_page(library: Library, access: Access, end: Callable[[], None]) -> tup
                     module.build(app)
                 tab.select(None, None, app.current_tab, js=f"() => '{name}'")
         app.building = None
+        app.show_speaker_activity()
         projects.add_dialogs(app)
         transfer.add_dialogs(app)
         dataset.erasure.add_dialog(app)

@@ -9,7 +9,7 @@ voicekiln.frame = {
     this.set(document.body.dataset, { project, drawn: tab });
     this.drawVoices(voices, project);
     this.set(this.byId("vk-in-use"), { textContent: in_use ?? "", hidden: !in_use });
-    for (const name of ["dataset", "tokenize", "train", "listen"]) {
+    for (const name of ["dataset", "tokenize", "train", "listen", "use"]) {
       this.set(this.byId(`tab-${name}-button`)?.dataset, { state: tabs[name] ?? "" });
     }
     // A step that another follows is no reason to call the user back.

@@ -12,18 +12,12 @@ from voicekiln.project.project import Project
 from voicekiln.runs.exports import export_times
 from voicekiln.runs.in_use import kept_versions
 from voicekiln.runs.records import list_runs
-from voicekiln.speaking.client import SynthesisClient
 from voicekiln.speaking.recordings import LONGEST_PROMPT_S
 from voicekiln.speaking.voices import NamedVoice, find_voice, list_voices, nearest_voice
-from voicekiln_ui import markup
 from voicekiln_ui.context import PageContext, Picker, hidden_text
 from voicekiln_ui.tabs.listen.pronunciations import Pronunciations
 from voicekiln_ui.tabs.listen.widgets import choices, recording_field
 
-_SAVE = """address => {
-    if (!address) return;
-    Object.assign(document.createElement("a"), { href: address.split("#")[0], download: "" }).click();
-}"""
 # Another tab names the run that its button leads to.
 _ASKED_FOR = "chosen => { const run = window.vkListenTo; window.vkListenTo = ''; return run || chosen; }"
 
@@ -38,17 +32,15 @@ class Drawing:
 class ListenContext:
     def __init__(self, app: PageContext) -> None:
         self.app = app
-        self.speaker = SynthesisClient()
+        self.speaker = app.speaker
         self.picker = Picker("Version", elem_id="listen-version", render=False)
         self.pronunciations = Pronunciations(app)
-        self.download = hidden_text()  # an output: the browser saves the file that `saving` names
-        self.download.change(None, self.download, js=_SAVE)
+        self.download = app.download
         self.takes_text = self.when(lambda voice: voice.kind.takes_text)
         self.gives_sound = self.when(lambda voice: voice.kind.gives_sound)
         self.exported = self.when(lambda voice: voice.is_exported)
         self._takes_prompt = self.when(lambda voice: voice.recipe.takes_prompt)
         self._drawings: list[Drawing] = []
-        self._progress()
         self.draw(lambda voice: gr.update(choices=choices(voice.run.project), value=voice.name), [self.picker.view])
         app.current_tab.change(None, self.picker.chosen, self.picker.chosen, js=_ASKED_FOR)
 
@@ -132,13 +124,6 @@ class ListenContext:
         inputs = [self.picker.chosen, *(part for drawing in self._drawings for part in drawing.inputs)]
         outputs = [part for drawing in self._drawings for part in drawing.outputs]
         self.app.watch(_runs_state, partial(_redraw, self._drawings), outputs, inputs, [self.picker.chosen.change])
-
-    def _progress(self) -> None:
-        """What the speaking process is doing, for voices and texts that take a while. It floats over every section."""
-        with gr.Row(elem_id="listen-busy"):
-            self.app.live(lambda project: markup.bar(*doing) if (doing := self.speaker.activity(project)) else "")
-            stop = gr.Button("Stop", size="md", scale=0, min_width=80)
-        self.app.on(stop.click, self.speaker.stop)
 
 
 def _redraw(drawings: Sequence[Drawing], project: Project, name: str, *values: Any) -> Any:

@@ -2,10 +2,8 @@
 
 import json
 import re
-import uuid
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import gradio as gr
 import soundfile
@@ -20,6 +18,7 @@ from voicekiln.runs.test_sentences import same_words
 from voicekiln.speaking.voices import NamedVoice, label_of, list_voices, part_label
 from voicekiln_ui import markup, plots
 from voicekiln_ui.access import offer
+from voicekiln_ui.context import saving as saving
 
 SPECTROGRAM_HEIGHT_PX = 230
 SPECTROGRAM_S = 30  # of a long recording, only the opening is drawn
@@ -64,11 +63,6 @@ def recording_field(label: str, elem_id: str) -> gr.Audio:
     """Read its value with `uploaded`."""
     sources: Any = ["upload", "microphone"]
     return gr.Audio(sources=sources, type="filepath", label=label, editable=False, buttons=[], elem_id=elem_id)
-
-
-def saving(offered: str) -> str:
-    """For `ListenContext.download`. The value differs each time, so that a file can be saved twice."""
-    return f"gradio_api/file={quote(offered)}#{uuid.uuid4().hex}"
 
 
 def plot(figure: plots.Figure, height_px: int) -> PlotData:

@@ -1,0 +1,18 @@
+"""The Use tab: the voice in use at work. It never shows a run or a checkpoint."""
+
+import gradio as gr
+
+from voicekiln.project.project import Project
+from voicekiln_ui import layout
+from voicekiln_ui.context import PageContext
+
+
+def state(project: Project) -> str:
+    return ""
+
+
+def build(app: PageContext) -> None:
+    with layout.sub_tabs(elem_id="use-sections"):
+        gr.Tab("Talk")
+        gr.Tab("Books")
+        gr.Tab("Other programs")
