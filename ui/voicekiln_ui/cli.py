@@ -77,7 +77,7 @@ def build_parser() -> argparse.ArgumentParser:
     action.add_argument(
         "--inspect", type=Path, metavar="PATH", help="show what importing a file, folder or zip would do"
     )
-    action.add_argument("--say", metavar="TEXT", help="speak with the voice of --project into --out")
+    action.add_argument("--say", metavar="TEXT", help="speak with the voice of --project, aloud or into --out")
     action.add_argument("--narrate", type=Path, metavar="FILE", help="speak a .txt, .md, .docx or .epub book")
     action.add_argument("--respeak", type=Path, metavar="FILE", help="say a recording again in that voice, into --out")
     action.add_argument("--clean", type=Path, metavar="FILE", help="clean a recording with its enhancer, into --out")
@@ -181,7 +181,9 @@ def _open_page(options: argparse.Namespace) -> None:
 
 
 def _check_combination(options: argparse.Namespace, action: str | None) -> None:
-    if action in MAKING_SOUND and not options.list and not (options.project and options.out):
+    if action == "say" and not options.project:
+        raise InputError('--say needs a project, as in: --say "Hello" --project NAME')
+    if action in MAKING_SOUND and action != "say" and not options.list and not (options.project and options.out):
         example = "--{} {} --project NAME --out {}".format(action, *MAKING_SOUND[action])
         raise InputError(f"--{action} needs a project and a file, as in: {example}")
     if action == "use" and not options.project:

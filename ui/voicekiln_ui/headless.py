@@ -68,7 +68,15 @@ def inspect(options: Namespace) -> Outcome:
 def say(options: Namespace) -> Outcome:
     if options.say.lower().endswith(SUFFIXES) and os.path.isfile(os.path.expanduser(options.say)):  # noqa: PTH111, PTH113
         raise InputError(f'--say would speak the name "{options.say}". To speak the file, use --narrate in its place.')
-    return _make_sound(api.say, options.say, options)
+    if options.out:
+        return _make_sound(api.say, options.say, options)
+    from voicekiln.audio.playback import play
+
+    given = _delivery(options)
+    with TerminalProgress() as progress:
+        voice = api.load_voice(options.project, projects=options.projects, progress=progress)
+        seconds = play(voice.stream(options.say, **given))
+    return Outcome(DONE, {"out": None, "seconds": seconds}, f"Played {seconds:.1f} s of speech.")
 
 
 def narrate(options: Namespace) -> Outcome:
