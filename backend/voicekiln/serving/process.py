@@ -73,11 +73,11 @@ class ServerProcess:
                 write_json(self._file, asdict(self._start(choices)))
 
     def resume(self) -> None:
-        """If it was on when the page last ended."""
+        """If it was on when the page last ended. A port that is taken just now stays the one to try next time."""
         with self._turn:
             try:
-                if self.choices().on:
-                    self.choose()
+                if (choices := self.choices()).on:
+                    self._start(choices)
             except (InputError, OSError) as error:
                 self.failure = f"The server was on last time, and did not start again. {error}"
 
@@ -108,7 +108,7 @@ class ServerProcess:
         serving = Serving(api_key, **reply)
         for wanted, taken in [(choices.port, port), (choices.wyoming_port, wyoming_port)]:
             if wanted != taken:
-                serving.warnings.append(f"Port {taken} is used from now on, as {port_taken(wanted)}.")
+                serving.warnings.append(f"Port {taken} is used instead, as {port_taken(wanted)}.")
         if choices.voice and not voice and serving.default_voice:
             serving.warnings.append(f'"{choices.voice}" is gone, so the default voice is "{serving.default_voice}".')
         self._running = process, serving

@@ -1,4 +1,4 @@
-"""What both protocols share: each project's voice in use, the limits, and the one thread that speaks."""
+"""What the protocols share: each project's voice in use, the limits, and the one thread that speaks."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
+from babel.core import get_global, parse_locale
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.model_kinds import SPEAKS
@@ -21,6 +22,7 @@ from voicekiln.speaking.loaded import LoadedVoices
 from voicekiln.speaking.synthesize import Utterance, checked_options, utter
 from voicekiln.speaking.text import MOST_CHARACTERS
 from voicekiln.speaking.voices import NamedVoice, voice_in_use
+from voicekiln.text.languages import family_of, region_of
 
 MOST_REQUESTS = 16  # being spoken or waiting
 MOST_VOICES = 16
@@ -70,7 +72,7 @@ class SpeechService:
         """No name, or one of OpenAI's that no project has, is the default voice."""
         name, names = (name or "").strip(), self.library.names()
         for match in [name] if name in names else [each for each in names if each.casefold() == name.casefold()]:
-            if voice := _finished_voice(self.library.open(match)):
+            if voice := finished_voice(self.library.open(match)):
                 return voice
             raise UnknownVoice(f'"{match}" has no finished voice that speaks a text. Finish a run, or export one.')
         wants_default = not name or STOCK_VOICES.fullmatch(name.casefold())
@@ -82,6 +84,17 @@ class SpeechService:
             return served[min(served, key=[*names, *served].index)]
         advice = suggestion(name, served)
         raise UnknownVoice(f'There is no voice "{name[:80]}". A voice has the name of its project. {advice}')
+
+    def find_in_language(self, language: str) -> NamedVoice:
+        """The default voice if it fits as well as any."""
+        language, default = language.lower().replace("-", "_"), self.find(None)
+        family = family_of(language)
+        if language in map(str.lower, spellings(default.run.language)):
+            return default
+        voices = [default, *served_voices(self.library).values()]
+        if not (able := [voice for voice in voices if family_of(voice.run.language) == family]):
+            raise UnknownVoice(f"No project has a finished voice in the language {family[:20]}. Train one.")
+        return min(able, key=lambda voice: language not in map(str.lower, spellings(voice.run.language)))
 
     @contextmanager
     def admitted(self) -> Iterator[None]:
@@ -124,16 +137,23 @@ def served_voices(library: Library) -> dict[str, NamedVoice]:
     found = {}
     for name in sorted(library.names(), key=str.casefold):
         try:
-            if voice := _finished_voice(library.open(name)):
+            if voice := finished_voice(library.open(name)):
                 found[name] = voice
         except InputError as error:
             log.warning('"%s" is not served: %s', name, error)
     return found
 
 
-def _finished_voice(project: Project) -> NamedVoice | None:
+def finished_voice(project: Project) -> NamedVoice | None:
     """Not the checkpoints of a first run, which would change the voice from one request to the next."""
     return voice_in_use(project) if SPEAKS in versions_in_use(project) else None
+
+
+def spellings(language: str) -> list[str]:
+    """Home Assistant takes a language only as the server spells it. "en" also answers to its commonest region."""
+    family = family_of(language)
+    region = region_of(language) or parse_locale(get_global("likely_subtags").get(family, family))[1]
+    return list(dict.fromkeys([language, family, *([f"{family}_{region}", f"{family}-{region}"] if region else [])]))
 
 
 def explain(error: Exception) -> str:

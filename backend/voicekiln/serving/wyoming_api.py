@@ -6,7 +6,6 @@ from contextlib import aclosing, closing, suppress
 from importlib.metadata import version
 from typing import Any
 
-from babel.core import get_global, parse_locale
 from pydantic import BaseModel
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.error import Error
@@ -24,14 +23,13 @@ from voicekiln.serving.service import (
     PATIENCE_S,
     SpeechService,
     Stalled,
-    UnknownVoice,
     explain,
     served_voices,
+    spellings,
 )
 from voicekiln.speaking.synthesize import Utterance
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln.text.characters import without_controls
-from voicekiln.text.languages import family_of, region_of
 from voicekiln.validation import checked
 
 CHUNK_BYTES = 4096
@@ -153,17 +151,11 @@ class _Connection:
         """Home Assistant may give only a language, or nothing."""
         if wanted.name or not wanted.language:
             return self._service.find(wanted.name)
-        language = wanted.language.lower().replace("-", "_")
-        voices = [self._service.find(None), *served_voices(self._service.library).values()]
-        if not (able := [voice for voice in voices if family_of(voice.run.language) == family_of(language)]):
-            raise UnknownVoice(
-                f"No project has a finished voice in the language {family_of(language)[:20]}. Train one."
-            )
-        return min(able, key=lambda voice: language not in map(str.lower, _spellings(voice.run.language)))
+        return self._service.find_in_language(wanted.language)
 
     def _info(self) -> Info:
         voices = [
-            TtsVoice(name, MAKER, True, description=name, version=None, languages=_spellings(voice.run.language))
+            TtsVoice(name, MAKER, True, description=name, version=None, languages=spellings(voice.run.language))
             for name, voice in served_voices(self._service.library).items()
         ]
         about = "Voices trained with Voicekiln"
@@ -175,10 +167,3 @@ class _Connection:
 
 def _text_of(event: Event) -> str:
     return checked(_Text, event.data, "field").text
-
-
-def _spellings(language: str) -> list[str]:
-    """Home Assistant takes a language only as the server spells it. "en" also answers to its commonest region."""
-    family = family_of(language)
-    region = region_of(language) or parse_locale(get_global("likely_subtags").get(family, family))[1]
-    return list(dict.fromkeys([language, family, *([f"{family}_{region}", f"{family}-{region}"] if region else [])]))

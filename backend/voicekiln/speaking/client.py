@@ -78,6 +78,10 @@ class SynthesisClient:
         """For text that is ready to speak. Returns a path within the project."""
         return self._made(voice, synthesis, {}, spoken)
 
+    def load(self, voice: NamedVoice) -> None:
+        """Ahead of speaking, so that the first sentence does not wait for it."""
+        self._ask(voice.run.project, {"project": str(voice.run.project.folder), "voice": voice.name})
+
     def convert(self, voice: NamedVoice, recording: Audio, synthesis: SynthesisOptions) -> tuple[str, str]:
         """The recording and what became of it, as paths within the project."""
         before = _kept(voice.run.project, recording)

@@ -24,7 +24,7 @@ def read_recording(run: Run, path: Path | None) -> Audio:
     if recipe.kind.longest_input_s is None:
         raise InputError(f"{recipe.title} takes a text, not a recording. Choose another run.")
     if path:
-        return _read(path, recipe.kind.longest_input_s)
+        return read_limited(path, recipe.kind.longest_input_s)
     if not (clip := real_recording(run, "")):
         raise InputError(f"{NO_CLIPS} Give it a recording.")
     return trial_input(run, Sentence("", clip.audio), 0)
@@ -34,7 +34,7 @@ def read_prompt(run: Run, path: Path | None) -> Audio | None:
     recipe = get_recipe(run.recipe)
     if path and not recipe.takes_prompt:
         raise InputError(f"{recipe.title} cannot imitate a prompt recording. Leave the prompt out.")
-    return _read(path, LONGEST_PROMPT_S) if path else None
+    return read_limited(path, LONGEST_PROMPT_S) if path else None
 
 
 def trial_input(run: Run, sentence: Sentence, number: int) -> Audio:
@@ -42,15 +42,15 @@ def trial_input(run: Run, sentence: Sentence, number: int) -> Audio:
     return get_recipe(run.recipe).trial_input(read_audio(run.project.path(sentence.recording)), number)
 
 
-def _read(path: Path, longest_s: float) -> Audio:
+def read_limited(path: Path, longest_s: float, shortest_s: float = SHORTEST_S) -> Audio:
     blocks, length = [], 0
     for block, rate in read_blocks(path):
         blocks.append(block)
         if (length := length + len(block)) > longest_s * rate:
             raise InputError(f"{path.name} lasts over {duration(longest_s)}, the most that this takes. Cut it shorter.")
     samples = np.concatenate(blocks)
-    if length < SHORTEST_S * rate:
-        raise InputError(f"{path.name} lasts under {SHORTEST_S:g} s. Give a longer recording.")
+    if length < shortest_s * rate:
+        raise InputError(f"{path.name} lasts under {shortest_s:g} s. Give a longer recording.")
     if not samples.any():
         raise InputError(f"{path.name} is silent. Check the file or the microphone.")
     return Audio(amplify(samples, 1) if np.abs(samples).max() > 1 else samples, rate)

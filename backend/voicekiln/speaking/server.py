@@ -45,8 +45,10 @@ class Replies(Progress):
 
 def answer(request: dict[str, Any], loaded: LoadedVoices, progress: Replies) -> None:
     project = Project.at(Path(request["project"]))
-    named, out = find_voice(project, request["voice"]), project.path(request["out"])
-    voice = loaded.get(named, progress)
+    voice = loaded.get(named := find_voice(project, request["voice"]), progress)
+    if "out" not in request:
+        return
+    out = project.path(request["out"])
     sounds = {name: read_audio(project.path(path)) for name, path in request["sounds"].items()}
     synthesis = SynthesisOptions(**request["delivery"], prompt=sounds.get("prompt"))
     if named.kind.takes_text:

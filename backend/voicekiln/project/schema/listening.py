@@ -1,4 +1,4 @@
-"""Tables for scores, exports and blind tests. A voice is named as in `speaking/voices.py`."""
+"""Tables for scores, exports, blind tests and saved phrases. A voice is named as in `speaking/voices.py`."""
 
 TABLES = """
 CREATE TABLE measurements (
@@ -41,5 +41,15 @@ CREATE TABLE in_use (
     turn INTEGER PRIMARY KEY AUTOINCREMENT,  -- of each kind of model, the highest is in use, and the others were
     run TEXT NOT NULL UNIQUE REFERENCES runs ON DELETE CASCADE,
     version TEXT NOT NULL
+);
+"""
+
+PHRASES = """
+CREATE TABLE phrases (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    group_name TEXT NOT NULL,
+    text TEXT NOT NULL,
+    recording TEXT,  -- the person's own, as a path within the project; without one, the voice in use speaks it
+    clip INTEGER  -- that the recording was copied from, and is erased with
 );
 """
