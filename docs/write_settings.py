@@ -3,6 +3,7 @@
 import json
 from itertools import groupby
 from pathlib import Path
+from statistics import mode
 from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -14,8 +15,8 @@ PAGE = Path(__file__).with_name("settings.md")
 OPENING = """\
 # Settings
 
-These go under `"settings"` in project.json, and are the Train tab's advanced settings. Where recipes differ, the
-default is given for each. This page is written by `python docs/write_settings.py`.
+These go under `"settings"` in project.json, and are the Train tab's advanced settings. A recipe is named where its
+default differs. This page is written by `python docs/write_settings.py`.
 """
 
 
@@ -31,8 +32,9 @@ def choices(kind: object) -> list[object]:
 
 def row(name: str, fields: dict[str, FieldInfo]) -> str:
     defaults = {title: shown(field.default) for title, field in fields.items()}
-    distinct = set(defaults.values())
-    default = distinct.pop() if len(distinct) == 1 else ", ".join(f"{title} {each}" for title, each in defaults.items())
+    usual = mode(defaults.values())
+    exceptions = ", ".join(f"{title} {each}" for title, each in defaults.items() if each != usual)
+    default = f"{usual}; {exceptions}" if exceptions else usual
     field = TrainingSettings.model_fields.get(name) or next(iter(fields.values()))
     allowed = ", ".join(map(shown, choices(field.annotation)))
     return f"| `{name}` | {default} | {field.description}{f' From: {allowed}.' if allowed else ''} |"
