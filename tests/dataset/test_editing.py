@@ -6,7 +6,7 @@ from tests.dataset.making import RATE, bring, flags, rows, spoken, talk, write
 from voicekiln.audio.levels import frame_levels_db, rms, speech_level_db
 from voicekiln.dataset import history
 from voicekiln.dataset.clip_audio import load_sound
-from voicekiln.dataset.clips import included_clips
+from voicekiln.dataset.clips import has_clips, included_clips
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.ljspeech_export import export_contents, export_dataset
 from voicekiln.dataset.editor.microphone import keep_take, take_warnings
@@ -203,3 +203,41 @@ def test_the_users_own_prompts_replace_ours(tmp_path, project):
     with pytest.raises(InputError, match="0 sentences"):
         use_prompts(project, tmp_path / "empty.txt")
     assert sorted(unread_prompts(project)) == ["Grüß dich.", "Wie geht's?"]
+
+
+def test_a_clip_that_was_merged_away_cannot_be_acted_on(project, ids):
+    edits.merge_with_next(project, ids[0])
+    merged = rows(project)
+    for action in (
+        lambda: edits.set_text(project, ids[1], "Too late."),
+        lambda: edits.use_clip(project, ids[1]),
+        lambda: edits.set_included(project, ids[1:], False),
+        lambda: edits.delete_clips(project, ids[1:]),
+        lambda: edits.split_clip(project, ids[0]),
+        lambda: edits.merge_with_next(project, ids[1]),
+    ):
+        with pytest.raises(InputError, match="no longer in the list"):
+            action()
+    assert rows(project) == merged
+
+
+def test_a_text_typed_earlier_never_replaces_a_later_change(project, ids):
+    def restored(text, audio):
+        return edits.restore_text(project, ids[2], text, audio=audio, was="The last one.")
+
+    first, _, last = (row["audio"] for row in rows(project))
+    assert [restored("Other sound.", first), restored("Typed.", last), restored("Stale.", last)] == [None, "c", None]
+    assert rows(project)[2]["text"] == "Typed."
+
+
+def test_which_kinds_of_clip_a_project_has(project, ids):
+    def kinds():
+        return [has_clips(project, kind) for kind in ("ever added", "listed", "included", "without text")]
+
+    assert kinds() == [True, True, True, False]
+    edits.set_text(project, ids[0], "")
+    assert kinds() == [True, True, True, True]
+    edits.set_included(project, ids, False)
+    assert kinds() == [True, True, False, False]
+    edits.delete_clips(project, ids)
+    assert kinds() == [True, False, False, False]

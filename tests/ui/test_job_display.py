@@ -91,7 +91,7 @@ def test_the_header_puts_the_open_projects_work_first_and_outlives_a_failing_tab
         question = Question(project="ada", tab="train", fields={}, stamps={}, jobs=jobs)
         state = frame.state(question)
         assert [(work["text"], work["tab"]) for work in state["work"]] == [
-            ("Narrating, 25%", "listen"),
+            ("Narrating, 25%", "use"),
             ("Training", "train"),
         ]
         assert (state["tabs"], state["ended"]) == ({"dataset": "done"}, [])

@@ -1,4 +1,7 @@
+from unittest import mock
+
 from tests.support.training import new_run
+from voicekiln.project import store
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs
 from voicekiln_ui.polling import Poller, Question, Watcher
@@ -33,3 +36,25 @@ def test_a_project_that_is_renamed_during_a_poll_is_no_fault(library, project, c
     poller = Poller(library, {"a": Watcher(None, renaming, renaming)})
     assert poller.changes(Question(project="ada", tab="train", fields={}, stamps={"a": ""})) == {}
     assert not caplog.records and [path.name for path in library.folder.iterdir()] == ["bo"]
+
+
+def test_a_poll_connects_no_more_often_for_more_watchers(library, project):
+    def connections(watchers):
+        poller = Poller(library, {name: Watcher(None, lambda project: project.language) for name in watchers})
+        with mock.patch.object(store, "connect", wraps=store.connect) as connect:
+            answer = poller.answer(Question(project="ada", tab="train", fields={}, stamps=dict.fromkeys(watchers, "")))
+        assert len(answer["changes"]) == len(watchers)
+        return connect.call_count
+
+    assert connections("abcdef") == connections("a")
+
+
+def test_a_poll_goes_on_with_the_database_that_it_had_to_restore(library, stocked_project):
+    def language(project):
+        return project.language
+
+    stocked_project.back_up()
+    stocked_project.path("project.db").write_bytes(b"damaged" * 1000)
+    poller = Poller(library, {"a": Watcher(None, language, language)})
+    answer = poller.answer(Question(project="ada", tab="train", fields={}, stamps={"a": ""}))
+    assert answer["changes"]["a"]["content"] == "en"

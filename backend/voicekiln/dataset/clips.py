@@ -4,10 +4,17 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from voicekiln.project.project import Project
+
+_KINDS = {
+    "ever added": "clips",
+    "listed": "current_clips",
+    "included": "current_clips WHERE state = 'included'",
+    "without text": "current_clips WHERE state = 'included' AND text IS NULL",
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,14 @@ def included_clips(project: Project) -> list[Clip]:
         Clip(id, audio, text, seconds, speaker, split, json.loads(extras))
         for id, audio, text, seconds, speaker, split, extras in rows
     ]
+
+
+def has_clips(project: Project, kind: Literal["ever added", "listed", "included", "without text"] = "included") -> bool:
+    return bool(project.query(f"SELECT 1 FROM {_KINDS[kind]} LIMIT 1"))
+
+
+def is_listed_audio(project: Project, audio: str) -> bool:
+    return bool(project.query("SELECT 1 FROM current_clips WHERE audio = ?", audio))
 
 
 def revision(project: Project) -> int:

@@ -13,6 +13,7 @@ from sqlite_utils import Database
 from voicekiln.errors import InputError
 from voicekiln.project import backup, store
 from voicekiln.project.migrations import bring_up_to_date
+from voicekiln.project.read_cache import connect_per_poll
 
 DATABASE = "project.db"
 _SIGNS_OF_USE = ("clips", "runs", "exports", backup.backup_of(Path(DATABASE)).name)
@@ -59,7 +60,7 @@ class Project:
     @contextmanager
     def connect(self) -> Iterator[Database]:
         """For reading, or for a single write."""
-        with self._database() as path, store.connect(path) as db:
+        with self._database() as path, connect_per_poll(path) as db:
             yield db
 
     @contextmanager

@@ -40,6 +40,15 @@ def set_text(project: Project, clip_id: int, text: str) -> None:
         change_text(edit, clip_id, tidy_text(text))
 
 
+def restore_text(project: Project, clip_id: int, text: str, *, audio: str, was: str) -> str | None:
+    """Save a text that was typed earlier, unless the clip has changed since. Returns its name if it was saved."""
+    sql = "SELECT name FROM current_clips WHERE id = ? AND audio = ? AND coalesce(text, '') = ?"
+    if not (rows := project.query(sql, clip_id, audio, was)):
+        return None
+    set_text(project, clip_id, text)
+    return rows[0]["name"]
+
+
 def change_text(edit: Edit, clip_id: int, text: str | None) -> None:
     edit.change(clip_id, text=text, text_by="user" if text else None)
     if text and current_row(edit.db, clip_id)["reason"] in (NO_WORDS, WRONG_TEXT):
