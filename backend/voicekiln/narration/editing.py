@@ -15,7 +15,7 @@ from voicekiln.speaking.text import left_out_warning
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln.text.characters import tidy_text
 from voicekiln.text.normalize import has_speech
-from voicekiln.text.passages import spoken_form
+from voicekiln.text.passages import Reader
 
 LONGEST_CORRECTION = 1000
 
@@ -23,7 +23,7 @@ LONGEST_CORRECTION = 1000
 def as_said(line: Line, written: str, voice: NamedVoice, pronunciations: dict[str, str]) -> dict[str, Any]:
     """The fields of a line that follow from its words."""
     language, any_script = voice.run.language, voice.recipe.reads_any_script
-    spoken, left_out = spoken_form(written, language, pronunciations, any_script, is_heading=bool(line.chapter))
+    spoken, left_out = Reader(language, pronunciations, any_script).spoken_form(written, is_heading=bool(line.chapter))
     return {"spoken": spoken, "left_out": left_out}
 
 

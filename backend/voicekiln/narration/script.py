@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from voicekiln.files import fingerprint
 from voicekiln.narration.chapters import Chapter
-from voicekiln.text.passages import passages_of
+from voicekiln.text.directions import NARRATOR, Directions
+from voicekiln.text.passages import Reader, passages_of
 
 CHAPTER_PAUSE_S = 2.0
 
@@ -29,9 +30,10 @@ def write_script(
     included: list[Line] = []
     others: list[Line] = []
     seen: Counter[str] = Counter()
+    readers = {NARRATOR: Reader(language, pronunciations, any_script)}
     for chapter in chapters:
         lines = included if chapter.included else others
-        for place, passage in enumerate(passages_of(chapter.blocks, language, pronunciations, any_script)):
+        for place, passage in enumerate(passages_of(chapter.blocks, readers, Directions())):
             if not passage.written:
                 spoken = f"{lines[-1].spoken} {passage.spoken}"
                 lines[-1] = replace(lines[-1], spoken=spoken, pause_s=passage.pause.seconds)

@@ -11,6 +11,9 @@ from voicekiln.speaking.text import MOST_CHARACTERS, reading
 from voicekiln.speaking.voices import NamedVoice
 
 _NEW_SENTENCE = re.compile(r"[.!?…。！？।؟\n]\W*\w+\W*\Z")
+_UNFINISHED_TAG = re.compile(
+    r"(?:\[[^\[\]]{0,30}|<[^<>]{0,80})\Z"
+)  # it may be a pause, which its sentence must wait for
 # A language model's reasoning, which some clients pass on with its reply.
 _REASONING = re.compile(r"^[ \t]*<(?P<tag>think|thinking)>.*?(?:(?P<end></(?P=tag)>)|\Z)", re.MULTILINE | re.DOTALL)
 
@@ -43,6 +46,7 @@ class RequestText:
         if not last and not _NEW_SENTENCE.search(self._text[-len(piece) - 20 :]) and len(piece) < 20:
             return []
         reply = _REASONING.sub(lambda block: block[0] if last and not block["end"] else "", self._text)
+        reply = reply if last else _UNFINISHED_TAG.sub("", reply)
         found = reading(reply, self._voice, self._pronunciations)
         if last and found.warning:
             if not found.passages:

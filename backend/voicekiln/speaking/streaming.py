@@ -27,7 +27,8 @@ Prompt = str | os.PathLike[str] | None
 def with_short_opening(spoken: Sequence[Utterance]) -> list[Utterance]:
     """A long first sentence cut after its first clause, since the listener waits for all of the first piece."""
     if spoken and (parts := _OPENING_CLAUSE.fullmatch(spoken[0].text)) and has_speech(parts[2]):
-        return [Utterance(parts[1], Pause.CLAUSE.seconds), Utterance(parts[2], spoken[0].pause_s), *spoken[1:]]
+        opening = Utterance(parts[1], Pause.CLAUSE.seconds, lead_s=spoken[0].lead_s)
+        return [opening, spoken[0]._replace(text=parts[2], lead_s=0), *spoken[1:]]
     return list(spoken)
 
 

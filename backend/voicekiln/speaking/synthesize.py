@@ -33,11 +33,16 @@ class Utterance(NamedTuple):
 
     text: str
     pause_s: float
+    hold_s: float = 0  # silence that the text asks for, after it and at any speed
+    lead_s: float = 0  # likewise, before it
 
 
 def utterances(passages: Iterable[Passage]) -> list[Utterance]:
-    """The last has no pause."""
-    found = [Utterance(passage.spoken, passage.pause.seconds) for passage in passages]
+    """The last has no pause, unless the text asks for one."""
+    found = [
+        Utterance(each.spoken, each.pause.seconds if each.hold_s is None else 0, each.hold_s or 0, each.lead_s)
+        for each in passages
+    ]
     return found[:-1] + [last._replace(pause_s=0) for last in found[-1:]]
 
 
@@ -128,7 +133,8 @@ def say(
 
 def utter(voice: InferenceModel, utterance: Utterance, synthesis: SynthesisOptions) -> Audio:
     samples, rate = _valid(voice.speak(utterance.text, synthesis))
-    return Audio(np.pad(samples, (0, round(utterance.pause_s * rate / synthesis.speed))), rate)
+    after_s = utterance.pause_s / synthesis.speed + utterance.hold_s
+    return Audio(np.pad(samples, (round(utterance.lead_s * rate), round(after_s * rate))), rate)
 
 
 def convert(voice: InferenceModel, recording: Audio, synthesis: SynthesisOptions, progress: Progress = SILENT) -> Audio:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from voicekiln.errors import InputError
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln.text.characters import has_words, scripts_of
+from voicekiln.text.directions import NARRATOR
 from voicekiln.text.languages import family_of
 from voicekiln.text.normalize import spoken_text
 from voicekiln.text.passages import Passage, joined, passages
 from voicekiln.text.scripts import unreadable
 
 MOST_CHARACTERS = 20_000  # about 20 minutes of speech
+MOST_PAUSES_S = 1200  # in so many characters
 MOST_NAMED = 80  # characters of what is left out
 _NOTHING_TO_SAY = "There is nothing to say. Type some words first."
 
@@ -30,6 +32,10 @@ def reading(text: str, voice: NamedVoice, pronunciations: Mapping[str, str]) -> 
     spoken = [passage for passage in found if passage.spoken]
     left_out = [word for passage in found for word in passage.left_out]
     warning = left_out_warning(left_out) or untrained_script_warning(" ".join(each.spoken for each in spoken), voice)
+    if any(passage.voice != NARRATOR for passage in spoken):
+        warning = f"{warning or ''} One voice says all of this: only a book follows [voice:name].".lstrip()
+    if sum(each.lead_s + (each.hold_s or 0) for each in spoken) > MOST_PAUSES_S * max(1, len(text) / MOST_CHARACTERS):
+        raise InputError(f"The text's pauses add up to over {MOST_PAUSES_S // 60} minutes. Divide it into parts.")
     return Reading(spoken, left_out, warning)
 
 

@@ -1,13 +1,14 @@
 """Plain text, Markdown or HTML as blocks of plain lines. Plain text is read as Markdown, of which it is a case."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from html.parser import HTMLParser
 from typing import TYPE_CHECKING
 
 from voicekiln.text.characters import tidy_text, without_controls
+from voicekiln.text.directions import with_pause_tags
 from voicekiln.text.sentences import ends_sentence
 from voicekiln.text.tags import mark_literal_angles
 
@@ -29,17 +30,18 @@ _LITERAL_ANGLE = "\x01"  # stands for "<" while the markup is read; a text has l
 _LINK_TARGET = re.compile(r"^$|^[#/]|^(?:mailto|tel|data):|://|\w[./]\w")
 
 
-@dataclass
+@dataclass(slots=True)
 class Block:
     lines: list[str] = field(default_factory=list)
     heading: int = 0  # its level, if it is one
     ends_scene: bool = False
+    span_s: Sequence[float] = ()  # when it begins and ends, if it is a subtitle
 
 
 def blocks(text: str) -> list[Block]:
     source = _FRONT_MATTER.sub("", re.sub(r"\r*\n|[\r\u2028]", "\n", without_controls(text)))
     source = re.sub(r"(?<=\d)\*(?=\d)", "×", source)  # or 2*3*4 would be emphasis, and read 234
-    source = mark_literal_angles(source, _LITERAL_ANGLE)
+    source = mark_literal_angles(with_pause_tags(source), _LITERAL_ANGLE)
     tokens = list(_with_dropped_words(_markdown().parse(source), source.split("\n")))
     reader = _BlockReader()
     reader.feed(_markdown().renderer.render(tokens, _markdown().options, {}))
