@@ -1,4 +1,4 @@
-"""The two ways in which work ends early without the program being at fault."""
+"""The ways in which work ends early without the program being at fault."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,20 @@ from collections.abc import Iterable
 
 class InputError(Exception):
     """The user can put this right. The message gives the cause and the fix, and is shown without a traceback."""
+
+    code: str | None = None  # stored with a failed job, for the fronts to choose a remedy by
+
+
+class ClipsError(InputError):
+    """The remedy lies in the dataset."""
+
+    code = "clips"
+
+
+class NothingUsable(InputError):
+    """An import found no clip, so trying the same files again would not help."""
+
+    code = "nothing_usable"
 
 
 class Stopped(Exception):

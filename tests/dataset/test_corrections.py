@@ -1,3 +1,4 @@
+import re
 import zipfile
 
 import pytest
@@ -68,10 +69,12 @@ def test_adding_a_folder_again_changes_only_its_corrected_rows(tmp_path, project
     assert said(project) == BEFORE
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1 is one", "@home", "- Yes", "so,=A1"])
-def test_an_export_warns_of_formulas_and_leaves_them_for_trainers(project, data, text):
-    export_dataset(project, quiet := Notes())
+@pytest.mark.parametrize("text", ["=1+1", "+1 is one", "@home", "- Yes", "so,=A1", 'so;"-A1"', "a|=b"])
+def test_an_export_holds_no_formula_and_changes_no_text_when_it_is_added_again(project, data, text):
     edits.set_text(project, rows(project)[1]["id"], text)
-    with zipfile.ZipFile(project.path(export_dataset(project, warned := Notes())["file"])) as archive:
-        assert f"b_c|{text}|{text}\n" in archive.read("metadata.csv").decode()
-    assert len(quiet.notes) == 1 and "such as b_c, for a formula" in warned.notes[1]
+    with zipfile.ZipFile(exported := project.path(export_dataset(project)["file"])) as archive:
+        listed = archive.read("metadata.csv").decode()
+    assert not any(cell.lstrip('"').startswith(("=", "+", "-", "@")) for cell in re.split("[,;|]", listed))
+    assert text.replace(" ", "") in listed.replace(" ", "")
+    add(project, exported)
+    assert said(project)[1] == text

@@ -13,7 +13,7 @@ from voicekiln.dataset.editor import edits
 from voicekiln.dataset.import_options import CheckChoices
 from voicekiln.dataset.transcripts import transcribe
 from voicekiln.dataset.transcripts.whisper import Heard
-from voicekiln.errors import InputError
+from voicekiln.errors import ClipsError, InputError
 
 FITS = {"Right": 6.0, "Accented": 2.2, "Mumbled": 0.8, "Wrong": 0.2}
 
@@ -160,6 +160,22 @@ def test_lengths_show_a_shift_and_speak_for_texts_that_whisper_cannot_follow(
             check(project, "any")
     else:
         assert "too little Telugu" in check(project, "any") and left_out(project) == []
+
+
+@pytest.mark.parametrize(("made_up", "stops"), [(2, False), (6, True)])
+def test_texts_that_whisper_made_up_are_not_trained_on(tmp_path, project, whisper, monkeypatch, made_up, stops):
+    said = iter(["Thanks for watching!", "and so " * 30] * (made_up // 2) + ["It was said with an accent."] * 10)
+    monkeypatch.setattr(whisper, "transcribe", lambda _, sounds, __: [Heard(next(said), 0.3, "en") for _ in sounds])
+    files = {f"{seed:02d}-host.wav": spoken(2.5, seed) for seed in range(10)}
+    bring(project, write(tmp_path / "data", files), transcribe=True)
+    if stops:
+        with pytest.raises(ClipsError, match="in 6 of 10 clips"):
+            check(project)
+    assert "not what is said: 00-host, 01-host" in check(project, texts="matching" if stops else None)
+    assert len(left_out(project)) == made_up
+    edits.use_clip(project, rows(project)[0]["id"])
+    edits.set_text(project, rows(project)[1]["id"], "Right after all, and typed.")
+    assert (check(project), len(left_out(project))) == ("", made_up - 2)
 
 
 def test_named_speakers_stop_only_a_recipe_for_one(project, give, whisper):

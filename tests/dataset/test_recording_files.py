@@ -53,6 +53,12 @@ def test_a_wav_whose_header_and_data_disagree_is_noted(tmp_path):
     assert np.array_equal(read_audio(tmp_path / "stale.wav").samples, read_audio(tmp_path / "whole.wav").samples)
 
 
+def test_a_wav_that_has_lost_its_end_does_not_keep_its_whole_text(tmp_path):
+    whole = (write(tmp_path, {"whole.wav": spoken(2.5)}) / "whole.wav").read_bytes()
+    write(tmp_path, {"cut.wav": whole[: 44 + 3 * RATE], "metadata.csv": "whole|All of it.\ncut|All of that."})
+    assert texts(look(tmp_path)) == {"whole": "All of it.", "cut": None}
+
+
 def test_an_offset_is_removed(tmp_path, project):
     result = bring(project, write(tmp_path / "data", {"a.wav": spoken() + 0.05, "b.wav": np.full(2 * RATE, 0.05)}))
     assert load_sound(project, rows(project)[0]["audio"]).samples == pytest.approx(spoken(), abs=1e-3)

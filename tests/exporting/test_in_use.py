@@ -5,7 +5,7 @@ from tests.scoring.making import LEARNING, Notes, make_run
 from voicekiln.audio.decode import read_audio
 from voicekiln.contract.model_kinds import RESPEAKS
 from voicekiln.errors import InputError
-from voicekiln.exporting.export import export_job, export_voice, finish_run, repair_export
+from voicekiln.exporting.export import export_job, export_stopped_run, export_voice, finish_run, repair_export
 from voicekiln.exporting.promotion import why_not_in_use
 from voicekiln.files import remove
 from voicekiln.progress import SILENT
@@ -189,3 +189,9 @@ def test_the_speed_is_kept_with_the_project(library, project, tmp_path):
     finished(project, continue_from="run-001")
     assert say_to_file(library.open("ada"), "Hello there", tmp_path / "a.wav")["seconds"] == near(usual / 2)
     assert say_to_file(project, "Hello there", tmp_path / "a.wav", speed=1)["seconds"] == usual
+
+
+def test_a_stopped_run_speaks_from_its_export_and_bars_no_later_run(project):
+    export_stopped_run(stopped := make_run(project, [*LEARNING, *HIGH]), SILENT, "cpu")
+    assert get_export(stopped).voice == "run-001/main/step-30" and pitch_said(project) == near(250)
+    assert finished(project).id == run_in_use(project)

@@ -2,6 +2,7 @@ import io
 import shutil
 import stat
 import zipfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -115,6 +116,15 @@ def test_a_zip_holds_what_is_needed_to_go_on_and_no_more(project, recordings, ti
     assert [note.text for note in copy.notes()] == ["The model is overfitting."]
     with_books = pack(project, tmp_path / "all.zip", books=True)
     assert set(holding(with_books, *private)) == {f"ada/{name}" for name in books}
+
+
+def test_a_local_bases_path_does_not_name_the_user(stocked_project, elsewhere, tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "home", lambda: tmp_path / "ann")
+    new_run(stocked_project, "piper", settings := {"base": str(tmp_path / "ann/models/base.onnx")})
+    stocked_project.set_value("draft:piper:settings", settings)
+    assert holding(packed := pack(stocked_project, tmp_path / "ada.zip"), "ann/models", "ann\\models") == []
+    monkeypatch.setattr(Path, "home", lambda: tmp_path / "bob")
+    assert get_run(unpack(elsewhere, packed), "run-001").settings.base == str(tmp_path / "bob/models/base.onnx")
 
 
 def test_a_slow_download_outlasts_pruning_and_keeps_the_project_from_being_deleted(

@@ -2,12 +2,15 @@
 
 from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset.history import undo
+from voicekiln.jobs.queue import get_job
 from voicekiln.narration.overview import overview
 from voicekiln.narration.records import list_narrations
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import list_checkpoints
+from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import get_run
 from voicekiln.runs.storage import protected
+from voicekiln.scoring.advice import advice_of
 from voicekiln.scoring.blind import blind_tests
 from voicekiln.scoring.records import scorecards
 from voicekiln.workflows.spec import Source, Spec
@@ -17,9 +20,12 @@ __all__ = [
     "Project",
     "Source",
     "Spec",
+    "advice_of",
     "all_recipes",
     "blind_tests",
     "build_parser",
+    "get_export",
+    "get_job",
     "get_run",
     "list_checkpoints",
     "list_narrations",

@@ -4,6 +4,7 @@ It has two Kokoro runs, and a corrected book that was narrated before the second
 """
 
 import json
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -114,3 +115,36 @@ def test_serve(folder):
 def test_delete(folder):
     assert run_app(Path.cwd(), "--delete", "bea", stdin=subprocess.DEVNULL)[0] != 0 and folder.exists()
     assert run_app(Path.cwd(), "--delete", "bea", "--yes")[0] == 0 and not folder.exists()
+
+
+def test_an_unfinished_kokoro_run_says_that_it_goes_on_inexactly_and_does_go_on(folder):
+    shutil.rmtree(folder / "runs/run-002/checkpoints/main/step-2")
+    with closing(sqlite3.connect(folder / "project.db")) as db, db:
+        db.execute("UPDATE runs SET trained = 0, finished = 0, steps = 1, exports = '[]' WHERE id = 'run-002'")
+        db.execute("DELETE FROM exports WHERE run = 'run-002'")
+    project = internals.Project.at(folder)
+    [warning] = [text for text in voicekiln.status("bea")["warnings"] if "not exactly as it would have" in text]
+    assert warning not in [note.text for note in internals.get_run(project, "run-001").notes()]
+
+    report = voicekiln.train("second.json")
+    assert (report["run"], report["status"], report["resumed_from"]) == ("run-002", "finished", 1)
+    assert warning in report["warnings"]
+    spec = json.loads(Path("second.json").read_text())
+    longer = voicekiln.train(spec | {"settings": {"continue_from": "run-002/main/step-1", "steps": 3}})
+    assert (longer["run"], longer["resumed_from"], longer["steps"]) == ("run-003", 1, 3)
+    assert internals.get_run(project, "run-003").settings.feature_model is None
+
+
+def test_what_was_stored_as_a_sentence_gets_its_code(folder):
+    proof = {
+        "text": "",
+        "seconds": 1,
+        "warning": "The export loads and speaks, but Whisper was not available to check it.",
+    }
+    with closing(sqlite3.connect(folder / "project.db")) as db, db:
+        db.execute("UPDATE runs SET scores = ?", [json.dumps({"advice": "Record more: its figures are good."})])
+        db.execute("UPDATE exports SET proof = ?", [json.dumps(proof)])
+        db.execute("UPDATE jobs SET error = 'No clip is usable. a.wav is silent.' WHERE id = 1")
+    run = internals.get_run(internals.Project.at(folder), "run-001")
+    assert internals.advice_of(run) == "record_more" and internals.get_export(run).check.fault is None
+    assert internals.get_job(run.project, 1).error_code == "nothing_usable"

@@ -6,6 +6,7 @@ from tests.scoring.making import make_run
 from voicekiln.audio.room import Room
 from voicekiln.progress import SILENT
 from voicekiln.scoring import advice, evaluate
+from voicekiln.scoring.advice import Advice
 from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.intelligibility import normaliser
 from voicekiln.scoring.learned_room import room_concerns
@@ -25,23 +26,23 @@ FINE = advice.Figures(card(0.88), [card(0.88)], card(0.6), card(0.9), 900, STUDI
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
-        ({}, advice.GOOD),
-        ({"earlier": [card(0.7)]}, advice.GOOD),
-        ({"seconds": 60}, advice.RECORD_MORE),
-        ({"room": CAFE}, advice.QUIETER_ROOM),
-        ({"room": BATHROOM}, advice.QUIETER_ROOM),
-        ({"voice": card(0.7), "seconds": 240}, advice.RECORD_MORE),
-        ({"voice": card(0.88, wer=0.2), "seconds": 240}, advice.RECORD_MORE),
-        ({"voice": card(0.7), "earlier": [card(0.65)], "seconds": 240}, advice.TRAIN_LONGER),
-        ({"voice": card(0.7), "earlier": [card(0.65)], "room": CAFE, "learned_room": True}, advice.QUIETER_ROOM),
-        ({"voice": card(0.88, quality=2)}, advice.TRAIN_LONGER),
-        ({"real": Scorecard({"likeness": [0.5], "wer": [0.0], "quality": [3.2]}, [10])}, advice.UNMEASURED),
-        ({"learned_room": True}, advice.TRAIN_LONGER),
-        ({"voice": Scorecard({"wer": [0.0] * 5}, [10] * 5)}, advice.UNMEASURED),
+        ({}, Advice.GOOD),
+        ({"earlier": [card(0.7)]}, Advice.GOOD),
+        ({"seconds": 60}, Advice.RECORD_MORE),
+        ({"room": CAFE}, Advice.QUIETER_ROOM),
+        ({"room": BATHROOM}, Advice.QUIETER_ROOM),
+        ({"voice": card(0.7), "seconds": 240}, Advice.RECORD_MORE),
+        ({"voice": card(0.88, wer=0.2), "seconds": 240}, Advice.RECORD_MORE),
+        ({"voice": card(0.7), "earlier": [card(0.65)], "seconds": 240}, Advice.TRAIN_LONGER),
+        ({"voice": card(0.7), "earlier": [card(0.65)], "room": CAFE, "learned_room": True}, Advice.QUIETER_ROOM),
+        ({"voice": card(0.88, quality=2)}, Advice.TRAIN_LONGER),
+        ({"real": Scorecard({"likeness": [0.5], "wer": [0.0], "quality": [3.2]}, [10])}, Advice.UNMEASURED),
+        ({"learned_room": True}, Advice.TRAIN_LONGER),
+        ({"voice": Scorecard({"wer": [0.0] * 5}, [10] * 5)}, Advice.UNMEASURED),
     ],
 )
 def test_the_advice_follows_from_the_figures(changes, expected):
-    assert advice.advise(replace(FINE, **changes)).startswith(expected)
+    assert advice.advise(replace(FINE, **changes))[0] == expected
 
 
 def test_a_room_is_blamed_on_training_only_if_the_base_had_none():
@@ -55,7 +56,7 @@ def test_a_scored_run_carries_its_advice_and_its_room(project, with_likeness, mo
     monkeypatch.setattr(Dnsmos, "rate", lambda *_: [3.0, 3.1])
     monkeypatch.setattr(evaluate, "room_of_clips", lambda *_: CAFE)
     run = evaluate.score_run(make_run(project, [{"pitch_hz": 200}]), SILENT, "cpu", budget_s=1e-9)
-    assert run.scores["advice"].startswith(advice.QUIETER_ROOM)
+    assert advice.advice_of(run) == Advice.QUIETER_ROOM and run.scores["advice"].startswith("Find a quieter room")
     assert "evened out" in run.scores["methods"]["likeness"]
     assert headline(run).endswith(run.scores["advice"])
     assert "noise or echo" in score_rows(run)[0][-1]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.scoring.making import make_run
 from tests.scoring.test_advice import card
-from voicekiln.runs.exports import UNHEARD, Export, ExportCheck, save_export
+from voicekiln.runs.exports import Export, ExportCheck, save_export
 from voicekiln.scoring.assessment import assess
 from voicekiln.scoring.measures import Scorecard
 from voicekiln.scoring.records import save_scores
@@ -60,8 +60,8 @@ def test_each_checkpoint_is_judged_by_its_own_scores(project):
 
 def test_a_fault_of_the_export_outweighs_good_scores(project):
     run = scored(project, card(0.88))
-    for warning, tone in [(UNHEARD, "good"), ("The exported voice is silent.", "warning")]:
-        save_export(run, Export(BEST, [], ExportCheck("Hello.", 1, warning=warning), 0))
+    for warning, tone in [("Whisper was not available.", "good"), ("The exported voice is silent.", "warning")]:
+        save_export(run, Export(BEST, [], ExportCheck("Hello.", 1, warning=warning, unheard=tone == "good"), 0))
         assert assess(run).tone == tone
     assert assess(run).detail == "The exported voice is silent."
 

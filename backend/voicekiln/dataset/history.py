@@ -12,6 +12,7 @@ from sqlite_utils import Database
 from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.errors import InputError
+from voicekiln.jobs.queue import active_jobs
 from voicekiln.project.project import Project
 from voicekiln.project.store import get_value, set_value
 
@@ -76,11 +77,15 @@ def last_undone(project: Project) -> str | None:
 
 def undo(project: Project) -> str:
     """Take back the latest edit, and say what it was."""
+    is_importing = any(job.kind == "import" for job in active_jobs(project))
     with project.transaction() as db:
         edit = db.execute("SELECT id, description, before FROM clip_edits ORDER BY id DESC LIMIT 1").fetchone()
         if not edit:
             raise InputError("There is nothing to undo.")
-        _set_undone(db, [*_undone(db), [edit[1], _swap(db, json.loads(edit[2]))]])
+        before = json.loads(edit[2])
+        if is_importing and all(columns == DELETED for columns in before.values()):
+            raise InputError("Recordings are still being added. Press Stop, and then Undo.")
+        _set_undone(db, [*_undone(db), [edit[1], _swap(db, before)]])
         db.execute("DELETE FROM clip_edits WHERE id = ?", [edit[0]])
         record_deletions(db)
     refresh_flags(project)

@@ -15,6 +15,7 @@ from voicekiln.files import remove, replacing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.best import checkpoint_to_export
+from voicekiln.runs.checkpoints import pick
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import (
     CARD,
@@ -33,7 +34,7 @@ from voicekiln.scoring.evaluate import score_run
 from voicekiln.scoring.phase import Phase
 from voicekiln.scoring.records import save_scores, scorecards
 from voicekiln.speaking.device import free_device
-from voicekiln.speaking.voices import NamedVoice, find_voice, part_label, trained_voices
+from voicekiln.speaking.voices import NamedVoice, at_checkpoint, find_voice, part_label, trained_voices
 
 log = logging.getLogger("voicekiln")
 
@@ -82,7 +83,25 @@ def export_job(project: Project, progress: Progress, voice: str, changes: dict[s
 
 
 def export_voice(voice: NamedVoice, progress: Progress, device: str, *, competes: bool = True) -> Export:
-    """The run's earlier export stays until this one has been tried. One that `competes` may be taken into use."""
+    """One that `competes` may be taken into use."""
+    run = voice.run
+    export = _write_export(voice, progress, device, transcribe=bool(run.settings.score or run.scores))
+    settle_voice_in_use(get_run(run.project, run.id), progress, competes=competes)
+    return export
+
+
+def export_stopped_run(run: Run, progress: Progress, device: str) -> None:
+    """Its last whole checkpoint, quickly. It is not recorded as in use, where it would bar a later run."""
+    found = (pick(run, stage, "last") for stage in reversed(run.stages()))
+    if (last := next(filter(None, found), None)) and not (voice := at_checkpoint(run, last)).is_exported:
+        try:
+            _write_export(voice, progress, device, transcribe=False)
+        except InputError as error:
+            progress.note(f"The checkpoint is saved, but was not exported. {error}", warning=True)
+
+
+def _write_export(voice: NamedVoice, progress: Progress, device: str, *, transcribe: bool) -> Export:
+    """The run's earlier export stays until this one has been tried."""
     run, project = voice.run, voice.run.project
     if voice.part in ("base", "export"):
         raise InputError("Only a checkpoint can be exported. Choose one of the steps.")
@@ -97,7 +116,7 @@ def export_voice(voice: NamedVoice, progress: Progress, device: str, *, competes
             paths = recipe.export(context, voice.weights(), partial)
             phase.reach("trying it", 0.4)
             try:
-                check = verify_export(run, recipe.load_export(context, paths), phase, device)
+                check = verify_export(run, recipe.load_export(context, paths), phase, device, transcribe=transcribe)
             except InputError as error:
                 advice = "Export another checkpoint in the Listen tab."
                 raise InputError(f"The export of {voice.label} does not work. {error} {advice}") from error
@@ -108,7 +127,6 @@ def export_voice(voice: NamedVoice, progress: Progress, device: str, *, competes
         remove(archive_path(run))
         save_export(run, export)
     progress.note(check.warning or check.describe(), warning=bool(check.warning))
-    settle_voice_in_use(get_run(project, run.id), progress, competes=competes)
     return export
 
 

@@ -10,7 +10,7 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import InferenceModel
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError, Stopped
-from voicekiln.runs.exports import UNHEARD, ExportCheck
+from voicekiln.runs.exports import ExportCheck
 from voicekiln.runs.records import Run
 from voicekiln.runs.test_sentences import Sentence, unseen_sentences
 from voicekiln.scoring.evaluate import si_sdr_to_reference, synthesize
@@ -22,12 +22,13 @@ from voicekiln.text.samples import sample_sentences
 POOR_TRANSCRIPT = 0.4  # of the words; one sentence is too few for a finer judgement
 SILENT_RMS = 1e-4
 ANY_LANGUAGE = "1, 2, 3."
+UNHEARD = "The export loads and speaks, but Whisper was not available to check it."
 HARD_TO_UNDERSTAND = "The export loads, but is hard to understand. Listen before you use it."
 
 log = logging.getLogger("voicekiln")
 
 
-def verify_export(run: Run, voice: InferenceModel, progress: Phase, device: str) -> ExportCheck:
+def verify_export(run: Run, voice: InferenceModel, progress: Phase, device: str, *, transcribe: bool) -> ExportCheck:
     """Raises InputError if the export cannot do its work at all. Doing it badly is a warning."""
     kind = get_recipe(run.recipe).kind
     trained = [Sentence(clip.text or "", clip.audio) for clip in run.snapshot()["train"][:3]]
@@ -44,7 +45,7 @@ def verify_export(run: Run, voice: InferenceModel, progress: Phase, device: str)
     sentence, audio = _first_success(run, voice, sentences)
     if kind.restores:
         return _judge_cleaning(run, sentence, audio)
-    transcribe = sentence.text not in ("", ANY_LANGUAGE) and bool(run.settings.score or run.scores)
+    transcribe = transcribe and sentence.text not in ("", ANY_LANGUAGE)
     check = judge_speech(run, sentence.text, audio, progress, device, transcribe=transcribe)
     if sentence.recording:
         warning = HARD_TO_UNDERSTAND if check.heard is not None and check.warning else check.warning
@@ -88,6 +89,6 @@ def judge_speech(run: Run, text: str, audio: Audio, progress: Phase, device: str
         raise
     except Exception as error:
         log.warning("Transcribing the export failed: %s", error)
-        return ExportCheck(text, seconds, warning=UNHEARD)
+        return ExportCheck(text, seconds, warning=UNHEARD, unheard=True)
     warning = f'The export loads, but is hard to understand: "{text}" was heard as "{heard}". Listen before you use it.'
     return ExportCheck(text, seconds, heard, warning if poor else None)

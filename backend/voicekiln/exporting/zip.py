@@ -13,7 +13,10 @@ from voicekiln.speaking.voices import NamedVoice
 def check_exported(voice: NamedVoice) -> None:
     """A run has one export, which must never be handed over for another checkpoint."""
     if not voice.is_exported:
-        raise InputError(f"{voice.label} is not the exported version. Under Use elsewhere, press Export this version.")
+        raise InputError(
+            f"{voice.label} is not the exported version. "
+            "Press Use this version, and then Export it in the Use tab, under Other programs."
+        )
 
 
 def exported_files(run: Run) -> dict[str, Path]:

@@ -29,6 +29,7 @@ class Job:
     total: float
     stop_requested: bool
     error: str | None
+    error_code: str | None  # `InputError.code`
     input_at_fault: bool
     result: dict[str, Any] | None
     pid: int | None

@@ -74,10 +74,11 @@ def describe_failure(error: Exception, log_file: Path) -> dict[str, Any]:
             f"{error.filename} cannot be used ({error.strerror}). Close any program that has it open, check that its "
             "folder can be written to, and try again."
         )
-    if isinstance(error, InputError) or is_disk_full(error):
-        message = str(error) if isinstance(error, InputError) else DISK_FULL
-        log.error(message)
-        return {"status": "failed", "error": message, "input_at_fault": True}
+    if is_disk_full(error) and not isinstance(error, InputError):
+        error = InputError(DISK_FULL)
+    if isinstance(error, InputError):
+        log.error(error)
+        return {"status": "failed", "error": str(error), "error_code": error.code, "input_at_fault": True}
     log.error("The job failed", exc_info=error)
     message = f"Voicekiln failed unexpectedly ({type(error).__name__}: {error}). The details are in {log_file}."
     return {"status": "failed", "error": message}

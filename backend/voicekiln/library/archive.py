@@ -1,7 +1,9 @@
 """Opening a project's zip, which `workflows/pack.py` makes. It may be a stranger's, so nothing in it is trusted."""
 
 import errno
+import json
 import lzma
+import os
 import re
 import shutil
 import sqlite3
@@ -144,6 +146,7 @@ def _adopt_database(folder: Path) -> None:
             db.execute(missing[2])
         db.execute("UPDATE jobs SET status = 'interrupted', pid = NULL WHERE status IN (?, ?, ?)", ACTIVE)
         db.execute("DELETE FROM requests")
+        swap_home(db, packing=False)
 
 
 def _triggers_and_views(db: Database) -> list[tuple[str, str, str]]:
@@ -158,3 +161,10 @@ def _explained(file: Path) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS):
             raise InputError(f"Cannot unpack {file.name}: {error.strerror}. Check the projects folder.") from error
         raise InputError(f"{file.name} is damaged, or is not a project's zip. Download or copy it again.") from error
+
+
+def swap_home(db: Database, *, packing: bool) -> None:
+    """The home folder names the user, so in a zip the runs' local models lie under ~."""
+    home, tilde = json.dumps(f"{Path.home()}{os.sep}")[:-1], '"~/'
+    sql = "UPDATE runs SET settings = replace(settings, ?1, ?2), requested = replace(requested, ?1, ?2)"
+    db.execute(sql, [home, tilde] if packing else [tilde, home])

@@ -27,9 +27,11 @@ def format_2(db: Database) -> None:
 
 @migrations()
 def format_3(db: Database) -> None:
-    _run_script(db, listening.IN_USE + training.TIME_LEFT + dataset.SOUND_FITS)
+    _run_script(db, listening.IN_USE + training.JOB_DETAILS + dataset.SOUND_FITS)
     upgrades.record_voice_in_use(db)
     upgrades.complete_run_settings(db)
+    upgrades.warn_of_inexact_resumes(db)
+    upgrades.add_codes(db)
     folder = Path(db.execute("PRAGMA database_list").fetchone()[2]).resolve().parent
     upgrades.add_export_checksums(db, folder)
     upgrades.unquote_recordings(db, folder)

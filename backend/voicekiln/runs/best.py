@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from voicekiln.contract.recipe import Weights
 from voicekiln.errors import InputError
-from voicekiln.runs.checkpoints import find_checkpoint, pick, weights_of
+from voicekiln.runs.checkpoints import find_checkpoint, list_checkpoints, pick, weights_of
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import Run, recommended_name
 from voicekiln.runs.references import CheckpointRef
@@ -29,6 +29,8 @@ def weights_at(run: Run, reference: CheckpointRef) -> Weights:
     """The run as a whole stands for what was exported, or else for what would be."""
     if not reference.part:
         export = get_export(run)
+        if export and not run.finished and export.voice not in {each.name for each in list_checkpoints(run)}:
+            export = None  # the run has gone on since, and pruned it
         chosen = CheckpointRef.parse(export.voice) if export else checkpoint_to_export(run)
         return weights_at(run, chosen) if chosen else {}
     if reference.part == "base":

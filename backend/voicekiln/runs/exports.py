@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from filelock import FileLock
+from sqlite_utils import Database
 
 from voicekiln.errors import InputError
 from voicekiln.files import read_json
@@ -17,7 +18,6 @@ from voicekiln.runs.checkpoints import checksum
 from voicekiln.runs.records import Run
 
 CARD = "README.md"  # the name under which the Hugging Face Hub shows a model card
-UNHEARD = "The export loads and speaks, but Whisper was not available to check it."
 _EDITABLE = (".json", ".md", ".txt")  # people change a voice's config and card, and that is no damage
 
 
@@ -33,11 +33,12 @@ class ExportCheck:
     heard: str | None = None  # None if it was not transcribed
     warning: str | None = None
     outcome: str | None = None  # of a model that takes a recording
+    unheard: bool = False  # Whisper could not be had, and that is what the warning says
 
     @property
     def fault(self) -> str | None:
         """The warning, if it is about the export rather than about the check."""
-        return None if self.warning == UNHEARD else self.warning
+        return None if self.unheard else self.warning
 
     def describe(self) -> str:
         if self.outcome:
@@ -95,6 +96,12 @@ def save_export(run: Run, export: Export) -> None:
         db.execute("UPDATE runs SET exports = ? WHERE id = ?", [json.dumps(listed), run.id])
 
 
+def forget_export(db: Database, run: Run) -> None:
+    """Its version goes on speaking from its checkpoint. The caller removes the files."""
+    db.execute("DELETE FROM exports WHERE run = ?", [run.id])
+    db.execute("UPDATE runs SET exports = '[]' WHERE id = ?", [run.id])
+
+
 def export_lock(run: Run) -> FileLock:
     """Held to replace the files and their record, and to read them, so that neither is seen without the other."""
     return named_lock("export", run.project.folder, run.id)
@@ -134,7 +141,7 @@ def _check_files(run: Run, export: Export) -> None:
 
 def _damaged(name: str, state: str = "damaged") -> InputError:
     return InputError(
-        f"The exported {name} is {state}. Export a checkpoint again in the Listen tab, under Use elsewhere, "
+        f"The exported {name} is {state}. Export it again in the Use tab, under Other programs, "
         "or repeat the --train command."
     )
 

@@ -12,7 +12,7 @@ from voicekiln.contract.settings import NO_PARENT, TrainingSettings, budget_of, 
 from voicekiln.dataset.clips import Clip, included_clips, revision
 from voicekiln.dataset.languages import language_name
 from voicekiln.dataset.split import hold_out
-from voicekiln.errors import InputError
+from voicekiln.errors import ClipsError, InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import list_checkpoints
@@ -175,11 +175,11 @@ def _unseen_by(parent: Run, train: list[Clip], validation: list[Clip]) -> tuple[
 
 def _wanted(clips: Sequence[Clip], settings: TrainingSettings, needs_text: bool) -> list[Clip]:
     if not clips:
-        raise InputError("There are no clips to train on. Add recordings in the Dataset tab, or to `data`.")
+        raise ClipsError("There are no clips to train on. Add recordings in the Dataset tab, or to `data`.")
     if needs_text:
         clips = [clip for clip in clips if clip.text]
         if not clips:
-            raise InputError("None of the clips has a transcript yet. Transcribe them in the Dataset tab.")
+            raise ClipsError("None of the clips has a transcript yet. Transcribe them in the Dataset tab.")
     longest = settings.max_clip_seconds or float("inf")
     clips = [clip for clip in clips if settings.min_clip_seconds <= clip.seconds <= longest]
     if not clips:

@@ -2,16 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 
 from voicekiln import wording
 from voicekiln.audio.room import NOISY_BELOW_DB, Room
 from voicekiln.dataset.checks.health import GOOD_MINUTES, LEAST_MINUTES
+from voicekiln.runs.records import Run
 from voicekiln.scoring.grades import falls_short, real_likeness
 from voicekiln.scoring.measures import Scorecard, verdict
 from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LESS_CLEAR_BY, is_rough
 
-GOOD, UNMEASURED = "It is good", "Judge it by ear"
+
+class Advice(StrEnum):
+    """The values are stored with a run's scores, as "advice_code"."""
+
+    GOOD = auto()
+    UNMEASURED = auto()
+    RECORD_MORE = auto()
+    QUIETER_ROOM = auto()
+    TRAIN_LONGER = auto()
+
+
 RECORD_MORE, QUIETER_ROOM, TRAIN_LONGER = "Record more", "Find a quieter room", "Train longer"
+Advised = tuple[Advice, str]
 
 
 @dataclass(frozen=True)
@@ -26,35 +39,53 @@ class Figures:
     off_pitch: bool = False
 
 
-def advise(figures: Figures) -> str:
+def advice_of(run: Run) -> Advice | None:
+    return Advice(code) if (code := run.scores.get("advice_code")) else None
+
+
+def advise(figures: Figures) -> Advised:
     """The first cause that the figures show, in the order in which mending them pays."""
     room, amount = figures.room, wording.duration(figures.seconds)
     fault = _shortfall(figures)
     if room and room.audible and figures.learned_room:
-        return f"{QUIETER_ROOM} and record again: the voice has learned this one's noise or echo."
+        return Advice.QUIETER_ROOM, (
+            "Find a quieter room and record again: the voice has learned this one's noise or echo."
+        )
     if not figures.voice.values.get("likeness"):
-        return f"{UNMEASURED}: its likeness could not be measured."
+        return Advice.UNMEASURED, "Judge it by ear: its likeness could not be measured."
     if fault and _still_improving(figures):
-        return f"{TRAIN_LONGER}: {fault}, and it was still improving at the end."
+        return Advice.TRAIN_LONGER, f"Train longer: {fault}, and it was still improving at the end."
     if room and (room.snr_db < NOISY_BELOW_DB or room.has_echo):
-        return f"{QUIETER_ROOM} for a better voice: noise or echo hides part of your speech in these recordings."
+        return Advice.QUIETER_ROOM, (
+            "Find a quieter room for a better voice: noise or echo hides part of your speech in these recordings."
+        )
     if fault and figures.seconds < GOOD_MINUTES * 60:
-        return f"{RECORD_MORE}, to {GOOD_MINUTES} minutes or over: {fault}, and it had only {amount} to learn from."
+        return Advice.RECORD_MORE, (
+            f"Record more, to {GOOD_MINUTES} minutes or over: {fault}, and it had only {amount} to learn from."
+        )
     if fault:
-        return f"{TRAIN_LONGER}: {fault}, though it had {amount} to learn from."
+        return Advice.TRAIN_LONGER, f"Train longer: {fault}, though it had {amount} to learn from."
     if figures.seconds < LEAST_MINUTES * 60:
-        return f"{RECORD_MORE}: its figures are good, but {amount} cannot show it all the sounds of your speech."
+        return Advice.RECORD_MORE, (
+            f"Record more: its figures are good, but {amount} cannot show it all the sounds of your speech."
+        )
     if figures.off_pitch:
-        return f"{UNMEASURED}: its figures are good, but it does not speak at the pitch of your recordings."
+        return Advice.UNMEASURED, (
+            "Judge it by ear: its figures are good, but it does not speak at the pitch of your recordings."
+        )
     if real_likeness(figures.real) is None:
-        return f"{UNMEASURED}: its figures show no fault, but too few recordings were held out to compare it with."
-    return f"{GOOD}: it comes near your recordings, and the figures show no fault. Listen to it, and use it."
+        return Advice.UNMEASURED, (
+            "Judge it by ear: its figures show no fault, but too few recordings were held out to compare it with."
+        )
+    return Advice.GOOD, (
+        "It is good: it comes near your recordings, and the figures show no fault. Listen to it, and use it."
+    )
 
 
-def advise_enhancer(concerns: Sequence[str]) -> str:
+def advise_enhancer(concerns: Sequence[str]) -> Advised:
     if concerns:
-        return f"{TRAIN_LONGER}: it does not yet leave a noisy recording better than it was."
-    return f"{GOOD} on made-up noise. Try it on a noisy recording of your own."
+        return Advice.TRAIN_LONGER, "Train longer: it does not yet leave a noisy recording better than it was."
+    return Advice.GOOD, "It is good on made-up noise. Try it on a noisy recording of your own."
 
 
 def _shortfall(figures: Figures) -> str | None:

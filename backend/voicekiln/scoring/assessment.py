@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from voicekiln.contract.registry import get_recipe
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import Run, recommended_name
-from voicekiln.scoring.advice import UNMEASURED
+from voicekiln.scoring.advice import Advice, advice_of
 from voicekiln.scoring.grades import ERROR, GOOD, WARNING, Grade, grades_of, real_likeness
 from voicekiln.scoring.measures import Scorecard
 from voicekiln.scoring.records import INPUT, REAL, scorecards
@@ -70,26 +70,28 @@ def _from_scores(run: Run, checkpoint: str | None) -> Assessment:
     grades = list(graded.values())
     if not other:
         grades += [FAULTS[name] for name in run.scores.get("faults", []) if name in FAULTS]
-    headline, tone = _headline(graded, grades, kind.measures[0], from_scratch=not (run.settings.base or kind.restores))
+    lead = kind.measures[0]
+    # A voice trained from scratch can babble in the speaker's timbre.
+    is_judged = lead in graded and bool(run.settings.base or kind.restores or "wer" in graded)
+    headline, tone = _headline(graded[lead] if is_judged else None, grades)
     detail = other or run.scores.get("advice", "")
     if run.scores["steps"] != run.steps:
         detail = f"The run has trained further since it was scored. {other}".strip()
-    found = Assessment(headline, detail, tone, _scale(run, cards, card, kind.measures[0]), grades)
-    if headline == UNMEASURED and detail.startswith(UNMEASURED):
-        return replace(found, detail="Too little could be measured to say how good it is.")
-    return found
+    elif not (other or is_judged) and advice_of(run) == Advice.UNMEASURED:  # it would repeat the headline
+        detail = "Too little could be measured to say how good it is."
+    return Assessment(headline, detail, tone, _scale(run, cards, card, lead), grades)
 
 
 def _readiness(run: Run, noun: str) -> str:
     return f"Your {noun} is ready" if run.finished else "Training has not finished"
 
 
-def _headline(graded: dict[str, Grade], grades: list[Grade], lead: str, *, from_scratch: bool) -> tuple[str, str]:
+def _headline(lead: Grade | None, grades: list[Grade]) -> tuple[str, str]:
     if worst := next((grade for grade in reversed(grades) if grade.tone == ERROR), None):
         return worst.clause.capitalize(), ERROR
-    if lead not in graded or (from_scratch and "wer" not in graded):  # babble can have the speaker's timbre
-        return UNMEASURED, ""
-    headline, tone = graded[lead].clause.capitalize(), graded[lead].tone
+    if not lead:
+        return "Judge it by ear", ""
+    headline, tone = lead.clause.capitalize(), lead.tone
     if tone == GOOD and (flaw := next((grade for grade in grades if grade.tone == WARNING), None)):
         return f"{headline}, but {flaw.clause}", WARNING
     return headline, tone

@@ -29,7 +29,7 @@ from voicekiln.project.project import Project
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.storage import check_idle
 from voicekiln.runs.test_sentences import Sentence, anchor_clips, unseen_sentences
-from voicekiln.scoring.advice import UNMEASURED, Figures, advise, advise_enhancer
+from voicekiln.scoring.advice import Advice, Advised, Figures, advise, advise_enhancer
 from voicekiln.scoring.learned_room import in_a_common_room, room_concerns
 from voicekiln.scoring.measures import MEASURES, Scorecard
 from voicekiln.scoring.phase import Phase
@@ -259,19 +259,21 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
         summary["untranscribed"] = True
     if evaluation.room:
         summary["room"] = {name: round(value, 1) for name, value in asdict(evaluation.room).items()}
-    summary["advice"] = f"{UNMEASURED}: the checkpoints could not be compared."
+    advice: Advised = Advice.UNMEASURED, "Judge it by ear: the checkpoints could not be compared."
     if choice := recommend(checkpoints, keys[0]):
         card = checkpoints[choice.voice]
         summary["recommended"] = {"checkpoint": choice.voice, "reason": choice.reason, "ties": choice.ties}
         summary["recommended"] |= card.summary(keys)
         if noisy:
             found = cleaning_concerns(card, noisy)
-            summary["advice"] = advise_enhancer(found)
+            advice = advise_enhancer(found)
         else:
-            found, summary["advice"], summary["faults"] = _review(evaluation, choice.voice, checkpoints)
+            found, advice, summary["faults"] = _review(evaluation, choice.voice, checkpoints)
         warnings = found + warnings
     return summary | {
         "checkpoints": {name: card.summary(keys) for name, card in checkpoints.items() if not card.problem},
+        "advice_code": advice[0],
+        "advice": advice[1],
         "warnings": warnings,
         "methods": evaluation.methods,
         "sentences": len(evaluation.sentences),
@@ -283,7 +285,9 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def _review(evaluation: Evaluation, chosen: str, checkpoints: dict[str, Scorecard]) -> tuple[list[str], str, list[str]]:
+def _review(
+    evaluation: Evaluation, chosen: str, checkpoints: dict[str, Scorecard]
+) -> tuple[list[str], Advised, list[str]]:
     """The warnings about a voice, the advice, and the faults that its scorecard does not show."""
     run, base_name = evaluation.run, f"{evaluation.run.id}/base"
     card, base, real = (evaluation.cards[name] for name in (chosen, base_name, REAL))

@@ -14,7 +14,7 @@ from voicekiln.dataset.ingest.prepare import import_sources, nothing_usable
 from voicekiln.dataset.ingest.uploads import offered
 from voicekiln.dataset.languages import identify_language
 from voicekiln.dataset.transcripts.transcribe import transcribe_clips
-from voicekiln.errors import InputError
+from voicekiln.errors import InputError, NothingUsable
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.validation import checked
@@ -44,7 +44,7 @@ def add_recordings(
             held=held_clips(project),
         )
     if imported.is_empty:
-        raise InputError(nothing_usable([rejection.as_json() for rejection in imported.rejected]))
+        raise NothingUsable(nothing_usable([rejection.as_json() for rejection in imported.rejected]))
     if corrected := correct_texts(project, dict(imported.relisted)):
         progress.note(f"Updated the text of {wording.count(corrected, 'clip')}. Undo takes it back.")
     elif not imported.new_clips and not imported.known_takes:

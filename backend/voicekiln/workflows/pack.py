@@ -19,7 +19,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import PARTIAL_PREFIX, remove, remove_abandoned, replacing, scratch_folder
 from voicekiln.jobs.disk import is_disk_full
 from voicekiln.jobs.queue import ACTIVE
-from voicekiln.library.archive import BLOCK_BYTES
+from voicekiln.library.archive import BLOCK_BYTES, swap_home
 from voicekiln.library.projects import check_not_packing, packing_lock
 from voicekiln.project.project import DATABASE, Project
 from voicekiln.runs.records import list_runs
@@ -111,7 +111,8 @@ def _outline(project: Project, scratch: Path, books: bool) -> Project:
         forget_work(db, [*paths, str(project.folder.parent), str(Path.home())])
         db.execute("DELETE FROM notes WHERE NOT warning")
         db.execute("DELETE FROM rejections")
-        db.execute("DELETE FROM facts WHERE key = 'restored'")
+        db.execute("DELETE FROM facts WHERE key = 'restored' OR key LIKE 'draft:%' AND key != 'draft:recipe'")
+        swap_home(db, packing=True)
     return outline
 
 

@@ -35,6 +35,7 @@ CLIPPED_FROM = 0.0002
 NOISY_BELOW_DB = 18
 FAINT_BELOW_DB = -45
 TEXT_AGREES_FROM = 0.7
+MADE_UP = 3.5  # the severity of a text that Whisper has plainly got wrong; no fault of the sound is as high
 _SAME_OUTLINE = 0.99
 _SHORTHAND = re.compile(r"[\d\[<(*]")  # only such texts are written out, which is slow for a large dataset
 _STOCK_PHRASES = re.compile(  # what Whisper learnt from subtitles, and writes over music and silence
@@ -163,10 +164,13 @@ def _text_flags(row: Row, usual: _Usual) -> Iterator[Flag]:
         "long" if pace > 2 or _pace(row) > 45 else "short" if pace < 0.45 and row["measures"].spoken_s > 1.5 else None
     )
     if row["text_by"] in ("whisper", "script") and row["confidence"] == CUT_SHORT:
-        yield Flag("hallucination", 3, "Whisper reached its limit before the text ended. Listen, and correct it.")
+        sentence = "Whisper reached its limit before the text ended. Listen, and correct it."
+        yield Flag("hallucination", MADE_UP, sentence)
     elif row["text_by"] == "whisper":
-        if doubt := _doubt(row, amount):
-            yield Flag("hallucination", 2.6, f"Whisper may have made this up: {doubt}. Listen, and correct it.")
+        sign = _sign_of_invention(row, amount)
+        if doubt := sign or _doubt(row):
+            sentence = f"Whisper may have made this up: {doubt}. Listen, and correct it."
+            yield Flag("hallucination", MADE_UP if sign else 2.6, sentence)
     elif row["text_by"] == "guess":
         yield Flag("text", 2, "A split divided its text by guesswork. Listen, and save the text to confirm it.")
     elif row["heard"] is not None and (agrees := agreement(row["text"], row["heard"])) < TEXT_AGREES_FROM:
@@ -175,14 +179,17 @@ def _text_flags(row: Row, usual: _Usual) -> Iterator[Flag]:
         yield Flag("text", 2.7, f"The text is too {amount} for {row['measures'].spoken_s:.1f} s of speech.")
 
 
-def _doubt(row: Row, amount: str | None) -> str | None:
+def _sign_of_invention(row: Row, amount: str | None) -> str | None:
     encoded = bytes(ord(letter) % 256 for letter in row["text"])  # as UTF-8, any Indic text would compress that well
     if len(encoded) > 2.2 * len(zlib.compress(encoded)):
         return "it repeats itself"
     if _STOCK_PHRASES.search(row["text"]):
         return "it often writes this phrase where nothing is said"
-    if amount:
-        return f"it is too {amount} for the speech"
+    return f"it is too {amount} for the speech" if amount else None
+
+
+def _doubt(row: Row) -> str | None:
+    """An accent is enough to cause these."""
     if row["heard"] is None:  # its sound was changed since
         return None
     if row["language"] not in ("auto", row["sounds_like"]):

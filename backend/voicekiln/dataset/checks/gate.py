@@ -13,15 +13,15 @@ from voicekiln import wording
 from voicekiln.audio.activity import scan
 from voicekiln.audio.levels import sounding
 from voicekiln.audio.types import Audio
-from voicekiln.dataset.checks.flags import refresh_flags
-from voicekiln.dataset.checks.text_fit import VOUCHED, WRONG_TEXT, is_shifted, measure_fits, text_findings
+from voicekiln.dataset.checks.flags import MADE_UP, refresh_flags
+from voicekiln.dataset.checks.text_fit import VOUCHED, WRONG_TEXT, is_shifted, measure_fits, text_findings, unvouched
 from voicekiln.dataset.checks.voices import (
     ANOTHER_SPEAKER,
     ANOTHER_VOICE,
     CONFIRMED,
     VoiceGroup,
     group_voices,
-    keep_speaker,
+    groups_by,
     keep_voice,
     speaker_groups,
     voice_groups,
@@ -32,7 +32,7 @@ from voicekiln.dataset.history import editing
 from voicekiln.dataset.import_options import CheckChoices, TextChoice
 from voicekiln.dataset.languages import language_name
 from voicekiln.dataset.transcripts.transcribe import transcribe_clips
-from voicekiln.errors import InputError
+from voicekiln.errors import ClipsError, InputError
 from voicekiln.files import fingerprint
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
@@ -85,10 +85,11 @@ def check_clips(
     if hears_voices:
         _leave_out_stray_voices(project, progress)
     if needs_text:
+        refresh_flags(project)
         _settle_texts(project, progress, choices.texts)
     _store(project, _STOPPED, [speakers, needs_text])
     if questions := open_questions(project):
-        raise InputError(" ".join(f"{question.cause} {question.choices}" for question in questions))
+        raise ClipsError(" ".join(f"{question.cause} {question.choices}" for question in questions))
     forget_questions(project)
     # What a choice has let through is checked once that choice is gone.
     is_whole = is_measured and choices.texts != "keep"
@@ -102,13 +103,14 @@ def has_passed(project: Project) -> bool:
 
 def open_questions(project: Project) -> list[Question]:
     """Those that stopped the last run from starting, as far as they still hold."""
-    speakers, needs_text = project.get_value(_STOPPED) or ("any", False)
+    speakers, needs_text = project.get_value(_STOPPED, ["any", False])
     voices = _voices_question(project) if _wants_one_voice(project, speakers) else None
     return [question for question in (voices, _texts_question(project) if needs_text else None) if question]
 
 
 def forget_questions(project: Project) -> None:
-    _store(project, _STOPPED, None)
+    if project.get_value(_STOPPED):
+        _store(project, _STOPPED, ["any", False])
 
 
 def accept_voices(project: Project, *, restore: bool = False) -> None:
@@ -120,8 +122,7 @@ def accept_voices(project: Project, *, restore: bool = False) -> None:
 
 def answer_texts(project: Project, choice: TextChoice) -> int:
     """Returns how many clips it concerns. After "transcribe" they have no text, for Whisper to write."""
-    findings = text_findings(project)
-    wrong = [row for row in findings.wrong if choice != "matching" or row["state"] == "included"]
+    wrong = [row for row in _wrong_texts(project) if choice != "matching" or row["state"] == "included"]
     if choice == "transcribe":
         with editing(project, f"clearing {wording.count(len(wrong), 'wrong text')}") as edit:
             for row in wrong:
@@ -214,18 +215,14 @@ def _keep_chosen_voice(project: Project, progress: Progress, chosen: str) -> Non
     if not (group := next((group for group in groups if str(group.name) == chosen), None)):
         valid = ", ".join(['"all"', *(_as_json(group.name) for group in groups[:_MOST_NAMED])])
         raise InputError(f'The clips have no voice "{chosen}". Set "voice" under "checks" to one of {valid}.')
-    excluded = keep_voice(project, group.name) if isinstance(group.name, int) else keep_speaker(project, group.name)
-    if excluded:
+    if excluded := keep_voice(project, group.name):
         progress.note(f"Kept {group.described}, and left out {wording.count(excluded, 'other clip')}.")
 
 
 def _voices_question(project: Project) -> Question | None:
-    for column, found, finding in [
-        ("speaker", speaker_groups, "The data names"),
-        ("voice", voice_groups, "The recordings seem to hold"),
-    ]:
+    for column, finding in [("speaker", "The data names"), ("voice", "The recordings seem to hold")]:
         if _other_voices(project, column)[0]:
-            groups = [group for group in found(project) if group.included_s]
+            groups = [group for group in groups_by(project, column) if group.included_s]
             listed = "; ".join(group.described for group in groups[:_MOST_VOICES_NAMED])
             return Question(
                 "voices",
@@ -242,27 +239,39 @@ def _settle_texts(project: Project, progress: Progress, choice: TextChoice | Non
     mended = [row for row in findings.clips if row["state"] != "included" and row["id"] not in wrong_ids]
     _vouch(project, mended, stands=False)
     _set_state(project, mended, None, f"using {wording.count(len(mended), 'corrected text')}")
-    wrong = [row for row in findings.wrong if row["state"] == "included"]
     if choice == "keep":
         answer_texts(project, choice)
-    elif choice == "transcribe" and findings.wrong:
-        answer_texts(project, choice)
+    elif choice == "transcribe" and answer_texts(project, choice):
         written = transcribe_clips(project, progress)
         refresh_flags(project)
         progress.note(f"Whisper wrote the text of {wording.count(written, 'clip')} again.")
-    elif wrong and (choice == "matching" or len(findings.wrong) <= _STRAY_SHARE * len(included_clips(project))):
+    wrong = _wrong_texts(project)
+    in_use = [row for row in wrong if row["state"] == "included"]
+    if in_use and (choice == "matching" or len(wrong) <= _STRAY_SHARE * len(included_clips(project))):
         answer_texts(project, "matching")
-        _vouch(project, wrong)
-        _note_left_out(progress, wrong, "whose text is not what is said", '"texts": "keep"')
+        _vouch(project, in_use)
+        _note_left_out(progress, in_use, "whose text is not what is said", '"texts": "keep"')
     if untranscribed := sum(not clip.text for clip in included_clips(project)):
         progress.note(f"Left out {wording.count(untranscribed, 'clip')} with no text yet.", warning=True)
 
 
+def _wrong_texts(project: Project) -> list[Row]:
+    """Given texts that do not fit their sound, and those that Whisper made up. Clips left out for that count too."""
+    made_up = project.query(
+        "SELECT id, name, audio, text, state FROM current_clips WHERE text_by IN ('whisper', 'script') "
+        "AND severity = ? AND (state = 'included' OR reason = ?) ORDER BY position",
+        MADE_UP,
+        WRONG_TEXT,
+    )
+    for row in made_up:
+        row["key"] = fingerprint(row["audio"], row["text"])
+    return text_findings(project).wrong + unvouched(project, made_up)
+
+
 def _texts_question(project: Project) -> Question | None:
-    findings = text_findings(project)
-    if not (wrong := [row for row in findings.wrong if row["state"] == "included"]):
+    if not (wrong := [row for row in _wrong_texts(project) if row["state"] == "included"]):
         return None
-    shifted = " They seem to be shifted by a line." if is_shifted(findings) else ""
+    shifted = " They seem to be shifted by a line." if is_shifted(text_findings(project)) else ""
     return Question(
         "texts",
         f"The text is not what is said in {len(wrong):,} of {wording.count(len(included_clips(project)), 'clip')}: "

@@ -17,7 +17,8 @@ from voicekiln.project.project import Project
 
 HARMFUL_FROM = 2.0  # the severity from which a clip does not count towards the amount
 LEAST_MINUTES, GOOD_MINUTES = 3, 10
-FLAG_RULES = 3  # raise it when stored flags should be found again
+_AIM_HIGHER = f"It will train, but aim for {GOOD_MINUTES} minutes or more."
+FLAG_RULES = 4  # raise it when stored flags should be found again
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,13 @@ class Totals:
 @dataclass(frozen=True)
 class Verdict:
     enough: bool
-    amount: str
+    headline: str
+    detail: str
     faults: Sequence[str] = ()  # of the recording as a whole
+
+    @property
+    def amount(self) -> str:
+        return f"{self.headline}: {self.detail}"
 
     @property
     def text(self) -> str:
@@ -82,20 +88,18 @@ def health(project: Project) -> Health:
 def verdict(project: Project, *, needs_text: bool = True) -> Verdict:
     total = totals(project)
     if not total.clips:
-        return Verdict(False, "Not enough: there are no clips yet.")
+        return Verdict(False, "Not enough", "there are no clips yet.")
     if questions := open_questions(project):
         causes = " ".join(question.cause for question in questions)
-        return Verdict(False, f"Not ready: {causes} Choose what to do under Health.")
+        return Verdict(False, "Not ready", f"{causes} Choose what to do under Health.")
     if not needs_text:
         amount = f"{wording.duration(total.seconds)} of sound, and this recipe needs no transcripts"
         if total.seconds < LEAST_MINUTES * 60:
-            return Verdict(
-                False, f"Rather little: {amount}. It will train, but aim for {GOOD_MINUTES} minutes or more."
-            )
-        return Verdict(True, f"Enough to begin: {amount}.")
+            return Verdict(False, "Rather little", f"{amount}. {_AIM_HIGHER}")
+        return Verdict(True, "Enough to begin", f"{amount}.")
     if total.untranscribed * 2 > total.clips:
         return Verdict(
-            False, f"Not ready: {total.untranscribed:,} of {total.clips:,} clips have no text. Transcribe them."
+            False, "Not ready", f"{total.untranscribed:,} of {total.clips:,} clips have no text. Transcribe them."
         )
     found = faults(room) if (room := _room(project)) else []
     is_clean = not found and has_passed(project)
@@ -104,14 +108,14 @@ def verdict(project: Project, *, needs_text: bool = True) -> Verdict:
         amount += f" (and {wording.duration(total.seconds - total.sound_seconds)} that is flagged or has no text)"
     minutes = total.sound_seconds / 60
     if minutes < LEAST_MINUTES:
-        text = f"Too little for a good likeness: {amount}. It will train, but aim for {GOOD_MINUTES} minutes or more."
+        headline, advice = "Too little for a good likeness", f" {_AIM_HIGHER}"
     elif minutes < GOOD_MINUTES:
-        text = f"Enough for a first try: {amount}. Expect a closer likeness from {GOOD_MINUTES} minutes on."
+        headline, advice = "Enough for a first try", f" Expect a closer likeness from {GOOD_MINUTES} minutes on."
     else:
-        text = f"Enough to tune a voice: {amount}."
+        headline, advice = "Enough to tune a voice", ""
     if total.flagged:
-        text += f" Listen to the {wording.count(total.flagged, 'flagged clip')} first."
-    return Verdict(minutes >= LEAST_MINUTES, text, found)
+        advice += f" Listen to the {wording.count(total.flagged, 'flagged clip')} first."
+    return Verdict(minutes >= LEAST_MINUTES, headline, f"{amount}.{advice}", found)
 
 
 def _room(project: Project) -> Room | None:

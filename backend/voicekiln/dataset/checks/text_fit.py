@@ -81,13 +81,14 @@ def text_findings(project: Project) -> TextFindings:
     is_heard = whisper_language(project.language) in _WELL_HEARD or median(fits) >= _CLEAR_FROM
     if not is_heard and _length_agreement(measured) > 0.3:
         return TextFindings(clips, [], False)
-    least, vouched = least_fit(fits), project.get_value(VOUCHED) or {}
-    wrong = [
-        row
-        for row in measured
-        if row["fit"] < least and not (row["state"] == "included" and vouched.get(str(row["id"])) == row["key"])
-    ]
-    return TextFindings(clips, wrong, True)
+    least = least_fit(fits)
+    return TextFindings(clips, unvouched(project, [row for row in measured if row["fit"] < least]), True)
+
+
+def unvouched(project: Project, rows: Sequence[Row]) -> list[Row]:
+    """Without the clips that the user has taken back in with the same text."""
+    vouched = project.get_value(VOUCHED) or {}
+    return [row for row in rows if row["state"] != "included" or vouched.get(str(row["id"])) != row["key"]]
 
 
 def least_fit(fits: Sequence[float]) -> float:

@@ -51,15 +51,16 @@ class VoiceGroup(Generic[Name]):
 
 
 def voice_groups(project: Project) -> list[VoiceGroup[int]]:
-    return _groups(project, "voice", "voice > 0", "voice")
+    return groups_by(project, "voice")
 
 
 def speaker_groups(project: Project) -> list[VoiceGroup[str]]:
     """By the names that the data gives."""
-    return _groups(project, "speaker", "speaker IS NOT NULL", "total(seconds) DESC")
+    return groups_by(project, "speaker")
 
 
-def _groups(project: Project, column: str, condition: str, order: str) -> list[VoiceGroup[Any]]:
+def groups_by(project: Project, column: str) -> list[VoiceGroup[Any]]:
+    condition, order = ("voice > 0", "voice") if column == "voice" else ("speaker IS NOT NULL", "total(seconds) DESC")
     # With one min(), SQLite takes the other plain columns from that row: a clip of a good length.
     rows = project.query(
         f"SELECT {column} AS who, count(*), total(seconds), total(seconds * (state = 'included')), audio, name, "
@@ -104,33 +105,25 @@ def group_voices(project: Project, progress: Progress) -> int:
     return len(numbers)
 
 
-def keep_voice(project: Project, voice: int) -> int:
-    """Use this voice's clips and no other's. Returns how many were excluded."""
-    rows = project.query("SELECT id, voice, state, reason FROM current_clips WHERE voice IS NOT NULL")
-    if not any(row["voice"] == voice for row in rows):
-        raise InputError(f'No clip is in voice {voice}. Press "Check voices and text" again.')
-    kept = {voice, CONFIRMED} if voice == main_voice(project) else {voice}
-    others = [row["id"] for row in rows if row["voice"] not in kept and row["state"] == "included"]
-    with editing(project, f"keeping only voice {voice}") as edit:
+def keep_voice(project: Project, name: int | str) -> int:
+    """Use the clips of this voice, or of this named speaker, and no other's. Returns how many were excluded."""
+    is_voice = isinstance(name, int)
+    column, reason = ("voice", ANOTHER_VOICE) if is_voice else ("speaker", ANOTHER_SPEAKER)
+    rows = project.query(f"SELECT id, {column} AS who, state, reason FROM current_clips WHERE who IS NOT NULL")
+    if not any(row["who"] == name for row in rows):
+        raise InputError(f'No clip is in voice {name}. Press "Check voices and text" again.')
+    kept = {name, CONFIRMED} if name == main_voice(project) else {name}
+    others = [row["id"] for row in rows if row["who"] not in kept and row["state"] == "included"]
+    with editing(project, f"keeping only {'voice ' * is_voice}{name}") as edit:
         for clip_id in others:
-            edit.change(clip_id, state="excluded", reason=ANOTHER_VOICE)
+            edit.change(clip_id, state="excluded", reason=reason)
         for row in rows:
-            if row["voice"] == voice and row["reason"] == ANOTHER_VOICE:
+            if row["who"] == name and row["reason"] == reason:
                 edit.change(row["id"], state="included", reason=None)
     return len(others)
 
 
-def keep_speaker(project: Project, speaker: str) -> int:
-    """The same for a speaker whom the data names."""
-    rows = project.query("SELECT id, speaker, state, reason FROM current_clips WHERE speaker IS NOT NULL")
-    others = [row["id"] for row in rows if row["speaker"] != speaker and row["state"] == "included"]
-    with editing(project, f"keeping only {speaker}") as edit:
-        for clip_id in others:
-            edit.change(clip_id, state="excluded", reason=ANOTHER_SPEAKER)
-        for row in rows:
-            if row["speaker"] == speaker and row["reason"] == ANOTHER_SPEAKER:
-                edit.change(row["id"], state="included", reason=None)
-    return len(others)
+keep_speaker = keep_voice
 
 
 def voice_features(whisper: Transcriber, samples: np.ndarray) -> np.ndarray:

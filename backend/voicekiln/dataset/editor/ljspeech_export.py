@@ -17,7 +17,7 @@ LAST_EXPORT = "exported_clips"  # the stored value with each clip's name in it, 
 _EXPORTED = (
     "SELECT id, name, audio, text, speaker, split, extras FROM current_clips WHERE state = 'included' ORDER BY position"
 )
-_FORMULA = re.compile(r"^-|(?:^|[,;|])[=+@]")  # a spreadsheet may divide the line at any of these
+_FORMULA = re.compile(r'(?:^|(?<=[,;|]))(?="*[=+@]|"*-\S)|^(?=-)')  # a spreadsheet may begin a cell at any of , ; |
 
 
 def export_dataset(project: Project, progress: Progress = SILENT) -> dict[str, Any]:
@@ -35,8 +35,9 @@ def export_dataset(project: Project, progress: Progress = SILENT) -> dict[str, A
             extras = json.loads(row["extras"])
             if tokens := extras.get("tokens"):
                 archive.write(project.path(tokens), f"tokens/{name}.npz")
-            lines.append(metadata_line(name, row["text"] or ""))
-            listed.append((name, row["id"], row["text"]))
+            text = _FORMULA.sub(" ", row["text"] or "")  # a space disarms it, and trainers pass over one
+            lines.append(metadata_line(name, text))
+            listed.append((name, row["id"], text.strip() or None))
             labels = {"speaker": row["speaker"], "split": row["split"], "description": extras.get("description")}
             details.append({"file_name": f"wavs/{name}.wav"} | labels)
         archive.writestr("metadata.csv", "".join(lines))
@@ -45,13 +46,6 @@ def export_dataset(project: Project, progress: Progress = SILENT) -> dict[str, A
             archive.writestr("speakers_and_splits.jsonl", "".join(f"{json.dumps(detail)}\n" for detail in details))
     project.set_value(LAST_EXPORT, listed)
     progress.note(f"Packed {wording.count(len(rows), 'clip')}.")
-    # A trainer would read an escaping apostrophe as part of the transcript, so these are left as they are.
-    if formulas := [name for name, _, text in listed if _FORMULA.search(text or "")]:
-        progress.note(
-            f"A spreadsheet may take the text of {wording.count(len(formulas), 'clip')}, such as {formulas[0]}, for a "
-            "formula and run it. Open metadata.csv in a text editor, or import its columns as text.",
-            warning=True,
-        )
     return {"file": EXPORT, "clips": len(rows), "contents": fingerprint(rows)}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from voicekiln import wording
+from voicekiln.audio.wav_header import wav_lengths
 from voicekiln.dataset.files import File, Tree
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.layouts.audio_lookup import AudioLookup
@@ -13,6 +14,7 @@ from voicekiln.dataset.layouts.dispatch import Dispatcher, is_auxiliary
 from voicekiln.dataset.layouts.entries import Entry, TableView
 from voicekiln.dataset.layouts.reader import Context
 from voicekiln.dataset.layouts.recording_notes import recording_notes
+from voicekiln.dataset.limits import MAX_CLIP_S
 from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.errors import InputError, suggestion
 
@@ -50,6 +52,7 @@ def survey(tree: Tree, choices: ImportChoices, held: Collection[File] = ()) -> S
         )
     _merge_repeats(found)
     _drop_phonemes(found)
+    found.entries = [replace(entry, text=None) if _has_lost_words(entry) else entry for entry in found.entries]
     _attach_tokens(found, tree)
     _choose_speaker(found, choices.speaker)
     found.notes += recording_notes(dict.fromkeys(entry.audio for entry in found.entries))
@@ -90,6 +93,13 @@ def _drop_phonemes(found: Survey) -> None:
     if sum(bool(_STRESS_MARKS.search(text)) for text in texts) * 2 > len(texts):
         found.entries = [replace(entry, text=None) for entry in found.entries]
         found.notes.append("The list holds phonemes in place of text, so Whisper writes the text.")
+
+
+def _has_lost_words(entry: Entry) -> bool:
+    """Then Whisper writes what is left. A long recording's slices are matched to its text anyway."""
+    path = entry.audio.path
+    lengths = wav_lengths(path) if entry.text and entry.start is None and path.is_file() else None
+    return bool(lengths and lengths.is_cut_short and lengths.actual_s <= MAX_CLIP_S)
 
 
 def _attach_tokens(found: Survey, tree: Tree) -> None:

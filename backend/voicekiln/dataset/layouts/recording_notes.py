@@ -20,7 +20,7 @@ def _note(file: File) -> str | None:
     if lengths := wav_lengths(file.path):
         disagreement = f"holds {lengths.actual_s:.2f} s, but its header says {lengths.stated_s:.2f} s"
         if lengths.is_cut_short:
-            return f"{disagreement}: its end is lost, so copy it again, or check its text"
+            return f"{disagreement}: its end is lost, so Whisper finds which words are left"
         return f"{disagreement}: all of it is used" if lengths.is_understated else None
     if file.suffix not in _ONE_TRACK and (tracks := sound_tracks(file.path)) and tracks.total > 1:
         return f"has {tracks.total} sound tracks: track {tracks.chosen + 1}, which a player would take, is used"

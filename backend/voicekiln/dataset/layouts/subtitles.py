@@ -27,13 +27,13 @@ _FLASH_S = 0.05
 
 def read(file: File, audio: File, context: Context) -> Reading:
     reading = Reading("subtitles")
-    cues = list(_cues(context.text(file).lines))
-    if not cues:
+    found = list(cues(context.text(file).lines))
+    if not found:
         raise BadFile("it holds no subtitles with times such as 00:00:01,000 --> 00:00:03,500")
-    names, named = _speaker_names([[_plain(line) for line in written] for _, _, written in cues]), None
+    names, named = _speaker_names([[_plain(line) for line in written] for _, _, written in found]), None
     shown: list[str] = []
     shown_until = -1.0
-    for number, times, written in cues:
+    for number, times, written in found:
         source = f"{file.name}:{number}"
         try:
             start, end = parse_seconds(times[1]), parse_seconds(times[2])
@@ -65,7 +65,7 @@ def read(file: File, audio: File, context: Context) -> Reading:
     return reading
 
 
-def _cues(lines: list[str]) -> Iterator[tuple[int, re.Match[str], list[str]]]:
+def cues(lines: list[str]) -> Iterator[tuple[int, re.Match[str], list[str]]]:
     """Each cue's line number, times and lines of text."""
     starts = [(index, times) for index, line in enumerate(lines) if (times := _TIMES.match(line)) and ":" in times[1]]
     for (index, times), (following, _) in zip(starts, [*starts[1:], (len(lines), None)], strict=False):

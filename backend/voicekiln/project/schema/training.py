@@ -78,4 +78,7 @@ CREATE TABLE requests (
 );
 """
 
-TIME_LEFT = "ALTER TABLE jobs ADD COLUMN seconds_left REAL;"
+JOB_DETAILS = """
+ALTER TABLE jobs ADD COLUMN seconds_left REAL;
+ALTER TABLE jobs ADD COLUMN error_code TEXT;
+"""

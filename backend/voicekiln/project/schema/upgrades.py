@@ -16,6 +16,17 @@ EARLIER_SETTINGS: dict[str, dict[str, Any]] = {
     "piper": {"remove_room": False, "method": "vits"},
     "kokoro": {"feature_model": None, "post_filter": False},
 }
+INEXACT_RESUME = (
+    "An earlier Voicekiln began {run}. It goes on from its last checkpoint, but not exactly as it would have: its "
+    "clips are now prepared or measured differently, so its curves may jump there."
+)
+ADVICE_OPENINGS = {
+    "It is good": "good",
+    "Judge it by ear": "unmeasured",
+    "Record more": "record_more",
+    "Find a quieter room": "quieter_room",
+    "Train longer": "train_longer",
+}
 
 
 def complete_run_settings(db: Database) -> None:
@@ -30,6 +41,35 @@ def complete_run_settings(db: Database) -> None:
         earlier[run["id"]] = requested, settings
         columns = [json.dumps(requested), json.dumps(settings), run["id"]]
         db.execute("UPDATE runs SET requested = ?, settings = ? WHERE id = ?", columns)
+
+
+def warn_of_inexact_resumes(db: Database) -> None:
+    """Kokoro's alignment, the decoder method's validation and the rules for reading shorthand have changed."""
+    sql = "SELECT id, recipe, settings, max(job) AS job FROM runs JOIN run_jobs ON run = id WHERE steps AND NOT trained"
+    for run in list(db.query(f"{sql} GROUP BY id")):
+        settings = json.loads(run["settings"])
+        reads_shorthand = run["recipe"] in ("piper", "valle") and settings["normalize_text"]
+        if run["recipe"] == "kokoro" or settings.get("method") == "decoder" or reads_shorthand:
+            db.table("notes").insert({"job": run["job"], "text": INEXACT_RESUME.format(run=run["id"]), "warning": 1})
+
+
+def add_codes(db: Database) -> None:
+    """These facts were stored only as English sentences."""
+    for opening, code in ADVICE_OPENINGS.items():
+        db.execute(
+            "UPDATE runs SET scores = json_set(scores, '$.advice_code', ?) "
+            "WHERE json_extract(scores, '$.advice') LIKE ?",
+            [code, f"{opening}%"],
+        )
+    db.execute(
+        "UPDATE exports SET proof = json_set(proof, '$.unheard', json('true')) "
+        "WHERE json_extract(proof, '$.warning') LIKE '%Whisper was not available%'"
+    )
+    db.execute("UPDATE jobs SET error_code = 'clips' WHERE error LIKE '%Dataset tab%'")
+    db.execute(
+        "UPDATE jobs SET error_code = 'nothing_usable' "
+        "WHERE error LIKE 'No recordings were found.%' OR error LIKE 'No clip is usable.%'"
+    )
 
 
 def record_voice_in_use(db: Database) -> None:
