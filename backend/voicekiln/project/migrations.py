@@ -27,7 +27,7 @@ def format_2(db: Database) -> None:
 
 @migrations()
 def format_3(db: Database) -> None:
-    _run_script(db, listening.IN_USE + training.JOB_DETAILS + dataset.SOUND_FITS)
+    _run_script(db, listening.IN_USE + listening.PHRASES + training.JOB_DETAILS + dataset.SOUND_FITS)
     upgrades.record_voice_in_use(db)
     upgrades.complete_run_settings(db)
     upgrades.warn_of_inexact_resumes(db)

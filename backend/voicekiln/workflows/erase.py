@@ -22,6 +22,7 @@ from voicekiln.project.migrations import FORMAT_VERSION
 from voicekiln.project.project import DATABASE, Project
 from voicekiln.project.store import format_of
 from voicekiln.runs.records import Run, list_runs
+from voicekiln.speaking.phrases import forget_phrases, phrases_of_clips
 from voicekiln.tokenizers.cache import clip_key
 from voicekiln.workflows.adding import worth_another_try
 from voicekiln.workflows.delete import clear_page_cache
@@ -94,7 +95,9 @@ def erase_clips(project: Project, clip_ids: Collection[int]) -> None:
     kept_jobs += [job.id for job in worth_another_try(project)]
     with project.transaction() as db:  # which also keeps a job from starting
         check_idle(project)
-        erased = erase_rows(db, set(clip_ids) & deletion_times(db).keys())
+        ids = set(clip_ids) & deletion_times(db).keys()
+        _remove(forget_phrases(db, project, phrases_of_clips(db, ids)))
+        erased = erase_rows(db, ids)
         clips = stored_clips(db)
         left = {(clip.audio, clip.text) for clip in clips}  # a recording may have been added again
         texts = set(erased.texts)

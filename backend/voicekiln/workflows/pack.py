@@ -24,6 +24,7 @@ from voicekiln.library.projects import check_not_packing, packing_lock
 from voicekiln.project.project import DATABASE, Project
 from voicekiln.runs.records import list_runs
 from voicekiln.runs.storage import is_idle
+from voicekiln.speaking.phrases import phrase_recordings
 from voicekiln.workflows.erase import CACHES, erase_clips, erasure_times, files_of, forget_work, snapshot_or_none
 
 BOOKS = ("narration", "exports/narration")
@@ -119,7 +120,7 @@ def _outline(project: Project, scratch: Path, books: bool) -> Project:
 def _contents(project: Project, outline: Project) -> dict[str, Path]:
     """Where each file of the zip is read, by its name there."""
     with outline.connect() as db:
-        clips = stored_clips(db)
+        clips, phrases = stored_clips(db), phrase_recordings(db)
     for run in list_runs(outline):
         if snapshot := snapshot_or_none(run):
             clips += snapshot["train"] + snapshot["validation"]
@@ -134,7 +135,7 @@ def _contents(project: Project, outline: Project) -> dict[str, Path]:
     for path in sorted(filter(_is_plain_file, outline.folder.glob("*/**/*"))):
         name = outline.relative(path)
         files[name] = path if path.name == _REWRITTEN else project.folder / name
-    own = [name for name in sorted(sounds) if _is_plain_file(project.folder / name)]
+    own = [name for name in sorted(sounds | phrases) if _is_plain_file(project.folder / name)]
     return files | {name: project.path(name) for name in own}
 
 
