@@ -12,7 +12,9 @@ from voicekiln.dataset.transcripts import transcribe
 from voicekiln.dataset.transcripts.whisper import CUT_SHORT, Heard, Transcriber
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT
+from voicekiln.workflows import adding, runs
 from voicekiln.workflows.dataset import add_recordings
+from voicekiln.workflows.spec import checked_spec
 
 
 def test_a_batch_gives_what_each_sound_gives_alone(tiny_whisper):
@@ -193,5 +195,55 @@ def test_a_guessed_language_gives_way_before_most_clips_are_written(tmp_path, pr
     project.set_value(GUESSED, True)
     add_recordings(project, SILENT, str(write(tmp_path / "data", {f"{seed}.wav": seed for seed in range(11)})))
     assert project.language == "de" and other_language(project) is None and flags(project) == {}
-    assert project.query("SELECT DISTINCT language FROM sound_words") == [{"language": "de"}]
+    assert written_by(project) == [("openai/whisper-small", "de")]
     assert ears.heard == 6 + 11
+
+
+def written_by(project):
+    return [tuple(row.values()) for row in project.query("SELECT DISTINCT model, language FROM sound_words")]
+
+
+@pytest.mark.parametrize(("language", "size", "heard"), [("en", "base", 11), ("es", "small", 6 + 11)])
+def test_a_right_guess_gets_its_languages_whisper_for_every_clip(tmp_path, project, ears, language, size, heard):
+    ears.language = language
+    project.set_value("language", language)
+    project.set_value(GUESSED, True)
+    add_recordings(project, SILENT, str(write(tmp_path / "data", {f"{seed}.wav": seed for seed in range(11)})))
+    assert (written_by(project), ears.heard) == ([(f"openai/whisper-{size}", language)], heard)
+
+
+@pytest.mark.parametrize(("whisper", "again"), [(None, None), ("tiny", "openai/whisper-tiny")])
+def test_a_new_language_takes_its_own_whisper_unless_one_was_chosen(
+    tmp_path, project, ears, monkeypatch, whisper, again
+):
+    bring(project, write(tmp_path / "data", {"a.wav": 0}), transcribe=True, whisper=whisper)
+    started = []
+    monkeypatch.setattr(adding, "submit", lambda _, kind, **arguments: started.append(arguments))
+    adding.set_language(project, "es")
+    assert started == [{"size": again, "language": "es"}]
+
+
+SPANISH = "La casa de mi abuela tiene un jardín muy grande, donde los niños juegan todas las tardes después de comer."
+
+
+@pytest.mark.parametrize("texts", [{}, {"0.txt": SPANISH, "1.txt": SPANISH}], ids=["heard", "read"])
+@pytest.mark.parametrize(
+    ("given", "taken", "other"), [(None, "es", None), ("en", "en", "es"), ("es_MX", "es_MX", None)]
+)
+def test_project_json_needs_no_language_but_its_own_wins(
+    tmp_path, library, ears, monkeypatch, texts, given, taken, other
+):
+    ears.language = "es"
+    write(tmp_path / "data", {"0.wav": 0, "1.wav": 1} | texts)
+    monkeypatch.setattr(runs, "submit", lambda project, _, spec: runs.prepare_from_spec(project, SILENT, spec))
+    spec = checked_spec({"name": "bea", "data": "data", "language": given}, tmp_path)
+    project, _ = runs.submit_spec(library, spec, "prepare")
+    assert (project.language, other_language(project)) == (taken, other)
+
+
+def test_choosing_the_guessed_language_makes_it_the_users(tmp_path, project, ears):
+    ears.language = "de"
+    project.set_value(GUESSED, True)
+    adding.set_language(project, "en")
+    add_recordings(project, SILENT, str(write(tmp_path / "data", {"a.wav": 0})))
+    assert (project.language, other_language(project)) == ("en", "de")

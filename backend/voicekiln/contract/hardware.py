@@ -1,4 +1,4 @@
-"""Which GPU a run would have, found without importing torch, since the page asks."""
+"""The memory and GPU that a run would have, found without importing torch, since the page asks."""
 
 import platform
 import shutil
@@ -12,6 +12,16 @@ from pathlib import Path
 import psutil
 
 APPLE_GPU_SHARE = 2 / 3  # of the unified memory, which is about what Metal allows one process
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+@cache
+def memory_gb() -> float:
+    """All of it rather than what is free, so that a choice made from it stays the same."""
+    total = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # without a limit, it is missing or holds "max"
+        total = min(total, int(CONTAINER_LIMIT.read_text()))
+    return total / 2**30
 
 
 @cache

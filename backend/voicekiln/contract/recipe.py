@@ -50,6 +50,8 @@ class Analysis:
 class InferenceModel:
     """A loaded model. It has the one method that its recipe's `kind` calls for. Recordings come at any rate."""
 
+    has_speed = True  # if not, its speech is stretched to the speed
+
     def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
         """SPEAKS: any length of text. Raises InputError if there is nothing in it that this voice can say."""
         raise NotImplementedError
@@ -120,7 +122,8 @@ class Recipe(ABC, Generic[Settings]):
     title: ClassVar[str]
     purpose: ClassVar[str]
     needs: ClassVar[str]  # data and hardware, in plain words
-    use: ClassVar[str] = ""  # its answer to "What is the voice for?"; without one, it is listed among the other recipes
+    priority: ClassVar[int] = 0  # Make my voice takes the highest that suits the language and fits in memory; never 0
+    memory_gb: ClassVar[float] = 0  # the least that a computer should have for it
     gpu_gb: ClassVar[float] = 0  # of the GPU that a useful result takes; 0 if a CPU will do
     settings: type[Settings]
     speech_options: ClassVar[Any] = (
@@ -133,6 +136,8 @@ class Recipe(ABC, Generic[Settings]):
     speakers: ClassVar[Literal["one", "named", "any"]] = "any"
     reads_any_script: ClassVar[bool] = False  # if not, words in a script that its language does not use are left out
     uses_espeak: ClassVar[bool] = False  # for --doctor
+    exports_on_stop: ClassVar[bool] = False  # for an export that takes seconds, so that Stop leaves a voice
+    exports_clips: ClassVar[bool] = False  # as a voice prompt or a dataset, so erasing a clip removes the export
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # a label -> settings that the Train tab can fill in
     preset_gpu_gb: ClassVar[Mapping[str, float]] = {}  # the presets that are offered only with a GPU this large
     has_online_suggestions: ClassVar[bool] = False
@@ -146,6 +151,10 @@ class Recipe(ABC, Generic[Settings]):
     def refuses(self, language: str) -> str | None:
         """Why it cannot be trained in this language, if it cannot."""
         return None
+
+    def suits(self, language: str) -> bool:
+        """Whether it may be chosen for a user who has named no recipe."""
+        return not self.refuses(language)
 
     def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:
         """By setting, such as `base`: values to choose from, though others may be typed. Quick, and offline."""

@@ -1,10 +1,11 @@
-"""The recipes on offer, the default first. An installed package adds one by a `voicekiln.recipes` entry point."""
+"""The recipes on offer. An installed package adds one by a `voicekiln.recipes` entry point."""
 
 import pkgutil
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
 
+from voicekiln.contract.hardware import memory_gb
 from voicekiln.contract.recipe import Recipe
 from voicekiln.errors import InputError, suggestion
 
@@ -30,3 +31,9 @@ def get_recipe(name: str) -> Recipe[Any]:
     if name not in all_recipes():
         raise InputError(f'Unknown recipe "{name}". {suggestion(name, all_recipes())}')
     return all_recipes()[name]
+
+
+def best_recipe(language: str) -> Recipe[Any]:
+    """The one that Make my voice takes on this computer."""
+    suited = [recipe for recipe in all_recipes().values() if recipe.priority and recipe.suits(language)]
+    return max(suited, key=lambda recipe: (recipe.memory_gb <= memory_gb(), recipe.priority))

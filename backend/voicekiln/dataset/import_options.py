@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-DEFAULT_WHISPER = "base"
+DEFAULT_WHISPER = "base"  # for English, and for telling the language
+MULTILINGUAL_WHISPER = "small"  # for every other language, where base gets about twice as many words wrong
 WHISPER_BYTES = {
     "tiny": 151e6,
     "base": 290e6,
@@ -31,7 +32,7 @@ class ImportChoices(BaseModel):
     whisper: str | None = Field(
         None,
         description=f"The model that transcribes clips without text: {', '.join(WHISPER_SIZES)}, a hub name or a "
-        f'folder. The default is "{DEFAULT_WHISPER}".',
+        f'folder. The default is "{DEFAULT_WHISPER}" for English, and "{MULTILINGUAL_WHISPER}" for other languages.',
     )
     spoken_language: str | None = Field(
         None, description='The language that Whisper writes, or "auto" to detect it. The default is the project\'s.'
@@ -71,4 +72,7 @@ class CheckChoices(BaseModel):
     voice: str | None = Field(None, description='The one to keep, by its number or its speaker\'s name, or "all".')
     texts: TextChoice | None = Field(
         None, description='Wrong texts are written by Whisper ("transcribe"), left out ("matching") or used ("keep").'
+    )
+    language: Literal["keep"] | None = Field(
+        None, description="Train in the project's language though the speech seems to be in another."
     )

@@ -11,6 +11,7 @@ from voicekiln.dataset.ingest.prepare import NONE_FOUND, NONE_USABLE, nothing_us
 from voicekiln.dataset.ingest.segment import by_file
 from voicekiln.dataset.ingest.uploads import offered
 from voicekiln.dataset.languages import GUESSED, language_code
+from voicekiln.dataset.transcripts.whisper import default_model
 from voicekiln.errors import InputError
 from voicekiln.files import size_bytes
 from voicekiln.jobs.kinds import LANES
@@ -139,15 +140,15 @@ def dismiss_outcomes(project: Project) -> None:
 def set_language(project: Project, typed: str) -> None:
     """What Whisper wrote, or is writing, in the earlier language is written again."""
     language = check_language(language_code(typed))
-    if language == project.language:
-        return
-    same_family = family_of(language) == family_of(project.language)
     project.set_value(GUESSED, False)
+    if language == (earlier := project.language):
+        return
     project.set_value("language", language)
     refresh_flags(project)
     writing = any(job.kind in ADDING and job.arguments.get("needs_text", True) for job in jobs_at_work(project))
     written = project.query(
         "SELECT model FROM current_clips JOIN sound_words USING (audio) WHERE text_by IN ('whisper', 'script') LIMIT 1"
     )
-    if not same_family and (writing or written):
-        start(project, "transcribe", size=written[0]["model"] if written else None, language=language)
+    if family_of(language) != family_of(earlier) and (writing or written):
+        chosen = (row["model"] for row in written if row["model"] != default_model(earlier))
+        start(project, "transcribe", size=next(chosen, None), language=language)

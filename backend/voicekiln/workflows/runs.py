@@ -2,11 +2,11 @@
 
 import logging
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.registry import best_recipe, get_recipe
 from voicekiln.dataset.checks.gate import check_clips, needs_check
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.import_options import CheckChoices
@@ -41,8 +41,11 @@ class AlreadyTrained(InputError):
         self.run = run
 
 
-def start_run(project: Project, request: Request) -> Run | None:
-    """Queue the run, or the same one if it is unfinished. None if a job has to see to the clips first."""
+def start_run(project: Project, request: Request, *, any_recipe: bool = False) -> Run | None:
+    """Queue the run, or the same one if it is unfinished. None if a job has to see to the clips first.
+
+    With `any_recipe` the request holds only a budget, and that job takes the best recipe for the clips' language.
+    """
     recipe = get_recipe(request.recipe)
     continues = checked(recipe.settings, request.settings, "setting").continue_from
     if not continues and (jobs_changing_clips(project) or jobs_without_run(project)):
@@ -58,7 +61,7 @@ def start_run(project: Project, request: Request) -> Run | None:
                 run = _run_for(plan, SILENT)
                 resume_run(run)
                 return run
-    submit(project, "make", request=asdict(request))
+    submit(project, "make", request=asdict(request), any_recipe=any_recipe)
     return None
 
 
@@ -110,10 +113,15 @@ def train_as_rank_zero(library: Library, spec: Spec) -> tuple[Project, int]:
     return project, job_id
 
 
-def train_request(project: Project, progress: Progress, request: dict[str, Any]) -> dict[str, Any]:
+def train_request(
+    project: Project, progress: Progress, request: dict[str, Any], any_recipe: bool = False
+) -> dict[str, Any]:
     """The job that `start_run` leaves."""
     _wait_for_clips(project, progress)
-    return _train(project, progress, Request(**request), CheckChoices())
+    wanted = Request(**request)
+    if any_recipe:
+        wanted = replace(wanted, recipe=best_recipe(project.language).name)
+    return _train(project, progress, wanted, CheckChoices())
 
 
 def prepare_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) -> dict[str, Any]:
@@ -190,7 +198,9 @@ def _project_for(library: Library, spec: Spec) -> Project:
             return library.open(spec.name)
         if not spec.data and not spec.practice:
             raise InputError('"data" names no recordings. List a folder or file in it, such as ["recordings/"].')
-        return library.create(spec.name, spec.language or "en")
+        project = library.create(spec.name, spec.language or "en")
+        project.set_value(GUESSED, not spec.language)
+        return project
 
 
 def _adopt(project: Project, progress: Progress, spec: Spec) -> None:
@@ -198,6 +208,7 @@ def _adopt(project: Project, progress: Progress, spec: Spec) -> None:
     if spec.language and spec.language != project.language:
         old, new = language_name(project.language), language_name(spec.language)
         progress.note(f'The project\'s language changes from {old} to {new}, as "language" says.')
+    if spec.language:
         adding.set_language(project, spec.language)
     if spec.permission is not None:
         record_permission(project, spec.permission)

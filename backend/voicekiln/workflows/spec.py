@@ -33,7 +33,7 @@ class Spec(BaseModel):
 
     name: str
     data: list[Source] = Field(description="Empty to train on the clips that the project already holds.")
-    language: str | None = Field(None, description='An existing project keeps its own; a new one has "en".')
+    language: str | None = Field(None, description="An existing project keeps its own; a new one's is detected.")
     recipe: str = "piper"
     preset: str | None = Field(None, description="One of the recipe's presets, which `settings` add to.")
     settings: dict[str, Any] = {}

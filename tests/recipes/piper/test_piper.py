@@ -193,14 +193,19 @@ def test_the_base_is_chosen_by_pitch_and_is_never_the_practice_voice(stocked_pro
     assert RECIPE.resolve_settings(context_for(stocked_project, {})).base == "en_US-john-medium"
 
 
-def test_a_base_of_another_language_reads_the_projects_and_says_so(
+def test_a_base_of_another_language_is_refused_unless_its_text_encoder_is_trained(
     stocked_project, tiny_settings, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(catalog, "_published_if_reachable", lambda _: {})
     stocked_project.set_value("language", "de")
-    context = context_for(stocked_project, tiny_settings())
+    with pytest.raises(InputError, match="does not speak German.*Leave base empty"):
+        RECIPE.resolve_settings(context_for(stocked_project, tiny_settings()))
+    monkeypatch.setattr(catalog, "published", lambda _: {})
+    with pytest.raises(InputError, match="Piper has no voice in German"):
+        RECIPE.resolve_settings(context_for(stocked_project, {}))
+    context = context_for(stocked_project, tiny_settings() | {"text_encoder": "trained"})
     chosen = RECIPE.resolve_settings(context)
-    assert (chosen.method, chosen.text_encoder, chosen.flow_share) == ("vits", "trained", 0.8)
+    assert (chosen.method, chosen.flow_share) == ("vits", 0.8)
     assert context.progress.heard('does not speak the language "de"')
     model, *_ = RECIPE.export(context, {}, tmp_path)
     assert model.name == "de_DE-ada-medium.onnx"

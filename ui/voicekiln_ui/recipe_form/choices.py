@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from html import escape
 from typing import Any
 
-from voicekiln.contract.hardware import gpu_gb
+from voicekiln.contract.hardware import gpu_gb, memory_gb
 from voicekiln.contract.recipe import Recipe
-from voicekiln.contract.registry import all_recipes
+from voicekiln.contract.registry import all_recipes, best_recipe
 from voicekiln.contract.settings import BUDGET_UNITS
 from voicekiln.project.project import Project
 from voicekiln.wording import duration
@@ -14,15 +14,15 @@ from voicekiln_ui.recipe_form.drafts import AMOUNT, BUDGET_LABEL, PRESET, RECIPE
 from voicekiln_ui.recipe_form.fields import of_recipe, options
 
 
-def question(project: Project, *, also: Recipe[Any] | None = None) -> str:
-    """The recipes that declare a use. `also` is shown with them, though it has none."""
-    recipes = [recipe for recipe in all_recipes().values() if recipe.use or recipe is also]
-    cards = "".join(_card(project, recipe, with_needs=False) for recipe in recipes)
-    return f'<fieldset><legend>What is the voice for?</legend><div class="vk-options">{cards}</div></fieldset>'
+def usual_recipes(project: Project) -> str:
+    """Those that Make my voice chooses among."""
+    recipes = sorted(all_recipes().values(), key=lambda recipe: -recipe.priority)
+    cards = "".join(_card(project, recipe, with_needs=False) for recipe in recipes if recipe.priority)
+    return f'<fieldset><legend>Kind of voice</legend><div class="vk-options">{cards}</div></fieldset>'
 
 
 def other_recipes(project: Project) -> str:
-    recipes = [recipe for recipe in all_recipes().values() if not recipe.use]
+    recipes = [recipe for recipe in all_recipes().values() if not recipe.priority]
     cards = "".join(_card(project, recipe, with_needs=True) for recipe in recipes)
     titles = escape(", ".join(recipe.title for recipe in recipes))
     summary = f"<summary>Other recipes <small>{titles}</small></summary>"
@@ -56,6 +56,8 @@ def fitness(project: Project, recipe: Recipe[Any]) -> tuple[str, str]:
     """Whether this project and computer have what it needs: a sentence, and its tone."""
     if recipe.refuses(project.language):
         return "It does not speak this project's language.", "error"
+    if memory_gb() < recipe.memory_gb:
+        return f"This computer's {memory_gb():.0f} GB of memory may be too little.", "warning"
     if not recipe.gpu_gb:
         return "This computer will do.", "good"
     if gpu_gb() >= recipe.gpu_gb:
@@ -71,8 +73,8 @@ def _time_of(preset: Mapping[str, Any]) -> str:
 
 def _card(project: Project, recipe: Recipe[Any], *, with_needs: bool) -> str:
     sentence, tone = fitness(project, recipe)
-    tag = f" <small>{escape(recipe.title)}</small>" if recipe.use else ""
-    lines = [f"<b>{escape(recipe.use or recipe.title)}{tag}</b>", f"<span>{escape(recipe.purpose)}</span>"]
+    tag = " <small>recommended</small>" if recipe is best_recipe(project.language) else ""
+    lines = [f"<b>{escape(recipe.title)}{tag}</b>", f"<span>{escape(recipe.purpose)}</span>"]
     if with_needs:
         lines.append(f"<span><i>Needs:</i> {escape(recipe.needs)}</span>")
     if with_needs or tone != "good":

@@ -5,7 +5,7 @@ from typing import Any
 
 from voicekiln.contract.amounts import read_budget
 from voicekiln.contract.recipe import Recipe
-from voicekiln.contract.registry import all_recipes, get_recipe
+from voicekiln.contract.registry import all_recipes, best_recipe, get_recipe
 from voicekiln.contract.settings import BUDGET_UNITS, DEFAULT_MINUTES, NO_PARENT, overridden
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.project.project import Project
@@ -22,9 +22,13 @@ RECIPE, AMOUNT, UNIT, PRESET, RESET = "the-recipe", "the-amount", "the-unit", "u
 
 @cached_per_poll
 def chosen_recipe(project: Project) -> str:
-    """Until the user chooses, it is that of the latest run, or else the first."""
-    name = project.get_value("draft:recipe") or next((run.recipe for run in list_runs(project)), None)
-    return name if name in all_recipes() else next(iter(all_recipes()))
+    """Until the user chooses, it is that of the latest run, or else the best."""
+    return _settled_recipe(project) or best_recipe(project.language).name
+
+
+def takes_any_recipe(project: Project) -> bool:
+    """Whether nothing but a budget has been chosen."""
+    return not _settled_recipe(project) and draft(project, chosen_recipe(project)).keys() <= set(BUDGET_UNITS)
 
 
 @cached_per_poll
@@ -96,6 +100,13 @@ def values_to_run(project: Project, access: Access, *, with_budget: bool = True)
             many = isinstance(value, list)
             values[field.name] = [access.model(item) for item in value] if many else access.model(str(value))
     return values | (read_budget(*budget_of(typed), BUDGET_LABEL) if with_budget else {})
+
+
+def _settled_recipe(project: Project) -> str | None:
+    if (name := project.get_value("draft:recipe")) in all_recipes():
+        return name
+    name = next((run.recipe for run in list_runs(project)), None)
+    return name if name in all_recipes() and not get_recipe(name).refuses(project.language) else None
 
 
 def _store(project: Project, recipe_name: str, values: dict[str, Any]) -> None:

@@ -116,10 +116,11 @@ def import_sources(
     written = 0
     try:
         for (_, choices), imported in zip(sources, imports, strict=True) if transcribe else []:
-            if project.get_value(GUESSED) and not (from_spec or choices.spoken_language):
+            if project.get_value(GUESSED) and not choices.spoken_language:
                 hear_a_few(project, progress, choices.whisper, imported.takes)
                 identify_language(project, progress)
             written += transcribe_clips(project, progress, choices.whisper, choices.spoken_language, imported.takes)
+        identify_language(project, progress)
     finally:
         refresh_flags(project)
     if written:

@@ -15,6 +15,7 @@ from voicekiln.dataset.transcripts.whisper import (
     CUT_SHORT,
     Heard,
     Transcriber,
+    default_model,
     model_name,
     whisper_language,
 )
@@ -31,8 +32,8 @@ class ClipTranscriber:
 
     def __init__(self, project: Project, progress: Progress, size: str | None, language: str | None) -> None:
         self.project, self.progress = project, progress
-        self.model = model_name(size or DEFAULT_WHISPER)
         self.language = whisper_language(language or project.language)
+        self.model = model_name(size) if size else default_model(self.language)
         self._transcriber: Transcriber | None = None
 
     def load(self) -> Transcriber:
@@ -76,14 +77,14 @@ def transcribe_clips(
     """
     listener = ClipTranscriber(project, progress, size, language)
     rows = project.query(
-        "SELECT c.id, c.audio, c.take, c.text, w.model, w.language FROM current_clips c "
+        "SELECT c.id, c.audio, c.take, c.text, c.text_by, w.model, w.language FROM current_clips c "
         f"LEFT JOIN sound_words w USING (audio) WHERE {_UNTOUCHED} AND (state = 'included' OR reason = ?) "
         "ORDER BY position",
         NO_WORDS,
     )
 
     def is_outdated(row: dict[str, Any]) -> bool:
-        if row["model"] is None:
+        if row["model"] is None or row["text_by"] is None:  # `hear_a_few` may have used a smaller model
             return row["text"] is None
         asked = (size and row["model"] != listener.model) or (language and row["language"] != listener.language)
         return bool(asked or (not language and row["language"] not in (listener.language, DETECT) and takes))
@@ -102,7 +103,7 @@ def transcribe_clips(
 
 def hear_a_few(project: Project, progress: Progress, size: str | None, takes: Collection[str]) -> None:
     """Enough of these takes' clips without text to tell their language, before all are written in the wrong one."""
-    listener = ClipTranscriber(project, progress, size, None)
+    listener = ClipTranscriber(project, progress, size or DEFAULT_WHISPER, None)
     rows = project.query("SELECT audio, take FROM current_clips WHERE text IS NULL AND state = 'included'")
     unheard = listener.unheard([row["audio"] for row in rows if row["take"] in takes])
     listener.hear_each(unheard[:: len(unheard) // BATCH_SIZE + 1], "Listening for the language")

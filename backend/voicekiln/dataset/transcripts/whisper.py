@@ -12,7 +12,7 @@ import numpy as np
 from voicekiln import hub
 from voicekiln.audio.decode import resample
 from voicekiln.audio.levels import amplify, frame_levels_db
-from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_SIZES
+from voicekiln.dataset.import_options import DEFAULT_WHISPER, MULTILINGUAL_WHISPER, WHISPER_SIZES
 from voicekiln.dataset.slicing import quietest
 from voicekiln.errors import InputError, Stopped, suggestion
 from voicekiln.progress import SILENT, Progress
@@ -25,7 +25,7 @@ CUT_SHORT = 0.0  # the confidence of a text that reached the limit on its length
 _TOKENS_PER_SECOND = 14  # well above real speech in Latin letters, so only a model caught in a loop gets there
 _OTHER_SCRIPT_WEIGHT = 0.3  # Telugu or Georgian takes a token for each byte, up to about 35 a second
 _SHORTEST_HALVED_S = 8  # less speech than this always fits the model's own limit
-_SURE_OF_LANGUAGE = 0.8
+_SURE_OF_LANGUAGE = 0.8  # in noise, base is surer of native speech, and less sure that accented English is Chinese
 _WHISPER_CODES = {"nb": "no", "jv": "jw", "cmn": "zh", "fil": "tl"}
 
 
@@ -42,6 +42,10 @@ def model_name(size: str) -> str:
     if "/" not in size and "\\" not in size:
         raise InputError(f'Whisper has no size "{size}". {suggestion(size, WHISPER_SIZES)}')
     return size
+
+
+def default_model(language: str) -> str:
+    return model_name(DEFAULT_WHISPER if whisper_language(language) == "en" else MULTILINGUAL_WHISPER)
 
 
 def checking_model(size: str) -> str:

@@ -41,7 +41,7 @@ The voice then appears under its language in your assistant's text-to-speech set
 class PiperRecipe(Recipe[PiperSettings]):
     name = "piper"
     title = "Piper"
-    use = "Home Assistant, phones and apps"
+    priority = 1
     purpose = "Small and quick to speak, in many languages."
     needs = "A few minutes of transcribed speech, and any laptop."
     settings = PiperSettings
@@ -66,14 +66,17 @@ class PiperRecipe(Recipe[PiperSettings]):
             choose_discriminators,
             choose_method,
             choose_speaker,
+            language_refusal,
         )
 
         name, speaker = context.settings.base or choose_base(context), context.settings.base_speaker
         base = Base.open(name, context.progress)
         # These refuse what cannot work, before anything slow.
         require_phonemizer(_reading(base.as_speaker(speaker), context).config.get("phoneme_type"))
-        base.as_speaker(speaker).check()
         foreign = not base.speaks(context.language) and base.phonemizer.language != UNKNOWN_LANGUAGE
+        if foreign and context.settings.text_encoder == "auto":
+            raise language_refusal(context.language, base)
+        base.as_speaker(speaker).check()
         if base.phonemizer.language == UNKNOWN_LANGUAGE:
             context.progress.note(
                 f"{base.source.name} has no config.json beside it, so it is taken to use Piper's usual phonemes. "
@@ -83,7 +86,7 @@ class PiperRecipe(Recipe[PiperSettings]):
         elif foreign:
             context.progress.note(
                 f'The base {base.source.stem} does not speak the language "{context.language}". It is taught that '
-                "language's sounds from your recordings alone, so expect an accent, and train for longer. "
+                "language's sounds from your recordings alone, which takes far more than ten minutes. "
                 "A base in your own language does better.",
                 warning=True,
             )
@@ -103,7 +106,7 @@ class PiperRecipe(Recipe[PiperSettings]):
             "discriminators": choose_discriminators(base, context, method),
         }
         if settings.text_encoder == "auto":
-            chosen["text_encoder"] = "trained" if foreign and method == "vits" else "frozen"
+            chosen["text_encoder"] = "frozen"
         if settings.flow_share is None and method == "vits":
             chosen["flow_share"] = FOREIGN_FLOW_SHARE if foreign else FLOW_SHARE
         return settings.model_copy(update=chosen)

@@ -5,7 +5,9 @@ from contextlib import suppress
 
 from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.contract.recipe import Context, SynthesisOptions
+from voicekiln.contract.registry import best_recipe
 from voicekiln.dataset.clip_audio import typical_recordings
+from voicekiln.dataset.languages import language_name
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, read_json, write_json
 from voicekiln.locations import cache_folder
@@ -15,7 +17,7 @@ from voicekiln.recipes.piper.languages import PHONEME_TYPES, piper_family, requi
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.voice import OnnxVoice
 
-MOST_GROUPS = 3  # of candidates that are tried before an English base
+MOST_GROUPS = 3  # of candidates that are tried
 
 
 def choose_base(context: Context[PiperSettings]) -> str:
@@ -25,7 +27,13 @@ def choose_base(context: Context[PiperSettings]) -> str:
     # A practice dataset is a base's own speech, and starting from that base would leave nothing to learn.
     passed_over: dict[str, InputError | None] = {context.project.get_value("practice_voice"): None}
     pitches: dict[str, float] = {}
-    for group in [*catalog.candidates(context.language, progress)[:MOST_GROUPS], catalog.ENGLISH_BASES]:
+    groups = catalog.candidates(context.language, progress)[:MOST_GROUPS]
+    if piper_family(context.language) == "en" or context.settings.text_encoder == "trained":
+        groups.append(list(catalog.ENGLISH_BASES))
+    if not groups:
+        catalog.published(progress)  # if the list is out of reach, that is the cause to name
+        raise language_refusal(context.language)
+    for group in groups:
         for name in (name for name in group if name not in passed_over):
             try:
                 pitches[name] = _checked_pitch_hz(Base.open(name, progress))
@@ -43,6 +51,21 @@ def choose_base(context: Context[PiperSettings]) -> str:
     name = min(pitches, key=lambda name: abs(math.log(pitches[name] / own)))
     progress.note(f"Starting from {name}: its pitch is about {pitches[name]:.0f} Hz, and the recordings' {own:.0f} Hz.")
     return name
+
+
+def language_refusal(language: str, base: Base | None = None) -> InputError:
+    """German on an English base had 70% of its words misheard after ten minutes."""
+    name, best = language_name(language), best_recipe(language)
+    published = [voice for voice in catalog.known_voices(language) if voice.startswith(f"{piper_family(language)}_")]
+    cause = f"The base {base.source.stem} does not speak {name}" if base else f"Piper has no voice in {name}"
+    fix = f"Set base to a Piper voice in {name} from elsewhere"
+    if base:
+        fix = f"Leave base empty, to start from a voice in {name}" + (f" such as {published[0]}" if published else "")
+    other = "" if best.settings is PiperSettings else f", or choose the {best.title} recipe"
+    return InputError(
+        f"{cause}, and a base of another language is still unintelligible after ten minutes of training. {fix}{other}. "
+        'To try it with hours of training, set text_encoder to "trained".'
+    )
 
 
 def choose_speaker(base: Base, context: Context[PiperSettings]) -> int:

@@ -1,11 +1,11 @@
-"""The form that sets up a new run, and its short version in the Dataset tab: one question and one button."""
+"""The form that sets up a new run, and its short version in the Dataset tab, which is one button."""
 
 from typing import Any
 
 import gradio as gr
 
 from voicekiln.contract.recipe import Recipe
-from voicekiln.contract.registry import get_recipe
+from voicekiln.contract.registry import best_recipe, get_recipe
 from voicekiln.contract.settings import BUDGET_UNITS
 from voicekiln.dataset.checks.health import LEAST_MINUTES, totals
 from voicekiln.dataset.clips import revision
@@ -56,7 +56,7 @@ def _leave(project: Project) -> None:
 
 
 def _recipes(project: Project, _: Recipe[Any]) -> str:
-    return choices.question(project) + choices.other_recipes(project) if focus.shows_form(project) else ""
+    return choices.usual_recipes(project) + choices.other_recipes(project) if focus.shows_form(project) else ""
 
 
 def _advanced_settings(project: Project, recipe: Recipe[Any]) -> str:
@@ -168,7 +168,6 @@ def add_next_step(app: PageContext) -> None:
         return focus.current_run(project) if _next_step(project) == step else None
 
     with at(MAKE):
-        draft_controls(app, lambda project, recipe: choices.question(project, also=recipe), elem_classes="vk-compact")
         _add_start_buttons(app)
         app.live(lambda project: _plan_html(project) if _next_step(project) == MAKE else "")
     with at(WORKING):
@@ -188,9 +187,9 @@ def add_next_step(app: PageContext) -> None:
 
 
 def _add_start_buttons(app: PageContext) -> None:
-    """One of the two is seen, by whether the recipe is an answer to the question."""
-    for label, declares_use in [("Make my voice", True), ("Start training", False)]:
-        seen = app.when(lambda project, wanted=declares_use: bool(_recipe(project).use) == wanted)
+    """One of the two is seen, by whether the recipe is one that Make my voice chooses among."""
+    for label, is_usual in [("Make my voice", True), ("Start training", False)]:
+        seen = app.when(lambda project, wanted=is_usual: bool(_recipe(project).priority) == wanted)
         button = gr.Button(label, variant="primary", elem_classes=seen)
         _then_show_train(on_draft(app, button.click, lambda project: _start(app, project)))
 
@@ -200,7 +199,8 @@ def _start(app: PageContext, project: Project, *, repeat: bool = False) -> None:
     if _next_step(project) == WORKING and not focus.shows_form(project):
         return  # a second click, on a button that is about to be hidden
     try:
-        run = start_run(project, Request(drafts.chosen_recipe(project), values, repeat))
+        request = Request(drafts.chosen_recipe(project), values, repeat)
+        run = start_run(project, request, any_recipe=drafts.takes_any_recipe(project))
     except AlreadyTrained as refusal:
         project.set_value("draft:duplicate", [refusal.run.id, *_circumstances(project)])
         focus.choose(project, focus.FORM)
@@ -221,7 +221,8 @@ def _plan_html(project: Project) -> str:
     recipe = _recipe(project)
     amount, unit = drafts.budget_of(drafts.draft(project, recipe.name))
     budget = amount if amount.strip()[-1:].isalpha() else f"{amount} {unit}"
-    return markup.paragraph(f"It trains for {budget}. {_changes_text(project)}", "quiet")
+    subject = "It" if recipe is best_recipe(project.language) else recipe.title
+    return markup.paragraph(f"{subject} trains for {budget}. {_changes_text(project)}", "quiet")
 
 
 def _changes_text(project: Project) -> str:
