@@ -102,8 +102,8 @@ def drawn(page, tab):
 
 
 def open_tab(page, label):
-    """One of the four, or a sub-tab. The four's names also hold a number and a state."""
-    if (tab := str(label).lower()) in ("dataset", "tokenize", "train", "listen"):
+    """One of the five, or a sub-tab. The five's names also hold a number and a state."""
+    if (tab := str(label).lower()) in ("dataset", "tokenize", "train", "listen", "use"):
         page.locator(f"#tab-{tab}-button").click()
         drawn(page, tab)
     else:

@@ -45,7 +45,7 @@ from voicekiln.runs.records import get_run, list_runs
 from voicekiln.workflows.adding import set_language
 from voicekiln.workflows.runs import jobs_without_run
 from voicekiln.workflows.spec import read_spec
-from voicekiln_ui.recipe_form import draft
+from voicekiln_ui.recipe_form.drafts import draft
 
 
 @pytest.fixture(scope="module")

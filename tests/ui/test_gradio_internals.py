@@ -2,9 +2,7 @@
 
 import asyncio
 import inspect
-import re
 from contextlib import closing
-from pathlib import Path
 from unittest import mock
 
 import gradio as gr
@@ -38,12 +36,6 @@ def test_the_early_script_is_served_before_gradios_own(page):
     html = httpx.get(page.local_url, trust_env=False, timeout=120).text
     assert html.count(EARLY) == 1
     assert html.index(EARLY) < html.index("window.gradio_config") < html.index('<script type="module"')
-
-
-def test_the_early_script_still_recognises_gradios_stopwatch():
-    stopwatch = re.compile(re.search(r"VK_STOPWATCH = /\^(.+)/;", EARLY)[1])
-    scripts = (Path(gr.__file__).parent / "templates/frontend/assets").glob("*.js")
-    assert any(stopwatch.search(script.read_text(encoding="utf-8")) for script in scripts)
 
 
 @pytest.mark.parametrize(("loop", "seconds"), [("start_processing", 0.05), ("start_progress_updates", 1.0)])

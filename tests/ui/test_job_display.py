@@ -13,7 +13,7 @@ from voicekiln_ui.access import Access
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.header import Frame
 from voicekiln_ui.job_display import JobDisplay
-from voicekiln_ui.polling import Question
+from voicekiln_ui.poll import Question
 from voicekiln_ui.tabs import tokenize
 
 IMPORTS = JobDisplay(("import",))
@@ -50,7 +50,6 @@ def test_plain_notes_are_folded_and_go_some_time_after_the_end(project):
     log_path(project, job).parent.mkdir(exist_ok=True)
     log_path(project, job).touch()
     assert "Resampled" in IMPORTS.html(project).partition("<details")[2]
-    assert "Resampled" in JobDisplay(("import",), notes_are_results=True).html(project).partition("<details")[0]
     os.utime(log_path(project, job), (0, 0))
     assert IMPORTS.html(project) == ""
 

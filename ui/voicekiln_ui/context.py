@@ -4,12 +4,11 @@ The page keeps its state in the address and in hidden fields, never on the serve
 nothing. Opening another project loads the page afresh, so a tab never has to forget the previous one.
 """
 
-import json
 import logging
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from html import escape
+from html import escape, unescape
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -26,7 +25,7 @@ from voicekiln.speaking.client import SynthesisClient
 from voicekiln_ui import markup
 from voicekiln_ui.access import Access, offer
 from voicekiln_ui.job_display import JobDisplay
-from voicekiln_ui.polling import Poller, Watcher
+from voicekiln_ui.poll import Poller, Watcher
 
 POLL = "() => { voicekiln.poll(); }"
 _SAVE = """address => {
@@ -35,6 +34,7 @@ _SAVE = """address => {
 QUIETLY: dict[str, Any] = {"show_progress": "hidden", "queue": False, "api_visibility": "private"}
 
 Components = Sequence[Any]
+Message = dict[str, Any]
 
 log = logging.getLogger("voicekiln")
 
@@ -49,6 +49,11 @@ def hidden_text(value: str = "", role: str = "", **options: Any) -> gr.Textbox:
     # The class, because Gradio reveals hidden components along with the column that holds them.
     classes = ["vk-hidden", *role.split()]
     return gr.Textbox(value, visible="hidden", container=False, max_lines=1, elem_classes=classes, **options)
+
+
+def showing(tab: str) -> str:
+    """The `js` of an event that opens this tab."""
+    return f"() => {{ voicekiln.show('{tab}'); }}"
 
 
 def saving(offered: str) -> str:
@@ -85,6 +90,22 @@ def explained() -> Iterator[None]:
             log.error("A request failed", exc_info=error)
             message = f"Voicekiln failed unexpectedly ({type(error).__name__}). The details are in {page_log()}."
         raise gr.Error(escape(message), title="That did not work", duration=20, print_exception=False) from None
+
+
+def scripted(html: str, script: Path, handler: Callable[[Message], Message], **options: Any) -> gr.HTML:
+    """A part that a script of its own keeps, and that talks to the server without Gradio's costly events.
+
+    The script's `server.answer(message)` gives what the handler returns, or else {"error": plain text}.
+    """
+
+    def answer(message: Message) -> Message:
+        try:
+            with explained():
+                return handler(message)
+        except gr.Error as error:
+            return {"error": unescape(error.message)}
+
+    return gr.HTML(html, js_on_load=script.read_text(encoding="utf-8"), server_functions=[answer], **options)
 
 
 class PageContext:
@@ -146,17 +167,6 @@ class PageContext:
         dependency.then(None, js=POLL)
         return dependency
 
-    def on_form(self, events: Any, handler: Callable[..., Any], inputs: Components, outputs: Components = ()) -> None:
-        """`on`, for many plain inputs. They travel as one, since each that Gradio sends slows every later call."""
-        carrier = hidden_text()
-        packing = f"(...values) => JSON.stringify([Math.random(), ...values.slice(0, {len(inputs)})])"
-        gr.on(events if isinstance(events, list) else [events], None, list(inputs), carrier, js=packing)
-
-        def call(project: Project, packed: str) -> Any:
-            return handler(project, *json.loads(packed)[1:])
-
-        self.on(carrier.change, call, [carrier], outputs, trigger_mode="always_last")
-
     def watch(
         self,
         signature: Callable[[Project], Any],
@@ -187,10 +197,19 @@ class PageContext:
         gr.on([signal.change, *also_on], call, inputs, list(outputs), trigger_mode="always_last", **QUIETLY)
 
     def live(
-        self, html: Callable[..., str], initial: str = "", pickers: Sequence[Picker] = (), **options: Any
+        self,
+        html: Callable[..., str],
+        initial: str = "",
+        pickers: Sequence[Picker] = (),
+        signature: Callable[..., Any] | None = None,
+        **options: Any,
     ) -> gr.HTML:
-        """`html(project, *choices)`, made with `markup`, kept up to date at far less cost than by `watch`."""
-        return gr.HTML(f'<div class="vk-live" id="{self.poll_for(html, html, pickers)}">{initial}</div>', **options)
+        """`html(project, *choices)`, made with `markup`, kept up to date at far less cost than by `watch`.
+
+        With `signature`, which takes the same arguments, `html` may be costly: it is called only when that has changed.
+        """
+        key = self.poll_for(signature or html, html, pickers)
+        return gr.HTML(f'<div class="vk-live" id="{key}">{initial}</div>', **options)
 
     def when(self, holds: Callable[..., object], pickers: Sequence[Picker] = (), without_project: bool = False) -> str:
         """A class for components that are seen only while `holds(project, *choices)`. It is asked at every poll.
@@ -220,16 +239,13 @@ class PageContext:
         self.poller.watchers[key] = Watcher(self.building, signature, content, fields)
         return key
 
-    def follow(self, kinds: Iterable[str], stop_label: str = "Stop", notes_are_results: bool = False) -> None:
-        """The job of these kinds that is at work, with a button that stops it, or else how the last one ended.
-
-        Its notes, but for warnings, are folded into a log unless `notes_are_results`.
-        """
-        display = JobDisplay(tuple(kinds), notes_are_results)
-        with gr.Column(elem_classes="vk-job"):  # page.css shows each button only where it applies
+    def follow(self, kinds: Iterable[str], stop_label: str = "Stop") -> None:
+        """The job of these kinds that is at work, with a button that stops it, or else how the last one ended."""
+        display = JobDisplay(tuple(kinds))
+        with gr.Column(scale=0, elem_classes="vk-job"):  # page.css shows each button only where it applies
             self.live(display.html)
-            stop = gr.Button(stop_label, size="sm", elem_classes="vk-stop")
-            dismiss = gr.Button("Dismiss", size="sm", elem_classes="vk-dismiss")
+            stop = gr.Button(stop_label, size="sm", elem_classes=["vk-stop", "vk-fit"])
+            dismiss = gr.Button("Dismiss", size="sm", elem_classes=["vk-dismiss", "vk-fit"])
         self.on(stop.click, display.stop)
         self.on(dismiss.click, display.dismiss)
 
@@ -251,7 +267,7 @@ class PageContext:
     def link(self, label: str, tab: str, **options: Any) -> gr.Button:
         """A button that leads to "dataset", "tokenize", "train", "listen" or "use"."""
         button = gr.Button(label, **options)
-        button.click(None, js=f"() => {{ voicekiln.show('{tab}'); }}")
+        button.click(None, js=showing(tab))
         return button
 
     def show_speaker_activity(self) -> None:

@@ -1,6 +1,6 @@
 """Forms derived from a pydantic type, so that a new setting appears in the page by being declared."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from types import NoneType, UnionType
@@ -106,7 +106,6 @@ class Form:
         for field in fields:
             groups.setdefault(field.extra("fold", ""), []).append(field)
         self.fields = [field for members in groups.values() for field in members]
-        self.names = [field.name for field in self.fields]
         self.inputs: list[Any] = []
         for group, members in groups.items():
             with gr.Accordion(group, open=False) if group else nullcontext(), gr.Row():
@@ -116,10 +115,6 @@ class Form:
         """From the values of `inputs`, the settings that the user changed."""
         entered = [(field, field.entered(value)) for field, value in zip(self.fields, raw, strict=True)]
         return {field.name: value for field, value in entered if field.shown(value) != field.shown(field.default)}
-
-    def shown(self, values: Mapping[str, Any]) -> list[Any]:
-        """The opposite of `values`."""
-        return [field.shown(values.get(field.name, field.default)) for field in self.fields]
 
 
 def _alternatives(annotation: Any) -> list[Any]:

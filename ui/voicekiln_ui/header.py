@@ -19,7 +19,7 @@ from voicekiln.speaking.voices import label_of
 from voicekiln.workflows.activity import activities, ending_of
 from voicekiln_ui import STATIC
 from voicekiln_ui.context import PageContext
-from voicekiln_ui.polling import Question
+from voicekiln_ui.poll import Question
 
 TAB_OF_LANE = {
     "dataset": "dataset",

@@ -14,7 +14,6 @@ STALE_AFTER_S = 300
 @dataclass(frozen=True)
 class JobDisplay:
     kinds: tuple[str, ...]
-    notes_are_results: bool = False
 
     def html(self, project: Project) -> str:
         job = latest_job(project, self.kinds)
@@ -23,7 +22,7 @@ class JobDisplay:
         # The latest may only be waiting for an earlier one, or have been stopped while it waited.
         job, *waiting = self._at_work(project) or [job]
         notes = job_notes(project, job.id)
-        in_view = [note for note in notes if note.warning or self.notes_are_results]
+        in_view = [note for note in notes if note.warning]
         said = markup.notes(in_view) + markup.log(note.text for note in notes if note not in in_view)
         if waiting:
             said = markup.paragraph(f"{count(len(waiting), 'more task')} will follow.", "quiet") + said

@@ -31,7 +31,7 @@ def dialog(name: str, title: str) -> Iterator[None]:
 
     A button in it of class `vk-close` closes it, and one of class `vk-on-open` is pressed as it opens.
     """
-    with gr.Column(elem_id=f"vk-dialog-{name}", elem_classes="vk-dialog"), gr.Column(elem_classes="vk-card"):
+    with gr.Column(elem_id=f"vk-dialog-{name}", elem_classes="vk-dialog"), gr.Column(scale=0, elem_classes="vk-card"):
         gr.HTML(
             f'<div class="vk-dialog-title"><h2>{escape(title)}</h2>'
             '<button class="vk-close" aria-label="Close">✕</button></div>',

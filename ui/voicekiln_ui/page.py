@@ -9,7 +9,7 @@ from jinja2.ext import Extension
 from starlette.routing import Route
 
 from voicekiln.library.projects import Library
-from voicekiln_ui import STATIC, computer, header, markup, projects, transfer
+from voicekiln_ui import STATIC, computer, header, markup, projects
 from voicekiln_ui.access import Access
 from voicekiln_ui.context import QUIETLY, PageContext
 from voicekiln_ui.tabs import dataset, listen, tokenize, train, use
@@ -43,8 +43,7 @@ def build_page(library: Library, access: Access, end: Callable[[], None]) -> tup
         app.building = None
         app.show_speaker_activity()
         projects.add_dialogs(app)
-        transfer.add_dialogs(app)
-        dataset.erasure.add_dialog(app)
+        dataset.side_pane.add_erase_dialog(app)
         computer.add_dialogs(app, end)
         app.render_signals()
 

@@ -64,9 +64,13 @@ def spectrogram(samples: np.ndarray, rate: int) -> Figure:
     decibels = log_mel(samples, rate) * 20 / np.log(10)
     stride = -(-decibels.shape[1] // MOST_COLUMNS)
     levels = np.maximum(decibels - decibels.max(), -80)[:, ::stride].round().astype(int)
-    heatmap = {"type": "heatmap", "z": levels.tolist(), "dx": HOP_S * stride, "x0": 0, "colorscale": "Viridis"}
-    heatmap |= {"showscale": False, "hovertemplate": "%{x:.2f} s, band %{y}: %{z} dB<extra></extra>"}
-    return {"data": [heatmap], "layout": layout_of("Seconds", "Mel band (low to high)")}
+    return heatmap(levels.tolist(), HOP_S * stride, "Mel band (low to high)", "band %{y}: %{z} dB")
+
+
+def heatmap(rows: Any, frame_s: float, y_title: str, hover: str) -> Figure:
+    trace = {"type": "heatmap", "z": rows, "dx": frame_s, "x0": 0, "colorscale": "Viridis", "showscale": False}
+    trace["hovertemplate"] = f"%{{x:.2f}} s, {hover}<extra></extra>"
+    return {"data": [trace], "layout": layout_of("Seconds", y_title)}
 
 
 def overlaid(samples: np.ndarray, rate: int, overlay: dict[str, Any]) -> Figure:

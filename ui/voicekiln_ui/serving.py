@@ -19,9 +19,8 @@ from starlette.middleware import Middleware
 from starlette.routing import Route
 
 from voicekiln.errors import InputError
-from voicekiln.files import fingerprint, remove
+from voicekiln.files import remove
 from voicekiln.library.projects import Library
-from voicekiln.locations import cache_folder
 from voicekiln.serving.addresses import is_loopback
 from voicekiln.workflows.erase import erase_due_everywhere
 from voicekiln_ui.access import Access
@@ -114,7 +113,7 @@ def _existing_folder(path: Path) -> Path:
 
 def _prepare_environment(library: Library, host: str) -> Path:
     """Returns the one folder from which Gradio may send files."""
-    copies = cache_folder().resolve() / "page" / fingerprint(str(library.folder.resolve()))
+    copies = library.page_cache
     copies.mkdir(mode=0o700, parents=True, exist_ok=True)
     os.environ["GRADIO_TEMP_DIR"] = os.environ["GRADIO_EXAMPLES_CACHE"] = str(copies)
     for widening in ("GRADIO_ALLOWED_PATHS", "GRADIO_VIBE_MODE"):  # meant for some other app

@@ -3,7 +3,3 @@
 The project keeps the draft, for every tab alike. Each edit is saved on its own, and a button reads the saved draft,
 so a control that has not been redrawn yet can never put an old value back.
 """
-
-from voicekiln_ui.recipe_form.drafts import chosen_recipe, draft
-
-__all__ = ["chosen_recipe", "draft"]

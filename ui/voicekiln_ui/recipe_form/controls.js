@@ -16,9 +16,9 @@ const draft = (window.vkDraft ??= {
   async send() {
     const edits = [...this.unsaved];
     if (!edits.length) return;
-    const saved = await server.save({ project: voicekiln.project, edits }).catch(() => false);
-    document.body.classList.toggle("vk-draft-unsaved", saved !== true);
-    if (saved !== true) throw new Error("The settings were not saved.");
+    const answer = await server.answer({ project: voicekiln.project, edits }).catch(() => null);
+    document.body.classList.toggle("vk-draft-unsaved", !answer?.saved);
+    if (!answer?.saved) throw new Error("The settings were not saved.");
     this.unsaved.splice(0, edits.length);
     voicekiln.poll();
   },

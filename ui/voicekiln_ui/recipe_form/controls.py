@@ -16,11 +16,11 @@ from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
-from voicekiln_ui.context import PageContext
+from voicekiln_ui.context import Message, PageContext, scripted
 from voicekiln_ui.recipe_form import drafts
 from voicekiln_ui.recipe_form.labels import on_screen
 
-SCRIPT = Path(__file__).with_name("controls.js").read_text(encoding="utf-8")
+SCRIPT = Path(__file__).with_name("controls.js")
 ONCE_SAVED = "async (...values) => { await window.vkDraft?.saved(); return values; }"
 
 
@@ -30,17 +30,17 @@ def draft_controls(app: PageContext, html: Callable[[Project, Recipe[Any]], str]
     def controls(project: Project) -> str:
         return html(project, get_recipe(drafts.chosen_recipe(project)))
 
-    def save(request: dict[str, Any]) -> bool:
+    def save(request: Message) -> Message:
         project = app.library.open(request["project"])
         for edit in request["edits"]:
             drafts.save_edit(project, edit["recipe"], edit["name"], edit["value"])
-        return True
+        return {"saved": True}
 
-    return gr.HTML(
+    return scripted(
         f'<form class="vk-live vk-draft" id="{app.poll_for(controls, controls)}"></form>'
         f'<div class="vk-live vk-draft-values" id="{app.poll_for(_values, _values)}" hidden>{{}}</div>',
-        js_on_load=SCRIPT,
-        server_functions=[save],
+        SCRIPT,
+        save,
         **options,
     )
 

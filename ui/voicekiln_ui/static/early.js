@@ -1,6 +1,4 @@
-// Gradio never stops the stopwatch of its loading screen, which keeps the browser drawing 60 frames a second for ever.
-// Its stopwatches therefore tick once a second.
-const vkRequestFrame = window.requestAnimationFrame.bind(window);
-const VK_STOPWATCH = /^\(\)=>\{.{0,9}\(performance\.now\(\)-.{1,9}\)\/1e3\),/;
-window.requestAnimationFrame = callback =>
-  VK_STOPWATCH.test(callback) ? setTimeout(callback, 1000) : vkRequestFrame(callback);
+// Gradio never stops the stopwatch of its loading screen, which would keep the browser drawing 60 frames a second.
+// The stopwatch keeps the function that it finds as it loads, so it gets a slow one. page.js puts the real one back.
+const vkRequestFrame = window.requestAnimationFrame;
+window.requestAnimationFrame = callback => setTimeout(callback, 1000);

@@ -1,7 +1,7 @@
 // The header, the tabs' states, the title, notifications and dialogs. See header.py. Users' words are set only as text.
 voicekiln.frame = {
   work: [],
-  drops: [], // for dropping.js
+  drops: [], // for drop_area.js
   news: "", // what ended while the user was elsewhere
 
   draw({ voices, tabs, work, ended, in_use }, { project, tab }) {

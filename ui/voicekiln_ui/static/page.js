@@ -1,3 +1,5 @@
+window.requestAnimationFrame = vkRequestFrame; // see early.js
+
 // The address holds the open project and tab, so each browser tab has its own and a reload keeps them.
 window.voicekiln = {
   project: "",
@@ -48,7 +50,7 @@ window.voicekiln = {
     button.focus(); // the button that led here is now hidden
   },
 
-  // See polling.py. Each element keeps the stamp of what it shows, so one that Gradio has rebuilt is filled again.
+  // See poll.py. Each element keeps the stamp of what it shows, so one that Gradio has rebuilt is filled again.
   async poll() {
     this.wanted = true;
     if (this.polling || !this.started) return;

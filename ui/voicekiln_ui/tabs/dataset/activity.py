@@ -9,7 +9,7 @@ from voicekiln.project.project import Project
 from voicekiln.wording import count
 from voicekiln.workflows import adding
 from voicekiln.workflows.adding import ADDING, awaits_recordings, jobs_at_work, outcomes
-from voicekiln_ui import markup
+from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
 
 TITLES = {
@@ -34,12 +34,12 @@ AWAITED = "That was text without recordings. Drop the recordings now, and it wil
 
 
 def build(app: PageContext) -> None:
-    with gr.Row(elem_classes=["vk-work", app.when(jobs_at_work)]):
+    with layout.buttons("vk-work", app.when(jobs_at_work)):
         app.live(_progress)
         stop = gr.Button("Stop", size="sm")
         cancel = gr.Button("Cancel waiting", size="sm", elem_classes=app.when(lambda it: jobs_at_work(it)[1:]))
     ended = app.when(lambda project: any(job.kind in ADDING for job in outcomes(project)))
-    with gr.Row(elem_classes=["vk-work", "vk-outcome", ended]):
+    with layout.buttons("vk-work", "vk-outcome", ended):
         report(app, ADDING)
         again = gr.Button("Try again", size="sm", elem_classes=app.when(adding.worth_another_try))
         dismiss = gr.Button("Dismiss", size="sm")
@@ -52,6 +52,10 @@ def build(app: PageContext) -> None:
     app.on(cancel.click, lambda project: stop_jobs(project, slice(1, None)))
     app.on(again.click, adding.try_again)
     app.on(dismiss.click, adding.dismiss_outcomes)
+
+
+def is_adding(project: Project) -> bool:
+    return any(job.kind in ADDING for job in jobs_at_work(project))
 
 
 def report(app: PageContext, kinds: Collection[str]) -> None:

@@ -1,40 +1,16 @@
-// Runs once as the list's `js_on_load`, where Gradio provides `element` and `server`.
-// Users' words only ever go through `textContent` and `value`, so they cannot become markup.
+// Runs once as editor.html's `js_on_load`, where Gradio provides `element` and `server`.
+// Users' words go through `textContent` and `value`, or come escaped from editor.py, so they cannot become markup.
 const root = element.querySelector(".vk-clips");
-const signal = element.querySelector(".vk-live");
+const [toolbar, status, list, pager, bulk, template] = root.children;
+const [search, view, undo, redo] = toolbar.children;
+const problem = Object.assign(document.createElement("p"), { className: "vk-text error", role: "alert" });
 const player = new Audio();
 let playing = null; // the id of the clip in the player
 let shown = { number: 1 }; // the last answer
 let pending = 0;
 let inTurn = Promise.resolve();
 
-const make = (tag, properties = {}, ...children) => {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-};
-const button = (text, ariaLabel, onclick, more = {}) =>
-  make("button", { type: "button", textContent: text, ariaLabel, title: ariaLabel ?? "", onclick, ...more });
 const position = (id) => (playing === id && !player.ended ? player.currentTime : 0);
-
-const repeats = { className: "vk-repeats", disabled: true }; // see frame.js
-const search = make("input", { type: "search", ariaLabel: "Search", placeholder: "Search the clips" });
-const view = make("select", { ariaLabel: "Show" }, new Option("All, in order", "all"));
-const undo = button("Undo", null, () => undoLast(), repeats);
-const redo = button("Redo", null, () => ask({ action: "redo" }), repeats);
-const status = make("p", { className: "vk-text quiet vk-said", role: "status" });
-const problem = make("p", { className: "vk-text error", role: "alert" });
-const list = make("div", { role: "list" });
-const pager = make("nav", { ariaLabel: "Pages of clips" });
-const bulk = make(
-  "div",
-  { className: "vk-bulk" },
-  button("Include all listed", null, () => ask({ action: "use-listed", value: true })),
-  button("Exclude all listed", null, () => ask({ action: "use-listed", value: false })),
-  button("Delete all listed", null, () => ask({ action: "delete-listed" })),
-);
-const toolbar = make("div", { className: "vk-toolbar" }, search, view, undo, redo);
-root.replaceChildren(toolbar, status, list, pager, bulk);
 
 // Undo takes the report of an import away, which would pull the buttons from under the pointer.
 const above = () => document.getElementById("dataset-activity");
@@ -102,8 +78,8 @@ function restoreDrafts() {
   }
 }
 
-function textBox(row, { id, name }) {
-  const box = make("textarea", { rows: 1, ariaLabel: `Text of ${name}`, placeholder: "No text yet", saved: "" });
+function keepText(row, id) {
+  const box = Object.assign(row.querySelector("textarea"), { saved: "" });
   const save = () => {
     const value = (box.sent = box.value);
     const then = (stored) => {
@@ -124,27 +100,14 @@ function textBox(row, { id, name }) {
     event.preventDefault();
     save();
   };
-  return box;
-}
-
-function notes(row, clip) {
-  const lines = Object.entries(clip.flags).map(([kind, sentence]) => {
-    const same = () => ask({ action: "use", clip: clip.id, value: true }, row);
-    return make("p", { className: "vk-flag" }, sentence, kind === "voice" ? button("It is the same voice", null, same) : "");
-  });
-  if (clip.spoken !== null) lines.unshift(make("p", {}, `Read as: ${clip.spoken || "(no words)"}`));
-  if (!clip.url) lines.push(make("p", { className: "vk-flag" }, "Its audio file is missing. Add the recording again."));
-  if (!clip.included) lines.push(make("p", {}, clip.reason ? `Excluded: ${clip.reason}.` : "Excluded."));
-  return lines;
 }
 
 function fill(row, clip) {
-  const by = { whisper: "transcribed", script: "from the script", user: "edited" }[clip.text_by];
-  row.className = clip.included ? "vk-clip" : "vk-clip excluded";
-  row.querySelector("small").textContent = [clip.name, `${clip.seconds.toFixed(1)} s`, clip.speaker, by].filter(Boolean).join(" · ");
+  row.classList.toggle("excluded", !clip.included);
+  row.querySelector("small").textContent = clip.caption;
   row.querySelector("[type=checkbox]").checked = clip.included;
   row.querySelector("[type=range]").max = clip.seconds;
-  if (JSON.stringify(row.clip) !== JSON.stringify(clip)) row.querySelector(".vk-notes").replaceChildren(...notes(row, clip));
+  if (row.clip?.notes !== clip.notes) row.querySelector(".vk-notes").innerHTML = clip.notes;
   const box = row.querySelector("textarea");
   if (box.value === box.saved && box.value !== (clip.text ?? "")) box.value = clip.text ?? "";
   box.saved = clip.text ?? "";
@@ -152,39 +115,28 @@ function fill(row, clip) {
   row.inert = false;
 }
 
-function newRow(clip) {
-  const row = make("div", { role: "listitem" });
-  const command = (action, value) => ask({ action, clip: clip.id, value }, row);
-  const seek = make("input", { type: "range", step: 0.01, value: 0, ariaLabel: `Position in ${clip.name}` });
-  seek.oninput = () => play(row.clip, Number(seek.value));
-  const use = make("input", { type: "checkbox", ariaLabel: `Use ${clip.name}` });
-  use.onchange = () => command("use", use.checked);
-  // Until the list is drawn again, the clips that this takes away cannot be acted on.
-  const replace = (action, value, ...others) => {
-    for (const each of [row, ...others]) if (each) each.inert = true;
-    command(action, value);
-  };
-  const split = () => {
-    replace("split", position(clip.id));
-    player.pause();
-  };
-  row.append(
-    button("▶", `Play ${clip.name}`, () => row.clip.url && play(row.clip), { className: "vk-play" }),
-    textBox(row, clip),
-    make("label", { className: "vk-use" }, use, "Use"),
-    make(
-      "div",
-      { className: "vk-actions" },
-      make("small"),
-      seek,
-      button("Split", `Split ${clip.name} where it has played to, or at its longest pause`, split, { className: "vk-split" }),
-      button("Merge ↓", `Merge ${clip.name} with the clip after it`, () => replace("merge", null, row.nextSibling)),
-      button("Delete", `Delete ${clip.name}`, () => replace("delete")),
-    ),
-    make("div", { className: "vk-notes" }),
-  );
+function newRow({ id, name }) {
+  const row = document.importNode(template.content.firstElementChild, true);
+  for (const each of row.querySelectorAll("[aria-label]")) each.ariaLabel = each.ariaLabel.replace("NAME", () => name);
+  for (const each of row.querySelectorAll("button")) each.title = each.ariaLabel;
+  row.querySelector("[type=range]").oninput = ({ target }) => play(row.clip, target.valueAsNumber);
+  row.querySelector("[type=checkbox]").onchange = ({ target }) => ask({ action: "use", clip: id, value: target.checked }, row);
+  keepText(row, id);
   return row;
 }
+
+root.onclick = ({ target }) => {
+  const { action } = target.dataset;
+  const row = target.closest(".vk-clip");
+  if (!action) return;
+  if (action === "undo") return undoLast();
+  if (action === "play") return row.clip.url && play(row.clip);
+  // Until the list is drawn again, the clips that this takes away cannot be acted on.
+  if (target.closest(".vk-actions")) row.inert = true;
+  if (action === "merge" && row.nextSibling) row.nextSibling.inert = true;
+  if (action === "split") player.pause();
+  ask({ action, clip: row?.clip.id, value: action === "split" ? position(row.clip.id) : target.value }, row);
+};
 
 const unsavedBox = () => [...list.querySelectorAll("textarea")].find((box) => box.value !== box.saved);
 
@@ -232,20 +184,14 @@ function draw() {
     if (view.value !== chosen) relist();
   }
   const { number, pages, total } = shown;
-  const go = (text, label, page) =>
-    button(text, label, () => ask({ action: "list", page }).then(() => root.scrollIntoView({ block: "nearest" })), {
-      className: "vk-repeats",
+  pager.hidden = false;
+  pager.querySelector("span").textContent = shown.place;
+  [1, number - 1, number + 1, pages].forEach((page, place) =>
+    Object.assign(pager.querySelectorAll("button")[place], {
+      onclick: () => ask({ action: "list", page }).then(() => root.scrollIntoView({ block: "nearest" })),
       disabled: page === number || page < 1 || page > pages,
       hidden: pages === 1,
-    });
-  const amount = `${total.toLocaleString("en")} clip${total === 1 ? "" : "s"}`;
-  const none = search.value || view.value !== "all" ? "No clip matches" : "No clips yet";
-  pager.replaceChildren(
-    go("«", "First page", 1),
-    go("Previous", "Previous page", number - 1),
-    make("span", {}, !total ? none : pages > 1 ? `Page ${number} of ${pages}, ${amount}` : amount),
-    go("Next", "Next page", number + 1),
-    go("»", "Last page", pages),
+    }),
   );
   bulk.hidden = !total;
   showHistory();
@@ -256,4 +202,4 @@ search.oninput = view.onchange = relist;
 new MutationObserver(() => {
   if (!shown.clips && !pending) restoreDrafts();
   ask({ action: "list" });
-}).observe(signal, { childList: true });
+}).observe(element.querySelector(".vk-live"), { childList: true });

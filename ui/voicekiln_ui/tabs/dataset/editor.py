@@ -1,25 +1,28 @@
 """The list of clips. editor.js draws it, so that a refresh never disturbs a text that is being typed."""
 
 import json
-from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
+from html import escape
+from pathlib import Path
 from urllib.parse import quote
 
 from voicekiln.dataset import history
 from voicekiln.dataset.checks.voices import voice_groups
 from voicekiln.dataset.clips import revision
 from voicekiln.dataset.editor import edits
-from voicekiln.dataset.editor.table import ClipRow, matching_ids, page_of_clips, views
+from voicekiln.dataset.editor.table import ClipRow, Page, matching_ids, page_of_clips, views
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
 from voicekiln.wording import count
 from voicekiln.workflows.adding import dismiss_outcomes, jobs_at_work
-from voicekiln_ui.context import PageContext, Picker
-from voicekiln_ui.tabs.dataset.scripted import Message, scripted
+from voicekiln_ui import markup
+from voicekiln_ui.context import Message, PageContext, Picker, scripted
 
 MOST_VOICES = 20
+TEXT_BY = {"whisper": "transcribed", "script": "from the script", "user": "edited"}
+SAME_VOICE = '<button data-action="use" value="yes">It is the same voice</button>'
 
 
 def build(app: PageContext, listing: Picker) -> None:
@@ -27,8 +30,9 @@ def build(app: PageContext, listing: Picker) -> None:
         return fingerprint(revision(project), project.language)
 
     signal = f'<div class="vk-live" id="{app.poll_for(version, version)}" hidden></div>'
-    html = f'{signal}<div class="vk-clips" data-listing="{listing.chosen.elem_id}"></div>'
-    scripted(html, "editor.js", partial(_answer, app), "clips")
+    html = Path(__file__).with_suffix(".html").read_text(encoding="utf-8").format(listing=listing.chosen.elem_id)
+    script = Path(__file__).with_suffix(".js")
+    scripted(signal + html, script, partial(_answer, app), elem_id="clips", apply_default_css=False)
 
 
 def listed_ids(project: Project, listing: str) -> list[int]:
@@ -43,7 +47,8 @@ def _answer(app: PageContext, command: Message) -> Message:
     page = page_of_clips(project, command["view"], command["search"], int(command["page"]))
     voices = {f"voice:{group.name}": f"Voice {group.name}" for group in voice_groups(project)[:MOST_VOICES]}
     return asdict(page) | {
-        "clips": [asdict(clip) | {"url": _url(app, project, clip)} for clip in page.clips],
+        "clips": [_row(app, project, clip) for clip in page.clips],
+        "place": _place(page, bool(command["search"]) or command["view"] != "all"),
         "views": views() | (voices if len(voices) > 1 else {}),
         "undo": history.last_edit(project),
         "redo": history.last_undone(project),
@@ -51,10 +56,26 @@ def _answer(app: PageContext, command: Message) -> Message:
     }
 
 
-def _url(app: PageContext, project: Project, clip: ClipRow) -> str | None:
-    with suppress(InputError):  # one missing file must not hide the whole list
-        return f"gradio_api/file={quote(app.offer(project, clip.audio))}"
-    return None
+def _row(app: PageContext, project: Project, clip: ClipRow) -> Message:
+    try:
+        url = f"gradio_api/file={quote(app.offer(project, clip.audio))}"
+    except InputError:  # one missing file must not hide the whole list
+        url = None
+    notes = [] if clip.spoken is None else [markup.paragraph(f"Read as: {clip.spoken or '(no words)'}")]
+    for kind, sentence in clip.flags.items():
+        notes.append(f'<p class="vk-flag">{escape(sentence)}{SAME_VOICE * (kind == "voice")}</p>')
+    if not url:
+        notes.append(markup.paragraph("Its audio file is missing. Add the recording again.", "vk-flag"))
+    if not clip.included:
+        notes.append(markup.paragraph(f"Excluded: {clip.reason}." if clip.reason else "Excluded."))
+    facts = [clip.name, f"{clip.seconds:.1f} s", clip.speaker, TEXT_BY.get(clip.text_by or "")]
+    return asdict(clip) | {"url": url, "caption": " · ".join(filter(None, facts)), "notes": "".join(notes)}
+
+
+def _place(page: Page, filtered: bool) -> str:
+    if not page.total:
+        return "No clip matches" if filtered else "No clips yet"
+    return f"Page {page.number} of {page.pages}, " * (page.pages > 1) + count(page.total, "clip")
 
 
 def _carry_out(project: Project, command: Message) -> str:
@@ -65,7 +86,8 @@ def _carry_out(project: Project, command: Message) -> str:
         case "text":
             edits.set_text(project, clip_id, str(value))
         case "draft":
-            return _restore_draft(project, command)
+            name = edits.restore_text(project, clip_id, str(value), audio=command["audio"], was=command["was"])
+            return f"Saved the text that you were typing in {name}." if name else ""
         case "use" if value:
             edits.use_clip(project, clip_id)
         case "use":
@@ -96,12 +118,3 @@ def _step(project: Project, action: str) -> str:
     said = f"Undid {history.undo(project)}." if action == "undo" else f"Redid {history.redo(project)}."
     dismiss_outcomes(project)  # "Added 12 clips" may no longer be true
     return said
-
-
-def _restore_draft(project: Project, draft: Message) -> str:
-    """A text that was being typed when the page closed. It does not replace one that has been changed since."""
-    sql = "SELECT name FROM current_clips WHERE id = ? AND audio = ? AND coalesce(text, '') = ?"
-    if not (rows := project.query(sql, draft["clip"], draft["audio"], draft["was"])):
-        return ""
-    edits.set_text(project, draft["clip"], str(draft["value"]))
-    return f"Saved the text that you were typing in {rows[0]['name']}."

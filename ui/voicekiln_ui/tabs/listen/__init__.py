@@ -1,27 +1,20 @@
-"""The Listen tab: hear the voice, see how good it is, compare it with others and take it away."""
+"""The Listen tab: hear a version, see how good it is, compare it with others, and choose the voice in use."""
 
 import gradio as gr
 
 from voicekiln.jobs.queue import ACTIVE
 from voicekiln.narration.records import list_narrations
 from voicekiln.project.project import Project
+from voicekiln.runs.in_use import versions_in_use
 from voicekiln.runs.records import list_runs
-from voicekiln.speaking.voices import list_voices
+from voicekiln.scoring.advice import QUIETER_ROOM, RECORD_MORE, TRAIN_LONGER
+from voicekiln.scoring.assessment import is_among_best
+from voicekiln.speaking.in_use import use_voice
+from voicekiln.speaking.voices import NamedVoice, label_of, list_voices
 from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
-from voicekiln_ui.tabs.listen import (
-    blind,
-    comparing,
-    connecting,
-    converting,
-    export,
-    narrating,
-    scores,
-    scrubbing,
-    speaking,
-    standing,
-    storage,
-)
+from voicekiln_ui.results import result_html
+from voicekiln_ui.tabs.listen import blind, compare, connecting, convert, export, narrating, speak, storage
 from voicekiln_ui.tabs.listen.context import ListenContext
 from voicekiln_ui.tabs.listen.delivery import DeliveryForm
 from voicekiln_ui.tabs.listen.sections import Sections
@@ -40,13 +33,13 @@ def build(app: PageContext) -> None:
         with gr.Column(elem_classes=app.when(list_voices)):
             main, side = layout.panes()
         with side:
-            standing.build(listen)
+            _side_pane(listen)
         delivery = _sub_tabs(listen)
         with main:
             with gr.Column(elem_classes=listen.takes_text):
-                speaking.build(listen, delivery)
+                speak.build(listen, delivery)
             with gr.Column(elem_classes=listen.when(lambda voice: not voice.kind.takes_text)):
-                converting.build(listen)
+                convert.build(listen)
         listen.start_drawing()
 
 
@@ -58,11 +51,11 @@ def _sub_tabs(listen: ListenContext) -> DeliveryForm:
             narrating.build(listen)
         with sections.add("Compare"), Sections(listen, layout.sub_tabs(elem_id="listen-comparisons")) as comparisons:
             with comparisons.add("Scores", lambda kind: bool(kind.measures)):
-                scores.build(listen)
+                compare.add_scores(listen)
             with comparisons.add("Side by side") as tab:
-                comparing.build(listen, tab)
+                compare.add_side_by_side(listen, tab)
             with comparisons.add("Through training", lambda kind: kind.gives_sound) as tab:
-                scrubbing.build(listen, tab)
+                compare.add_timeline(listen, tab)
             with comparisons.add("Blind test", lambda kind: kind.takes_text) as tab:
                 blind.build(listen, tab)
         # The server speaks for every project, so its switch stays whatever this one holds.
@@ -83,3 +76,44 @@ def _nothing_yet(project: Project) -> str:
     if runs:
         return markup.verdict("There is no voice yet", "Training ended before it saved a version. See why in Train.")
     return markup.verdict("There is no voice yet", "Once it is made, you can hear it here and take it with you.")
+
+
+def _side_pane(listen: ListenContext) -> None:
+    """Which version is chosen, how good it is, taking it into use, and its download."""
+    listen.live(lambda voice: result_html(voice.run, voice.source), elem_id="listen-result")
+    listen.picker.view.render()
+    listen.live(_place, elem_id="listen-in-use")
+    with layout.buttons():
+        use = gr.Button("Use this version", size="md", elem_classes=listen.when(_can_be_used))
+        download = gr.Button("Download the voice", size="md", elem_classes=listen.exported)
+        for label, tab, advice in [
+            ("Add recordings", "dataset", (RECORD_MORE, QUIETER_ROOM)),
+            ("Go to Train", "train", (TRAIN_LONGER,)),
+        ]:
+            listen.app.link(label, tab, size="md", elem_classes=_advised(listen, advice))
+    listen.draw(lambda voice: f"Download the {voice.kind.noun}", [download])
+    listen.on(download.click, export.download, outputs=[listen.app.download])
+    listen.on(use.click, _use)
+
+
+def _place(voice: NamedVoice) -> str:
+    if not voice.kind.gives_sound or not (version := versions_in_use(voice.run.project).get(voice.kind)):
+        return ""
+    which = "This is" if version == voice.source else f"{label_of(version)} is"
+    return markup.paragraph(f"{which} the {voice.kind.noun} in use.", "quiet")
+
+
+def _can_be_used(voice: NamedVoice) -> bool:
+    in_use = versions_in_use(voice.run.project).get(voice.kind)
+    return voice.kind.gives_sound and voice.part != "base" and voice.source != in_use
+
+
+def _use(voice: NamedVoice) -> None:
+    use_voice(voice.run.project, voice.name)
+
+
+def _advised(listen: ListenContext, openings: tuple[str, ...]) -> str:
+    def holds(voice: NamedVoice) -> bool:
+        return is_among_best(voice.run, voice.source) and voice.run.scores.get("advice", "").startswith(openings)
+
+    return listen.when(holds)

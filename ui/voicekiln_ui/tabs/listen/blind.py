@@ -18,9 +18,9 @@ from voicekiln.scoring.blind import (
     start_test,
 )
 from voicekiln.speaking.voices import NamedVoice, find_voice
-from voicekiln_ui import markup
+from voicekiln_ui import layout, markup
 from voicekiln_ui.context import hidden_text
-from voicekiln_ui.tabs.listen.comparing import rival_picker
+from voicekiln_ui.tabs.listen.compare import rival_picker
 from voicekiln_ui.tabs.listen.context import ListenContext
 from voicekiln_ui.tabs.listen.widgets import playable, player, recording_caption
 
@@ -48,7 +48,7 @@ def build(listen: ListenContext, tab: gr.Tab) -> None:
                     buttons[side] = gr.Button(f"Choose {side}", size="md")
             with gr.Column(min_width=220, elem_classes="listen-sound"):
                 real, real_text = player("Your recording"), gr.HTML(elem_id="listen-reference")
-        with gr.Row(elem_classes="listen-buttons"):
+        with layout.buttons():
             buttons["same"] = gr.Button("No difference", size="md", elem_classes="listen-with-pair")
             go_on = gr.Button("Play the next pair", size="md", elem_classes="listen-without-pair")
             end = gr.Button("End the test", size="md")

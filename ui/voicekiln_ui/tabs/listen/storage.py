@@ -22,7 +22,7 @@ from voicekiln.runs.storage import (
 )
 from voicekiln.speaking.voices import NamedVoice, label_of, part_label
 from voicekiln.wording import size
-from voicekiln_ui import markup
+from voicekiln_ui import layout, markup
 from voicekiln_ui.context import hidden_text
 from voicekiln_ui.tabs.listen.context import ListenContext
 
@@ -38,12 +38,12 @@ def build(listen: ListenContext, tab: gr.Tab) -> None:
         table, reasons = gr.HTML(), gr.HTML()
     with gr.Column(elem_id="listen-deleting"):
         spare = gr.CheckboxGroup([], label="Versions that this run can spare", interactive=True, elem_id="listen-spare")
-        with gr.Row(elem_classes=["listen-buttons", "listen-without-question"]):
+        with layout.buttons("listen-without-question"):
             ticked = gr.Button("Delete the ticked versions…", size="md", elem_id="listen-delete-ticked")
             deletable = listen.when(lambda voice: not kept_for_a_book(voice.run))
             whole = gr.Button("Delete this whole run…", size="md", elem_classes=deletable)
         question = gr.HTML(elem_id="listen-confirmation")
-        with gr.Row(elem_classes=["listen-buttons", "listen-with-question"]):
+        with layout.buttons("listen-with-question"):
             cancel, confirm = gr.Button("Cancel", size="md"), gr.Button("Yes, delete", size="md", variant="stop")
     pending = hidden_text()  # what the question named
 

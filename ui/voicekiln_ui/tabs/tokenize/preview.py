@@ -7,7 +7,7 @@ import gradio as gr
 
 from voicekiln.audio.decode import read_audio
 from voicekiln.contract.registry import all_recipes
-from voicekiln.dataset.clips import Clip, included_clips, revision
+from voicekiln.dataset.clips import Clip, has_clips, included_clips, revision
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import latest_job
@@ -19,7 +19,6 @@ from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.recipe_form.controls import on_draft
 from voicekiln_ui.recipe_form.drafts import chosen_recipe, values_to_run
 from voicekiln_ui.tabs.tokenize.status import clip_label, summary_of
-from voicekiln_ui.tabs.train.form import has_clips
 
 MOST_CHOICES = 2000
 NO_CLIPS = f'<div class="vk-placeholder">{markup.paragraph("A clip and its tokens will appear here.", "quiet")}</div>'

@@ -4,7 +4,7 @@ from typing import Any
 
 from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.checks.health import totals
-from voicekiln.dataset.clips import Clip, included_clips
+from voicekiln.dataset.clips import Clip, has_clips, included_clips
 from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.queue import Job, active_jobs, get_job, job_notes, latest_job
 from voicekiln.project.project import Project
@@ -17,7 +17,6 @@ from voicekiln_ui import markup
 from voicekiln_ui.forms import Field
 from voicekiln_ui.recipe_form import drafts
 from voicekiln_ui.recipe_form.labels import on_screen
-from voicekiln_ui.tabs.train.form import has_clips
 from voicekiln_ui.tabs.train.status import failure_html
 
 EMPTY, TO_DO, WORKING, DONE = "empty", "to do", "working", "done"

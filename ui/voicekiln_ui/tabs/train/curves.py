@@ -50,7 +50,7 @@ def add_run_picker(view: RunView) -> None:
         lambda run: gr.update(choices=listed(run), value=run.id),
         [picker],
     )
-    view.app.on_form(picker.input, focus.choose, [picker])
+    view.app.on(picker.input, focus.choose, [picker], preprocess=False, trigger_mode="always_last")
 
 
 def _add_curves(view: RunView) -> None:

@@ -110,12 +110,7 @@ class RunView:
         return self.app.when(of_shown_run(holds), pickers)
 
     def live(self, html: Callable[[Run], str], signature: Callable[[Run], Any] | None = None, **options: Any) -> None:
-        """With `signature`, `html` may be costly: it is called only when that has changed."""
-        if signature is None:
-            self.app.live(of_shown_run(html), **options)
-        else:
-            key = self.app.poll_for(_with_identity(signature), of_shown_run(html))
-            gr.HTML(f'<div class="vk-live" id="{key}"></div>', **options)
+        self.app.live(of_shown_run(html), signature=signature and _with_identity(signature), **options)
 
     def watch(
         self, signature: Callable[[Run], Any], draw: Callable[..., Any], outputs: Sequence[Any], *pickers: Picker

@@ -21,7 +21,7 @@ from voicekiln.scoring.advice import QUIETER_ROOM, RECORD_MORE
 from voicekiln.wording import count, duration
 from voicekiln.workflows.runs import jobs_without_run, resume_run, start_run, stop_run
 from voicekiln_ui import markup
-from voicekiln_ui.context import hidden_text
+from voicekiln_ui.context import hidden_text, showing
 from voicekiln_ui.recipe_form import drafts
 from voicekiln_ui.recipe_form.labels import names_a_setting, on_screen
 from voicekiln_ui.results import result_html
@@ -119,7 +119,7 @@ def _add_remedies(view: RunView) -> None:
     view.on([buttons[label].click for buttons in (firsts, seconds) for label in (RESUME, RETRY, UPDATE)], go_on)
     view.on(seconds[RESUME_OLD].click, resume)
     view.on([firsts[SETTINGS].click, seconds[SETTINGS].click], change_settings).success(None, js=UNFOLD_SETTINGS)
-    firsts[DATASET].click(None, js="() => { voicekiln.show('dataset'); }")
+    firsts[DATASET].click(None, js=showing("dataset"))
 
 
 @cached_per_poll

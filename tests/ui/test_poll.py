@@ -4,7 +4,7 @@ from tests.support.training import new_run
 from voicekiln.project import store
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs
-from voicekiln_ui.polling import Poller, Question, Watcher
+from voicekiln_ui.poll import Poller, Question, Watcher
 
 
 def test_a_poll_reads_the_runs_once_and_the_next_sees_what_changed(

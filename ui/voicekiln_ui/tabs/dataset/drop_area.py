@@ -1,5 +1,6 @@
 """The ways to begin: the drop area, Record and the practice voice. Each makes a project if none is open."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,20 +10,24 @@ from typing import Any
 import gradio as gr
 
 from voicekiln import wording
-from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_BYTES
+from voicekiln.contract.registry import get_recipe
+from voicekiln.dataset.clips import has_clips
+from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_BYTES, ImportChoices
 from voicekiln.dataset.languages import LANGUAGES, browser_language, language_code, language_name
 from voicekiln.dataset.limits import MAX_UPLOAD_BYTES
 from voicekiln.library.archive import holds_project
 from voicekiln.library.projects import check_language
 from voicekiln.project.project import Project
+from voicekiln.validation import checked
 from voicekiln.workflows import adding
 from voicekiln.workflows.practice import check_room
+from voicekiln_ui import layout
 from voicekiln_ui.access import uploaded
-from voicekiln_ui.context import QUIETLY, PageContext, hidden_text
+from voicekiln_ui.context import QUIETLY, Message, PageContext, hidden_text, scripted
+from voicekiln_ui.recipe_form.drafts import chosen_recipe
 from voicekiln_ui.tabs.dataset.activity import AWAITED
-from voicekiln_ui.tabs.dataset.reading import choices_in, import_arguments
-from voicekiln_ui.tabs.dataset.scripted import Message, scripted
 
+SCRIPT = Path(__file__).with_suffix(".js")
 WELCOME = '<i class="vk-welcome"></i>'  # dataset.css lays the tab out by its presence
 AREA = f"""
 <div class="vk-drop" data-most-bytes="{MAX_UPLOAD_BYTES}">
@@ -38,6 +43,7 @@ AREA = f"""
     {wording.size(WHISPER_BYTES[DEFAULT_WHISPER])} the first time.</p>
   <div class="vk-drop-state" role="status"></div>
 </div>"""
+CHOICES = ("separator", "columns", "encoding", "speaker", "whisper", "spoken_language")  # as under Import options
 
 
 @dataclass(frozen=True)
@@ -72,11 +78,11 @@ class Start:
 def build(app: PageContext) -> Start:
     app.live(lambda project: "" if has_begun(project) else WELCOME, WELCOME, elem_classes="vk-hidden")
     with gr.Row(elem_classes="vk-start"):
-        scripted(AREA, "dropping.js", partial(_take_drop, app), "dataset-files")
+        scripted(AREA, SCRIPT, partial(_take_drop, app), elem_id="dataset-files", apply_default_css=False)
         language = gr.Dropdown(
             list(LANGUAGES), value="English", label="Language", allow_custom_value=True, elem_id="dataset-language"
         )
-    with gr.Row(elem_classes="vk-other-ways"):
+    with layout.buttons("vk-other-ways"):
         record = gr.Button("Record", elem_id="dataset-record")
         practice = gr.Button("Try with a practice voice")
         options = gr.Button("Import options")
@@ -89,7 +95,7 @@ def build(app: PageContext) -> Start:
         return start.opening(project, current)
 
     app.on(practice.click, practise, outputs=start.openers, needs_project=False)
-    created = hidden_text(elem_id="dataset-created")  # dropping.js writes a first project's name here
+    created = hidden_text(elem_id="dataset-created")  # drop_area.js writes a first project's name here
     created.change(None, created, app.project_name, js="name => name")
     _follow_language(app, start)
     return start
@@ -97,7 +103,7 @@ def build(app: PageContext) -> Start:
 
 def has_begun(project: Project) -> bool:
     """Deleted clips count, so that Undo and Redo stay in view."""
-    return bool(adding.jobs_at_work(project) or project.query("SELECT 1 FROM clips LIMIT 1"))
+    return bool(adding.jobs_at_work(project)) or has_clips(project, "ever added")
 
 
 def _follow_language(app: PageContext, start: Start) -> None:
@@ -138,3 +144,20 @@ def _take_drop(app: PageContext, drop: Message) -> Message:
     project = adding.project_for(app.library, current, names, drop["language"] or "en", guessed=not drop["chosen"])
     adding.start_upload(project, uploads, names, **import_arguments(project, *drop["options"]))
     return {"project": project.name}
+
+
+def needs_text(project: Project) -> bool:
+    """Whether the recipe that the user is working towards does."""
+    return get_recipe(chosen_recipe(project)).needs_text
+
+
+def choices_in(*fields: str | None) -> ImportChoices:
+    values: dict[str, Any] = dict(zip(CHOICES, fields, strict=False))
+    values["columns"] = re.findall(r"\w+", (values.get("columns") or "").lower())
+    values["encoding"] = (values.get("encoding") or "").strip()
+    return checked(ImportChoices, {name: value for name, value in values.items() if value}, "choice")
+
+
+def import_arguments(project: Project | None, no_text: bool = False, *fields: str | None) -> dict[str, Any]:
+    transcribe = not no_text and (not project or needs_text(project))
+    return {"choices": choices_in(*fields).model_dump(exclude_none=True), "needs_text": transcribe}

@@ -20,9 +20,9 @@ from voicekiln.dataset.languages import language_code
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.wording import count
-from voicekiln_ui import markup
+from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext, hidden_text
-from voicekiln_ui.tabs.dataset.dropping import Start
+from voicekiln_ui.tabs.dataset.drop_area import Start
 
 MOST_SOUNDS = 3
 NO_PROMPT = "Type a sentence to read, or use a list of your own"
@@ -33,8 +33,8 @@ def build(app: PageContext, start: Start, tab: gr.Tab) -> None:
     microphone = gr.Audio(
         sources=["microphone"], type="filepath", label="Your take", editable=False, buttons=[], elem_id="record-take"
     )
-    advice = gr.HTML(elem_id="record-advice", padding=False)
-    with gr.Row(elem_classes="vk-buttons"):
+    advice = gr.HTML(elem_id="record-advice")
+    with layout.buttons():
         keep = gr.Button("Keep")
         redo = gr.Button("Record it again")
         skip = gr.Button("Skip this sentence", elem_classes="vk-repeats")

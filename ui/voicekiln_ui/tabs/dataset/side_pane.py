@@ -1,61 +1,59 @@
-"""The side pane: whether the recordings will do, in words and a picture, and the way on."""
+"""The side pane: whether the recordings will do, the way on, and the deleted clips that are still on disk."""
 
-from collections.abc import Callable
-from typing import Any
+import math
+import time
 
 import gradio as gr
 
 from voicekiln.dataset.checks.acoustics import fault_names, room_of_clips
 from voicekiln.dataset.checks.health import GOOD_MINUTES, LEAST_MINUTES, renew_old_flags, totals, verdict
 from voicekiln.dataset.checks.voices import voice_groups
-from voicekiln.dataset.clips import included_clips, revision
+from voicekiln.dataset.clips import has_clips, included_clips
 from voicekiln.dataset.languages import language_name, other_language
 from voicekiln.project.project import Project
+from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.wording import count, duration
 from voicekiln.workflows import adding
+from voicekiln.workflows.erase import erase_deleted, erasure_times
 from voicekiln.workflows.practice import is_practice
-from voicekiln_ui import markup
+from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
-from voicekiln_ui.tabs.dataset.importing import Options
-from voicekiln_ui.tabs.dataset.reading import needs_text
+from voicekiln_ui.tabs.dataset.activity import is_adding
+from voicekiln_ui.tabs.dataset.drop_area import needs_text
+from voicekiln_ui.tabs.dataset.health import clips_state
+from voicekiln_ui.tabs.dataset.import_options import Options
 from voicekiln_ui.tabs.train import form
 
 SCALE_MINUTES = 15
+ERASURE = (
+    "Their sound and text go from this voice's folder, its training runs included, with the samples that "
+    "were made from them. This cannot be undone. Versions that are already trained keep what they have learned, and "
+    "the files that you added stay where they were."
+)
+
+_deleted = cached_per_poll(erasure_times)
 
 
 def build(app: PageContext, options: Options) -> gr.Button:
     """Returns the button that is to open Health."""
-    when_changed(app, _html, "dataset-verdict")
-    with gr.Row(elem_classes="vk-remedies"):
+    app.live(_html, signature=clips_state, elem_id="dataset-verdict")
+    with layout.buttons():
         switch = gr.Button("Switch the language", size="sm", elem_classes=app.when(other_language))
         transcribe = gr.Button("Transcribe", size="sm", elem_classes=app.when(_lacks_text))
-        details = gr.Button("See the details", size="sm", elem_classes=app.when(_has_clips))
+        details = gr.Button("See the details", size="sm", elem_classes=app.when(_has_details))
     app.on(switch.click, lambda project: adding.set_language(project, other_language(project) or project.language))
     options.starts(app, transcribe, "transcribe")
     form.add_next_step(app)
+    _add_erasure(app)
     return details
 
 
-def when_changed(app: PageContext, html: Callable[[Project], str], elem_id: str) -> None:
-    """`app.live` for what is too slow to make at every poll, or after every batch of an import."""
-
-    def signature(project: Project) -> Any:
-        return is_adding(project) or (revision(project), needs_text(project), project.language, other_language(project))
-
-    gr.HTML(f'<div class="vk-live" id="{app.poll_for(signature, html)}"></div>', elem_id=elem_id)
-
-
-def is_adding(project: Project) -> bool:
-    return any(job.kind in adding.ADDING for job in adding.jobs_at_work(project))
-
-
-def _has_clips(project: Project) -> bool:
-    return bool(project.query("SELECT 1 FROM current_clips LIMIT 1")) and not is_adding(project)
+def _has_details(project: Project) -> bool:
+    return has_clips(project, "listed") and not is_adding(project)
 
 
 def _lacks_text(project: Project) -> bool:
-    sql = "SELECT 1 FROM current_clips WHERE state = 'included' AND text IS NULL LIMIT 1"
-    return not is_adding(project) and needs_text(project) and bool(project.query(sql))
+    return not is_adding(project) and needs_text(project) and has_clips(project, "without text")
 
 
 def _html(project: Project) -> str:
@@ -97,3 +95,27 @@ def _meter(usable_s: float, all_s: float, clips: int) -> str:
     bars = f'<i style="width: {place(all_s)}"></i><b style="width: {place(usable_s)}"></b>'
     caption = f"{duration(all_s)} in {count(clips, 'clip')}"
     return f'<figure class="vk-amount"><figcaption>{caption}</figcaption><div>{bars}</div><div>{marks}</div></figure>'
+
+
+def _add_erasure(app: PageContext) -> None:
+    with gr.Column(elem_classes=["vk-deleted", app.when(_deleted)]):
+        app.live(_erasure_html)
+        button = gr.Button("Erase now…", size="sm", elem_classes="vk-fit")
+    button.click(None, js="() => { voicekiln.frame.openDialog('erase'); }")
+
+
+def add_erase_dialog(app: PageContext) -> None:
+    with layout.dialog("erase", "Erase the deleted clips?"):
+        gr.HTML(markup.paragraph(ERASURE))
+        with gr.Row():
+            gr.Button("Not now", elem_classes="vk-close")
+            erase = gr.Button("Erase them for good", variant="stop", elem_classes="vk-close")
+    app.on(erase.click, lambda project: app.tell(f"Erased {count(erase_deleted(app.library, project), 'clip')}."))
+
+
+def _erasure_html(project: Project) -> str:
+    if not (times := _deleted(project)):
+        return ""
+    left_s = max(times.values()) - time.time()
+    when = f"within {count(math.ceil(left_s / 86400), 'day')}" if left_s > 0 else "soon"
+    return markup.paragraph(f"{count(len(times), 'deleted clip')} will be erased for good {when}.", "quiet")

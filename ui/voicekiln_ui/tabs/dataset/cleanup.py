@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from voicekiln.dataset.cleaning import LABELS, check_steps
-from voicekiln.dataset.clips import revision
+from voicekiln.dataset.clips import is_listed_audio, revision
 from voicekiln.errors import InputError
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
@@ -28,12 +28,10 @@ NO_ENHANCER = (
 def build(app: PageContext, listing: Picker, tab: gr.Tab) -> None:
     def scope(project: Project, listed: str) -> str:
         clips = count(len(listed_ids(project, listed)), "clip")
-        return markup.paragraph(
-            f"This works on the {clips} listed under Clips, and Undo there takes it back.", "strong"
-        )
+        where = f"This works on the {clips} listed under Clips, and Undo there takes it back."
+        return markup.paragraph(where, "strong") + markup.paragraph(ADVICE, "quiet")
 
-    key = app.poll_for(lambda project, _: revision(project), scope, [listing])
-    gr.HTML(f'<div class="vk-live" id="{key}"></div>{markup.paragraph(ADVICE, "quiet")}')
+    app.live(scope, pickers=[listing], signature=lambda project, _: revision(project))
     _steps(app, listing)
     _enhancing(app, listing, tab)
     activity.report(app, ["try-cleaning", "clean"])
@@ -57,7 +55,7 @@ def _enhancing(app: PageContext, listing: Picker, tab: gr.Tab) -> None:
         run = find_enhancer(project, chosen).run
         return {"steps": [], "enhancer": f"{run.project.name}/{run.id}"}
 
-    hint = gr.HTML(padding=False)
+    hint = gr.HTML()
     with gr.Row(elem_classes="vk-fields", visible=False) as row:
         picker = Picker("Enhancer", scale=2)
         labels = ("Hear this enhancer first", "Clean up with this enhancer")
@@ -107,8 +105,7 @@ def _trial(app: PageContext) -> None:
         job = latest_job(project, ["try-cleaning"])
         if not job or not job.result or not project.path(job.result["after"]).exists():
             return None
-        unchanged = project.query("SELECT 1 FROM current_clips WHERE audio = ?", job.result["before"])
-        return job.result if unchanged else None
+        return job.result if is_listed_audio(project, job.result["before"]) else None
 
     def draw(project: Project) -> Any:
         if not (heard := last_trial(project)):

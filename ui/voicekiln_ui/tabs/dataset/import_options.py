@@ -17,8 +17,7 @@ from voicekiln.project.project import Project
 from voicekiln.workflows import adding
 from voicekiln_ui import markup
 from voicekiln_ui.context import PageContext, Picker
-from voicekiln_ui.tabs.dataset.dropping import Start, has_begun
-from voicekiln_ui.tabs.dataset.reading import choices_in, import_arguments
+from voicekiln_ui.tabs.dataset.drop_area import Start, choices_in, has_begun, import_arguments
 
 SEPARATORS = [("Automatic", ""), ("Pipe |", "|"), ("Comma ,", ","), ("Semicolon ;", ";"), ("Tab", "tab")]
 MOST_SPEAKERS = 500
@@ -52,7 +51,7 @@ def build(app: PageContext, start: Start) -> Options:
                 look = gr.Button("Preview", min_width=100)
                 add = gr.Button("Add to the project", min_width=100)
     gr.HTML(markup.paragraph(MISREAD, "quiet"), elem_classes=app.when(_last_upload))
-    shown = gr.HTML(elem_id="dataset-preview", padding=False)
+    shown = gr.HTML(elem_id="dataset-preview")
     with gr.Row(elem_classes="vk-fields"):
         separator = gr.Dropdown(SEPARATORS, value="", label="Separator", filterable=False)
         encoding = gr.Textbox(label="Encoding", placeholder="Automatic, or such as cp1251", max_lines=1)
@@ -107,7 +106,7 @@ def build(app: PageContext, start: Start) -> Options:
     app.on([look.click, path.submit], show, inputs, drawn, needs_project=False, show_progress="minimal")
     app.on(changes, show_again, [shown, *inputs], drawn, needs_project=False, trigger_mode="always_last")
     app.on(add.click, begin, [*start.fields, later, *inputs], [*start.openers, *cleared], needs_project=False)
-    for_drops = "(...values) => { window.vkImportOptions = values; }"  # for dropping.js
+    for_drops = "(...values) => { window.vkImportOptions = values; }"  # for drop_area.js
     gr.on([field.change for field in (later, *fields)], None, [later, *fields], js=for_drops)
     options.starts(app, again, "transcribe")
     return options

@@ -24,17 +24,18 @@ from voicekiln.dataset.checks.voices import (
 from voicekiln.dataset.clips import revision
 from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_BYTES, TextChoice
 from voicekiln.dataset.ingest.left_out import rejections_revision, stored_rejections
+from voicekiln.dataset.languages import other_language
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
 from voicekiln.workflows import adding
-from voicekiln_ui import markup
+from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext, Picker, hidden_text
 from voicekiln_ui.tabs.dataset import activity
+from voicekiln_ui.tabs.dataset.activity import is_adding
+from voicekiln_ui.tabs.dataset.drop_area import needs_text
 from voicekiln_ui.tabs.dataset.editor import MOST_VOICES
-from voicekiln_ui.tabs.dataset.importing import Options
-from voicekiln_ui.tabs.dataset.reading import needs_text
-from voicekiln_ui.tabs.dataset.standing import is_adding, when_changed
+from voicekiln_ui.tabs.dataset.import_options import Options
 
 MOST_ROWS = 500
 MOST_RARE_SOUNDS = 6
@@ -52,14 +53,17 @@ TEXT_ANSWERS: dict[TextChoice, str] = {
 def build(app: PageContext, options: Options) -> None:
     _voices(app)
     _wrong_texts(app)
-    with gr.Row(elem_classes="vk-work"):
+    with layout.buttons("vk-work"):
         gr.HTML(markup.paragraph(ABOUT_CHECKS, "quiet"))
         options.starts(app, gr.Button("Check voices and text"), "check")
     activity.report(app, ["check", "keep-voice"])
-    when_changed(app, _health_html, "dataset-health")
-    gr.HTML(
-        f'<div class="vk-live" id="{app.poll_for(rejections_revision, _left_out)}"></div>', elem_id="dataset-left-out"
-    )
+    app.live(_health_html, signature=clips_state, elem_id="dataset-health")
+    app.live(_left_out, signature=rejections_revision, elem_id="dataset-left-out")
+
+
+def clips_state(project: Project) -> Any:
+    """The signature of what is too slow to make at every poll, or after every batch of an import."""
+    return is_adding(project) or (revision(project), needs_text(project), project.language, other_language(project))
 
 
 def _health_html(project: Project) -> str:
@@ -149,11 +153,12 @@ def _wrong_texts(app: PageContext) -> None:
                 f"Excluded {clips}. Undo, under Clips, takes it back." if choice == "matching" else f"Kept {clips}."
             )
 
-    with gr.Column(elem_classes=app.when(partial(_asked, kind="texts"))):
+    def question(project: Project) -> str:
         advice = 'Correct them under Clips, where Show lists "Text does not match", or choose here.'
-        when_changed(
-            app, lambda p: markup.paragraph(f"{_asked(p, 'texts')} {advice}", "warning"), "dataset-wrong-texts"
-        )
+        return markup.paragraph(f"{_asked(project, 'texts')} {advice}", "warning")
+
+    with gr.Column(elem_classes=app.when(partial(_asked, kind="texts"))):
+        app.live(question, signature=clips_state, elem_id="dataset-wrong-texts")
         with gr.Row():
             for choice, label in TEXT_ANSWERS.items():
                 app.on(gr.Button(label).click, partial(answer, choice))

@@ -8,7 +8,7 @@ from voicekiln.contract.recipe import Analysis, SynthesisOptions
 from voicekiln.speaking.recordings import read_prompt, read_recording
 from voicekiln.speaking.voices import NamedVoice
 from voicekiln.wording import duration
-from voicekiln_ui import markup, plots
+from voicekiln_ui import layout, markup, plots
 from voicekiln_ui.access import uploaded
 from voicekiln_ui.tabs.listen.context import ListenContext
 from voicekiln_ui.tabs.listen.recipe_forms import RecipeForms, speech_fields
@@ -28,7 +28,7 @@ def build(listen: ListenContext) -> None:
     with gr.Row():
         recording = recording_field("Your recording", "listen-recording")
         prompt = listen.prompt_field("listen-voice-prompt")
-    with gr.Row(elem_classes="listen-buttons"):
+    with layout.buttons():
         go = gr.Button("Try it", variant="primary", elem_id="listen-convert")
     findings = gr.HTML(elem_id="listen-findings")
     with gr.Row(elem_id="listen-converted", elem_classes="listen-sound"):
@@ -86,6 +86,4 @@ def _findings(voice: NamedVoice, found: Analysis, at_first: Analysis) -> str:
 
 
 def _picture(found: Analysis) -> Any:
-    heatmap = {"type": "heatmap", "z": found.picture, "dx": found.frame_s, "x0": 0, "colorscale": "Viridis"}
-    heatmap |= {"showscale": False, "hovertemplate": "%{x:.2f} s, %{y}<extra></extra>"}
-    return plot({"data": [heatmap], "layout": plots.layout_of("Seconds", found.rows)}, 2 * SPECTROGRAM_HEIGHT_PX)
+    return plot(plots.heatmap(found.picture, found.frame_s, found.rows, "%{y}"), 2 * SPECTROGRAM_HEIGHT_PX)

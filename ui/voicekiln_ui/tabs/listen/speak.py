@@ -12,24 +12,24 @@ from voicekiln.speaking.client import take_as
 from voicekiln.speaking.pronunciations import saved_pronunciations
 from voicekiln.speaking.text import words_shown
 from voicekiln.speaking.voices import NamedVoice
-from voicekiln_ui import markup
-from voicekiln_ui.context import hidden_text
+from voicekiln_ui import layout, markup
+from voicekiln_ui.context import hidden_text, saving
 from voicekiln_ui.tabs.listen.context import ListenContext
 from voicekiln_ui.tabs.listen.delivery import DeliveryForm
-from voicekiln_ui.tabs.listen.widgets import playable, player, recording_caption, saving, version_label
+from voicekiln_ui.tabs.listen.widgets import playable, player, recording_caption, version_label
 
 
 def build(listen: ListenContext, delivery: DeliveryForm) -> None:
     app = listen.app
     text = gr.Textbox(label="Text to speak", lines=3, max_lines=8, elem_id="listen-text")
-    with gr.Row(elem_classes="listen-buttons"):
+    with layout.buttons():
         speak = gr.Button("Speak", variant="primary", elem_id="listen-speak")
         show_words = gr.Button("Show the words it will say", size="md")
     word_list, remark = gr.HTML(elem_id="listen-words"), gr.HTML()
     with gr.Row(elem_id="listen-voices"):
         with gr.Column(min_width=220, elem_classes="listen-sound"):
             tuned = player("Your voice", autoplay=True, elem_id="listen-tuned")
-            with gr.Row(elem_classes="listen-buttons"):
+            with layout.buttons():
                 wav, mp3 = (gr.Button(f"Save as {kind}", size="sm") for kind in ("WAV", "MP3"))
         with gr.Column(min_width=220, elem_classes="listen-sound"):
             base, base_text = player("Before training", elem_id="listen-base"), gr.HTML()
@@ -88,5 +88,5 @@ def build(listen: ListenContext, delivery: DeliveryForm) -> None:
     listen.on_speaking([show_words.click], list_words, [text], [word_list])
     text.change(None, None, word_list, js="() => ''")
     listen.draw(suggest, [text, real, real_text, suggested_for], [text, suggested_for])
-    app.on(wav.click, lambda project, take: save(project, take, ".wav"), [spoken], [listen.download])
-    app.on(mp3.click, lambda project, take: save(project, take, ".mp3"), [spoken], [listen.download])
+    app.on(wav.click, lambda project, take: save(project, take, ".wav"), [spoken], [app.download])
+    app.on(mp3.click, lambda project, take: save(project, take, ".mp3"), [spoken], [app.download])
