@@ -14,7 +14,6 @@ from tests.scoring.making import LEARNING, TEXTS, humming, make_run, tiny_wav2ve
 from voicekiln.exporting.card import STATEMENT
 from voicekiln.exporting.export import export_voice, finish_run
 from voicekiln.files import remove
-from voicekiln.narration.records import Narration
 from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.in_use import keep_version
@@ -47,7 +46,7 @@ def test_speaking_and_scrubbing(page, server, project):
     text = page.get_by_label("Text to speak")
     expect(text).to_have_value(re.compile("went over"))
     expect(page.locator("#listen-result")).to_contain_text("has not been scored")
-    expect(sub_tabs(page)).to_have_text(["Speak", "Narrate", "Compare", "Use elsewhere", "Storage"])
+    expect(sub_tabs(page)).to_have_text(["Speak", "Compare", "Use elsewhere", "Storage"])
     expect(page.locator("#listen-tuned")).to_be_hidden()
     press(page, "Speak")
     pitches = [pitch_in(page, f"#listen-{player}") for player in ("tuned", "base", "real")]
@@ -265,5 +264,3 @@ def test_exporting_uploading_and_freeing_space(page, library, project, tmp_path)
         assert list_runs(project) == []
         expect(page.get_by_label("Serve my voices")).to_be_visible()
         expect(page.locator("#vk-in-use")).to_be_hidden()
-        Narration(project, "emma.txt").update_state()
-        expect(sub_tabs(page)).to_have_text(["Narrate", "Use elsewhere"])

@@ -16,7 +16,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
 from voicekiln.wording import count
-from voicekiln.workflows.adding import dismiss_outcomes, jobs_at_work
+from voicekiln.workflows.adding import dismiss_outcomes
 from voicekiln_ui import markup
 from voicekiln_ui.context import Message, PageContext, Picker, scripted
 
@@ -112,9 +112,6 @@ def _carry_out(project: Project, command: Message) -> str:
 
 
 def _step(project: Project, action: str) -> str:
-    adding = (history.last_edit(project) or "").startswith("adding")
-    if action == "undo" and adding and any(job.kind == "import" for job in jobs_at_work(project)):
-        raise InputError("Recordings are still being added. Press Stop, and then Undo.")
     said = f"Undid {history.undo(project)}." if action == "undo" else f"Redid {history.redo(project)}."
     dismiss_outcomes(project)  # "Added 12 clips" may no longer be true
     return said

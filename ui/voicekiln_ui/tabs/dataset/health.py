@@ -15,7 +15,6 @@ from voicekiln.dataset.checks.health import Health, health, totals, verdict
 from voicekiln.dataset.checks.phoneme_coverage import phoneme_coverage
 from voicekiln.dataset.checks.voices import (
     VoiceGroup,
-    keep_speaker,
     keep_voice,
     speaker_groups,
     unchecked_clips,
@@ -125,7 +124,7 @@ def _voices(app: PageContext) -> None:
         if isinstance(name, int) and (unchecked_clips(project) or adding.jobs_at_work(project)):
             adding.start(project, "keep-voice", voice=name)
         else:
-            excluded = keep_voice(project, name) if isinstance(name, int) else keep_speaker(project, name)
+            excluded = keep_voice(project, name)
             app.tell(f"Excluded {count(excluded, 'clip')} in other voices. Undo, under Clips, takes it back.")
 
     def signature(project: Project) -> Any:

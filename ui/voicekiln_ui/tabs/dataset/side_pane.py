@@ -63,7 +63,7 @@ def _html(project: Project) -> str:
     total, judged = totals(project), verdict(project, needs_text=needs_text(project))
     if not total.clips:
         return markup.verdict("No recordings in use", "Drop some here, or record some.")
-    headline, _, detail = judged.amount.partition(": ")
+    headline, detail = judged.headline, judged.detail
     tone = "warning" if judged.warns else "good"
     room = room_of_clips(project, included_clips(project)) if judged.faults else None
     remarks = [f"The recordings have {' and '.join(fault_names(room))}."] if room else []

@@ -3,18 +3,17 @@
 import gradio as gr
 
 from voicekiln.jobs.queue import ACTIVE
-from voicekiln.narration.records import list_narrations
 from voicekiln.project.project import Project
 from voicekiln.runs.in_use import versions_in_use
 from voicekiln.runs.records import list_runs
-from voicekiln.scoring.advice import QUIETER_ROOM, RECORD_MORE, TRAIN_LONGER
+from voicekiln.scoring.advice import Advice, advice_of
 from voicekiln.scoring.assessment import is_among_best
 from voicekiln.speaking.in_use import use_voice
 from voicekiln.speaking.voices import NamedVoice, label_of, list_voices
 from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.results import result_html
-from voicekiln_ui.tabs.listen import blind, compare, connecting, convert, export, narrating, speak, storage
+from voicekiln_ui.tabs.listen import blind, compare, connecting, convert, export, speak, storage
 from voicekiln_ui.tabs.listen.context import ListenContext
 from voicekiln_ui.tabs.listen.delivery import DeliveryForm
 from voicekiln_ui.tabs.listen.sections import Sections
@@ -47,8 +46,6 @@ def _sub_tabs(listen: ListenContext) -> DeliveryForm:
     with Sections(listen, layout.sub_tabs(elem_id="listen-sections")) as sections:
         with sections.add("Speak", lambda kind: kind.takes_text):
             delivery = DeliveryForm(listen)
-        with sections.add("Narrate", lambda kind: kind.takes_text, always=list_narrations):
-            narrating.build(listen)
         with sections.add("Compare"), Sections(listen, layout.sub_tabs(elem_id="listen-comparisons")) as comparisons:
             with comparisons.add("Scores", lambda kind: bool(kind.measures)):
                 compare.add_scores(listen)
@@ -87,8 +84,8 @@ def _side_pane(listen: ListenContext) -> None:
         use = gr.Button("Use this version", size="md", elem_classes=listen.when(_can_be_used))
         download = gr.Button("Download the voice", size="md", elem_classes=listen.exported)
         for label, tab, advice in [
-            ("Add recordings", "dataset", (RECORD_MORE, QUIETER_ROOM)),
-            ("Go to Train", "train", (TRAIN_LONGER,)),
+            ("Add recordings", "dataset", (Advice.RECORD_MORE, Advice.QUIETER_ROOM)),
+            ("Go to Train", "train", (Advice.TRAIN_LONGER,)),
         ]:
             listen.app.link(label, tab, size="md", elem_classes=_advised(listen, advice))
     listen.draw(lambda voice: f"Download the {voice.kind.noun}", [download])
@@ -112,8 +109,8 @@ def _use(voice: NamedVoice) -> None:
     use_voice(voice.run.project, voice.name)
 
 
-def _advised(listen: ListenContext, openings: tuple[str, ...]) -> str:
+def _advised(listen: ListenContext, advice: tuple[Advice, ...]) -> str:
     def holds(voice: NamedVoice) -> bool:
-        return is_among_best(voice.run, voice.source) and voice.run.scores.get("advice", "").startswith(openings)
+        return is_among_best(voice.run, voice.source) and advice_of(voice.run) in advice
 
     return listen.when(holds)

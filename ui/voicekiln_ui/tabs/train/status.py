@@ -17,7 +17,7 @@ from voicekiln.runs.history import RequestKind, ask
 from voicekiln.runs.overfitting import overfitting_since
 from voicekiln.runs.plan import Request, changes_since, describe_improvement, improves_on_weights
 from voicekiln.runs.records import Run, list_runs
-from voicekiln.scoring.advice import QUIETER_ROOM, RECORD_MORE
+from voicekiln.scoring.advice import Advice, advice_of
 from voicekiln.wording import count, duration
 from voicekiln.workflows.runs import jobs_without_run, resume_run, start_run, stop_run
 from voicekiln_ui import markup
@@ -85,7 +85,7 @@ def _cancel_queued(project: Project) -> None:
 def _add_next_steps(view: RunView) -> None:
     listen, better = gr.Button("Listen", variant="primary"), gr.Button("Make it better")
     view.live(lambda run: improvement_html(run) if run.finished else "", _clips_and_ending)
-    wants_recordings = view.when(lambda run: run.scores.get("advice", "").startswith((RECORD_MORE, QUIETER_ROOM)))
+    wants_recordings = view.when(lambda run: advice_of(run) in (Advice.RECORD_MORE, Advice.QUIETER_ROOM))
     view.app.link("Add more recordings", "dataset", size="sm", elem_classes=wants_recordings)
     run_id = hidden_text()
     opening = "id => { window.vkListenTo = id; voicekiln.show('listen'); }"
@@ -135,7 +135,7 @@ def _remedies(project: Project) -> list[str]:
         onward = [RESUME if has_saved or job.status != "failed" else RETRY]
     if job.status != "failed":
         return onward
-    if "Dataset tab" in error and not has_saved:
+    if job.error_code == "clips" and not has_saved:
         return [*onward, SETTINGS] if _is_outdated(run) else [DATASET, SETTINGS]
     has_own_settings = not has_saved and set(run.changed_settings()) - set(BUDGET_UNITS)
     if job.input_at_fault and (has_own_settings or names_a_setting(error, get_recipe(run.recipe))):
