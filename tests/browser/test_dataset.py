@@ -1,3 +1,4 @@
+import re
 import zipfile
 from types import SimpleNamespace
 
@@ -240,6 +241,9 @@ def test_a_stranger_who_comes_after_the_check_is_found_and_can_be_overruled(page
     shown(page, "There seem to be 2 voices")
     page.get_by_label("Merge 8 with").click()
     shown(page, "seem to be in different voices")
+    press(page, "It is the same voice")
+    expect(page.get_by_text("There seem to be 2 voices")).to_be_hidden()
+    press(page, "Undo using z")
     press(page, "See the details")
     press(page, "Keep only this voice")
     shown(page, "9 clips, 1 excluded")
@@ -260,12 +264,27 @@ def test_wrong_data_stops_a_run_and_the_choices_are_under_health(page, server, p
     open_tab(page, "Dataset")
     expect(page.locator("#dataset-verdict")).to_contain_text("Not ready")
     press(page, "See the details")
-    shown(page, "Bob: 2 clips")
+    expect(page.get_by_role("tab", name="Dataset not ready")).to_be_visible()
+    page.get_by_label("Several voices were found").click()
+    page.get_by_role("option", name="Bob: 2 clips").click()
+    expect(page.get_by_label("Several voices were found")).to_have_value(re.compile("Bob"))
     press(page, "Keep only this voice")
-    expect(page.locator("#dataset-wrong-texts")).to_contain_text("3 of 3 clips")
+    expect(page.locator("#dataset-wrong-texts")).to_contain_text("2 of 2 clips")
+    assert [clip.speaker for clip in included_clips(project)] == ["Bob"] * 2
+    open_tab(page, "Clips")
+    press(page, "Undo keeping only Bob")
+    open_tab(page, "Health")
+    press(page, "It is one person: use all")
+    expect(page.locator("#dataset-verdict")).not_to_contain_text("2 speakers")
+    press(page, "Leave these clips out")
+    shown(page, "No recordings in use")
+    open_tab(page, "Clips")
+    press(page, "Undo leaving out 5 wrong texts")
+    open_tab(page, "Health")
+    expect(page.locator("#dataset-verdict")).to_contain_text("Not ready")
     press(page, "The texts are right")
     expect(page.locator("#dataset-verdict")).not_to_contain_text("Not ready")
-    assert [clip.speaker for clip in included_clips(project)] == ["Ann"] * 3
+    assert [clip.speaker for clip in included_clips(project)] == ["Ann"] * 3 + ["Bob"] * 2
 
 
 def test_recording_begins_a_project_and_asks_for_the_lacking_sounds(chromium, server, tmp_path):

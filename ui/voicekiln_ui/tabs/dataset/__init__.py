@@ -2,6 +2,7 @@
 
 import gradio as gr
 
+from voicekiln.dataset.checks.gate import open_questions
 from voicekiln.dataset.clips import has_clips
 from voicekiln.dataset.languages import other_language
 from voicekiln.project.project import Project
@@ -55,4 +56,6 @@ def state(project: Project) -> str:
         return "failed"
     if other_language(project):
         return "wrong language?"
+    if open_questions(project):
+        return "not ready"
     return "done" if has_clips(project) else ""

@@ -29,7 +29,7 @@ from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
 from voicekiln.workflows import adding
 from voicekiln_ui import layout, markup
-from voicekiln_ui.context import PageContext, Picker, hidden_text
+from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.tabs.dataset import activity
 from voicekiln_ui.tabs.dataset.activity import is_adding
 from voicekiln_ui.tabs.dataset.drop_area import needs_text
@@ -102,18 +102,15 @@ def _voices(app: PageContext) -> None:
             accept = gr.Button("It is one person: use all", elem_classes=app.when(partial(_asked, kind="voices")))
         example = gr.Audio(label="A clip in this voice", interactive=False, buttons=["download"])
 
-    shown = hidden_text()
-
     def draw(project: Project, chosen: str) -> Any:
         groups = _voices_to_choose(project)
         if len(groups) < 2:
-            return {section: gr.update(visible=False), shown: ""}
+            return {section: gr.update(visible=False)}
         main = max(groups, key=lambda group: group.included_s)
         group = next((group for group in groups if str(group.name) == chosen), main)
         return {
             section: gr.update(visible=True),
             picker.view: gr.update(choices=[(each.label, str(each.name)) for each in groups], value=str(group.name)),
-            shown: str(group.name),
             example: app.offer(project, group.example),
         }
 
@@ -130,8 +127,8 @@ def _voices(app: PageContext) -> None:
     def signature(project: Project) -> Any:
         return revision(project) if len(_voices_to_choose(project)) > 1 else None
 
-    app.watch(signature, draw, [section, picker.view, shown, example], [picker.chosen], also_on=[picker.chosen.change])
-    app.on(keep.click, keep_shown, [shown])
+    app.watch(signature, draw, [section, picker.view, example], [picker.chosen], also_on=[picker.chosen.change])
+    app.on(keep.click, keep_shown, [picker.view], preprocess=False)
     app.on(accept.click, accept_voices)
 
 
