@@ -13,7 +13,6 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import sysconfig
 import tomllib
 from contextlib import closing, suppress
 from pathlib import Path
@@ -69,7 +68,7 @@ def requirements() -> str:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     listed = (ROOT / "requirements.txt").read_text(encoding="utf-8")
     # The environment refers to this folder by its full path, so a move calls for installing again.
-    return json.dumps([project["dependencies"], listed, TORCH, str(ROOT)])
+    return json.dumps([project["version"], project["dependencies"], listed, TORCH, str(ROOT)])
 
 
 def is_installed() -> bool:
@@ -77,24 +76,18 @@ def is_installed() -> bool:
 
 
 def why_unsupported(system: str, build: str, macos: str) -> str | None:
-    """`build` is the platform that this Python was built for, which on Windows need not be the processor's."""
     if system == "darwin" and build == "x86_64":
-        return "PyTorch has no build for Intel Macs. On Apple silicon, install Python from python.org and start again."
+        return "PyTorch has no build for Intel Macs. On Apple silicon, install Python 3.13 for it and start again."
     if system == "darwin" and macos and int(macos.split(".")[0]) < OLDEST_MACOS:
         return f"PyTorch needs macOS {OLDEST_MACOS} or later, and this is {macos}. Update macOS and start again."
-    if build == "win-arm64":
-        return (
-            "Some of Voicekiln's libraries have no build for Windows on ARM. Install the x64 Python from python.org, "
-            "which Windows 11 emulates, put its path in VOICEKILN_PYTHON and start again."
-        )
     return None
 
 
 def install() -> None:
-    build = sysconfig.get_platform() if os.name == "nt" else platform.machine()
-    if reason := why_unsupported(sys.platform, build, platform.mac_ver()[0]):
+    if reason := why_unsupported(sys.platform, platform.machine(), platform.mac_ver()[0]):
         raise SetupError(f"{reason} Otherwise train in the cloud: see docs/remote.md.")
-    say(f"Setting Voicekiln up. This takes some minutes, the first time only. The details go to {LOG}")
+    task = "Updating Voicekiln's libraries. Your projects stay" if RECEIPT.exists() else "Setting Voicekiln up"
+    say(f"{task}. This takes some minutes, once. The details go to {LOG}")
     RECEIPT.unlink(missing_ok=True)
     LOG.write_bytes(b"")
     reused = runs("-m", "pip", "--version")
@@ -113,7 +106,7 @@ def take_steps(*, afresh: bool) -> bool:
     if afresh:
         base = getattr(sys, "_base_executable", sys.executable)  # we may be running from the environment being cleared
         made = runs("-m", "venv", "--clear", str(VENV), python=base)
-        require(made, "Python could not make an environment. On Debian or Ubuntu: sudo apt install python3-venv")
+        require(made, "Python could not make an environment. Free some disk space, delete .venv and start again.")
     say("Step 2 of 4: installing PyTorch, the largest download")
     index = torch_index()
     if not (index and pip(TORCH, "--index-url", index, "--retries", "2", "--timeout", "30")):

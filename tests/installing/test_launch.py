@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import re
 import runpy
 import shutil
@@ -29,7 +30,7 @@ class Checkout:
         (self.folder / "app.py").write_text(APP)
         shutil.copy(Path(__file__).with_name("fake_pip.py"), base / "fakes/pip/__main__.py")
         (base / "fakes/pip/__init__.py").touch()
-        for name in ("dirname", "readlink"):
+        for name in ("dirname", "readlink", "mkdir", "sh", "ln", "cp"):
             (self.programs / name).symlink_to(shutil.which(name))
         (self.programs / "python3").symlink_to(os.path.realpath(sys.executable))
         self.environment = {
@@ -44,11 +45,11 @@ class Checkout:
         (self.programs / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.programs / name).chmod(0o755)
 
-    def launch(self, *arguments, script=None, **environment):
+    def launch(self, *arguments, script=None, stdin=subprocess.DEVNULL, **environment):
         self.log.write_text("")
         command = [script or self.folder / "launch.sh", *arguments]
         return subprocess.run(
-            command, cwd=self.caller, env=self.environment | environment, capture_output=True, text=True
+            command, stdin=stdin, cwd=self.caller, env=self.environment | environment, capture_output=True, text=True
         )
 
     def installs(self):
@@ -100,8 +101,7 @@ def test_a_system_without_builds_is_told_so():
     why_unsupported = runpy.run_path(str(ROOT / "scripts/launcher.py"))["why_unsupported"]
     assert "needs macOS 14" in why_unsupported("darwin", "arm64", "13.6.1")
     assert "Intel Macs" in why_unsupported("darwin", "x86_64", "15.0")
-    assert "x64 Python" in why_unsupported("win32", "win-arm64", "")
-    for supported in [("darwin", "arm64", "14.0"), ("win32", "win-amd64", ""), ("linux", "aarch64", "")]:
+    for supported in [("darwin", "arm64", "14.0"), ("win32", "AMD64", ""), ("linux", "aarch64", "")]:
         assert why_unsupported(*supported) is None
 
 
@@ -152,12 +152,64 @@ def test_a_half_written_library_is_replaced(checkout):
     assert torch.read_text() == ""
 
 
-def test_without_a_fitting_python_it_says_how_to_get_one(checkout):
-    shutil.rmtree(checkout.folder / ".venv")
+@pytest.fixture
+def without_python(checkout):
+    """Its curl gives an installer, whose uv "downloads" the Python that runs the tests."""
     checkout.program("python3", "exit 1")
+    (checkout.folder / ".venv/bin/python").unlink()
+    python = os.path.realpath(sys.executable)
+    checkout.program("fake-uv", f'mkdir -p "$5/cpython-$3/bin" && ln -s "{python}" "$5/cpython-$3/bin/python3"')
+    checkout.program("installer", f'cp "{checkout.programs}/fake-uv" "$UV_UNMANAGED_INSTALL/uv"')
+    checkout.program("curl", f'cp "{checkout.programs}/installer" "$3"')
+    return checkout
+
+
+def answering(checkout, typed):
+    keyboard, terminal = pty.openpty()
+    with os.fdopen(keyboard, "wb", 0) as keys, os.fdopen(terminal) as stdin:
+        keys.write(typed)
+        return checkout.launch("--status", "a b", stdin=stdin)
+
+
+def test_python_is_fetched_only_after_a_yes(without_python):
+    for refused in (answering(without_python, b"n\n"), answering(without_python, b"\x04"), without_python.launch()):
+        assert (refused.returncode, refused.stdout) == (1, "") and "VOICEKILN_FETCH_PYTHON" in refused.stderr
+    assert not (without_python.folder / ".python").exists()
+
+
+@pytest.mark.slow
+def test_a_fetched_python_lies_in_the_apps_folder_and_is_used_from_then_on(without_python):
+    done = answering(without_python, b"\n")
+    assert json.loads(done.stdout)[1][-2:] == ["--status", "a b"] and "[Y/n]" in done.stderr
+    assert (without_python.folder / ".python/cpython-3.13/bin/python3").exists()
+    without_python.program("curl", "exit 6")
+    (without_python.folder / ".venv/bin/python").unlink()
+    assert without_python.launch().returncode == 0
+
+
+def test_a_failed_download_is_explained(without_python):
+    without_python.program("curl", "exit 6")
+    done = without_python.launch(VOICEKILN_FETCH_PYTHON="1")
+    assert done.returncode == 1 and "Check the internet connection" in done.stderr
+
+
+def test_a_newer_release_updates_the_environment_and_keeps_the_projects(checkout):
+    files = ("launch.sh", "scripts/launcher.py", "requirements.txt", "pyproject.toml")
+    for name in files:
+        released = subprocess.run(["git", "show", f"0dd4f5d:{name}"], cwd=ROOT, capture_output=True)
+        if released.returncode:
+            pytest.skip("this checkout lacks the release's commit")
+        (checkout.folder / name).write_bytes(released.stdout)
+    projects = Path(json.loads(checkout.launch().stdout)[1][1])
+    (projects / "ada").mkdir(parents=True)
+    (checkout.folder / ".venv/downloaded").touch()
+    for name in files:
+        shutil.copy(ROOT / name, checkout.folder / name)
     done = checkout.launch()
-    assert done.returncode == 1
-    assert "python.org" in done.stderr
+    assert "Updating" in done.stderr and checkout.installs()[-1][-2:] == ["-r", "requirements.txt"]
+    assert json.loads(done.stdout)[1] == ["--projects", str(projects)]
+    assert (projects / "ada").exists() and (checkout.folder / ".venv/downloaded").exists()
+    assert checkout.launch().stderr == ""
 
 
 def test_the_batch_file_has_windows_line_ends():
