@@ -3,9 +3,10 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import torch
 
 from tests.support.training import run_app
-from voicekiln import doctor
+from voicekiln import devices, doctor
 from voicekiln.contract.registry import get_recipe
 
 
@@ -74,3 +75,24 @@ def test_a_broken_torch_and_an_espeak_that_exits_are_reported(tmp_path, monkeypa
     assert not any(verdict["works"] for verdict in found["recipes"].values())
     assert doctor.as_text(found).startswith("No. PyTorch")
     assert "c10.dll is missing" in doctor.as_text(found) and "espeak: does not work" in doctor.as_text(found)
+
+
+@pytest.mark.parametrize("fault", [None, "no kernel", "wrong numbers"])
+def test_apples_gpu_is_chosen_only_after_a_training_step(monkeypatch, fault):
+    """The processor stands in for it."""
+    move = torch.Tensor.to
+
+    def to(tensor, device, *more):
+        if str(device) == "mps" and fault == "no kernel":
+            raise NotImplementedError("aten::stft is not implemented")
+        return move(tensor, "cpu", *more) * (2 if str(device) == "mps" and fault else 1)
+
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("torch.backends.mps.is_available", lambda: True)
+    monkeypatch.setattr(torch.Tensor, "to", to)
+    monkeypatch.setattr(devices, "mps_fault", devices.mps_fault.__wrapped__)
+    random_state = torch.get_rng_state()
+    with torch.inference_mode():
+        assert devices.choose_device() == ("cpu" if fault else "mps")
+    assert torch.equal(torch.get_rng_state(), random_state) and devices.choose_device("mps") == "mps"
+    assert not fault or "Apple's GPU failed a training step" in doctor._describe_device()["advice"]

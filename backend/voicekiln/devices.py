@@ -1,7 +1,10 @@
 """The hardware: which device and precision to train with, and how much memory it has."""
 
+import math
 import os
 from contextlib import suppress
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -13,12 +16,41 @@ from voicekiln.errors import InputError
 def choose_device(name: str = "auto") -> str:
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
-        return next(device for device in available if available[device])
+        return next(device for device in available if available[device] and not (device == "mps" and mps_fault()))
     if not available[name]:
         raise InputError(
             f'The device "{name}" is not available here. Set device to "auto", or run --doctor to see why.'
         )
     return name
+
+
+@cache
+def mps_fault() -> str | None:
+    """Why Apple's GPU cannot train. By macOS version, torch lists one that lacks operations or gets them wrong."""
+    try:
+        with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
+            torch.default_generator.manual_seed(0)
+            layers = [torch.nn.Conv1d(1, 8, 5), torch.nn.LSTM(8, 8), torch.nn.ConvTranspose1d(8, 1, 16, 8)]
+            model, sound = torch.nn.ModuleList(layers), torch.randn(2, 1, 64)
+            expected, found = (_step(deepcopy(model).to(device), sound.to(device)) for device in ("cpu", "mps"))
+    except (RuntimeError, TypeError) as error:
+        return (str(error) or repr(error)).splitlines()[0]
+    agree = all(math.isclose(one, other, rel_tol=0.02) for one, other in zip(expected, found, strict=True))
+    return None if agree else "its results differ from the processor's"
+
+
+def _step(model: torch.nn.ModuleList, sound: torch.Tensor) -> list[float]:
+    """With the kinds of layer and loss that the recipes use. Returns the loss, the gradient's norm and the new loss."""
+
+    def loss() -> torch.Tensor:
+        hidden, _ = model[1](model[0](sound).permute(2, 0, 1))
+        made, window = model[2](hidden.permute(1, 2, 0))[:, 0], torch.hann_window(64, device=sound.device)
+        return torch.stft(made, 64, window=window, return_complex=True).abs().mean()
+
+    (before := loss()).backward()
+    norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
+    torch.optim.AdamW(model.parameters()).step()
+    return [before.item(), norm.item(), loss().item()]
 
 
 def check_gpu(device: str) -> None:

@@ -133,13 +133,16 @@ def _probe(name: str) -> dict[str, Any]:
 def _describe_device() -> dict[str, Any]:
     import torch
 
-    from voicekiln.devices import check_gpu, choose_device
+    from voicekiln.devices import check_gpu, choose_device, mps_fault
 
     kind = choose_device("auto").split(":")[0]
     try:
         check_gpu(kind)
     except InputError as error:
         return {"kind": None, "description": "nothing, as PyTorch fails to compute", "advice": str(error)}
+    if kind == "cpu" and torch.backends.mps.is_available():
+        advice = f"Apple's GPU failed a training step ({mps_fault()}), so it is not used. Updating macOS may help."
+        return {"kind": kind, "description": "the processor", "advice": advice}
     if kind != "cuda":
         return {"kind": kind, "description": "Apple's GPU" if kind == "mps" else "the processor (no GPU in use)"}
     cards = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
@@ -205,7 +208,7 @@ def _answer(found: dict[str, Any]) -> dict[str, Any]:
 
 def _advice(found: dict[str, Any]) -> list[str]:
     advice = []
-    if not found["device"]["kind"]:
+    if not found["device"]["kind"] or "advice" in found["device"]:
         advice.append(found["device"].get("advice", f"Install PyTorch again: {REINSTALL}"))
     if not found["espeak"]["works"]:
         advice.append(f"Move Voicekiln to a short path without accented letters, or install it again: {REINSTALL}")
