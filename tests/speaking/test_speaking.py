@@ -1,14 +1,16 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import psutil
 import pytest
 import soundfile
 
-from tests.scoring.humming import BASE_HZ, SPEAKER_HZ, pitch_of
+from tests.scoring.humming import BASE_HZ, RATE, SPEAKER_HZ, hum, pitch_of
 from tests.scoring.making import Notes, make_run
 from voicekiln.audio.decode import read_audio
+from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError, Stopped
 from voicekiln.exporting.export import export_voice, finish_run
@@ -18,7 +20,7 @@ from voicekiln.speaking.client import read_seed, take_as
 from voicekiln.speaking.in_use import save_speed
 from voicekiln.speaking.pronunciations import save_pronunciations
 from voicekiln.speaking.streaming import Voice
-from voicekiln.speaking.synthesize import say_to_file
+from voicekiln.speaking.synthesize import Utterance, say_to_file, utter
 from voicekiln.speaking.timeline import moments, sound_at
 from voicekiln.speaking.voices import find_voice, list_voices, voice_in_use
 
@@ -154,6 +156,14 @@ def test_a_loaded_voice_has_the_speed_in_use_and_says_what_it_leaves_out(project
         voice.speak("Say привет")
     Voice(voice_in_use(project), notes := Notes()).stream("Say привет")
     assert "привет" in notes.warnings[0]
+
+
+@pytest.mark.parametrize("speed", [0.25, 1.3, 4])
+def test_a_model_without_a_speed_is_stretched_at_its_own_pitch(speed):
+    own = hum("One two three four five six", SPEAKER_HZ)
+    model = SimpleNamespace(has_speed=False, speak=lambda *_: Audio(own, RATE))
+    samples = utter(model, Utterance("", 0), SynthesisOptions(speed)).samples
+    assert (len(samples), pitch_of(samples)) == (round(len(own) / speed), near(SPEAKER_HZ))
 
 
 def test_seeds():

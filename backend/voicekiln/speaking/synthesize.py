@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from voicekiln.audio.encode import write_audio
+from voicekiln.audio.tempo import change_tempo
 from voicekiln.audio.types import Audio
 from voicekiln.contract.model_kinds import ModelKind
 from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
@@ -133,6 +134,8 @@ def say(
 
 def utter(voice: InferenceModel, utterance: Utterance, synthesis: SynthesisOptions) -> Audio:
     samples, rate = _valid(voice.speak(utterance.text, synthesis))
+    if not voice.has_speed and synthesis.speed != 1:
+        samples, rate = change_tempo(Audio(samples, rate), synthesis.speed)
     after_s = utterance.pause_s / synthesis.speed + utterance.hold_s
     return Audio(np.pad(samples, (round(utterance.lead_s * rate), round(after_s * rate))), rate)
 
