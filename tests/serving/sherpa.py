@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 
@@ -22,7 +23,7 @@ def main(folder, text, out=None):
     else:
         files["lexicon"] = folder / "lexicon.txt"
     files = {name: str(file) for name, file in files.items()}
-    if voices := next((file for file in folder.glob("*.bin") if file.name != "voices.bin"), None):  # raw, not .npz
+    if voices := next((file for file in folder.glob("*.bin") if not zipfile.is_zipfile(file)), None):  # not the .npz
         model = {"kokoro": sherpa_onnx.OfflineTtsKokoroModelConfig(voices=str(voices), **files)}
     else:
         model = {"vits": sherpa_onnx.OfflineTtsVitsModelConfig(**files)}

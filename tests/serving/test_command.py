@@ -44,6 +44,10 @@ def test_the_pages_server_keeps_its_port_and_voice_is_on_again_and_explains_a_re
     server.stop()
     export_humming(library.create("bob"))
     server = ServerProcess(library)
+    with socket.create_server(("127.0.0.1", httpx.URL(before.url).port)):
+        server.resume()
+        assert "is taken" in server.serving().warnings[0]
+        server.stop()
     server.resume()
     assert (server.serving().url, server.serving().default_voice, server.serving().warnings) == (before.url, "ada", [])
     assert decoded(httpx.post(f"{before.url}/audio/speech", json=HELLO).content).any()

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from voicekiln.project.project import Project
 from voicekiln.serving.service import finished_voice
 
 MODULE = "voicekiln"
+ENDING_S = 5
 SYSTEM_SETTINGS = Path("/etc/speech-dispatcher/speechd.conf")
 _BEGIN, _END = "# Added by Voicekiln", "# End of what Voicekiln added"
 _ADDED = re.compile(f"{_BEGIN}\n.*?{_END}\n".encode(), re.DOTALL)
@@ -32,6 +32,7 @@ def install(project: Project) -> None:
         )
     if not finished_voice(project):
         raise InputError(f'"{project.name}" has no finished voice yet. Train one first.')
+    platformdirs.user_data_path(ensure_exists=True)  # speech-dispatcher looks for modules by way of it
     with replacing(_launcher()) as partial:
         partial.write_bytes(_script(project))
         partial.chmod(0o755)
@@ -41,7 +42,7 @@ def install(project: Project) -> None:
     lines = [f'Include "{SYSTEM_SETTINGS}"'] if inherits else []
     # Modules are found by themselves only while none is listed.
     if re.search(rb"(?im)^\s*AddModule\b", SYSTEM_SETTINGS.read_bytes() if inherits else own):
-        lines.append(f'AddModule "{MODULE}" "{_launcher().name}" "{MODULE}.conf"')
+        lines.append(f'AddModule "{MODULE}" "{_launcher()}" "{MODULE}.conf"')
     added = "\n".join([_BEGIN, *lines, f"DefaultModule {MODULE}", _END, ""])
     _save_settings(own + b"\n" * (own[-1:] not in b"\n") + added.encode())
 
@@ -61,7 +62,7 @@ def is_default(project: Project) -> bool:
 
 
 def _launcher() -> Path:
-    return platformdirs.user_data_path().parent / "libexec/speech-dispatcher" / f"sd_{MODULE}"
+    return platformdirs.user_data_path().parent / "libexec/speech-dispatcher-modules" / f"sd_{MODULE}"
 
 
 def _script(project: Project) -> bytes:
@@ -84,13 +85,14 @@ def _save_settings(settings: bytes) -> None:
             partial.write_bytes(settings)
     else:
         _settings_file().unlink(missing_ok=True)
-    _reload()
+    _end_dispatcher()
 
 
-def _reload() -> None:
-    """A speech-dispatcher that is running reads its settings again."""
+def _end_dispatcher() -> None:
+    """The next program that speaks starts it again. A reload would not notice a settings file coming or going."""
     folder = Path(os.environ.get("XDG_RUNTIME_DIR") or platformdirs.user_cache_path())
     with suppress(OSError, ValueError, psutil.Error):
         process = psutil.Process(int((folder / "speech-dispatcher/pid/speech-dispatcher.pid").read_text()))
         if process.name() == "speech-dispatcher":
-            process.send_signal(signal.SIGHUP)
+            process.terminate()
+            process.wait(ENDING_S)

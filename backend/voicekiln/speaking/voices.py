@@ -178,6 +178,16 @@ def voice_in_use(project: Project, kind: ModelKind = SPEAKS, *, verify: bool = T
     raise InputError(f'"{project.name}" has no voice yet. Train one first.')
 
 
+@cached_per_poll
+def models_in_use(project: Project) -> list[NamedVoice]:
+    """For showing and exporting: one of each kind that the project has, the speaking one first."""
+    found = []
+    for kind in dict.fromkeys([SPEAKS, *(voice.kind for voice in list_voices(project))]):
+        with suppress(InputError):
+            found.append(voice_in_use(project, kind, verify=False))
+    return found
+
+
 def run_in_use(project: Project) -> str | None:
     """The name of the run whose voice speaks, if any does."""
     try:

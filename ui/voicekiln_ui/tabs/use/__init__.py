@@ -5,6 +5,7 @@ import gradio as gr
 from voicekiln.project.project import Project
 from voicekiln_ui import layout
 from voicekiln_ui.context import PageContext
+from voicekiln_ui.tabs.use import programs, talk
 
 
 def state(project: Project) -> str:
@@ -13,6 +14,8 @@ def state(project: Project) -> str:
 
 def build(app: PageContext) -> None:
     with layout.sub_tabs(elem_id="use-sections"):
-        gr.Tab("Talk")
+        with gr.Tab("Talk"):
+            talk.build(app)
         gr.Tab("Books")
-        gr.Tab("Other programs")
+        with gr.Tab("Other programs"):
+            programs.build(app)

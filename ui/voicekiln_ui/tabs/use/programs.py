@@ -1,0 +1,119 @@
+"""Other programs: for each place where the voice can be used, its steps and its files."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import gradio as gr
+
+from voicekiln.project.project import Project
+from voicekiln.serving import system_voice
+from voicekiln.serving.windows_voices import fits_nvda, fits_sapi, nvda_archive, sapi_archive
+from voicekiln.speaking.voices import NamedVoice
+from voicekiln_ui import layout, markup
+from voicekiln_ui.context import PageContext
+from voicekiln_ui.tabs.use import server
+from voicekiln_ui.tabs.use.downloads import handed_over
+from voicekiln_ui.tabs.use.export import Export
+
+# use.css shows an element of class use-NAME while that place is chosen.
+PLACES = {
+    "chat": "A chat program",
+    "home": "Home Assistant",
+    "linux": "Every program on Linux",
+    "nvda": "NVDA on Windows",
+    "sapi": "Other Windows programs",
+    "files": "A phone, or my own program",
+    "hub": "The Hugging Face Hub",
+}
+CHAT = """
+1. Tick **Serve my voices**. It answers while Voicekiln is open.
+2. In the program, such as Open WebUI or SillyTavern, choose OpenAI's speech and paste the address. Leave its voice and
+   model as they are.
+"""
+HOME_ASSISTANT = """
+1. Tick **Serve my voices** and **To Home Assistant too**, and **To other computers too** if it runs on another.
+2. In its Settings, under Devices & services, add the discovered Voicekiln, or **Wyoming Protocol** with the host and
+   port shown here.
+3. Choose Voicekiln as your assistant's text-to-speech. It answers while Voicekiln is open.
+"""
+LINUX = """
+Orca, Firefox and other programs that use speech-dispatcher will speak with it, even while Voicekiln is closed. It is
+set for your account, on the computer that runs Voicekiln. Programs that are open may need to be started again.
+Try it with `spd-say Hello`.
+"""
+NOT_RUN = "\nThe download was checked against that program's rules, and has not been run in it."
+NVDA = """
+1. In NVDA, install the add-on Sonata Neural Voices, or Dengjen.
+2. Open its voice manager from NVDA's menu, and install this download from a local file, without unpacking it.
+3. Choose the add-on as NVDA's synthesizer.
+"""
+SAPI = r"""
+1. Install VoiceGarden-SAPI, which gives voices to Grid 3, Mind Express and other programs that use SAPI5.
+2. Unpack this download into `%LOCALAPPDATA%\VoiceGardenSAPIAdapter\models`.
+3. In VoiceGarden press **Install to SAPI**, and start your program again.
+"""
+
+
+def build(app: PageContext) -> None:
+    with gr.Column(elem_id="use-places"):
+        choices = [(label, name) for name, label in PLACES.items()]
+        gr.Radio(choices, label="Where do you want to use it?", interactive=True)
+        export = Export(app)
+        with _shown_for("chat"):
+            gr.Markdown(CHAT)
+        with _shown_for("home"):
+            gr.Markdown(HOME_ASSISTANT)
+        with _shown_for("chat", "home"):
+            server.build(app)
+        with _shown_for("linux"):
+            _system_voice(app)
+        with _shown_for("nvda"):
+            otherwise = "NVDA's add-ons take only Piper voices. NVDA also speaks SAPI5: see Other Windows programs."
+            _windows(export, NVDA, "Download for NVDA", nvda_archive, fits_nvda, otherwise)
+        with _shown_for("sapi"):
+            otherwise = "The SAPI5 engine cannot read this voice. Train a Kokoro or Piper one."
+            _windows(export, SAPI, "Download for SAPI5", sapi_archive, fits_sapi, otherwise)
+        with _shown_for("files"), gr.Column(elem_classes=export.ready):
+            export.build_zip()
+        with _shown_for("hub"), gr.Column(elem_classes=export.ready):
+            export.build_upload()
+        with _shown_for("nvda", "sapi", "files", "hub"):
+            export.build_state()
+
+
+def _shown_for(*places: str) -> gr.Column:
+    return gr.Column(elem_classes=["use-place", *(f"use-{name}" for name in places)])
+
+
+def _system_voice(app: PageContext) -> None:
+    def state(project: Project) -> str:
+        if system_voice.is_default(project):
+            return markup.verdict("This is the system's voice", tone="good")
+        return markup.paragraph("Another Voicekiln voice is installed now.") if system_voice.is_installed() else ""
+
+    gr.Markdown(LINUX)
+    app.live(state)
+    with layout.buttons():
+        absent = app.when(lambda project: not system_voice.is_default(project))
+        install = gr.Button("Make it the system's voice", variant="primary", size="md", elem_classes=absent)
+        present = app.when(lambda _: system_voice.is_installed())
+        remove = gr.Button("Remove it from the system", size="md", elem_classes=present)
+    app.on(install.click, system_voice.install)
+    app.on(remove.click, lambda _: system_voice.uninstall())
+
+
+def _windows(
+    export: Export,
+    steps: str,
+    label: str,
+    package: Callable[[NamedVoice], tuple[Path, str]],
+    fits: Callable[[NamedVoice], bool],
+    otherwise: str,
+) -> None:
+    with gr.Column(elem_classes=export.when(lambda voice: voice.is_exported and fits(voice))):
+        gr.Markdown(steps + NOT_RUN)
+        with layout.buttons():
+            save = gr.Button(label, variant="primary", size="md")
+    unfit = export.when(lambda voice: voice.is_exported and not fits(voice))
+    gr.HTML(markup.paragraph(otherwise, "warning"), elem_classes=unfit)
+    export.on(save.click, lambda voice: handed_over(voice.run.project, *package(voice)), outputs=[export.app.download])
