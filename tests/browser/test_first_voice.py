@@ -35,7 +35,7 @@ def next_action(page, label):
 
 
 def test_one_drop_and_three_clicks_lead_to_a_spoken_sentence(page, server, library, recordings, tiny_settings):
-    effort, settings = [], tiny_settings() | {"steps": 2}
+    effort, settings = [], tiny_settings("kokoro") | {"steps": 2}
     page.expose_function("count", lambda kind: effort.append(kind))
     page.add_init_script(f"for (const kind of {list(EFFORT)}) addEventListener(kind, () => count(kind), true);")
     page.goto(server.url)
@@ -47,7 +47,7 @@ def test_one_drop_and_three_clicks_lead_to_a_spoken_sentence(page, server, libra
     page.evaluate(DROP, [(file.name, base64.b64encode(file.read_bytes()).decode()) for file in files])
     next_action(page, "Make my voice")
     project = library.open(*library.names())
-    project.set_value("draft:piper:settings", settings)  # in place of ten minutes on a downloaded base
+    project.set_value("draft:kokoro:settings", settings)  # in place of ten minutes on a downloaded base
     press(page, "Make my voice")
     drawn(page, "train")
     eventually(lambda: (runs := list_runs(project)) and runs[0].status() in ("finished", "failed"))
@@ -69,7 +69,7 @@ def test_one_drop_and_three_clicks_lead_to_a_spoken_sentence(page, server, libra
             sub_tab.click()
             assert faint_text(page) == []
     page.set_viewport_size(PHONE)
-    for tab in ("Dataset", "Tokenize", "Train", "Listen"):
+    for tab in ("Dataset", "Tokenize", "Train", "Listen", "Use"):
         open_tab(page, tab)
         page.wait_for_function(PLOTS_FIT, polling=300)
         assert page.evaluate(CUT_OFF) == []

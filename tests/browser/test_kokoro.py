@@ -21,7 +21,7 @@ def test_it_is_tokenized_trained_heard_and_downloaded(page, server, stocked_proj
     page.screenshot(path=tmp_path / "tokenize.png", full_page=True)
 
     press(page, "Go to Train")
-    expect(page.get_by_role("radio", name="Narration")).to_be_checked()
+    expect(page.get_by_role("radio", name="Kokoro")).to_be_checked()
     start_training(page, 2)
     finished(page, "run-001")
     expect(page.locator("#run-samples")).to_contain_text("step 2")

@@ -7,11 +7,9 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from tests.browser.driving import Server, choose, open_tab, press, saved, shown, unfold
-from tests.exporting.mock_hub import TOKEN, mock_hub
+from tests.browser.driving import choose, open_tab, press, saved, shown
 from tests.scoring.humming import BASE_HZ, SPEAKER_HZ, pitch_of
 from tests.scoring.making import LEARNING, TEXTS, humming, make_run, tiny_wav2vec2, with_likeness  # noqa: F401
-from voicekiln.exporting.card import STATEMENT
 from voicekiln.exporting.export import export_voice, finish_run
 from voicekiln.files import remove
 from voicekiln.progress import SILENT
@@ -46,7 +44,7 @@ def test_speaking_and_scrubbing(page, server, project):
     text = page.get_by_label("Text to speak")
     expect(text).to_have_value(re.compile("went over"))
     expect(page.locator("#listen-result")).to_contain_text("has not been scored")
-    expect(sub_tabs(page)).to_have_text(["Speak", "Compare", "Use elsewhere", "Storage"])
+    expect(sub_tabs(page)).to_have_text(["Speak", "Compare", "Storage"])
     expect(page.locator("#listen-tuned")).to_be_hidden()
     press(page, "Speak")
     pitches = [pitch_in(page, f"#listen-{player}") for player in ("tuned", "base", "real")]
@@ -110,7 +108,7 @@ def test_speaking_and_scrubbing(page, server, project):
     finish_run(make_run(project, recipe="echoing"), SILENT, "cpu")
     expect(page.get_by_role("button", name="Re-speak")).to_be_visible()
     comparisons = ["Scores", "Side by side", "Through training"]
-    expect(sub_tabs(page)).to_have_text(["Compare", "Use elsewhere", "Storage", *comparisons])
+    expect(sub_tabs(page)).to_have_text(["Compare", "Storage", *comparisons])
     expect(text).to_be_hidden()
     press(page, "Re-speak")
     assert pitch_in(page, "#listen-after") == near(SPEAKER_HZ)
@@ -176,91 +174,61 @@ def test_scoring_comparing_and_the_blind_test(page, server, project):
     expect(page.locator("#listen-votes")).to_contain_text("clear preference for “run-002, step 20")
 
 
-def test_exporting_uploading_and_freeing_space(page, library, project, tmp_path):
+def test_downloading_and_freeing_space(page, server, project):
     run = make_run(project, [{"pitch_hz": 250}, *LEARNING[:1] * 3, *LEARNING[1:]])
-    with (
-        mock_hub() as hub,
-        Server(
-            library, tmp_path / "server.log", environment={"HF_ENDPOINT": hub.url, "HF_HUB_DISABLE_XET": "1"}
-        ) as server,
-    ):
-        server.visit(page, "ada", "listen")
-        open_tab(page, "Use elsewhere")
-        expect(page.locator("#listen-export")).to_contain_text("no export yet")
-        choose(page, "Version", "step 20")
-        page.get_by_label("Liner notes").filter(visible=True).check()
-        press(page, "Export this version")
-        expect(page.locator("#listen-export")).to_contain_text("The download is step 20")
-        for button, answer in [("Download the zip", "statement is saved"), ("Download the voice", "Withdrawn")]:
-            page.get_by_label(STATEMENT).click()
-            shown(page, answer)
-            with zipfile.ZipFile(saved(page, button).path()) as archive:
-                assert b"330" in archive.read("voice.json") and "notes/liner.json" in archive.namelist()
-                assert (STATEMENT in archive.read("README.md").decode()) == (answer != "Withdrawn")
-        unfold(page, "How to use it in other programs")
-        expect(page.get_by_text("hum voice.json")).to_be_visible()
+    export_voice(find_voice(project, "run-001/main/step-20"), SILENT, "cpu")
+    server.visit(page, "ada", "listen")
+    with zipfile.ZipFile(saved(page, "Download the voice").path()) as archive:
+        assert b"330" in archive.read("voice.json")
+    choose(page, "Version", "step 30")
+    expect(page.get_by_role("button", name="Download the voice")).to_have_count(0)
 
-        page.get_by_label(STATEMENT).press("Space")
-        unfold(page, "Upload to the Hugging Face Hub")
-        page.get_by_label("Repository").fill("ada")
-        page.get_by_label("Token").fill(TOKEN)
-        press(page, "Upload")
-        expect(page.get_by_text(f"Uploaded to {hub.url}/me/ada")).to_be_visible()
-        assert hub.repositories["me/ada"]["private"]
-        expect(page.get_by_label("Token")).to_have_value("")
-        assert TOKEN not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
-        assert not any(TOKEN.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    test = start_test(*(find_voice(project, f"run-001/{part}") for part in ("main/step-40", "base")), QUESTIONS[0])
+    open_tab(page, "Storage")
+    expect(page.locator("#listen-disk")).to_contain_text("step 20 stays, since it is the voice in use")
+    expect(page.locator("#listen-disk tr").last).to_contain_text("The whole project")
+    figures = [row.locator("td").all_inner_texts()[1:] for row in page.locator("#listen-disk tbody tr").all()]
+    *parts, whole = table = np.array(figures, float)
+    assert whole[-1] > 0 and whole == pytest.approx(sum(parts))
+    assert table[:, -1] == pytest.approx(table[:, :-1].sum(1))
+    expect(page.locator("#listen-disk")).to_contain_text("step 40 stays, since the blind test")
+    page.get_by_role("checkbox", name="step 10").check()
+    press(page, "Delete the ticked versions…")
+    shown(page, "Delete step 10 of run-001?")
+    expect(page.get_by_role("button", name="Cancel")).to_be_focused()
+    page.get_by_role("checkbox", name="step 10").uncheck()
+    page.get_by_role("checkbox", name="step 30").check()
+    expect(page.get_by_role("button", name="Yes, delete")).to_be_hidden()
+    press(page, "Delete the ticked versions…")
+    shown(page, "Delete step 30 of run-001?")
+    press(page, "Yes, delete")
+    expect(page.get_by_role("checkbox", name="step 30")).to_have_count(0)
+    assert [checkpoint.step for checkpoint in list_checkpoints(run)] == [10, 20, 40, 50]
 
-        choose(page, "Version", "step 30")
-        expect(page.locator("#listen-export")).to_contain_text("To download step 30, export it first")
-        expect(page.get_by_role("button", name=re.compile("Download the|Upload"))).to_have_count(0)
-
-        test = start_test(*(find_voice(project, f"run-001/{part}") for part in ("main/step-40", "base")), QUESTIONS[0])
-        open_tab(page, "Storage")
-        expect(page.locator("#listen-disk")).to_contain_text("step 20 stays, since it is the voice in use")
-        expect(page.locator("#listen-disk tr").last).to_contain_text("The whole project")
-        figures = [row.locator("td").all_inner_texts()[1:] for row in page.locator("#listen-disk tbody tr").all()]
-        *parts, whole = table = np.array(figures, float)
-        assert whole[-1] > 0 and whole == pytest.approx(sum(parts))
-        assert table[:, -1] == pytest.approx(table[:, :-1].sum(1))
-        expect(page.locator("#listen-disk")).to_contain_text("step 40 stays, since the blind test")
-        page.get_by_role("checkbox", name="step 10").check()
-        press(page, "Delete the ticked versions…")
-        shown(page, "Delete step 10 of run-001?")
-        expect(page.get_by_role("button", name="Cancel")).to_be_focused()
-        page.get_by_role("checkbox", name="step 10").uncheck()
-        page.get_by_role("checkbox", name="step 30").check()
-        expect(page.get_by_role("button", name="Yes, delete")).to_be_hidden()
-        press(page, "Delete the ticked versions…")
-        shown(page, "Delete step 30 of run-001?")
-        press(page, "Yes, delete")
-        expect(page.get_by_role("checkbox", name="step 30")).to_have_count(0)
-        assert [checkpoint.step for checkpoint in list_checkpoints(run)] == [10, 20, 40, 50]
-
-        open_tab(page, "Compare")
-        open_tab(page, "Blind test")
-        for entry in test.rounds:  # until one whose sentence the speaker never recorded
-            expect(page.locator("#listen-round")).to_contain_text(f"Pair {entry.number} of")
-            if entry.text not in TEXTS:
-                break
-            expect(page.locator("#listen-reference")).to_have_text(f"“{entry.text}”")
-            press(page, "No difference")
-        expect(page.locator("#listen-reference")).to_contain_text("Another sentence: “The")
-        remove(list_checkpoints(run)[2].folder)  # as training does with its old checkpoints
+    open_tab(page, "Compare")
+    open_tab(page, "Blind test")
+    for entry in test.rounds:  # until one whose sentence the speaker never recorded
+        expect(page.locator("#listen-round")).to_contain_text(f"Pair {entry.number} of")
+        if entry.text not in TEXTS:
+            break
+        expect(page.locator("#listen-reference")).to_have_text(f"“{entry.text}”")
         press(page, "No difference")
-        shown(page, "the test has ended")
-        expect(page.get_by_role("button", name="Start a blind test")).to_be_visible()
+    expect(page.locator("#listen-reference")).to_contain_text("Another sentence: “The")
+    remove(list_checkpoints(run)[2].folder)  # as training does with its old checkpoints
+    press(page, "No difference")
+    shown(page, "the test has ended")
+    expect(page.get_by_role("button", name="Start a blind test")).to_be_visible()
 
-        open_tab(page, "Storage")
-        keep_version(book := project.path("narration/1"), "run-001/main/step-10", "Emma")
-        shown(page, 'first give the book "Emma" another voice')
-        expect(page.get_by_role("button", name="Delete this whole run…")).to_be_hidden()
-        expect(page.get_by_role("checkbox", name="step 10")).to_have_count(0)
-        remove(book)
-        press(page, "Delete this whole run…")
-        shown(page, "It is the voice in use, and no other is ready")
-        press(page, "Yes, delete")
-        expect(page.get_by_role("button", name="Go to the Train tab")).to_be_visible()
-        assert list_runs(project) == []
-        expect(page.get_by_label("Serve my voices")).to_be_visible()
-        expect(page.locator("#vk-in-use")).to_be_hidden()
+    open_tab(page, "Storage")
+    keep_version(book := project.path("narration/1"), "run-001/main/step-10", "Emma")
+    shown(page, 'first give the book "Emma" another voice')
+    expect(page.get_by_role("button", name="Delete this whole run…")).to_be_hidden()
+    expect(page.get_by_role("checkbox", name="step 10")).to_have_count(0)
+    remove(book)
+    press(page, "Delete this whole run…")
+    shown(page, "It is the voice in use, and no other is ready")
+    press(page, "Yes, delete")
+    expect(page.get_by_role("button", name="Go to the Train tab")).to_be_visible()
+    assert list_runs(project) == []
+    expect(sub_tabs(page)).to_have_count(0)
+    expect(page.locator("#vk-in-use")).to_be_hidden()

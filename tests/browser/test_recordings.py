@@ -1,4 +1,4 @@
-"""The recipes that take recordings and need no transcripts, through all four tabs."""
+"""The recipes that take recordings and need no transcripts, through the tabs."""
 
 import io
 
@@ -90,7 +90,7 @@ def test_an_enhancer_and_an_encoder_from_untranscribed_clips(page, server, proje
     press(page, "Analyse")
     expect(page.locator("#listen-findings")).to_contain_text("Codes in use")
     expect(page.locator("#listen-converted .heatmaplayer image")).to_have_count(2)
-    sub_tabs = ["Compare", "Use elsewhere", "Storage", "Side by side"]
+    sub_tabs = ["Compare", "Storage", "Side by side"]
     expect(page.locator("#listen-sections").get_by_role("tab")).to_have_text(sub_tabs)
     page.screenshot(path=tmp_path / "analysed.png", full_page=True)
     assert saved(page, "Download the encoder").suggested_filename == "ada-run-002.zip"

@@ -57,7 +57,9 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def project(server):
-    yield (project := server.library.create(f"ada{len(server.library.names())}"))
+    project = server.library.create(f"ada{len(server.library.names())}")
+    project.set_value("draft:recipe", "piper")
+    yield project
     for job in active_jobs(project):  # or the next test's run would wait for the CPU
         request_stop(project, job.id)
 
@@ -70,7 +72,6 @@ def test_from_recordings_that_are_still_being_read_to_a_downloaded_voice(
     project.set_value("draft:piper:settings", tiny_settings() | {"steps": str(ENDLESS)})
     with at_work(project, "import"):
         server.visit(page, project.name)
-        expect(page.get_by_role("radio", name="Home Assistant")).to_be_checked()
         press(page, "Make my voice")
         drawn(page, "train")
         status_is(page, "Waiting for the recordings")
@@ -185,9 +186,9 @@ def test_every_edit_reaches_the_run_and_a_bad_one_can_be_put_right(page, server,
     assert page.get_by_role("button", name="Preset: long on a GPU").count() == (gpu_gb() >= 8)
     page.get_by_role("button", name="Preset: quick").get_by_text("3 min").click()
     expect(field(page, "Train for")).to_have_value("3")
-    page.get_by_role("radio", name="Home Assistant").press("ArrowDown")
+    page.get_by_role("radio", name="Piper").press("ArrowUp")
     field(page, "Train for").fill("4")  # Kokoro's, though its controls may not be there yet
-    page.get_by_role("radio", name="Narration").press("ArrowUp")
+    page.get_by_role("radio", name="Kokoro").press("ArrowDown")
     expect(field(page, "Train for")).to_have_value("3")
     assert draft(project, "kokoro") == {"minutes": "4"}
     fold(page, "Other recipes").click()
@@ -268,7 +269,7 @@ def test_a_finished_run_is_repeated_only_when_asked_and_made_better(
 
 def test_a_stopped_run_goes_on_with_what_has_changed(page, server, stocked_project, tiny_settings, monkeypatch):
     project = stocked_project
-    run = new_run(project, "piper", tiny_settings() | {"steps": 3, "sample_every": 0})
+    run = new_run(project, "piper", tiny_settings() | {"steps": 3, "sample_every": 0, "text_encoder": "trained"})
     with at_work(project, "train", ending={"status": "stopped"}) as job_id:
         run.attach(job_id)
         stop_after(run, 1, monkeypatch)

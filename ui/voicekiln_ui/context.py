@@ -51,6 +51,10 @@ def hidden_text(value: str = "", role: str = "", **options: Any) -> gr.Textbox:
     return gr.Textbox(value, visible="hidden", container=False, max_lines=1, elem_classes=classes, **options)
 
 
+def hiding(selector: str) -> str:
+    return f"<style>{selector} {{ display: none !important; }}</style>"
+
+
 def showing(tab: str) -> str:
     """The `js` of an event that opens this tab."""
     return f"() => {{ voicekiln.show('{tab}'); }}"
@@ -217,12 +221,11 @@ class PageContext:
         Unlike Gradio's `visible`, this costs no call, and what is hidden keeps its state.
         """
         name = f"vk-when-{len(self._conditions)}"
-        hiding = f"<style>.{name} {{ display: none !important; }}</style>"
 
         def html(project: Project, *choices: str) -> str:
-            return "" if holds(project, *choices) else hiding
+            return "" if holds(project, *choices) else hiding(f".{name}")
 
-        initial = "" if without_project else hiding
+        initial = "" if without_project else hiding(f".{name}")
         self._conditions.append(f'<div class="vk-live" id="{self.poll_for(html, html, pickers)}">{initial}</div>')
         return name
 

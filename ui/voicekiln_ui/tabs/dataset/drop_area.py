@@ -12,7 +12,7 @@ import gradio as gr
 from voicekiln import wording
 from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.clips import has_clips
-from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_BYTES, ImportChoices
+from voicekiln.dataset.import_options import DEFAULT_WHISPER, MULTILINGUAL_WHISPER, WHISPER_BYTES, ImportChoices
 from voicekiln.dataset.languages import LANGUAGES, browser_language, language_code, language_name
 from voicekiln.dataset.limits import MAX_UPLOAD_BYTES
 from voicekiln.library.archive import holds_project
@@ -40,7 +40,8 @@ AREA = f"""
   <button type="button" class="vk-choose">Choose files</button>
   <input type="file" multiple hidden>
   <p class="vk-drop-note">Add their text if you have it. If not, it is written for you, after a download of
-    {wording.size(WHISPER_BYTES[DEFAULT_WHISPER])} the first time.</p>
+    {wording.size(WHISPER_BYTES[DEFAULT_WHISPER])} the first time, and
+    {wording.size(WHISPER_BYTES[MULTILINGUAL_WHISPER])} more for a language other than English.</p>
   <div class="vk-drop-state" role="status"></div>
 </div>"""
 CHOICES = ("separator", "columns", "encoding", "speaker", "whisper", "spoken_language")  # as under Import options

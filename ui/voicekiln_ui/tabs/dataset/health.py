@@ -21,7 +21,7 @@ from voicekiln.dataset.checks.voices import (
     voice_groups,
 )
 from voicekiln.dataset.clips import revision
-from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_BYTES, TextChoice
+from voicekiln.dataset.import_options import DEFAULT_WHISPER, MULTILINGUAL_WHISPER, WHISPER_BYTES, TextChoice
 from voicekiln.dataset.ingest.left_out import rejections_revision, stored_rejections
 from voicekiln.dataset.languages import other_language
 from voicekiln.errors import InputError
@@ -40,7 +40,8 @@ MOST_ROWS = 500
 MOST_RARE_SOUNDS = 6
 ABOUT_CHECKS = (
     "Other speakers and wrong texts are looked for before each training. This slower check also finds texts that are "
-    f"partly wrong. It downloads {wording.size(WHISPER_BYTES['tiny'] + WHISPER_BYTES[DEFAULT_WHISPER])}, once."
+    f"partly wrong. It downloads {wording.size(WHISPER_BYTES['tiny'] + WHISPER_BYTES[DEFAULT_WHISPER])}, once, and "
+    f"{wording.size(WHISPER_BYTES[MULTILINGUAL_WHISPER])} more for a language other than English."
 )
 TEXT_ANSWERS: dict[TextChoice, str] = {
     "transcribe": "Write these texts anew",

@@ -8,7 +8,7 @@ import gradio as gr
 
 from voicekiln import wording
 from voicekiln.dataset.editor.corrections import held_clips
-from voicekiln.dataset.import_options import DEFAULT_WHISPER, WHISPER_BYTES, Column
+from voicekiln.dataset.import_options import DEFAULT_WHISPER, MULTILINGUAL_WHISPER, WHISPER_BYTES, Column
 from voicekiln.dataset.ingest.naming import names_at
 from voicekiln.dataset.ingest.preview import SHOWN, Preview, preview
 from voicekiln.errors import InputError
@@ -118,7 +118,7 @@ def _whisper_fields() -> Options:
     with gr.Row(elem_classes="vk-fields"):
         return Options(
             gr.Dropdown(
-                [(f"Default ({DEFAULT_WHISPER})", ""), *sizes],
+                [(f"Default ({DEFAULT_WHISPER} for English, else {MULTILINGUAL_WHISPER})", ""), *sizes],
                 value="",
                 label="Whisper size",
                 info="It writes missing text. Larger is more accurate and slower",

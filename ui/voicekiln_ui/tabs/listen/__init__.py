@@ -2,6 +2,7 @@
 
 import gradio as gr
 
+from voicekiln.exporting.zip import check_exported, pack
 from voicekiln.jobs.queue import ACTIVE
 from voicekiln.project.project import Project
 from voicekiln.runs.in_use import versions_in_use
@@ -11,12 +12,12 @@ from voicekiln.scoring.assessment import is_among_best
 from voicekiln.speaking.in_use import use_voice
 from voicekiln.speaking.voices import NamedVoice, label_of, list_voices
 from voicekiln_ui import layout, markup
-from voicekiln_ui.context import PageContext
+from voicekiln_ui.access import offer
+from voicekiln_ui.context import PageContext, saving
 from voicekiln_ui.results import result_html
-from voicekiln_ui.tabs.listen import blind, compare, connecting, convert, export, speak, storage
-from voicekiln_ui.tabs.listen.context import ListenContext
+from voicekiln_ui.tabs.listen import blind, compare, convert, speak, storage
+from voicekiln_ui.tabs.listen.context import ListenContext, Sections
 from voicekiln_ui.tabs.listen.delivery import DeliveryForm
-from voicekiln_ui.tabs.listen.sections import Sections
 
 
 def state(project: Project) -> str:
@@ -27,10 +28,9 @@ def build(app: PageContext) -> None:
     with gr.Column(elem_id="listen-empty", elem_classes=app.when(lambda project: not list_voices(project))):
         app.live(_nothing_yet)
         app.link("Go to the Train tab", "train", variant="primary")
-    with gr.Column(elem_id="listen-voice"):
+    with gr.Column(elem_id="listen-voice", elem_classes=app.when(list_voices)):
         listen = ListenContext(app)
-        with gr.Column(elem_classes=app.when(list_voices)):
-            main, side = layout.panes()
+        main, side = layout.panes()
         with side:
             _side_pane(listen)
         delivery = _sub_tabs(listen)
@@ -43,26 +43,21 @@ def build(app: PageContext) -> None:
 
 
 def _sub_tabs(listen: ListenContext) -> DeliveryForm:
-    with Sections(listen, layout.sub_tabs(elem_id="listen-sections")) as sections:
-        with sections.add("Speak", lambda kind: kind.takes_text):
-            delivery = DeliveryForm(listen)
-        with sections.add("Compare"), Sections(listen, layout.sub_tabs(elem_id="listen-comparisons")) as comparisons:
-            with comparisons.add("Scores", lambda kind: bool(kind.measures)):
-                compare.add_scores(listen)
-            with comparisons.add("Side by side") as tab:
-                compare.add_side_by_side(listen, tab)
-            with comparisons.add("Through training", lambda kind: kind.gives_sound) as tab:
-                compare.add_timeline(listen, tab)
-            with comparisons.add("Blind test", lambda kind: kind.takes_text) as tab:
-                blind.build(listen, tab)
-        # The server speaks for every project, so its switch stays whatever this one holds.
-        with sections.add("Use elsewhere", always=lambda _: True), gr.Row(elem_classes="listen-columns"):
-            with gr.Column(min_width=320, elem_classes=listen.app.when(list_voices)):
-                export.build(listen)
-            with gr.Column(min_width=320):
-                connecting.build(listen)
-        with sections.add("Storage") as tab:
-            storage.build(listen, tab)
+    sections = Sections(listen, "listen-sections")
+    with sections.add("Speak", lambda kind: kind.takes_text):
+        delivery = DeliveryForm(listen)
+    with sections.add("Compare"):
+        comparisons = Sections(listen, "listen-comparisons")
+        with comparisons.add("Scores", lambda kind: bool(kind.measures)):
+            compare.add_scores(listen)
+        with comparisons.add("Side by side") as tab:
+            compare.add_side_by_side(listen, tab)
+        with comparisons.add("Through training", lambda kind: kind.gives_sound) as tab:
+            compare.add_timeline(listen, tab)
+        with comparisons.add("Blind test", lambda kind: kind.takes_text) as tab:
+            blind.build(listen, tab)
+    with sections.add("Storage") as tab:
+        storage.build(listen, tab)
     return delivery
 
 
@@ -80,21 +75,22 @@ def _side_pane(listen: ListenContext) -> None:
     listen.live(lambda voice: result_html(voice.run, voice.source), elem_id="listen-result")
     listen.picker.view.render()
     listen.live(_place, elem_id="listen-in-use")
+    exported = listen.when(lambda voice: voice.is_exported)
     with layout.buttons():
         use = gr.Button("Use this version", size="md", elem_classes=listen.when(_can_be_used))
-        download = gr.Button("Download the voice", size="md", elem_classes=listen.exported)
+        download = gr.Button("Download the voice", size="md", elem_classes=exported)
         for label, tab, advice in [
             ("Add recordings", "dataset", (Advice.RECORD_MORE, Advice.QUIETER_ROOM)),
             ("Go to Train", "train", (Advice.TRAIN_LONGER,)),
         ]:
             listen.app.link(label, tab, size="md", elem_classes=_advised(listen, advice))
     listen.draw(lambda voice: f"Download the {voice.kind.noun}", [download])
-    listen.on(download.click, export.download, outputs=[listen.app.download])
+    listen.on(download.click, _download, outputs=[listen.app.download])
     listen.on(use.click, _use)
 
 
 def _place(voice: NamedVoice) -> str:
-    if not voice.kind.gives_sound or not (version := versions_in_use(voice.run.project).get(voice.kind)):
+    if not (version := versions_in_use(voice.run.project).get(voice.kind)):
         return ""
     which = "This is" if version == voice.source else f"{label_of(version)} is"
     return markup.paragraph(f"{which} the {voice.kind.noun} in use.", "quiet")
@@ -102,11 +98,17 @@ def _place(voice: NamedVoice) -> str:
 
 def _can_be_used(voice: NamedVoice) -> bool:
     in_use = versions_in_use(voice.run.project).get(voice.kind)
-    return voice.kind.gives_sound and voice.part != "base" and voice.source != in_use
+    return voice.part != "base" and voice.source != in_use
 
 
 def _use(voice: NamedVoice) -> None:
     use_voice(voice.run.project, voice.name)
+
+
+def _download(voice: NamedVoice) -> str:
+    check_exported(voice)
+    project = voice.run.project
+    return saving(offer(project, pack(voice.run), f"{project.name}-{voice.run.id}.zip"))
 
 
 def _advised(listen: ListenContext, advice: tuple[Advice, ...]) -> str:

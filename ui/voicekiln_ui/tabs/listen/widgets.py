@@ -24,11 +24,6 @@ SPECTROGRAM_HEIGHT_PX = 230
 SPECTROGRAM_S = 30  # of a long recording, only the opening is drawn
 
 
-def heading(text: str, detail: str = "") -> None:
-    """Neither is a user's text."""
-    gr.HTML(f'<h3 class="listen-heading">{text}</h3>{markup.paragraph(detail, "quiet") if detail else ""}')
-
-
 def version_label(voice: NamedVoice) -> str:
     """An export goes by its checkpoint, so that the label stays true after another is exported."""
     return f"{voice.run.id}, before training" if voice.part == "base" else label_of(voice.source)

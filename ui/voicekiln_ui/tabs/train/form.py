@@ -8,7 +8,7 @@ from voicekiln.contract.recipe import Recipe
 from voicekiln.contract.registry import best_recipe, get_recipe
 from voicekiln.contract.settings import BUDGET_UNITS
 from voicekiln.dataset.checks.health import LEAST_MINUTES, totals
-from voicekiln.dataset.clips import revision
+from voicekiln.dataset.clips import has_clips, revision
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import ACTIVE, Job, job_notes, latest_job, request_stop
 from voicekiln.project.project import Project
@@ -18,7 +18,7 @@ from voicekiln.runs.records import Run, list_runs
 from voicekiln.wording import count, duration
 from voicekiln.workflows.runs import AlreadyTrained, jobs_changing_clips, start_run
 from voicekiln_ui import layout, markup
-from voicekiln_ui.context import PageContext
+from voicekiln_ui.context import PageContext, showing
 from voicekiln_ui.recipe_form import choices, drafts, fields
 from voicekiln_ui.recipe_form.controls import draft_controls, on_draft
 from voicekiln_ui.recipe_form.labels import on_screen
@@ -164,8 +164,8 @@ def add_next_step(app: PageContext) -> None:
         if run := focus.current_run(project):
             status.improve(run)
 
-    def on_current(project: Project, step: str) -> Run | None:
-        return focus.current_run(project) if _next_step(project) == step else None
+    def to_improve(project: Project) -> Run | None:
+        return focus.current_run(project) if _next_step(project) == IMPROVE else None
 
     with at(MAKE):
         _add_start_buttons(app)
@@ -178,12 +178,11 @@ def add_next_step(app: PageContext) -> None:
         app.link("Listen", "listen", variant="primary")
     with at(IMPROVE):
         better = gr.Button("Make my voice better", variant="primary")
-        key = app.poll_for(
-            lambda project: (run := on_current(project, IMPROVE)) and (run.id, revision(project), project.language),
-            lambda project: status.improvement_html(run) if (run := on_current(project, IMPROVE)) else "",
+        app.live(
+            lambda project: status.improvement_html(run) if (run := to_improve(project)) else "",
+            signature=lambda project: (run := to_improve(project)) and (run.id, revision(project), project.language),
         )
-        gr.HTML(f'<div class="vk-live" id="{key}"></div>')
-    _then_show_train(app.on(better.click, improve))
+    app.on(better.click, improve).success(None, js=showing("train"))
 
 
 def _add_start_buttons(app: PageContext) -> None:
@@ -191,7 +190,7 @@ def _add_start_buttons(app: PageContext) -> None:
     for label, is_usual in [("Make my voice", True), ("Start training", False)]:
         seen = app.when(lambda project, wanted=is_usual: bool(_recipe(project).priority) == wanted)
         button = gr.Button(label, variant="primary", elem_classes=seen)
-        _then_show_train(on_draft(app, button.click, lambda project: _start(app, project)))
+        on_draft(app, button.click, lambda project: _start(app, project)).success(None, js=showing("train"))
 
 
 def _start(app: PageContext, project: Project, *, repeat: bool = False) -> None:
@@ -231,11 +230,6 @@ def _changes_text(project: Project) -> str:
 
 
 @cached_per_poll
-def has_clips(project: Project) -> bool:
-    return totals(project).clips > 0
-
-
-@cached_per_poll
 def _next_step(project: Project) -> str | None:
     run = focus.current_run(project)
     if focus.waiting_job(project) or (run and run.status() in ACTIVE):
@@ -252,7 +246,3 @@ def _next_step(project: Project) -> str | None:
 
 def _recipe(project: Project) -> Recipe[Any]:
     return get_recipe(drafts.chosen_recipe(project))
-
-
-def _then_show_train(event: Any) -> None:
-    event.success(None, js="() => { voicekiln.show('train'); }")
