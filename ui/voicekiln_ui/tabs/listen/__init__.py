@@ -78,13 +78,13 @@ def _side_pane(listen: ListenContext) -> None:
     exported = listen.when(lambda voice: voice.is_exported)
     with layout.buttons():
         use = gr.Button("Use this version", size="md", elem_classes=listen.when(_can_be_used))
-        download = gr.Button("Download the voice", size="md", elem_classes=exported)
+        download = gr.Button("Download the voice", size="md", elem_classes=exported, interactive=False)
         for label, tab, advice in [
             ("Add recordings", "dataset", (Advice.RECORD_MORE, Advice.QUIETER_ROOM)),
             ("Go to Train", "train", (Advice.TRAIN_LONGER,)),
         ]:
             listen.app.link(label, tab, size="md", elem_classes=_advised(listen, advice))
-    listen.draw(lambda voice: f"Download the {voice.kind.noun}", [download])
+    listen.draw(lambda voice: gr.update(value=f"Download the {voice.kind.noun}", interactive=True), [download])
     listen.on(download.click, _download, outputs=[listen.app.download])
     listen.on(use.click, _use)
 

@@ -23,9 +23,9 @@ def build(listen: ListenContext, delivery: DeliveryForm) -> None:
     app = listen.app
     text = gr.Textbox(label="Text to speak", lines=3, max_lines=8, elem_id="listen-text")
     with layout.buttons():
-        speak = gr.Button("Speak", variant="primary", elem_id="listen-speak")
+        speak = gr.Button("Speak", variant="primary", elem_id="listen-speak", interactive=False)
         show_words = gr.Button("Show the words it will say", size="md")
-    word_list, remark = gr.HTML(elem_id="listen-words"), gr.HTML()
+    word_list, remark = gr.HTML(elem_id="listen-words", max_height=170), gr.HTML()
     with gr.Row(elem_id="listen-voices"):
         with gr.Column(min_width=220, elem_classes="listen-sound"):
             tuned = player("Your voice", autoplay=True, elem_id="listen-tuned")
@@ -87,6 +87,7 @@ def build(listen: ListenContext, delivery: DeliveryForm) -> None:
     listen.on(spoken.change, say_as_before, [spoken, *delivery.inputs], [base, base_text], trigger_mode="always_last")
     listen.on_speaking([show_words.click], list_words, [text], [word_list])
     text.change(None, None, word_list, js="() => ''")
+    listen.draw(lambda _: gr.update(interactive=True), [speak])  # once the version and the text are there
     listen.draw(suggest, [text, real, real_text, suggested_for], [text, suggested_for])
     app.on(wav.click, lambda project, take: save(project, take, ".wav"), [spoken], [app.download])
     app.on(mp3.click, lambda project, take: save(project, take, ".mp3"), [spoken], [app.download])
