@@ -10,14 +10,18 @@ from tests.support.training import last_weights, train_here
 from voicekiln.audio.suppression import taken_away
 from voicekiln.contract.task import StepInfo
 from voicekiln.errors import InputError
-from voicekiln.recipes.piper import vits_task
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.decoder_losses import Crops, dynamics_loss, sound_losses, spectra_of
+from voicekiln.recipes.piper.decoder_losses import (
+    Crops,
+    SpectrogramDiscriminators,
+    dynamics_loss,
+    sound_losses,
+    spectra_of,
+)
 from voicekiln.recipes.piper.decoder_task import EARLY_SHARE, LOSS_WEIGHTS
-from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
-from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
-from voicekiln.recipes.piper.pitch import LatentPitchProbe
+from voicekiln.recipes.piper.pitch import LatentPitchProbe, PitchHead, intonation_losses
 from voicekiln.recipes.piper.task import PRIOR_BIAS
+from voicekiln.recipes.piper.vits import task as vits_task
 from voicekiln.runs.history import curve
 
 RATE = 22050
@@ -35,7 +39,12 @@ def hiss(level, seed):
 
 
 def losses(generated, real, *, of_base=None, background=None, top_hz=RATE / 2):
-    crops = Crops(generated, generated if of_base is None else of_base, real, background)
+    crops = Crops(
+        generated,
+        generated if of_base is None else of_base,
+        real,
+        None if background is None else generated + background,
+    )
     return sound_losses(spectra_of(crops, torch.tensor([top_hz]), RATE), RATE)
 
 
@@ -202,7 +211,7 @@ def test_the_pitch_head_merges_into_the_priors_mean_alone():
 
 
 def test_melody_is_the_width_of_the_voiced_pitch_wherever_its_peaks_fall(monkeypatch):
-    monkeypatch.setattr("voicekiln.recipes.piper.intonation.PROBE_WIDENING", 1)
+    monkeypatch.setattr("voicekiln.recipes.piper.pitch.PROBE_WIDENING", 1)
     wanted = torch.tensor([[[5.0, 5.2, 0, 4.8, 5.4, 4.6]]])
     voiced = (wanted > 0).float()
     elsewhere = intonation_losses(torch.tensor([[[5.4, 4.6, 9, 5.0, 4.8, 5.2]]]) + math.log(2), wanted, voiced)

@@ -19,11 +19,10 @@ from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.alignment import maximum_path
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoding import decode
-from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.recipe import PiperRecipe
-from voicekiln.recipes.piper.spectral import distances
 from voicekiln.recipes.piper.task import PRIOR_BIAS
-from voicekiln.recipes.piper.vits_task import duration_loss
+from voicekiln.recipes.piper.vits.discriminators import Discriminators
+from voicekiln.recipes.piper.vits.losses import distances, duration_loss
 from voicekiln.recipes.piper.wavenet import flow_forward, flow_reverse
 from voicekiln.runs.plan import Request, plan_run
 from voicekiln.tokenizers.cache import tokenize
@@ -93,15 +92,15 @@ def test_the_export_speaks_as_the_tuned_network_does(stocked_project, tiny_setti
 
 @pytest.mark.parametrize("text_encoder", ["frozen", "trained"])
 def test_long_clips_train_on_a_window_the_same_in_any_batch(stocked_project, tiny_settings, monkeypatch, text_encoder):
-    monkeypatch.setattr("voicekiln.recipes.piper.vits_task.WHOLE_FRAMES", 110)  # the clips have 94 to 142
-    monkeypatch.setattr("voicekiln.recipes.piper.vits_task.WINDOW_FRAMES", 60)
+    monkeypatch.setattr("voicekiln.recipes.piper.vits.task.WHOLE_FRAMES", 110)  # the clips have 94 to 142
+    monkeypatch.setattr("voicekiln.recipes.piper.vits.task.WINDOW_FRAMES", 60)
     engine = engine_for(stocked_project, tiny_settings() | VITS | {"text_encoder": text_encoder})
     together, apart = (engine.evaluate(engine.stage.training, StepInfo(0, 0), size) for size in (11, 1))
     assert together == pytest.approx(apart, rel=1e-4)
 
 
 def test_the_voice_keeps_its_share_of_each_parts_change(stocked_project, tiny_settings, monkeypatch):
-    monkeypatch.setattr("voicekiln.recipes.piper.vits_task.FULL_DRIFT_STEPS", 0.5)  # a quarter of the 2 steps
+    monkeypatch.setattr("voicekiln.recipes.piper.vits.task.FULL_DRIFT_STEPS", 0.5)  # a quarter of the 2 steps
     changes = {"learning_rate": 0.01, "averaging": 0, "flow_share": 0.25, "discriminators": "small"}
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
     base, saved = Base.open(run.settings.base).network().state_dict(), last_weights(run)

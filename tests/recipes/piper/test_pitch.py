@@ -13,13 +13,11 @@ from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.pitch import (
     HIGHEST_SHIFT,
-    SEMITONE,
     LatentPitchProbe,
     least_pitch_outliers,
-    revised_gap,
-    shift_for,
 )
 from voicekiln.recipes.piper.task import PRIOR_BIAS
+from voicekiln.recipes.piper.vits.task import SEMITONE, revised_gap, shift_for
 from voicekiln.runs.plan import Request, plan_run
 from voicekiln.training.stage_data import TokenizedSplits
 

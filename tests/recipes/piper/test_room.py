@@ -7,7 +7,7 @@ from tests.dataset.test_room import dry, with_noise
 from voicekiln.audio.levels import rms
 from voicekiln.progress import SILENT
 from voicekiln.recipes.piper.recipe import PiperRecipe
-from voicekiln.recipes.piper.spectral import distances
+from voicekiln.recipes.piper.vits.losses import distances
 from voicekiln.runs.plan import Request, plan_run
 
 RECIPE = PiperRecipe()

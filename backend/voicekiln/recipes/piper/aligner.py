@@ -10,8 +10,7 @@ from voicekiln.recipes.piper.alignment import MonotonicAlignmentSearch
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.network import Network
 from voicekiln.recipes.piper.pitch import FEWEST_VOICED_FRAMES, LatentPitchProbe, within_reach
-from voicekiln.recipes.piper.posterior import Posterior
-from voicekiln.recipes.piper.spectral import magnitudes
+from voicekiln.recipes.piper.posterior import Posterior, magnitudes
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.wavenet import flow_forward
 from voicekiln.tokenizers.cache import Tokens
@@ -41,7 +40,7 @@ class Aligner:
         path = MonotonicAlignmentSearch(heard, mean, log_deviation, sizes).paths()[0]
         seeded = np.random.default_rng(tokens["ids"])
         noise = torch.from_numpy(seeded.standard_normal(heard.shape, np.float32)).to(self._device)
-        sample = mean[:, :, path] + noise * log_deviation[:, :, path].exp() * self._base.noise_scale
+        sample = mean[:, :, path] + noise * log_deviation[:, :, path].exp() * self._base.scales.noise
         latent, pitches = self._at_pitch(sample, tokens["pitch"])
         recorded = stored_audio({"audio": tokens.get("recorded", tokens["audio"])})
         return pitches | {

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from piper import PhonemeType, PiperConfig
 
@@ -21,6 +21,12 @@ from voicekiln.text.languages import is_american_spanish
 if TYPE_CHECKING:  # torch is slow to import, and speaking a published voice does not need it
     from voicekiln.recipes.piper.checkpoint import TrainingCheckpoint
     from voicekiln.recipes.piper.network import Network
+
+
+class Scales(NamedTuple):
+    noise: float
+    duration_noise: float
+    length: float
 
 
 @dataclass(frozen=True)
@@ -110,8 +116,9 @@ class Base:
         return self.config["audio"]["sample_rate"]
 
     @property
-    def noise_scale(self) -> float:
-        return self.config.get("inference", {}).get("noise_scale", 0.667)
+    def scales(self) -> Scales:
+        given = self.config.get("inference", {})
+        return Scales(given.get("noise_scale", 0.667), given.get("noise_w", 0.8), given.get("length_scale", 1))
 
     @property
     def region(self) -> str:

@@ -10,23 +10,31 @@ import numpy as np
 import torch
 from scipy.signal import butter, sosfiltfilt
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn import functional
 
 from voicekiln.audio.suppression import taken_away
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo
 from voicekiln.dataset.clip_audio import typical
+from voicekiln.recipes.finetune.crops import crop_frames, usable_top_hz, window_starts
 from voicekiln.recipes.finetune.ema import update_ema
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.decoder_losses import Crops, dynamics_loss, sound_losses, spectra_of
-from voicekiln.recipes.piper.discriminators import SpectrogramDiscriminators
+from voicekiln.recipes.piper.decoder_losses import (
+    Crops,
+    SpectrogramDiscriminators,
+    dynamics_loss,
+    sound_losses,
+    spectra_of,
+)
 from voicekiln.recipes.piper.export import EMA_PREFIX
-from voicekiln.recipes.piper.intonation import PitchHead, intonation_losses
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
 from voicekiln.recipes.piper.pitch import (
     MISREAD_LOG_PITCH,
+    PitchHead,
     far_frames,
+    intonation_losses,
     least_pitch_outliers,
+    merged_head,
     usual_pitch_hz,
     within_reach,
 )
@@ -41,7 +49,7 @@ from voicekiln.recipes.piper.task import (
     take,
 )
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
-from voicekiln.tokenizers.cache import Example
+from voicekiln.tokenizers.cache import Example, Tokens
 
 LOSS_WEIGHTS = {"envelope": 30.0, "peaks": 100.0, "texture": 60.0, "contrast": 200.0, "harmonics": 50.0}
 LOSS_WEIGHTS |= {"tones": 0.05, "dynamics": 4.0, "offset": 3.0, "pitch": 1.0, "melody": 4.0}
@@ -54,7 +62,6 @@ EARLY_SHARE, FULL_DRIFT_STEPS = 0.8, 1000
 BACKGROUND_GAIN = 0.8  # cleaning takes faint speech too. With less the voice learns the room, and with more it thins
 DURATION_EVERY_STEPS, DURATION_IDS = 4, 96  # the predictor is slow to run, and the pace is learned in few steps
 PAUSE_FRAMES = 16  # beyond its predicted length, from which a phoneme is taken to hold a pause that the text lacks
-USABLE_BAND, LEAST_TOP_HZ = 0.96, 3000  # of the bandwidth, short of a resampler's slope
 RUMBLE_HZ = 50
 PRIOR_WEIGHT = "enc_p.proj.weight"
 
@@ -119,7 +126,12 @@ class DecoderTask(PiperTask):
 
     def restart_from_exported(self) -> None:
         super().restart_from_exported()
-        self.pitch_head.read_from(self.ema_network.enc_p.proj, self.network.enc_p.proj, self.pitch_direction)
+        weight, bias = self._exported_head()
+        if bias.any():
+            self.pitch_head.load_state_dict({"weight": weight, "bias": bias})
+
+    def _exported_head(self) -> tuple[Tensor, Tensor]:
+        return merged_head(self.ema_network.enc_p.proj, self.network.enc_p.proj, self.pitch_direction)
 
     def _share(self, name: str, step: int) -> tuple[Tensor, float] | None:
         if name not in self._early:
@@ -127,20 +139,17 @@ class DecoderTask(PiperTask):
         share = EARLY_SHARE * min(1.0, FULL_DRIFT_STEPS / (step + 1)) ** 0.5
         return self.base_decoder.get_parameter(name.removeprefix("dec.")), share
 
-    def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
-        rows = [self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)]
-        return {name: pad_sequence([row[name] for row in rows], batch_first=True) for name in rows[0]}
-
     def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         text = batch["text"].float().mT
         crops = self._crops(batch)
         with torch.autocast(text.device.type, enabled=False):
             spectra = spectra_of(crops, batch["top_hz"][:, 0], self.base.rate)
             metrics = sound_losses(spectra, self.base.rate)
-            if crops.background is not None:
+            if crops.in_room is not None:
                 metrics["dynamics"] = dynamics_loss(spectra, self.base.rate)
             metrics["offset"] = crops.generated.mean(dim=2).abs().mean() / STORED_RMS
-            spoken = batch["base_pitch"][:, None] + take(self.pitch_head(text), batch["phoneme_of_frame"])
+            shifts = self.pitch_head(text) if self.training else functional.conv1d(text, *self._exported_head())
+            spoken = batch["base_pitch"][:, None] + take(shifts, batch["phoneme_of_frame"])
             metrics |= intonation_losses(spoken, batch["wanted_pitch"][:, None], batch["voiced"][:, None])
         terms = {name: LOSS_WEIGHTS[name] * metrics[name] for name in metrics}
         objective = torch.stack(list(terms.values())).sum()
@@ -157,36 +166,35 @@ class DecoderTask(PiperTask):
         return Losses(objective, metrics)
 
     def _crops(self, batch: Batch) -> Crops:
-        generated = self.network.decode(batch["latent"].flatten(0, 1).float().mT)
+        generated = self.measured_network.decode(batch["latent"].flatten(0, 1).float().mT)
         generated = generated.view_as(batch["audio"]) * STORED_RMS / self.level
-        return Crops(generated, batch["base_audio"], batch["audio"], batch.get("background"))
+        in_room = generated + batch["background"] if "background" in batch else None
+        return Crops(generated, batch["base_audio"], batch["audio"], in_room)
 
     def _pace_loss(self, text: Tensor, batch: Batch) -> Tensor:
         window = batch["duration_window"]
         aligned_frames = take(batch["durations"][:, None].float(), window)
         mask = length_mask((batch["durations"] > 0).sum(dim=1), window.shape[1])
-        noise = batch["duration_noise"].mT * self.base.config.get("inference", {}).get("noise_w", 0.8)
+        noise = batch["duration_noise"].mT * self.base.scales.duration_noise
         # Speaking rounds each duration up, which adds half a frame on average.
-        predicted = (self.network.log_durations(take(text, window), mask, noise).exp() + 0.5) * mask
+        predicted = (self.measured_network.log_durations(take(text, window), mask, noise).exp() + 0.5) * mask
         spoken = aligned_frames.minimum(predicted.detach() + PAUSE_FRAMES) * mask
         return (predicted.sum(dim=2) / spoken.sum(dim=2)).log().abs().mean()
 
-    def _row(self, example: Example, rng: np.random.Generator) -> Batch:
+    def _row(self, example: Example, rng: np.random.Generator) -> Tokens:
         tokens, length = example.tokens(), self.settings.segment_frames
         durations, frames = tokens["durations"], len(tokens["pitch"])
         tries = rng.integers(max(frames - length, 0) + 1, size=(self.settings.segments, SEGMENT_TRIES))
         starts = np.array([least_pitch_outliers(each, length, tokens["pitch"], self._usual_hz) for each in tries])
-        places = (starts[:, None] + np.arange(length)).clip(max=frames - 1)
+        places = crop_frames(starts, length, frames)
         ids = min(len(durations), DURATION_IDS)
-        # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
-        first_id = np.clip(rng.integers(-ids // 2, len(durations) - ids // 2), 0, len(durations) - ids)
         voiced = np.isfinite(tokens["wanted_pitch"])
         if "recorded" in tokens and self._usual_hz:  # or the melody would widen to match misread frames
             voiced &= ~far_frames(tokens["pitch"], self._usual_hz, MISREAD_LOG_PITCH)
         arrays = {
             "text": tokens["text"],
             "durations": durations,
-            "duration_window": np.arange(first_id, first_id + ids),
+            "duration_window": window_starts(len(durations), ids, rng) + np.arange(ids),
             "duration_noise": rng.standard_normal((ids, 2), np.float32),
             "phoneme_of_frame": np.repeat(np.arange(len(durations)), durations),
             "voiced": voiced.astype(np.float32),
@@ -194,7 +202,7 @@ class DecoderTask(PiperTask):
             "wanted_pitch": np.nan_to_num(tokens["wanted_pitch"]),
             "latent": tokens["latent"][places],
             "base_audio": tokens["base_audio"].reshape(-1, HOP)[places].reshape(len(starts), -1).astype(np.float32),
-            "top_hz": (tokens["bandwidth_hz"] * USABLE_BAND).clip(LEAST_TOP_HZ),
+            "top_hz": usable_top_hz(tokens["bandwidth_hz"]),
         }
         for kind in (kind for kind in SOUNDS if kind in tokens):
             segments = stored_audio({"audio": tokens[kind].reshape(-1, HOP)[places].reshape(len(starts), -1)})
@@ -202,4 +210,4 @@ class DecoderTask(PiperTask):
         if "recorded" in arrays:
             cleaned, arrays["audio"] = arrays["audio"], arrays.pop("recorded")
             arrays["background"] = BACKGROUND_GAIN * taken_away(arrays["audio"], cleaned, self.base.rate)
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+        return arrays

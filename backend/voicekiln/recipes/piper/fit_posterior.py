@@ -25,8 +25,7 @@ from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
 from voicekiln.recipes.piper.phonemes import Phonemizer
 from voicekiln.recipes.piper.pitch import LatentPitchProbe, usual_pitch_hz, within_reach
-from voicekiln.recipes.piper.posterior import FittedPosterior, Posterior, inherited_posterior
-from voicekiln.recipes.piper.spectral import BINS, magnitudes
+from voicekiln.recipes.piper.posterior import BINS, FittedPosterior, Posterior, inherited_posterior, magnitudes
 
 SPEECH_FRAMES_PER_STEP = 46  # 8 minutes for 900 steps
 LEVEL_STEPS = 30  # 16 seconds are enough to tell how loud a base is

@@ -3,7 +3,6 @@
 The spectral losses forgive a wrong pitch, and on their own leave a voice near its base's.
 """
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -11,12 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from voicekiln.recipes.finetune.losses import mean_per_clip, melody_loss
+
 LOWEST_SHIFT, HIGHEST_SHIFT = -0.45, 0.7  # in log pitch, as all shifts are; the English bases follow about this far
-SEMITONE = math.log(2) / 12
 OUTLIER_LOG_PITCH = 0.38  # 6½ semitones
 MISREAD_LOG_PITCH = 0.55  # 9½ semitones: in noise, likelier an octave error or another sound than the speaker
 FEWEST_VOICED_FRAMES = 10
-LEAST_GAIN = 0.1  # of a correction: one sentence's pitch is a semitone or so from the voice's
+PROBE_WIDENING = 1.3  # the probe's own errors make the melody that it reads wider than the one that is spoken
 
 
 class LatentPitchProbe(nn.Module):
@@ -81,22 +81,6 @@ def within_reach(shift: float) -> float:
     return min(max(shift, LOWEST_SHIFT), HIGHEST_SHIFT)
 
 
-def shift_for(gap: float) -> float:
-    """The last semitone is left. Other sentences alone move a voice's pitch that far, so closing it can overshoot."""
-    return within_reach(math.copysign(max(abs(gap) - SEMITONE, 0), gap))
-
-
-def revised_gap(gap: float, measured_hz: float, wanted_hz: float, num_measurements: int) -> float:
-    """How far the unshifted voice is below the recordings, when measured at `shift_for(gap)`.
-
-    At first it is the mean of all measurements, and later their EMA, since training moves the pitch too.
-    """
-    measured_gap = shift_for(gap) + float(
-        np.clip(math.log(wanted_hz / measured_hz), -OUTLIER_LOG_PITCH, OUTLIER_LOG_PITCH)
-    )
-    return gap + max(1 / num_measurements, LEAST_GAIN) * (measured_gap - gap)
-
-
 def least_pitch_outliers(starts: np.ndarray, length: int, pitch_hz: np.ndarray, usual_hz: float | None) -> int:
     """Of these crops, the first with the fewest frames far from the median F0.
 
@@ -106,3 +90,43 @@ def least_pitch_outliers(starts: np.ndarray, length: int, pitch_hz: np.ndarray, 
         return int(starts[0])
     far = far_frames(pitch_hz, usual_hz, OUTLIER_LOG_PITCH)
     return int(min(starts, key=lambda start: 16 * far[start : start + length].sum() // length))  # a few are misread
+
+
+class PitchHead(nn.Module):
+    """Linear in the text encoder's output, as the prior's mean is, so that it can be merged into that layer."""
+
+    def __init__(self, width: int, shift: float) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(1, width, 1))
+        self.bias = nn.Parameter(torch.tensor([shift]))
+
+    def forward(self, text: Tensor) -> Tensor:
+        """(batch, width, ids) -> (batch, 1, ids), in log pitch."""
+        return functional.conv1d(text, self.weight, self.bias).float()
+
+    def merged_into(self, projection: nn.Conv1d, direction: Tensor) -> tuple[Tensor, Tensor]:
+        """The weight and bias of the prior's projection, with its mean shifted along `direction`."""
+        assert projection.bias is not None
+        direction = functional.pad(direction, (0, len(direction)))  # the prior's deviation stays
+        return projection.weight + direction[:, None, None] * self.weight, projection.bias + direction * self.bias
+
+
+def merged_head(merged: nn.Conv1d, projection: nn.Conv1d, direction: Tensor) -> tuple[Tensor, Tensor]:
+    """The reverse of `PitchHead.merged_into`: the head's weight and bias, which are 0 where nothing was merged."""
+    weight, bias = (
+        torch.tensordot(direction, (one - other)[: len(direction)], 1)[None] / direction.square().sum().clamp(min=1e-12)
+        for one, other in zip(merged.parameters(), projection.parameters(), strict=True)
+    )
+    return weight, bias
+
+
+def intonation_losses(spoken: Tensor, wanted: Tensor, voiced: Tensor) -> dict[str, Tensor]:
+    """Between log pitches, (batch, 1, frames)."""
+
+    def centred(pitch: Tensor) -> Tensor:
+        return pitch - (pitch * voiced).sum(dim=2, keepdim=True) / voiced.sum(dim=2, keepdim=True).clamp(min=1)
+
+    return {
+        "pitch": mean_per_clip((spoken - wanted).abs(), voiced),
+        "melody": melody_loss(centred(spoken), centred(wanted) * PROBE_WIDENING, voiced),
+    }

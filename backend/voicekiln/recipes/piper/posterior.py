@@ -5,11 +5,24 @@ import warnings
 import torch
 from piper.train.vits.modules import WN
 from torch import Tensor, nn
+from torch.nn import functional
 
 from voicekiln.recipes.piper.checkpoint import TrainingCheckpoint
-from voicekiln.recipes.piper.layers import not_a_voice
-from voicekiln.recipes.piper.spectral import BINS
+from voicekiln.recipes.piper.layers import HOP, not_a_voice
 from voicekiln.recipes.piper.wavenet import as_batch, as_rows, pointwise, wavenet
+
+FFT_SIZE = 1024
+BINS = FFT_SIZE // 2 + 1
+
+
+def magnitudes(audio: Tensor, fft_size: int = FFT_SIZE) -> Tensor:
+    """(batch, samples) -> (batch, bins, frames). Padded with zeros, so a clip reads the same in any batch."""
+    hop = fft_size * HOP // FFT_SIZE
+    margin = (fft_size - hop) // 2
+    window = torch.hann_window(fft_size, device=audio.device)
+    padded = functional.pad(audio.float(), (margin, margin))
+    spectrum = torch.stft(padded, fft_size, hop, window=window, center=False, return_complex=True)
+    return (spectrum.real.square() + spectrum.imag.square() + 1e-6).sqrt()
 
 
 class Posterior(nn.Module):

@@ -128,7 +128,7 @@ class PiperRecipe(Recipe[PiperSettings]):
 
     def task(self, context: Context[PiperSettings], stage: str, examples: Sequence["Example"]) -> "Task":
         from voicekiln.recipes.piper.decoder_task import DecoderTask
-        from voicekiln.recipes.piper.vits_task import VitsTask
+        from voicekiln.recipes.piper.vits.task import VitsTask
 
         base, settings = _reading(_base(context), context), context.settings
         if (record := _base_record(context)) and not _recorded(record):

@@ -1,6 +1,7 @@
 """What Piper's two training methods share: the exported EMA and its samples."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, StepInfo, Task
+from voicekiln.recipes.finetune.crops import padded_batch
 from voicekiln.recipes.finetune.ema import restart_from_ema, update_ema
 from voicekiln.recipes.layers import sequence_mask
 from voicekiln.recipes.piper.base import Base
@@ -17,7 +19,7 @@ from voicekiln.recipes.piper.network import Network
 from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.voice import at_listening_level
 from voicekiln.text.normalize import spoken_text
-from voicekiln.tokenizers.cache import Example
+from voicekiln.tokenizers.cache import Example, Tokens
 
 SEGMENT_TRIES = 6  # random crops; the one with the fewest pitch outliers is trained on
 SOUNDS = ("audio", "recorded")  # only clips whose room was removed have the second
@@ -31,6 +33,11 @@ class PiperTask(Task):
         super().__init__()
         self.base, self.settings, self.network = base, settings, network
         self.ema_network = copy.deepcopy(network, {id(module): module for module in frozen}).requires_grad_(False)
+
+    @property
+    def measured_network(self) -> Network:
+        """Validation measures the weights that would be exported."""
+        return self.network if self.training else self.ema_network
 
     def learned_tensors(self) -> dict[str, Tensor]:
         ema = {EMA_PREFIX + name: tensor for name, tensor, _ in self._ema_pairs()}
@@ -49,6 +56,9 @@ class PiperTask(Task):
             if name != PRIOR_BIAS:  # whose EMA holds the pitch shift too
                 restart_from_ema(live, ema, *self._share(name, 0) or ())
 
+    def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
+        return padded_batch([self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)])
+
     def loss_denominator(self, batch: Batch) -> float:
         return len(batch["audio"])
 
@@ -61,18 +71,16 @@ class PiperTask(Task):
         return {"speech": at_listening_level(np.concatenate(pieces), self.base.rate)}
 
     def _speak(self, ids: list[int]) -> np.ndarray:
-        scales = self.base.config.get("inference", {})
-        latent = self.ema_network.sample_latent(
-            torch.as_tensor(ids, device=next(self.parameters()).device),
-            self.base.noise_scale,
-            scales.get("noise_w", 0.8),
-            scales.get("length_scale", 1),
-        )
+        on_device = torch.as_tensor(ids, device=next(self.parameters()).device)
+        latent = self.ema_network.sample_latent(on_device, *self.base.scales)
         return self.ema_network.decode(latent)[0].cpu().numpy()
 
     def _ema_pairs(self) -> list[tuple[str, Tensor, Tensor]]:
         pairs = zip(self.ema_network.named_parameters(), self.network.parameters(), strict=True)
         return [(name, ema, live) for (name, ema), live in pairs if live.requires_grad]
+
+    def _row(self, example: Example, rng: np.random.Generator) -> Tokens:
+        raise NotImplementedError
 
     def _share(self, name: str, step: int) -> tuple[Tensor, float] | None:
         """If the voice takes only a share of this weight's change: the base's weight, and that share."""
@@ -95,7 +103,3 @@ def length_mask(lengths: Tensor, longest: int) -> Tensor:
 def take(values: Tensor, places: Tensor) -> Tensor:
     """(batch, width, time) at (batch, places)."""
     return values.gather(2, places[:, None].expand(-1, values.shape[1], -1))
-
-
-def mean_per_clip(values: Tensor, mask: Tensor) -> Tensor:
-    return ((values * mask).sum(dim=2) / mask.sum(dim=2).clamp(min=1)).mean()

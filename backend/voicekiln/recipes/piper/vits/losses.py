@@ -1,4 +1,4 @@
-"""Spectrograms with gradients, and the distances that the vits method trains the decoder on."""
+"""The vits method's losses on the sound and on the durations."""
 
 from functools import cache
 
@@ -7,24 +7,24 @@ from torch import Tensor
 from torch.nn import functional
 
 from voicekiln.audio.spectra import mel_filters
-from voicekiln.recipes.finetune.losses import ranked_patches
-from voicekiln.recipes.piper.layers import HOP
+from voicekiln.recipes.finetune.losses import PATCHES, mean_per_clip, ranked_patches
+from voicekiln.recipes.piper.network import Network
+from voicekiln.recipes.piper.posterior import FFT_SIZE, magnitudes
 
-FFT_SIZE = 1024
-BINS = FFT_SIZE // 2 + 1
-PATCHES = {128: (2, 8), FFT_SIZE: (16, 1), 2048: (32, 1)}  # by FFT size, bins and frames: 345 Hz by about 12 ms
 PEAK_POWER = 0.8  # nearly linear, so that the loud formants that tell a speaker count most
 USUAL_MEL_PER_RMS = 0.4
+UNEXPLAINED_FRAMES = 8
 
 
-def magnitudes(audio: Tensor, fft_size: int = FFT_SIZE) -> Tensor:
-    """(batch, samples) -> (batch, bins, frames). Padded with zeros, so a clip reads the same in any batch."""
-    hop = fft_size * HOP // FFT_SIZE
-    margin = (fft_size - hop) // 2
-    window = torch.hann_window(fft_size, device=audio.device)
-    padded = functional.pad(audio.float(), (margin, margin))
-    spectrum = torch.stft(padded, fft_size, hop, window=window, center=False, return_complex=True)
-    return (spectrum.real.square() + spectrum.imag.square() + 1e-6).sqrt()
+def duration_loss(network: Network, text: Tensor, noise: Tensor, aligned_frames: Tensor, mask: Tensor) -> Tensor:
+    """The predictor's training half is not in the file, so its predictions are regressed on the aligned durations."""
+    # Speaking rounds each duration up, which adds half a frame on average.
+    predicted = network.log_durations(text, mask, noise).exp() + 0.5
+    each = functional.smooth_l1_loss(predicted.log(), aligned_frames.clamp(min=1).log(), reduction="none")
+    # A pause that the text does not show cannot be predicted, and to make up for it would slow every word.
+    explained = aligned_frames.minimum(predicted.detach() + UNEXPLAINED_FRAMES)
+    total = ((predicted * mask).sum(dim=2) / explained.sum(dim=2)).log().abs()
+    return mean_per_clip(each, mask) + total.mean()
 
 
 def log_mel(spectra: Tensor, rate: int) -> Tensor:

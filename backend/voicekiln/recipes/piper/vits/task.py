@@ -1,6 +1,7 @@
 """The vits method: VITS's objective on the posterior encoder's latents, with spectral losses that do not blur."""
 
 import copy
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -8,21 +9,26 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
 from voicekiln.audio.levels import amplify
 from voicekiln.audio.pitch import pitch_track_hz
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo
 from voicekiln.dataset.clip_audio import typical
+from voicekiln.recipes.finetune.crops import window_starts
+from voicekiln.recipes.finetune.losses import mean_per_clip
 from voicekiln.recipes.piper.alignment import MonotonicAlignmentSearch
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.discriminators import Discriminators
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
-from voicekiln.recipes.piper.pitch import LatentPitchProbe, least_pitch_outliers, revised_gap, shift_for, usual_pitch_hz
-from voicekiln.recipes.piper.posterior import Posterior
+from voicekiln.recipes.piper.pitch import (
+    OUTLIER_LOG_PITCH,
+    LatentPitchProbe,
+    least_pitch_outliers,
+    usual_pitch_hz,
+    within_reach,
+)
+from voicekiln.recipes.piper.posterior import Posterior, magnitudes
 from voicekiln.recipes.piper.settings import PiperSettings
-from voicekiln.recipes.piper.spectral import distances, magnitudes
 from voicekiln.recipes.piper.task import (
     PRIOR_BIAS,
     SEGMENT_TRIES,
@@ -31,12 +37,13 @@ from voicekiln.recipes.piper.task import (
     early_layers,
     late_layers,
     length_mask,
-    mean_per_clip,
     take,
 )
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
+from voicekiln.recipes.piper.vits.discriminators import Discriminators
+from voicekiln.recipes.piper.vits.losses import distances, duration_loss
 from voicekiln.recipes.piper.wavenet import flow_forward
-from voicekiln.tokenizers.cache import Example
+from voicekiln.tokenizers.cache import Example, Tokens
 
 WHOLE_FRAMES = 430  # of a longer clip only a window gets gradients, so that long clips do not slow the steps
 WINDOW_FRAMES = 200
@@ -48,19 +55,9 @@ FULL_DRIFT_STEPS = 200
 ADVERSARIAL_WARMUP_STEPS = 1000  # linear warm-up of the adversarial weight, for discriminators from scratch
 WINDOW_TRIES = 4
 PITCH_MEASUREMENT_STEPS = 10  # between the sentences by which the voice's pitch is corrected
+LEAST_GAIN = 0.1  # of a correction: one sentence's pitch is a semitone or so from the voice's
+SEMITONE = math.log(2) / 12
 DURATION_NOISE = 0.2
-UNEXPLAINED_FRAMES = 8
-
-
-def duration_loss(network: Network, text: Tensor, noise: Tensor, aligned_frames: Tensor, mask: Tensor) -> Tensor:
-    """The predictor's training half is not in the file, so its predictions are regressed on the aligned durations."""
-    # Speaking rounds each duration up, which adds half a frame on average.
-    predicted = network.log_durations(text, mask, noise).exp() + 0.5
-    each = functional.smooth_l1_loss(predicted.log(), aligned_frames.clamp(min=1).log(), reduction="none")
-    # A pause that the text does not show cannot be predicted, and to make up for it would slow every word.
-    explained = aligned_frames.minimum(predicted.detach() + UNEXPLAINED_FRAMES)
-    total = ((predicted * mask).sum(dim=2) / explained.sum(dim=2)).log().abs()
-    return mean_per_clip(each, mask) + total.mean()
 
 
 class VitsTask(PiperTask):
@@ -128,11 +125,11 @@ class VitsTask(PiperTask):
         self.ema_network.get_parameter(PRIOR_BIAS).copy_(self.network.get_parameter(PRIOR_BIAS) + shift)
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
-        rows = [self._row(example, draw) for example, draw in zip(examples, rngs, strict=True)]
-        batch = {name: pad_sequence([row[name] for row in rows], batch_first=True) for name in rows[0]}
+        batch = super().collate(examples, rngs, step_info)
         return batch | {name: batch[name].mT for name in ("text", "noise", "duration_noise") if name in batch}
 
     def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
+        network = self.measured_network
         frames, ids, in_window = batch["sizes"].unbind(dim=1)
         spectra, window = magnitudes(batch["audio"]), batch["window"]
         mask, text_mask = length_mask(frames, spectra.shape[2]), length_mask(ids, batch["ids"].shape[1])
@@ -140,8 +137,8 @@ class VitsTask(PiperTask):
         latent, latent_log_deviation, flowed = self._encode_posterior(
             take(spectra, window), take(batch["noise"], window), window_mask
         )
-        text = self.network.enc_p(batch["ids"], ids)[0] if self.tunes_text else batch["text"]
-        mean, log_deviation = self.network.prior(text)
+        text = network.enc_p(batch["ids"], ids)[0] if self.tunes_text else batch["text"]
+        mean, log_deviation = network.prior(text)
         with torch.no_grad():
             whole = (
                 flowed if spectra.shape[2] <= WHOLE_FRAMES else self._encode_posterior(spectra, batch["noise"], mask)[2]
@@ -158,7 +155,7 @@ class VitsTask(PiperTask):
         divergence = log_deviation - latent_log_deviation - 0.5 + ((flowed - mean) / log_deviation.exp()).square() / 2
         metrics["kl"] = mean_per_clip(divergence.sum(dim=1, keepdim=True), window_mask)
         aligned_frames = torch.zeros_like(text_mask).scatter_add(2, phoneme_of_frame[:, None], mask)
-        metrics["duration"] = duration_loss(self.network, text, batch["duration_noise"], aligned_frames, text_mask)
+        metrics["duration"] = duration_loss(network, text, batch["duration_noise"], aligned_frames, text_mask)
 
         # Without the adversarial terms: the discriminators keep changing, so those cannot be compared over time.
         metrics["loss"] = torch.stack([weight * metrics[name] for name, weight in LOSS_WEIGHTS.items()]).sum()
@@ -178,26 +175,24 @@ class VitsTask(PiperTask):
             self.pitch_gap.fill_(revised_gap(self.pitch_gap.item(), measured_hz, self._usual_hz, num_measurements))
 
     @torch.no_grad()
-    def _encode_text(self, ids: tuple[int, ...]) -> Tensor:
-        return self.network.encode_text(torch.tensor(ids, device=self.level.device)).T.cpu()
+    def _encode_text(self, ids: tuple[int, ...]) -> np.ndarray:
+        return self.network.encode_text(torch.tensor(ids, device=self.level.device)).T.cpu().numpy()
 
-    def _row(self, example: Example, draw: np.random.Generator) -> Batch:
-        """Time comes first in each tensor, for padding."""
+    def _row(self, example: Example, rng: np.random.Generator) -> Tokens:
         tokens, segment = example.tokens(), self.settings.segment_frames
         kinds = [kind for kind in SOUNDS if kind in tokens]
         sounds = np.stack([stored_audio({"audio": tokens[kind]}) for kind in kinds])
         sounds = amplify(sounds, self.level.item() / STORED_RMS)
         # Shifted by part of a frame, a clip gives new frames each time, so a few clips are not learned by heart.
-        shift = int(draw.integers(HOP))
+        shift = int(rng.integers(HOP))
         sounds = np.pad(sounds[:, shift:], [(0, 0), (0, shift + max(0, segment * HOP - sounds.shape[1]))])
         frames, ids = sounds.shape[1] // HOP, len(tokens["ids"])
         pitch_hz = np.pad(tokens["pitch"], (0, frames - len(tokens["pitch"])))
         window = frames if frames <= WHOLE_FRAMES else WINDOW_FRAMES
-        # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
-        starts = draw.integers(-window // 2, frames - window // 2, WINDOW_TRIES).clip(0, frames - window)
+        starts = window_starts(frames, window, rng, WINDOW_TRIES)
         start = least_pitch_outliers(starts, window, pitch_hz, self._usual_hz)
         pitch_hz = pitch_hz[start : start + window]
-        tries = draw.integers(window - segment + 1, size=(self.settings.segments, SEGMENT_TRIES))
+        tries = rng.integers(window - segment + 1, size=(self.settings.segments, SEGMENT_TRIES))
         arrays = dict(zip(kinds, sounds, strict=True)) | {
             "ids": tokens["ids"],
             "sizes": np.array([frames, ids, window], np.int64),
@@ -206,17 +201,16 @@ class VitsTask(PiperTask):
             "segments": np.array(
                 [least_pitch_outliers(each, segment, pitch_hz, self._usual_hz) for each in tries], np.int64
             ),
-            "noise": draw.standard_normal((frames, self.network.latent_width), np.float32),
-            "duration_noise": draw.standard_normal((ids, 2), np.float32) * np.float32(DURATION_NOISE),
+            "noise": rng.standard_normal((frames, self.network.latent_width), np.float32),
+            "duration_noise": rng.standard_normal((ids, 2), np.float32) * np.float32(DURATION_NOISE),
         }
-        row = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        return row if self.tunes_text else row | {"text": self._encoded_text(tuple(tokens["ids"].tolist()))}
+        return arrays if self.tunes_text else arrays | {"text": self._encoded_text(tuple(tokens["ids"].tolist()))}
 
     def _encode_posterior(self, spectra: Tensor, noise: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A posterior sample z, its log deviation, and z after the flow, in the prior's space."""
         mean, log_deviation = self.posterior(spectra, mask)
         latent = (mean + noise * log_deviation.exp()) * mask
-        return latent, log_deviation, flow_forward(self.network.flow, latent, mask).float()
+        return latent, log_deviation, flow_forward(self.measured_network.flow, latent, mask).float()
 
     def _segments(self, latent: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor | None]:
         """The decoder's sound and the `SOUNDS` for the same short pieces, (batch * segments, samples) each."""
@@ -229,7 +223,7 @@ class VitsTask(PiperTask):
             for kind in SOUNDS
             if kind in batch
         }
-        return self.network.decode(pieces), sounds["audio"], sounds.get("recorded")
+        return self.measured_network.decode(pieces), sounds["audio"], sounds.get("recorded")
 
     def _adversarial_loss(
         self, generated: Tensor, real: Tensor, step_info: StepInfo, metrics: dict[str, Tensor]
@@ -240,3 +234,19 @@ class VitsTask(PiperTask):
         metrics["adversarial"], metrics["discriminators"] = self.discriminators.losses(generated, real)
         warmup_weight = 1.0 if self.discriminators.inherited else min(1.0, step_info.step / ADVERSARIAL_WARMUP_STEPS)
         return warmup_weight * self.settings.adversarial_weight * metrics["adversarial"] + metrics["discriminators"]
+
+
+def shift_for(gap: float) -> float:
+    """The last semitone is left. Other sentences alone move a voice's pitch that far, so closing it can overshoot."""
+    return within_reach(math.copysign(max(abs(gap) - SEMITONE, 0), gap))
+
+
+def revised_gap(gap: float, measured_hz: float, wanted_hz: float, num_measurements: int) -> float:
+    """How far the unshifted voice is below the recordings, when measured at `shift_for(gap)`.
+
+    At first it is the mean of all measurements, and later their EMA, since training moves the pitch too.
+    """
+    measured_gap = shift_for(gap) + float(
+        np.clip(math.log(wanted_hz / measured_hz), -OUTLIER_LOG_PITCH, OUTLIER_LOG_PITCH)
+    )
+    return gap + max(1 / num_measurements, LEAST_GAIN) * (measured_gap - gap)

@@ -1,7 +1,6 @@
 """Multi-period and spectrogram discriminators, with least-squares GAN losses."""
 
 import warnings
-from collections.abc import Mapping
 from itertools import pairwise
 
 import torch
@@ -11,9 +10,8 @@ from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
 from voicekiln.recipes.piper.checkpoint import TrainingCheckpoint
-from voicekiln.recipes.piper.decoder_losses import Spectra
 from voicekiln.recipes.piper.layers import not_a_voice
-from voicekiln.recipes.piper.spectral import magnitudes
+from voicekiln.recipes.piper.posterior import magnitudes
 
 FFT_SIZES = (256, 1024)
 JUDGED_TOP_HZ = 7400
@@ -95,41 +93,3 @@ class Discriminators(nn.Module):
             for output, both in zip(generated_outputs, both_outputs, strict=True):
                 decoder.append(2 * functional.l1_loss(output.float(), both[: len(real)].detach().float()))
         return torch.stack(decoder).sum(), torch.stack(discriminators).sum()
-
-
-class SpectrogramDiscriminators(nn.Module):
-    """The decoder method's. They take power spectra, in which the room and the bandwidth have been evened out."""
-
-    def __init__(self, kind: str, rate: int) -> None:
-        super().__init__()
-        width = SHAPES["large" if kind == "large" else "small"][1]
-        self._rate = rate
-        self.by_size = nn.ModuleList(
-            nn.Sequential(
-                nn.Conv2d(2, width, (5, 3), (2, 1), (2, 1)),
-                nn.LeakyReLU(0.1),
-                nn.Conv2d(width, 2 * width, (5, 3), (2, 2), (2, 1)),
-                nn.LeakyReLU(0.1),
-                nn.Conv2d(2 * width, 2 * width, (5, 3), (2, 1), (2, 1)),
-                nn.LeakyReLU(0.1),
-                nn.Conv2d(2 * width, 1, 3, padding=1),
-            )
-            for _ in FFT_SIZES
-        )
-
-    def losses(self, spectra: Mapping[int, Spectra]) -> tuple[Tensor, Tensor]:
-        """The decoder's and the discriminators'. Neither sends a gradient to the other side."""
-        decoder, discriminators = [], []
-        for size, layers in zip(FFT_SIZES, self.by_size, strict=True):
-            ours, theirs = (self._features(each, size) for each in (spectra[size].heard, spectra[size].target))
-            frozen = {name: parameter.detach() for name, parameter in layers.named_parameters()}
-            decoder.append((1 - torch.func.functional_call(layers, frozen, (ours,)).float()).square().mean())
-            real_logits, generated_logits = layers(torch.cat([theirs, ours.detach()])).float().chunk(2)
-            discriminators.append((1 - real_logits).square().mean() + generated_logits.square().mean())
-        return torch.stack(decoder).mean(), torch.stack(discriminators).mean()
-
-    def _features(self, power: Tensor, size: int) -> Tensor:
-        """Log magnitudes and each bin's height, since what is natural at one frequency is not at another."""
-        levels = (power.flatten(0, 1)[:, : int(JUDGED_TOP_HZ / self._rate * size)].sqrt() + 0.01).log() / 2 + 1
-        height = torch.linspace(-1, 1, levels.shape[1], device=power.device)[:, None].expand_as(levels)
-        return torch.stack([levels, height], dim=1).contiguous(memory_format=torch.channels_last)

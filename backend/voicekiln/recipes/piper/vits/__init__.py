@@ -1,0 +1,1 @@
+"""The vits method, which the decoder method never imports."""
