@@ -1,6 +1,7 @@
 """Models from the Hugging Face Hub. The cache is asked first, so what was used once works without a network."""
 
 import errno
+import fnmatch
 import io
 import os
 import re
@@ -9,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,11 +24,11 @@ from voicekiln.progress import SILENT, Progress
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-MODEL_DESCRIPTIONS = ("*.json", "*.txt")
+MODEL_DESCRIPTIONS = (".json", ".txt")
 # Not "model*", which also matches a second copy in another precision, such as model.fp32-00001-of-00002.safetensors.
 WEIGHTS_BY_PREFERENCE = ("model.safetensors", "model-*.safetensors", "pytorch_model.bin", "pytorch_model-*.bin")
 LARGE_BYTES = 50e6  # from which a download's size is announced
-LISTING_PATIENCE_S = 60  # the hub's client has no limit of its own for this request
+LISTING_PATIENCE_S = 10
 ABANDONED_AFTER_S = 3600
 
 Answer = TypeVar("Answer")
@@ -56,74 +57,61 @@ def fetch_file(repo: str, filename: str, progress: Progress = SILENT) -> Path:
 
 def cached_model(repo: str) -> Path | None:
     """The folder of a model that is in the hub's cache with all its weights, whichever program put it there."""
-    files = _received_files(repo) or _snapshot_files(repo)
-    return files[0].parent if files else None
+    with suppress(ValueError):  # not a name that the hub allows
+        if (config := cached_file(repo, "config.json")) and _model_files(_names_in(config.parent)):
+            return config.parent
+    return None
 
 
 def fetch_model(name: str, progress: Progress = SILENT) -> Path:
     """A folder for `from_pretrained`: `name` if it is one, or else the hub's model with one copy of its weights."""
-    from huggingface_hub import list_repo_files
-
     if Path(name).is_dir():
         return Path(name)
     if Path(name).is_absolute():
         raise InputError(f"The model folder {name} does not exist. Check the path, or give a model's name on the hub.")
-    if (files := _received_files(name)) and all(map(_is_intact, files)):
-        return files[0].parent
-    deadline = time.monotonic() + LISTING_PATIENCE_S
+    if not (files := _listing(name, progress)):
+        raise InputError(f"{name} holds no model weights. Check the name on huggingface.co.")
+    paths = [fetch_file(name, file, progress) for file in files]
+    with suppress(OSError):  # the cache may be read-only
+        write_json(_receipt(name), files)
+    return paths[0].parent
 
-    def waiting() -> None:
-        progress.update(f"Looking up {name}")
-        if time.monotonic() > deadline:
-            raise TimeoutError
 
+def _listing(repo: str, progress: Progress) -> list[str]:
+    from huggingface_hub import model_info
+
+    with suppress(OSError, ValueError, TypeError):
+        if files := _model_files(read_json(_receipt(repo))):
+            return files
     try:
-        with _explained(name):
-            offered = [file for file in _stoppable(lambda: list_repo_files(name), waiting) if "/" not in file]
+        with _explained(repo):
+            ask = partial(model_info, repo, timeout=LISTING_PATIENCE_S)
+            offered = _stoppable(ask, lambda: progress.update(f"Looking up {repo}")).siblings or []
     except InputError:
         # Only now, since another program may have fetched the weights and not the tokenizer.
-        if (files := _snapshot_files(name)) and all(map(_is_intact, files)):
-            return files[0].parent
+        if folder := cached_model(repo):
+            return _model_files(_names_in(folder))
         raise
-    if not (weights := _weights(offered)):
-        raise InputError(f"{name} holds no model weights. Check the name on huggingface.co.")
-    files = [fetch_file(name, file, progress) for file in _matching(offered, MODEL_DESCRIPTIONS) + weights]
-    write_json(_receipt(name), [str(file) for file in files])
-    return files[0].parent
+    return _model_files([file.rfilename for file in offered if "/" not in file.rfilename])
 
 
-def _matching(files: Sequence[str], patterns: Sequence[str]) -> list[str]:
-    return [file for file in files if any(fnmatch(file, pattern) for pattern in patterns)]
+def _model_files(names: Sequence[str]) -> list[str]:
+    """The descriptions and one copy of the weights. Empty if the weights are missing, or a shard of them is."""
+    weights = next((found for kind in WEIGHTS_BY_PREFERENCE if (found := fnmatch.filter(names, kind))), [])
+    shards = re.search(r"-of-(\d+)\.", weights[0]) if weights else None
+    if not weights or (shards and len(weights) != int(shards[1])):
+        return []
+    return [name for name in names if name.endswith(MODEL_DESCRIPTIONS)] + weights
 
 
-def _weights(files: Sequence[str]) -> list[str]:
-    return next((found for kind in WEIGHTS_BY_PREFERENCE if (found := _matching(files, [kind]))), [])
+def _names_in(folder: Path) -> list[str]:
+    return sorted(file.name for file in folder.iterdir() if file.is_file())
 
 
 def _receipt(name: str) -> Path:
     from huggingface_hub.constants import HF_HUB_CACHE
 
     return cache_folder() / "downloads" / f"{fingerprint(HF_HUB_CACHE, name)}.json"
-
-
-def _received_files(repo: str) -> list[Path]:
-    """Those that `fetch_model` downloaded, if all are still there."""
-    with suppress(OSError, ValueError, TypeError):
-        files = [Path(file) for file in read_json(_receipt(repo))]
-        return files if all(file.is_file() for file in files) else []
-    return []
-
-
-def _snapshot_files(repo: str) -> list[Path]:
-    """Those in the hub's cache, if they include the config and every shard of the weights."""
-    with suppress(ValueError):  # not a name that the hub allows
-        if config := cached_file(repo, "config.json"):
-            present = sorted(file.name for file in config.parent.iterdir() if file.is_file())
-            weights = _weights(present)
-            shards = re.search(r"-of-(\d+)\.", weights[0]) if weights else None
-            if weights and (not shards or len(weights) == int(shards[1])):
-                return [config.parent / file for file in _matching(present, MODEL_DESCRIPTIONS) + weights]
-    return []
 
 
 def _is_intact(path: Path) -> bool:
@@ -135,17 +123,14 @@ def _is_intact(path: Path) -> bool:
         if state == _state(path):
             return True
     digest = file_digest(path)
-    intact = digest == expected if expected else (path.suffix != ".json" or _parses(path))
-    if intact:
-        _record_digest(path, digest)
-    return intact
-
-
-def _parses(path: Path) -> bool:
-    try:
-        read_json(path)
-    except ValueError:
+    if expected and digest != expected:
         return False
+    if not expected and path.suffix == ".json":
+        try:
+            read_json(path)
+        except ValueError:
+            return False
+    _record_digest(path, digest)
     return True
 
 

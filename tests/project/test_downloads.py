@@ -28,7 +28,7 @@ class Hub(BaseHTTPRequestHandler):
         server.asked.append((self.command, name))
         if server.silent_on in server.asked:
             server.ended.wait()
-        listing = [{"type": "file", "path": file, "size": 1, "oid": "0"} for file in FILES]
+        listing = {"id": MODEL, "siblings": [{"rfilename": file} for file in FILES]}
         content = FILES.get(name, json.dumps(listing).encode())
         self.send_response(200 if server.online and MODEL in self.path else 403)
         headers = {"X-Repo-Commit": "0" * 40, "ETag": hashlib.sha256(content).hexdigest()}
@@ -64,7 +64,7 @@ def server(tmp_path, monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize("silent_on", [("GET", "main"), ("HEAD", "config.json"), ("GET", "model.safetensors")])
+@pytest.mark.parametrize("silent_on", [("GET", "model"), ("HEAD", "config.json"), ("GET", "model.safetensors")])
 def test_a_silent_hub_can_be_stopped(server, silent_on):
     server.silent_on = silent_on
     with pytest.raises(Stopped):
@@ -73,7 +73,7 @@ def test_a_silent_hub_can_be_stopped(server, silent_on):
 
 
 def test_a_silent_listing_is_given_up(server, monkeypatch):
-    server.silent_on = ("GET", "main")
+    server.silent_on = ("GET", "model")
     monkeypatch.setattr(hub, "LISTING_PATIENCE_S", 0.1)
     with pytest.raises(InputError, match="Could not download"):
         hub.fetch_model(MODEL)

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack
+from functools import partial
 
 import psutil
 import pytest
@@ -18,7 +19,9 @@ def thread_ids():
     return {thread.id for thread in psutil.Process().threads()}
 
 
-def test_more_threads_than_cpus_are_kept_only_while_others_are_busy_and_change_no_result(monkeypatch):
+def test_more_threads_than_cpus_are_kept_only_while_others_are_busy_and_change_no_result(monkeypatch, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
     busy = threading.Event()
     monkeypatch.setattr(spinning, "_others_are_busy", lambda done: not done.wait(0.01) and busy.is_set())
     values = torch.randn(1_000_000, generator=torch.Generator().manual_seed(0))
@@ -42,7 +45,7 @@ def test_a_moment_of_other_work_leaves_the_threads_spinning(monkeypatch, checks,
         return left.pop(0) == "+"
 
     monkeypatch.setattr(spinning, "_others_are_busy", next_check)
-    monkeypatch.setattr(spinning, "_keep_team_while_busy", kept.append)
+    monkeypatch.setattr(spinning, "_keep_teams_while_busy", kept.append)
     spinning._watch(done)
     assert len(kept) == teams
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from voicekiln.audio.decode import resample_blocks
 from voicekiln.audio.levels import FRAME_S, frame_levels_db
+from voicekiln.onnx_session import cpu_session
 
 RATE = 16000
 _WINDOW = 512  # Silero judges 32 ms at a time
@@ -77,11 +78,7 @@ class _Detector:
 
 @cache
 def _silero() -> Any:
-    import onnxruntime
-
     package = find_spec("silero_vad")  # importing it would import torch
     assert package and package.origin
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1  # files are read side by side instead
     model = Path(package.origin).parent / "data" / "silero_vad_16k_sequence.onnx"
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return cpu_session(model, threads=1)  # files are read side by side instead

@@ -2,10 +2,9 @@
 
 Spinning makes a step a third faster on an idle machine, and several times slower beside busy programs. OpenMP reads its
 setting once, as it loads, and fewer threads would change a run's numbers. But GNU's runtime, which torch uses on Linux,
-spins only 100 times while it has more threads than CPUs. So a team of sleeping threads is kept while others are busy.
+spins only 100 times while it has more threads than CPUs. So teams of sleeping threads are kept while others are busy.
 """
 
-import ctypes
 import os
 import sys
 import threading
@@ -16,6 +15,7 @@ from contextlib import contextmanager
 import psutil
 
 SPIN_LIMITS = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}  # for GNU's runtime, and for Intel's and LLVM's
+PARALLEL_SIZE = 1 << 18  # torch fills a tensor of so many values with all its threads
 CHECK_EVERY_S = 1.0
 BUSY_SHARE = 0.15  # of all CPUs: more than the page and its server take of two
 BUSY_CHECKS = 3  # in a row: the page's redraw of a plot can span two
@@ -35,19 +35,26 @@ def spinning_only_when_idle() -> Iterator[None]:
 
 def _watch(done: threading.Event) -> None:
     while sys.platform == "linux" and not done.is_set():
-        busy = all(_others_are_busy(done) for _ in range(BUSY_CHECKS))
-        if busy and hasattr(ctypes.CDLL(None), "GOMP_parallel"):  # once torch is loaded
-            leader = threading.Thread(target=_keep_team_while_busy, args=(done,), daemon=True)
-            leader.start()
-            leader.join()
+        if all(_others_are_busy(done) for _ in range(BUSY_CHECKS)) and "torch" in sys.modules:
+            _keep_teams_while_busy(done)
 
 
-def _keep_team_while_busy(done: threading.Event) -> None:
-    """A team lasts as long as the thread that started it."""
-    openmp = ctypes.CDLL(None)
-    openmp.GOMP_parallel(openmp.omp_get_thread_num, None, openmp.omp_get_num_procs() + 1, 0)
+def _keep_teams_while_busy(done: threading.Event) -> None:
+    """Each thread that computes gets a team of its own, which lasts as long as it does."""
+    import torch
+
+    idle = threading.Event()
+
+    def lead() -> None:
+        torch.ones(PARALLEL_SIZE)
+        idle.wait()
+
+    if followers := torch.get_num_threads() - 1:
+        for _ in range((os.cpu_count() or 1) // followers):
+            threading.Thread(target=lead, daemon=True).start()
     while _others_are_busy(done):
         pass
+    idle.set()
 
 
 def _others_are_busy(done: threading.Event) -> bool:

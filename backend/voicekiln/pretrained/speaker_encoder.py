@@ -12,14 +12,13 @@ import torch
 from voicekiln.audio.cepstra import speech_cepstra
 from voicekiln.audio.types import SCORING_RATE
 from voicekiln.errors import InputError
-from voicekiln.hub import cached_model, fetch_model
+from voicekiln.hub import fetch_model
 from voicekiln.progress import SILENT, Progress
 
 VERIFICATION_MODEL = "microsoft/wavlm-base-plus-sv"
 FALLBACK_MODEL = "facebook/wav2vec2-base-960h"
 EARLY_LAYERS = 2  # later ones encode content rather than the speaker
 MIN_S, MAX_S = 1, 8
-HUB_TIMEOUT_S = 10
 
 
 class SpeakerEncoder(ABC):
@@ -53,7 +52,6 @@ class SpeakerEncoder(ABC):
 
 class XVectorEncoder(SpeakerEncoder):
     def __init__(self, name: str, progress: Progress, device: str) -> None:
-        _check_reachable(name)
         folder = fetch_model(name, progress)
         from transformers import AutoModelForAudioXVector
 
@@ -109,15 +107,3 @@ def load_speaker_encoder(progress: Progress = SILENT, device: str = "cpu") -> Sp
 def centre(vectors: Sequence[np.ndarray]) -> np.ndarray:
     mean = np.mean(vectors, axis=0)
     return mean / max(float(np.linalg.norm(mean)), 1e-9)
-
-
-def _check_reachable(name: str) -> None:
-    """A download waits long on a dead network, which is wrong where there is something to fall back on."""
-    if not Path(name).is_absolute() and not Path(name).is_dir() and not cached_model(name):
-        from huggingface_hub import model_info
-        from huggingface_hub.utils import httpx
-
-        try:
-            model_info(name, timeout=HUB_TIMEOUT_S)
-        except (httpx.HTTPError, OSError, ValueError) as error:  # no answer, a refusal, or not a name on the hub
-            raise InputError(f"Could not reach {name}.") from error

@@ -19,7 +19,6 @@ from voicekiln.text.espeak import data_folder, phonemize
 
 LISTED_NUMBERS = 2100  # version 2 skips a number that is not listed
 WORDS_AT_A_TIME = 2000
-LEXICON_VERSION = 2  # a cached one from before may hold garbled phonemes
 
 
 def metadata_bytes(values: Mapping[str, object]) -> bytes:
@@ -60,8 +59,8 @@ def _copy_espeak_data(target: Path, espeak_voice: str) -> Path:
 
 def _english_lexicon(espeak_voice: str, progress: Progress) -> Path:
     """CMUdict's words, as espeak says them. It takes some seconds, so it is made once."""
-    name = fingerprint(LEXICON_VERSION, espeak_voice, version("piper-tts"), version("cmudict"))
-    path = cache_folder() / "lexicons" / f"{name}.txt"
+    name = fingerprint(espeak_voice, version("piper-tts"), version("cmudict"))
+    path = cache_folder() / "sherpa" / f"lexicon-{name}.txt"
     if not path.exists():
         with replacing(path) as partial:
             partial.write_bytes("".join(_entries(espeak_voice, progress)).encode())

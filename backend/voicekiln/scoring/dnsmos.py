@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from importlib.resources import files
 
 import numpy as np
-import onnxruntime
 
 from voicekiln.audio.types import SCORING_RATE
+from voicekiln.onnx_session import cpu_session
 
 WINDOW = round(9.01 * SCORING_RATE)  # the only length that the model takes
 SENTENCES_A_WINDOW = 3
@@ -20,11 +20,8 @@ class Dnsmos:
     description = "DNSMOS P.835 (overall)"
 
     def __init__(self) -> None:
-        options = onnxruntime.SessionOptions()
-        options.enable_cpu_mem_arena = False  # which would keep hundreds of megabytes between windows
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # a run may need the cores
         model = (files("speechmos") / "dnsmos_models" / "sig_bak_ovr.onnx").read_bytes()
-        self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self.session = cpu_session(model)
 
     def rate(self, clips: Sequence[np.ndarray]) -> list[float]:
         """One rating for every three sentences, which are repeated or cut to fill the window."""

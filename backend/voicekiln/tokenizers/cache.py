@@ -10,9 +10,11 @@ import soundfile
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
 
+from voicekiln.audio.decode import UnreadableAudio
 from voicekiln.audio.types import Audio
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint, replacing
+from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 
@@ -48,6 +50,7 @@ def opening(tokens: Sequence[int], shown: int = 40) -> str:
 
 class Tokenizer(ABC):
     identity: str  # a `fingerprint` of all that the tokens depend on, apart from the clip
+    models: tuple[str, ...] = ()  # the cached properties that load one
 
     @abstractmethod
     def encode(self, clip: Clip) -> Tokens:
@@ -56,8 +59,13 @@ class Tokenizer(ABC):
     @abstractmethod
     def preview(self, clip: Clip, tokens: Tokens) -> Preview: ...
 
-    def release(self) -> None:  # noqa: B027
+    def release(self) -> None:
         """Free any models, to leave the memory for training."""
+        loaded = vars(self).keys() & self.models
+        for name in loaded:
+            delattr(self, name)
+        if loaded:
+            release_memory()
 
 
 @dataclass(frozen=True)
@@ -89,8 +97,7 @@ def tokenize(project: Project, tokenizer: Tokenizer, clips: Sequence[Clip], prog
             path = folder / f"{clip_key(clip)}.safetensors"
             if not _is_whole(path):
                 try:
-                    _check_stored_audio(project, clip)
-                    tokens = tokenizer.encode(clip)
+                    tokens = _encoded(project, tokenizer, clip)
                 except Unusable as reason:
                     skipped.append((clip, str(reason)))
                     continue
@@ -103,9 +110,17 @@ def tokenize(project: Project, tokenizer: Tokenizer, clips: Sequence[Clip], prog
     return Tokenized(examples, skipped, newly_encoded)
 
 
+def _encoded(project: Project, tokenizer: Tokenizer, clip: Clip) -> Tokens:
+    _check_stored_audio(project, clip)
+    try:
+        return tokenizer.encode(clip)
+    except UnreadableAudio as error:
+        raise Unusable(f"Its stored audio {error.problem}. Import the recording again.") from error
+
+
 def _check_stored_audio(project: Project, clip: Clip) -> None:
     """A file that was cut short still decodes, and would be trained on with all of its text."""
-    if not (path := project.path(clip.audio)).exists():  # the tokenizer says so, unless the clip brought its tokens
+    if not (path := project.path(clip.audio)).exists():  # reading it says so, unless the clip brought its tokens
         return
     try:
         seconds = soundfile.info(path).duration

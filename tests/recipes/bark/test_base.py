@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import ModelInfo
 from safetensors.torch import load_file, save_file
 from transformers import BarkModel
 
@@ -83,7 +84,8 @@ def test_a_hub_name_is_fetched_without_sunos_other_files(context, monkeypatch, t
     folder, asked = Path(context.settings.base), []
     offered = [file.name for file in folder.iterdir()] + ["text_2.pt", "speaker_embeddings/a.npy"]
     monkeypatch.setenv("VOICEKILN_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda name: offered)
+    listing = ModelInfo(id="suno/bark", siblings=[{"rfilename": name} for name in offered])
+    monkeypatch.setattr("huggingface_hub.model_info", lambda name, timeout: listing)
     monkeypatch.setattr("voicekiln.hub.fetch_file", lambda repo, file, _: asked.append(file) or folder / file)
     assert Base(changed(context, base="suno/bark").settings).stage("coarse").config.output_vocab_size == 12_096
     assert sorted(asked) == sorted(file.name for file in folder.iterdir())

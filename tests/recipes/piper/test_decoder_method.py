@@ -1,4 +1,6 @@
 import math
+import sys
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -7,9 +9,9 @@ import torch
 
 from tests.recipes.piper.test_piper import QUICK, RECIPE, VITS, context_for, engine_for
 from tests.support.training import last_weights, train_here
-from voicekiln.audio.suppression import taken_away
 from voicekiln.contract.task import StepInfo
 from voicekiln.errors import InputError
+from voicekiln.recipes.finetune import room_model
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import (
     Crops,
@@ -19,7 +21,7 @@ from voicekiln.recipes.piper.decoder_losses import (
     spectra_of,
 )
 from voicekiln.recipes.piper.decoder_task import EARLY_SHARE, LOSS_WEIGHTS
-from voicekiln.recipes.piper.pitch import LatentPitchProbe, PitchHead, intonation_losses
+from voicekiln.recipes.piper.pitch import LatentPitchProbe, PitchHead, intonation_losses, merged_head
 from voicekiln.recipes.piper.task import PRIOR_BIAS
 from voicekiln.recipes.piper.vits import task as vits_task
 from voicekiln.runs.history import curve
@@ -86,7 +88,7 @@ def test_the_export_has_the_tuned_decoder_pace_and_pitch(stocked_project, tiny_s
     monkeypatch.setattr(
         "voicekiln.recipes.piper.pitch.LatentPitchProbe.find_direction", lambda probe, *_: probe.direction.fill_(1)
     )
-    changes = {"learning_rate": 0.01, "match_pitch": match_pitch, "preparation_steps": 7}  # a probe of its own
+    changes = {"learning_rate": 0.01, "match_pitch": match_pitch, "preparation_steps": 13}  # a probe of its own
     run = train_here(stocked_project, "piper", tiny_settings() | QUICK | changes)
     exported = str(run.project.path(run.exports[0]))
     tuned, base = (Base.open(model).network().state_dict() for model in (exported, run.settings.base))
@@ -162,9 +164,9 @@ def test_above_a_recordings_bandwidth_the_target_is_the_base():
 
 
 def test_the_voice_gains_nothing_by_making_the_recordings_noise():
-    speech = buzz(138, top_hz=3000)
+    speech = buzz(138, top_hz=3000) * (torch.arange(8192) < 5000)
     recorded = speech + hiss(0.01, 0)
-    background = torch.from_numpy(taken_away(recorded.numpy(), speech.numpy(), RATE))
+    background = torch.from_numpy(room_model.background(recorded.numpy().ravel(), RATE, None, np.random.default_rng(0)))
     voices = (speech, speech + hiss(0.01, 1))
     clean, noisy = (losses(each, recorded, background=background)["envelope"] for each in voices)
     assert clean < noisy / 2
@@ -207,6 +209,9 @@ def test_the_pitch_head_merges_into_the_priors_mean_alone():
     merged = torch.nn.functional.conv1d(text, *head.merged_into(projection, direction))
     moved, deviation = (merged - projection(text)).chunk(2, dim=1)
     torch.testing.assert_close(moved, direction[:, None] * head(text))
+    exported = torch.nn.Conv1d(6, 8, 1)
+    exported.weight.data, exported.bias.data = head.merged_into(projection, direction)
+    torch.testing.assert_close(merged_head(exported, projection, direction), (head.weight, head.bias))
     assert not deviation.any()
 
 
@@ -227,7 +232,7 @@ def test_match_pitch_can_be_changed_for_a_continued_run(stocked_project, tiny_se
     monkeypatch.setattr(LatentPitchProbe, "find_direction", lambda self, *_: self.direction.fill_(0.1))
     monkeypatch.setattr(vits_task, "usual_pitch_hz", lambda _: 150)
     monkeypatch.setattr(PitchHead, "merged_into", lambda _, layer, way: (layer.weight, layer.bias + way.sum()))
-    settings = tiny_settings() | QUICK | {"method": method, "averaging": 0, "preparation_steps": 7}
+    settings = tiny_settings() | QUICK | {"method": method, "averaging": 0, "preparation_steps": 13}
     runs = [train_here(stocked_project, "piper", settings | {"steps": 1, "match_pitch": False})]
     for steps, match_pitch in ((2, True), (3, False)):
         changes = {"steps": steps, "match_pitch": match_pitch, "continue_from": runs[-1].id}
@@ -244,7 +249,35 @@ def test_no_preset_changes_the_method(stocked_project, tiny_settings):
 def test_the_default_method_learns(stocked_project, tiny_settings):
     def falls_by(learning_rate):
         settings = tiny_settings() | QUICK | {"steps": 8, "discriminators": "none", "learning_rate": learning_rate}
+        settings["match_pitch"] = False  # whose first shift is measured, and needs no learning
         before, after = curve(train_here(stocked_project, "piper", settings), "main", "validation/loss")[1]
         return 1 - after / before
 
     assert falls_by(0.002) > 0.05 and falls_by(0) == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("method", ["decoder", "vits"])
+def test_validation_measures_the_weights_that_are_exported(stocked_project, tiny_settings, method):
+    engine = engine_for(stocked_project, tiny_settings() | {"method": method})
+    task = engine.task
+
+    def loss_after_moving(*modules):
+        for parameter in torch.nn.ModuleList(modules).parameters():
+            parameter.data.add_(0.02)
+        return engine.evaluate(engine.stage.training[:2], StepInfo(0, 0), 2)
+
+    before = loss_after_moving()
+    live = [task.network.dec, task.network.dp, task.pitch_head if method == "decoder" else task.network.flow]
+    assert loss_after_moving(*live) == before
+    assert loss_after_moving(task.ema_network.dec)["texture"] != before["texture"]
+
+
+def test_the_default_method_imports_nothing_of_vits_training(stocked_project, tiny_settings, monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("voicekiln.recipes.piper.")]:
+        source = Path(sys.modules[name].__file__).read_text("utf-8")
+        assert ".vits" in name or "\nfrom voicekiln.recipes.piper.vits" not in source
+        if ".vits" in name:
+            monkeypatch.setitem(sys.modules, name, None)  # so that importing it fails
+    assert train_here(stocked_project, "piper", tiny_settings() | QUICK).finished
+    with pytest.raises(ImportError):
+        RECIPE.task(context_for(stocked_project, tiny_settings() | VITS), "main", [])

@@ -144,13 +144,8 @@ def test_hebrew_is_read_by_pipers_own_phonemizer(stocked_project, tiny_settings,
     context = RECIPE.with_resolved_settings(context_for(stocked_project, {"preparation_steps": 1}))
     assert context.settings.base == "he_IL-a-medium" and RECIPE.task(context, "main", []).level > 0
 
-    def exported_type(run):
-        return PiperVoice.load(RECIPE.export(context_of(run), {}, tmp_path)[0]).config.phoneme_type
-
     run = new_run(stocked_project, "piper", tiny_settings())
-    assert exported_type(run) == "hebrew"
-    write_json(run.folder / "base.json", {"sha256": Base.open(english).digest})  # as the first release left it
-    assert exported_type(run) == "espeak"
+    assert PiperVoice.load(RECIPE.export(context_of(run), {}, tmp_path)[0]).config.phoneme_type == "hebrew"
 
 
 def test_a_damaged_prepared_base_is_made_again(stocked_project, tiny_settings, tmp_path, monkeypatch):

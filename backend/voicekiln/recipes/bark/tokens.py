@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from transformers import BertTokenizer
 
-from voicekiln.audio.decode import UnreadableAudio, read_audio, resample
+from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.hub import fetch_file
-from voicekiln.memory import release_memory
 from voicekiln.progress import SILENT, Progress
 from voicekiln.recipes.bark.sequences import MAX_CLIP_SECONDS, MAX_SEMANTIC, PREFIX, SpeechTokens
 from voicekiln.recipes.bark.settings import BarkSettings
@@ -47,6 +46,8 @@ def speech_tokens(tokens: Tokens) -> SpeechTokens:
 
 
 class BarkTokenizer(Tokenizer):
+    models = ("codec", "encoder")
+
     def __init__(self, context: Context[BarkSettings]) -> None:
         self.context = context
         settings = context.settings
@@ -89,10 +90,7 @@ class BarkTokenizer(Tokenizer):
             raise Unusable("It is too short to hold a word. Merge it with its neighbour in the Dataset tab.")
         if "tokens" in clip.extras:
             return self._imported_tokens(clip)
-        try:
-            samples, rate = read_audio(self.context.project.path(clip.audio))
-        except UnreadableAudio as error:
-            raise Unusable(f"Its audio {error.problem}.") from error
+        samples, rate = read_audio(self.context.project.path(clip.audio))
         codes = self.codec.encode(resample(samples, rate, encodec.SAMPLE_RATE))
         return SpeechTokens(self.encoder.encode(resample(samples, rate, semantic.SAMPLE_RATE)), codes)
 
@@ -106,13 +104,6 @@ class BarkTokenizer(Tokenizer):
             return Preview(text, Audio(self.codec.decode(tokens["codes"]), encodec.SAMPLE_RATE))
         except InputError as error:  # tokens that came with the dataset were made without the codec
             return Preview(text | {"Why there is nothing to hear": str(error)})
-
-    def release(self) -> None:
-        loaded = {"codec", "encoder"} & set(vars(self))
-        for name in loaded:
-            delattr(self, name)
-        if loaded:
-            release_memory()
 
     def _imported_tokens(self, clip: Clip) -> SpeechTokens:
         try:

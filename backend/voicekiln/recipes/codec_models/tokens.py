@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from voicekiln.audio.decode import UnreadableAudio, read_audio
+from voicekiln.audio.decode import read_audio
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
@@ -34,10 +34,7 @@ class CodecTokenizer(Tokenizer):
     def encode(self, clip: Clip) -> Tokens:
         if clip.seconds < MIN_CLIP_S:
             raise Unusable("It is shorter than a syllable. Merge it with its neighbour in the Dataset tab.")
-        try:
-            audio = read_audio(self.project.path(clip.audio))
-        except UnreadableAudio as error:
-            raise Unusable(f"Its audio {error.problem}.") from error
+        audio = read_audio(self.project.path(clip.audio))
         codes = self.bundle.codec.encode(audio)
         return {"codes": codes.astype(np.int16), "tokenizer": self.bundle.digest_bytes} | self.conditioning_tokens(
             clip, audio, len(codes)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from voicekiln.audio.encode import to_pcm16
 from voicekiln.audio.levels import rms, scale_to_rms
+from voicekiln.audio.pitch import pitch_track_hz
 from voicekiln.audio.spectra import bandwidth_hz
 from voicekiln.recipes.kokoro import features
 from voicekiln.recipes.kokoro.alignment import LEAD_FRAMES, TAIL_FRAMES, Aligner, Frames, align
@@ -36,7 +37,7 @@ def analyse(
         raise Unusable("It has more words than Kokoro reads at once. Split it in the Dataset tab.")
     if len(phonemes) + len(gaps) > (~silent).sum() / 1.2 + 4:
         raise Unusable(f"Its text is too long to be said in {len(samples) / RATE:.1f} s. Correct the transcript.")
-    tracked_hz = features.tracked_pitch_hz(audio)
+    tracked_hz = pitch_track_hz(audio, RATE, HOP)
     if np.count_nonzero(tracked_hz) < FEWEST_VOICED_FRAMES:
         raise Unusable("It has no clear pitch: it is whispered, or drowned in noise. Record it again, or exclude it.")
     frames = aligner.frames_of(audio)

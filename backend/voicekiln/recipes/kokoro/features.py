@@ -1,7 +1,6 @@
 """A recording's curves as Kokoro's predictor gives them: one value for each `HOP` samples."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 from scipy.ndimage import binary_closing, binary_opening
@@ -51,16 +50,6 @@ def energy(samples: np.ndarray, silent: np.ndarray) -> np.ndarray:
     return (SILENT_ENERGY + (np.maximum(curve, SILENT_ENERGY) - SILENT_ENERGY) * sound).astype(np.float32)
 
 
-def tracked_pitch_hz(samples: np.ndarray) -> np.ndarray:
-    """0 where there is no clear pitch."""
-    found = _tracker().detect(samples, RATE, 55, 600)
-    times = (np.arange(len(samples) // HOP) + 0.5) * HOP / RATE
-    if not (clear := found.confidence > 0.6).any():
-        return np.zeros(len(times), np.float32)
-    pitch_hz = np.exp(np.interp(times, found.timestamps[clear], np.log(found.pitch_hz[clear])))
-    return np.where(np.interp(times, found.timestamps, clear) > 0.5, pitch_hz, 0).astype(np.float32)
-
-
 def continuous_pitch_hz(tracked_hz: np.ndarray, in_speech: np.ndarray) -> np.ndarray:
     """Kokoro's pitch runs on through unvoiced consonants, and is 0 only in pauses."""
     voiced = np.flatnonzero(tracked_hz)
@@ -80,10 +69,3 @@ def _energy_filters() -> np.ndarray:
     """HTK's 80 bands, laid out as if for 16 kHz: Kokoro was trained with torchaudio's default rate."""
     edges = 700 * (10 ** (np.linspace(0, np.log10(1 + 8000 / 700), 82)) - 1)
     return np.stack([np.interp(np.linspace(0, 8000, 1025), edges[at : at + 3], [0, 1, 0]) for at in range(80)])
-
-
-@cache
-def _tracker() -> Any:
-    from swift_f0 import SwiftF0
-
-    return SwiftF0(threads=1, spin=False)

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from voicekiln.audio.decode import UnreadableAudio, read_audio
+from voicekiln.audio.decode import read_audio
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
 from voicekiln.files import fingerprint
-from voicekiln.memory import release_memory
 from voicekiln.recipes.kokoro.base import Base
 from voicekiln.recipes.kokoro.graph import HOP, RATE
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
@@ -23,6 +22,8 @@ LONGEST_CLIP_S = 35
 
 
 class KokoroTokenizer(Tokenizer):
+    models = ("_analyse",)
+
     def __init__(self, context: Context[KokoroSettings], base: Base, voice: np.ndarray) -> None:
         self._context, self._base, self._voice = context, base, voice
         self._reader = Phonemizer(base.vocabulary, context.language)
@@ -43,10 +44,7 @@ class KokoroTokenizer(Tokenizer):
         check_script(text, self._reader.language)
         if not (phonemes := " ".join(self._reader.sentences(text))):
             raise Unusable("Its text has nothing to pronounce. Type what is said.")
-        try:
-            samples, _ = read_audio(self._context.project.path(clip.audio), RATE)
-        except UnreadableAudio as error:
-            raise Unusable(f"Its audio is lost from the project: {error} Import it again.") from error
+        samples, _ = read_audio(self._context.project.path(clip.audio), RATE)
         return self._analyse(phonemes, samples)
 
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
@@ -59,10 +57,6 @@ class KokoroTokenizer(Tokenizer):
         )
         audio = Audio(tokens["audio"].astype(np.float32) / 32768, RATE)
         return Preview({"Phonemes": phonemes}, audio, "As it is trained on: trimmed and levelled", overlay)
-
-    def release(self) -> None:
-        if vars(self).pop("_analyse", None):
-            release_memory()
 
     @cached_property
     def _analyse(self) -> Any:

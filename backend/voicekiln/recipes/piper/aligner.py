@@ -11,7 +11,7 @@ from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.network import Network
 from voicekiln.recipes.piper.pitch import FEWEST_VOICED_FRAMES, LatentPitchProbe, within_reach
 from voicekiln.recipes.piper.posterior import Posterior, magnitudes
-from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
+from voicekiln.recipes.piper.tokens import STORED_RMS, recorded_audio, stored_audio
 from voicekiln.recipes.piper.wavenet import flow_forward
 from voicekiln.tokenizers.cache import Tokens
 
@@ -42,13 +42,12 @@ class Aligner:
         noise = torch.from_numpy(seeded.standard_normal(heard.shape, np.float32)).to(self._device)
         sample = mean[:, :, path] + noise * log_deviation[:, :, path].exp() * self._base.scales.noise
         latent, pitches = self._at_pitch(sample, tokens["pitch"])
-        recorded = stored_audio({"audio": tokens.get("recorded", tokens["audio"])})
         return pitches | {
             "text": text[0].T.half().cpu().numpy(),
             "durations": path.bincount(minlength=len(ids)).cpu().numpy(),
             "latent": latent[0].T.half().cpu().numpy(),
             "base_audio": (self._network.decode(latent)[0] * STORED_RMS / self._posterior.level).half().cpu().numpy(),
-            "bandwidth_hz": np.array([bandwidth_hz(recorded, self._base.rate)], np.float32),
+            "bandwidth_hz": np.array([bandwidth_hz(recorded_audio(tokens), self._base.rate)], np.float32),
         }
 
     def _at_pitch(self, prior_sample: Tensor, pitch_hz: np.ndarray) -> tuple[Tensor, Tokens]:

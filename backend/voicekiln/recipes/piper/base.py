@@ -140,7 +140,7 @@ class Base:
     def speaks(self, language: str) -> bool:
         return language_family(self.config) == piper_family(language)
 
-    def for_language(self, language: str, *, espeak_only: bool = False) -> "Base":
+    def for_language(self, language: str) -> "Base":
         """Reading this language. All espeak voices share one set of phonemes, so any can be taught any language."""
         if is_american_spanish(language) and self.config.get("espeak", {}).get("voice") == "es":
             return replace(self, config=self.config | {"espeak": {"voice": "es-419"}})  # without Spain's θ
@@ -153,7 +153,7 @@ class Base:
             "espeak": {"voice": espeak_voice(language, self.config)},
             "language": {"family": family},
         }
-        if family in PHONEME_TYPES and not espeak_only:
+        if family in PHONEME_TYPES:
             config["phoneme_type"] = PHONEME_TYPES[family]
         return replace(self, config=config)
 

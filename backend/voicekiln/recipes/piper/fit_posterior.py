@@ -57,7 +57,7 @@ def prepare(
             inherited = inherited_posterior(base.checkpoint, base.speaker, level)
         fitted, pitch_probe = FittedPosterior(network.latent_width), LatentPitchProbe(network.latent_width)
         learned = nn.ModuleList([pitch_probe] if inherited else [pitch_probe, fitted])
-        path = cache_folder() / "piper" / f"{fingerprint('posterior', 3, base.digest, steps)}.safetensors"
+        path = cache_folder() / "piper" / f"{fingerprint('posterior', 4, base.digest, steps)}.safetensors"
         if is_intact(path):
             learned.load_state_dict(load_file(path))
         else:

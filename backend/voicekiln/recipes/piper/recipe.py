@@ -5,14 +5,16 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from voicekiln.audio.room import Room
 from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
+from voicekiln.dataset.checks.acoustics import room_of_clips
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.catalog import UNKNOWN_LANGUAGE
-from voicekiln.recipes.piper.languages import PHONEME_TYPES, piper_family, require_phonemizer
+from voicekiln.recipes.piper.languages import require_phonemizer
 from voicekiln.recipes.piper.settings import FLOW_SHARE, FOREIGN_FLOW_SHARE, PRESETS, PiperSettings
 from voicekiln.text.languages import region_of
 
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from voicekiln.recipes.piper.posterior import Posterior
     from voicekiln.tokenizers.cache import Example, Tokenizer
 
+BASE_RECORD = "base.json"
 USAGE = """\
 **Piper.** Keep the `.onnx` and its `.onnx.json` together, and run:
 
@@ -72,7 +75,7 @@ class PiperRecipe(Recipe[PiperSettings]):
         name, speaker = context.settings.base or choose_base(context), context.settings.base_speaker
         base = Base.open(name, context.progress)
         # These refuse what cannot work, before anything slow.
-        require_phonemizer(_reading(base.as_speaker(speaker), context).config.get("phoneme_type"))
+        require_phonemizer(base.as_speaker(speaker).for_language(context.language).config.get("phoneme_type"))
         foreign = not base.speaks(context.language) and base.phonemizer.language != UNKNOWN_LANGUAGE
         if foreign and context.settings.text_encoder == "auto":
             raise language_refusal(context.language, base)
@@ -112,43 +115,39 @@ class PiperRecipe(Recipe[PiperSettings]):
         return settings.model_copy(update=chosen)
 
     def tokenizer(self, context: Context[PiperSettings]) -> "Tokenizer":
-        from voicekiln.dataset.checks.acoustics import room_of_clips
-        from voicekiln.recipes.piper.aligned_tokens import AlignedTokenizer
-        from voicekiln.recipes.piper.room_tokens import RoomTokenizer
-        from voicekiln.recipes.piper.tokens import PiperTokenizer
+        from voicekiln.recipes.piper.tokens import AlignedTokenizer, PiperTokenizer
 
-        normalized_as = context.language if context.settings.normalize_text else None
-        base = _reading(_base(context), context)
-        room = room_of_clips(context.project, context.clips) if context.settings.remove_room else None
-        plain = PiperTokenizer(context.project, base, normalized_as)
-        cleaned = RoomTokenizer(plain, base.rate, room) if room and room.audible else plain
-        if context.settings.method == "vits":
-            return cleaned
-        return AlignedTokenizer(cleaned, partial(_aligner, context), [base.digest, context.settings.preparation_steps])
+        base, settings = _reading_base(context), context.settings
+        normalized_as = context.language if settings.normalize_text else None
+        plain = PiperTokenizer(context.project, base, normalized_as, _room(context))
+        if settings.method == "vits":
+            return plain
+        return AlignedTokenizer(plain, partial(_aligner, context), [base.digest, settings.preparation_steps])
 
     def task(self, context: Context[PiperSettings], stage: str, examples: Sequence["Example"]) -> "Task":
-        from voicekiln.recipes.piper.decoder_task import DecoderTask
-        from voicekiln.recipes.piper.vits.task import VitsTask
-
-        base, settings = _reading(_base(context), context), context.settings
-        if (record := _base_record(context)) and not _recorded(record):
-            write_json(record, {"sha256": base.digest, "espeak_only": _is_espeak_only(context)})
+        base, settings = _reading_base(context), context.settings
+        if context.run_id and not _recorded_digest(context):
+            write_json(context.folder / BASE_RECORD, {"sha256": base.digest})
         network, posterior, pitch_probe = _prepared(context)
         if settings.method == "vits":
+            from voicekiln.recipes.piper.vits.task import VitsTask
+
             return VitsTask(base, network, posterior, pitch_probe, examples, settings)
-        return DecoderTask(base, network, pitch_probe.direction, posterior.level, examples, settings)
+        from voicekiln.recipes.piper.decoder_task import DecoderTask
+
+        return DecoderTask(base, network, pitch_probe.direction, posterior.level, _room(context), examples, settings)
 
     def voice(self, context: Context[PiperSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.piper.export import tuned_model
         from voicekiln.recipes.piper.voice import OnnxVoice
 
-        base = _reading(_base(context), context)
+        base = _reading_base(context)
         return OnnxVoice.of(tuned_model(base, weights.get("main")), base.config)
 
     def export(self, context: Context[PiperSettings], weights: Weights, folder: Path) -> list[Path]:
         from voicekiln.recipes.piper.export import write_voice
 
-        base = _reading(_base(context), context)
+        base = _reading_base(context)
         return write_voice(base, weights.get("main"), context.project.name, context.language, folder, context.progress)
 
     def load_export(self, context: Context[PiperSettings], paths: Sequence[Path]) -> InferenceModel:
@@ -171,9 +170,24 @@ def _base(context: Context[PiperSettings]) -> "Base":
     assert context.settings.base, "`resolve_settings` comes first"
     base = Base.open(context.settings.base, context.progress).as_speaker(context.settings.base_speaker)
     # A checkpoint holds only what was tuned, so on any other file it would be another voice.
-    if _recorded(_base_record(context)).get("sha256", base.digest) != base.digest:
+    if _recorded_digest(context) not in (None, base.digest):
         raise InputError(f"{base.source} has changed since this run began. Put the old file back, or start a new run.")
     return base
+
+
+def _reading_base(context: Context[PiperSettings]) -> "Base":
+    return _base(context).for_language(context.language)
+
+
+def _recorded_digest(context: Context[PiperSettings]) -> str | None:
+    """None if the record is missing or damaged. Before there is a run, the context's folder is shared among bases."""
+    with suppress(OSError, ValueError, KeyError):
+        return read_json(context.folder / BASE_RECORD)["sha256"] if context.run_id else None
+    return None
+
+
+def _room(context: Context[PiperSettings]) -> Room | None:
+    return room_of_clips(context.project, context.clips) if context.settings.remove_room else None
 
 
 def _prepared(context: Context[PiperSettings]) -> "tuple[Network, Posterior, LatentPitchProbe]":
@@ -189,29 +203,3 @@ def _aligner(context: Context[PiperSettings]) -> "Aligner":
     from voicekiln.recipes.piper.aligner import Aligner
 
     return Aligner(_base(context), *_prepared(context), context.device)
-
-
-def _reading(base: "Base", context: Context[PiperSettings]) -> "Base":
-    return base.for_language(context.language, espeak_only=_is_espeak_only(context))
-
-
-def _is_espeak_only(context: Context[PiperSettings]) -> bool:
-    """The first release read every language with espeak, and what its runs learned fits no other phonemizer."""
-    if piper_family(context.language) not in PHONEME_TYPES:
-        return False
-    recorded = _recorded(_base_record(context))
-    if not recorded and context.settings.continue_from and context.parent:
-        recorded = _recorded(context.parent.folder / "base.json")
-    return bool(recorded) and recorded.get("espeak_only", True)
-
-
-def _recorded(record: Path | None) -> dict[str, Any]:
-    """Empty if it is missing or damaged, and then training writes it again."""
-    with suppress(OSError, ValueError):
-        return read_json(record) if record else {}
-    return {}
-
-
-def _base_record(context: Context[PiperSettings]) -> Path | None:
-    """Only a run has one: before that, the context's folder is shared among bases."""
-    return context.folder / "base.json" if context.run_id else None

@@ -35,7 +35,7 @@ def _profile(recordings: Sequence[Audio]) -> list[float]:
 
 @torch.no_grad()
 def _profiles(base: Base, progress: Progress) -> list[list[float]]:
-    path = cache_folder() / "piper" / f"{fingerprint('speakers', base.digest)}.json"
+    path = cache_folder() / "piper" / f"{fingerprint('speakers', 2, base.digest)}.json"
     with suppress(OSError, ValueError):
         return read_json(path)
     network = read_network(layers := base.layers(), base.source)

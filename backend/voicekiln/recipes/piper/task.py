@@ -22,7 +22,6 @@ from voicekiln.text.normalize import spoken_text
 from voicekiln.tokenizers.cache import Example, Tokens
 
 SEGMENT_TRIES = 6  # random crops; the one with the fewest pitch outliers is trained on
-SOUNDS = ("audio", "recorded")  # only clips whose room was removed have the second
 PRIOR_BIAS = "enc_p.proj.bias"
 
 

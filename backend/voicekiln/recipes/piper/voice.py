@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.errors import InputError
+from voicekiln.onnx_session import cpu_session
 from voicekiln.recipes.piper.phonemes import Phonemizer
 from voicekiln.text.normalize import spoken_text
 from voicekiln.text.scripts import in_own_script
@@ -25,10 +25,7 @@ class OnnxVoice(InferenceModel):
 
     @classmethod
     def of(cls, model: Path | bytes, config: dict[str, Any]) -> "OnnxVoice":
-        options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # a run may need the cores
-        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        return cls(PiperVoice(session=session, config=PiperConfig.from_dict(config)), config)
+        return cls(PiperVoice(session=cpu_session(model), config=PiperConfig.from_dict(config)), config)
 
     def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
         text = in_own_script(spoken_text(text, self.phonemizer.language), self.phonemizer.language)

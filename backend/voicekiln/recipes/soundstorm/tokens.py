@@ -18,7 +18,7 @@ from voicekiln.tokenizers.cache import Tokens, opening
 class SoundStormTokenizer(CodecTokenizer):
     def __init__(self, start: ModelFiles[SoundStormSettings], context: Context[SoundStormSettings]) -> None:
         super().__init__(start, context)
-        self.identity = fingerprint("soundstorm", 1, self.bundle.identity)
+        self.identity = fingerprint("soundstorm", 2, self.bundle.identity)
 
     def conditioning_tokens(self, clip: Clip, audio: Audio, frames: int) -> Tokens:
         semantic = self.bundle.semantic(audio, frames)

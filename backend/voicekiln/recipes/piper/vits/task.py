@@ -32,7 +32,6 @@ from voicekiln.recipes.piper.settings import PiperSettings
 from voicekiln.recipes.piper.task import (
     PRIOR_BIAS,
     SEGMENT_TRIES,
-    SOUNDS,
     PiperTask,
     early_layers,
     late_layers,
@@ -54,6 +53,7 @@ TEXT_RATES = {"symbols": 10.0, "layers": 0.5}  # a symbol that the base never re
 FULL_DRIFT_STEPS = 200
 ADVERSARIAL_WARMUP_STEPS = 1000  # linear warm-up of the adversarial weight, for discriminators from scratch
 WINDOW_TRIES = 4
+SOUNDS = ("audio", "recorded")  # only clips whose room was removed have the second
 PITCH_MEASUREMENT_STEPS = 10  # between the sentences by which the voice's pitch is corrected
 LEAST_GAIN = 0.1  # of a correction: one sentence's pitch is a semitone or so from the voice's
 SEMITONE = math.log(2) / 12
