@@ -23,8 +23,8 @@ from voicekiln.recipes.piper.alignment import maximum_path
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.catalog import config_path
 from voicekiln.recipes.piper.layers import HOP
+from voicekiln.recipes.piper.network import write_onnx
 from voicekiln.recipes.piper.posterior import BINS, magnitudes
-from voicekiln.recipes.piper.to_single_speaker_onnx import write_onnx
 from voicekiln.recipes.piper.tokens import STORED_RMS, stored_audio
 from voicekiln.recipes.piper.vits.losses import log_mel
 from voicekiln.runs.contexts import context_of

@@ -7,9 +7,9 @@ from benchmarks.learned import Figure
 from benchmarks.learned.counting import SMALL_CODEC, best_task, counted, material_of, nats
 from voicekiln.audio.decode import read_audio
 from voicekiln.recipes.codec_models.network import PAD, pad_batch
-from voicekiln.recipes.soundstorm.descriptions import measured_phrases
-from voicekiln.recipes.soundstorm.generation import ParallelDecoder
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES
+from voicekiln.recipes.soundstorm.tokens import measured_phrases
+from voicekiln.recipes.soundstorm.voice import ParallelDecoder
 from voicekiln.tokenizers.fitted import log_mel_frames
 
 SETTINGS = SMALL_CODEC | {"steps": 400, "semantic_clusters": 100, "crop_seconds": 2}

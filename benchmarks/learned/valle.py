@@ -5,7 +5,7 @@ import torch
 
 from benchmarks.learned import Figure
 from benchmarks.learned.counting import SMALL_CODEC, best_task, counted, material_of, nats
-from voicekiln.recipes.valle.sequences import collate_rows, row
+from voicekiln.recipes.valle.network import collate_rows, row
 
 SETTINGS = SMALL_CODEC | {"steps": 400, "prompt_seconds": 1}
 

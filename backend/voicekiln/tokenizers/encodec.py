@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from transformers import BarkConfig, EncodecConfig, EncodecModel
 
+from voicekiln.audio.decode import resample
+from voicekiln.audio.types import Audio
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
 from voicekiln.pretrained.loading import load_whole, model_type
@@ -18,7 +20,7 @@ from voicekiln.progress import SILENT, Progress
 
 SAMPLE_RATE = 24_000
 SAMPLES_PER_FRAME = 320
-BANDWIDTH_KBPS = 6.0
+BANDWIDTH_KBPS, LEVELS = 6.0, 8
 META_PACKAGE = "encodec"  # as a source: Meta's package, with the weights that it downloads itself
 _MIN_FRAMES = 8  # the decoder's first convolution spans seven
 
@@ -64,6 +66,24 @@ class MetaCodec(Codec):
 
     def _codes(self, audio: torch.Tensor) -> torch.Tensor:
         return self.model.encode(audio)[0][0][0]
+
+
+class Encodec:
+    """With the methods of `FittedCodec`, whose codes are shaped (frames, levels)."""
+
+    title = "EnCodec"
+
+    def __init__(self, source: str, device: str, progress: Progress) -> None:
+        self._codec = load_codec(source, device, progress)
+        self.frame_rate = SAMPLE_RATE // SAMPLES_PER_FRAME
+        layers = self._codec.for_transformers().quantizer.layers[:LEVELS]
+        self.codebooks = np.stack([layer.codebook.embed.cpu().numpy() for layer in layers])
+
+    def encode(self, audio: Audio) -> np.ndarray:
+        return self._codec.encode(resample(*audio, SAMPLE_RATE)).T
+
+    def decode(self, codes: np.ndarray) -> Audio:
+        return Audio(self._codec.decode(codes.T), SAMPLE_RATE)
 
 
 def load_codec(source: str, device: str = "cpu", progress: Progress = SILENT) -> Codec:

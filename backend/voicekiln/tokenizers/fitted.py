@@ -15,7 +15,6 @@ from voicekiln.audio.levels import amplify
 from voicekiln.audio.spectra import magnitudes, mel_filters
 from voicekiln.audio.types import Audio
 from voicekiln.progress import Progress
-from voicekiln.tokenizers.acoustic import AcousticCodec
 from voicekiln.tokenizers.kmeans import fit_centroids, nearest_centroid
 
 RATE = 16_000
@@ -31,8 +30,10 @@ PHASE_ITERATIONS, PHASE_MOMENTUM = 32, 0.99
 
 
 @dataclass
-class FittedCodec(AcousticCodec):
-    codebooks: np.ndarray
+class FittedCodec:
+    """Codes are shaped (frames, levels). Each level quantizes the residual of those before it."""
+
+    codebooks: np.ndarray  # (levels, codes, features)
     decoder: np.ndarray  # (inputs and a constant, SPECTRA_PER_FRAME * bins), to log magnitudes
 
     title = "A codec fitted to your recordings (lower fidelity than EnCodec)"
@@ -61,6 +62,7 @@ class FittedCodec(AcousticCodec):
         return self.codebooks[np.arange(codes.shape[1]), codes].sum(axis=1)
 
     def decode(self, codes: np.ndarray) -> Audio:
+        """From all the levels, or only the first few."""
         logs = _stack_context(self.log_mel(codes)) @ self.decoder[:-1] + self.decoder[-1]
         spectra = np.exp(np.minimum(logs, np.log(FFT_SIZE))).reshape(len(codes) * SPECTRA_PER_FRAME, -1)
         return Audio(amplify(_griffin_lim(spectra), 1), RATE)

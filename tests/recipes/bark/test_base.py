@@ -20,10 +20,9 @@ from tests.support.training import NoteCollector
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.pretrained.pickles import load_pickled
-from voicekiln.recipes.bark.base import Base
+from voicekiln.recipes.bark.base import Base, suno_arguments, suno_state
 from voicekiln.recipes.bark.settings import STAGES
 from voicekiln.recipes.bark.sources import SUNO_NAMES
-from voicekiln.recipes.bark.suno import suno_arguments, suno_state
 from voicekiln.validation import checked
 
 

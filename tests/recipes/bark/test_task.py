@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import cross_entropy, linear, scaled_dot_product_attention
 
 from tests.recipes.bark.making import BARK, START, changed, examples_of, needs_gpu, task_and_batch, trained
-from voicekiln.recipes.bark import fused_lora
+from voicekiln.recipes.bark import peft_setup
 from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.settings import STAGES
 
@@ -63,8 +63,8 @@ def test_fused_attention_and_adapters_give_the_libraries_own_gradients(context, 
             torch.nn.init.normal_(tensor, std=0.1)
         return gradients(task, batch)
 
-    monkeypatch.setattr(fused_lora, "scaled_dot_product_attention", kernel := Mock(wraps=scaled_dot_product_attention))
-    monkeypatch.setattr(fused_lora, "linear", product := Mock(wraps=linear))
+    monkeypatch.setattr(peft_setup, "scaled_dot_product_attention", kernel := Mock(wraps=scaled_dot_product_attention))
+    monkeypatch.setattr(peft_setup, "linear", product := Mock(wraps=linear))
     fused = found()
     assert kernel.called and product.called, "transformers or peft no longer calls the method that is overridden"
     for name in ("fuse_adapters", "fuse_attention"):

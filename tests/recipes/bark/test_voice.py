@@ -14,9 +14,9 @@ from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.generation import Generator
 from voicekiln.recipes.bark.prompts import rank_prompt_clips
-from voicekiln.recipes.bark.sentences import MAX_LENGTH, sentences, spoken_length
 from voicekiln.recipes.bark.settings import STAGES
 from voicekiln.recipes.bark.token_files import read_prompt, write_prompt
+from voicekiln.recipes.phrases import MAX_LENGTH, passages, spoken_length
 
 TWO_SENTENCES = "This is the first of two sentences. And this one is the second."
 
@@ -105,7 +105,7 @@ def test_the_best_prompt_is_the_main_speakers_finished_sentence():
     ],
 )
 def test_text_is_cut_where_a_reader_would_pause(expected):
-    assert sentences(" ".join(expected)) == expected
+    assert passages(" ".join(expected)) == expected
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
@@ -113,6 +113,6 @@ def test_text_is_cut_where_a_reader_would_pause(expected):
     st.lists(st.sampled_from(["a", "Word ", ". ", ", ", "\n\n", "語", "。", "12", "x" * 90, "word " * 20]), max_size=40)
 )
 def test_cutting_loses_no_letter_and_leaves_nothing_too_long(parts):
-    pieces = sentences("".join(parts))
+    pieces = passages("".join(parts))
     assert list(filter(str.isalnum, "".join(pieces))) == list(filter(str.isalnum, "".join(parts)))
     assert all(0 < spoken_length(piece) <= MAX_LENGTH for piece in pieces)

@@ -19,13 +19,12 @@ from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
-from voicekiln.recipes.codec_models import defaults
+from voicekiln.recipes.codec_models import initialization
 from voicekiln.recipes.codec_models.export import BUNDLE, read_export
 from voicekiln.recipes.soundstorm.network import SoundStorm
 from voicekiln.recipes.soundstorm.settings import SoundStormSettings
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES
-from voicekiln.recipes.valle.network import Valle
-from voicekiln.recipes.valle.sequences import collate_rows, row
+from voicekiln.recipes.valle.network import Valle, collate_rows, row
 from voicekiln.recipes.valle.settings import ValleSettings
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import get_export
@@ -144,9 +143,9 @@ def test_without_encodec_the_fitted_codec_is_announced_or_advised(stocked_projec
         )
 
     notes = NoteCollector()
-    monkeypatch.setattr(defaults, "fetch_model", lambda name, progress: None)
+    monkeypatch.setattr(initialization, "fetch_model", lambda name, progress: None)
     assert chosen() == "encodec" and not notes.heard("fidelity")
-    monkeypatch.setattr(defaults, "fetch_model", offline)
+    monkeypatch.setattr(initialization, "fetch_model", offline)
     assert chosen() == "fitted" and notes.heard("lower fidelity")
     with pytest.raises(InputError, match='Set codec to "fitted"'):
         chosen(codec="encodec")

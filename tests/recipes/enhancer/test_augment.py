@@ -13,8 +13,7 @@ from voicekiln.audio.levels import rms
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
-from voicekiln.recipes.enhancer.augment import Augmentation
-from voicekiln.recipes.enhancer.codecs import CODECS, available_codecs, codec_round_trip
+from voicekiln.recipes.enhancer.augment import CODECS, Augmentation, available_codecs, codec_round_trip
 from voicekiln.recipes.enhancer.noise_bank import read_sounds
 from voicekiln.recipes.enhancer.noises import RATE, synthetic_noise
 from voicekiln.recipes.enhancer.settings import EnhancerSettings

@@ -7,7 +7,7 @@ import torch
 from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 from piper.train.vits.models import SynthesizerTrn
 
-from voicekiln.recipes.piper.to_single_speaker_onnx import write_onnx
+from voicekiln.recipes.piper.network import write_onnx
 
 DECODERS = {
     "medium": ("2", (3, 5), ((1, 2), (2, 6)), (8, 8, 4), 16, (16, 16, 8)),

@@ -19,11 +19,11 @@ from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.codec_models.network import PAD, pad_batch
-from voicekiln.recipes.soundstorm.descriptions import measured_phrases, style_features, tertiles
-from voicekiln.recipes.soundstorm.generation import ParallelDecoder
 from voicekiln.recipes.soundstorm.settings import STYLE_SHAPES
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES, StyleModule
 from voicekiln.recipes.soundstorm.task import mask_codes
+from voicekiln.recipes.soundstorm.tokens import measured_phrases, style_features, tertiles
+from voicekiln.recipes.soundstorm.voice import ParallelDecoder
 from voicekiln.runs.history import curve
 from voicekiln.speaking.voices import NamedVoice
 

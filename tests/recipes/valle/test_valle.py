@@ -10,9 +10,9 @@ from tests.support.training import go_on, train_here
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.recipes.codec_models.network import PAD
-from voicekiln.recipes.valle import generation
-from voicekiln.recipes.valle.sequences import PROMPT, RESPONSE, SEPARATOR, collate_rows, row
-from voicekiln.recipes.valle.text import TextFrontend
+from voicekiln.recipes.valle import voice as valle_voice
+from voicekiln.recipes.valle.network import PROMPT, RESPONSE, SEPARATOR, collate_rows, row
+from voicekiln.recipes.valle.tokens import TextFrontend
 from voicekiln.recipes.valle.voice import CUT_OFF
 from voicekiln.runs.plan import Request, plan_run
 from voicekiln.speaking.client import SynthesisClient
@@ -50,9 +50,9 @@ def test_a_later_code_leaves_earlier_logits_alone(untrained):
 def test_cached_decoding_equals_uncached(untrained, monkeypatch):
     (task, _), seen = untrained("ar"), []
     monkeypatch.setattr(
-        generation, "sample_logits", lambda logits, *_: seen.append(logits[:16]) or CODES[len(seen) - 1, 0]
+        valle_voice, "sample_logits", lambda logits, *_: seen.append(logits[:16]) or CODES[len(seen) - 1, 0]
     )
-    codes, stopped = generation.generate_ar(task.network, TEXT, PROMPT_CODES, len(CODES), 1, DRAW)
+    codes, stopped = valle_voice.generate_ar(task.network, TEXT, PROMPT_CODES, len(CODES), 1, DRAW)
     assert np.array_equal(codes, CODES[:, :1]) and not stopped
     torch.testing.assert_close(torch.stack(seen), logits(task)[-len(CODES) - 1 : -1, :16])
 
@@ -99,7 +99,7 @@ def test_overfitted_it_gives_each_text_its_own_codes_and_stops(untrained):
         task(batch, None).objective.backward()
         optimizer.step()
     for text, codes in clips:
-        made, stopped = generation.generate_ar(task.network, text, PROMPT_CODES, 50, 0, DRAW)
+        made, stopped = valle_voice.generate_ar(task.network, text, PROMPT_CODES, 50, 0, DRAW)
         assert stopped and np.array_equal(made, codes[:, :1])
 
 

@@ -1,32 +1,40 @@
 """Writing a tuned Bark in the formats that other programs read, and reading each of them back."""
 
+import io
+import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import soundfile
 import torch
 from peft import PeftModel
 from safetensors.torch import save_file
 from transformers import BarkConfig, BarkModel, BarkProcessor, GenerationConfig
 
+from voicekiln.audio.decode import read_audio
+from voicekiln.audio.encode import to_pcm16
 from voicekiln.contract.recipe import Context, Weights
+from voicekiln.dataset.clips import included_clips
+from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
-from voicekiln.files import write_json
+from voicekiln.files import replacing, write_json
 from voicekiln.pretrained.loading import load_whole, quietly
-from voicekiln.recipes.bark.base import MODELS, Base
+from voicekiln.recipes.bark.base import MODELS, Base, suno_arguments, suno_state
 from voicekiln.recipes.bark.generation import generation_settings
-from voicekiln.recipes.bark.peft_setup import embeddings_and_heads, lora_config, read_weights, tuned_stage
+from voicekiln.recipes.bark.peft_setup import embeddings_and_heads, lora_config, tuned_stage
 from voicekiln.recipes.bark.prompts import run_prompt
 from voicekiln.recipes.bark.sequences import CODEBOOK_SIZE, SpeechTokens
-from voicekiln.recipes.bark.serp_dataset import write_dataset
 from voicekiln.recipes.bark.settings import STAGES, BarkOptions, BarkSettings
 from voicekiln.recipes.bark.sources import SERP_WEIGHTS, SUNO_NAMES
-from voicekiln.recipes.bark.suno import suno_arguments, suno_state
 from voicekiln.recipes.bark.token_files import PROMPT_SUFFIX, arrays_of, read_prompt, write_prompt
-from voicekiln.recipes.bark.tokens import load_vocabulary
+from voicekiln.recipes.bark.tokens import BarkTokenizer, load_vocabulary, speech_tokens
 from voicekiln.recipes.bark.voice import BarkVoice, build_voice, for_inference
+from voicekiln.recipes.weights import read_weights
+from voicekiln.tokenizers.cache import tokenize
 from voicekiln.tokenizers.encodec import SAMPLE_RATE, Codec
+from voicekiln.wording import count
 
 PROMPT_FILE = "voice.npz"
 PRESET = "voice"
@@ -139,3 +147,30 @@ def _write_serp(base: Base, weights: Weights, folder: Path) -> None:
         model = tuned_stage(base, stage, weights.get(stage))
         write_json(folder / f"{stage}_output" / "config.json", suno_arguments(model.config))
         torch.save(suno_state(model.state_dict()), folder / f"{stage}_output" / SERP_WEIGHTS)
+
+
+def write_dataset(context: Context[BarkSettings], target: Path) -> Path:
+    """The project's clips with their tokens, laid out as serp's training notebooks read them."""
+    project, progress = context.project, context.progress
+    clips = included_clips(project)
+    tokenized = tokenize(project, BarkTokenizer(context), clips, progress)
+    if not tokenized.examples:
+        raise InputError("None of the clips suits Bark. The Tokenize tab says what is wrong with each.")
+    if tokenized.skipped:
+        progress.note(f"The dataset leaves out {count(len(tokenized.skipped), 'clip')} that Bark cannot use.")
+    held_out = set(hold_out([example.clip for example in tokenized.examples], context.settings.seed)[1])
+    lists = {"train.txt": "", "valid.txt": ""}
+    with replacing(target) as partial, zipfile.ZipFile(partial, "w") as archive:
+        for example in progress.each("Writing the dataset", tokenized.examples):
+            clip, name = example.clip, f"clip-{example.clip.id:05d}"
+            samples, rate = read_audio(project.path(clip.audio))
+            audio, tokens = io.BytesIO(), io.BytesIO()
+            soundfile.write(audio, to_pcm16(samples), rate, format="WAV")
+            np.savez_compressed(tokens, allow_pickle=False, **arrays_of(speech_tokens(example.tokens())))
+            archive.writestr(f"wavs/{name}.wav", audio.getvalue())
+            archive.writestr(f"tokens/{name}.npz", tokens.getvalue())
+            text = " ".join(str(clip.text).replace("|", " ").split())  # the format has no quoting
+            lists["valid.txt" if clip in held_out else "train.txt"] += f"wavs/{name}.wav|{text}\n"
+        for name, lines in lists.items():
+            archive.writestr(name, lines)
+    return target

@@ -1,4 +1,4 @@
-"""Setting a stage up for LoRA, QLoRA or full fine-tuning, and merging its checkpoint into the base."""
+"""Setting a stage up for LoRA, QLoRA or full fine-tuning, with fused kernels, and merging its checkpoint."""
 
 import importlib.util
 import logging
@@ -7,17 +7,19 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+from peft.tuners import lora
+from torch.nn.functional import linear, scaled_dot_product_attention
 from transformers import BitsAndBytesConfig
+from transformers.models.bark.modeling_bark import BarkSelfAttention
 
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.base import Base
-from voicekiln.recipes.bark.fused_lora import fuse_adapters, fuse_attention
 from voicekiln.recipes.bark.sequences import CODEBOOKS
 from voicekiln.recipes.bark.settings import BarkSettings
+from voicekiln.recipes.weights import read_weights
 
 FINE_HEADS = [f"lm_heads.{index}" for index in range(CODEBOOKS - 1)]
+ADAPTER = "default"  # peft's name for the only one
 
 
 def trainable_stage(base: Base, stage: str, device: str, dtype: torch.dtype) -> Any:
@@ -57,13 +59,6 @@ def tuned_stage(base: Base, stage: str, weights: Path | None) -> Any:
 
 def learned_tensors(model: Any) -> dict[str, torch.Tensor]:
     return {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
-
-
-def read_weights(path: Path) -> dict[str, torch.Tensor]:
-    try:
-        return load_file(path)
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"The checkpoint {path.parent.name} is missing or damaged. Choose another one.") from error
 
 
 def lora_config(settings: BarkSettings, **options: Any) -> Any:
@@ -107,3 +102,38 @@ def _quantized(settings: BarkSettings, device: str, dtype: torch.dtype) -> dict[
         llm_int8_skip_modules=["lm_head", *FINE_HEADS],
     )
     return {"quantization_config": config, "device_map": {"": device}}
+
+
+def fuse_attention(model: Any) -> Any:
+    """transformers' Bark has only eager attention, which materialises every head's score matrix."""
+    for block in model.layers:
+        block.attn.__class__ = _FusedAttention
+    return model
+
+
+class _FusedAttention(BarkSelfAttention):
+    def _attn(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, attention_mask: Any = None) -> Any:
+        query_length, key_length = query.shape[-2], key.shape[-2]
+        if attention_mask is not None or 1 < query_length < key_length:
+            return super()._attn(query, key, value, attention_mask)
+        dropout = self.dropout if self.training else 0.0
+        causal = self.is_causal and query_length > 1
+        return scaled_dot_product_attention(query, key, value, dropout_p=dropout, is_causal=causal), None
+
+
+def fuse_adapters(model: Any) -> Any:
+    """peft's layer makes two more passes over its output, and takes longer to dispatch than a fast GPU to run it."""
+    for module in model.modules():
+        if type(module) is lora.Linear:  # those on a quantized base keep peft's forward
+            module.__class__ = _FusedAdapter
+    return model
+
+
+class _FusedAdapter(lora.Linear):
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        base = self.base_layer
+        rows = inputs.flatten(0, -2).to(base.weight.dtype)
+        low_rank = linear(self.lora_dropout[ADAPTER](rows), self.lora_A[ADAPTER].weight)
+        outputs = linear(rows, base.weight, base.bias)
+        outputs.addmm_(low_rank, self.lora_B[ADAPTER].weight.to(outputs.dtype).T, alpha=self.scaling[ADAPTER])
+        return outputs.unflatten(0, inputs.shape[:-1])

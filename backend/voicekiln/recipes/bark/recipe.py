@@ -1,16 +1,23 @@
 """Fine-tuning Suno's Bark. The modules that need torch are imported only by the methods that use them."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from voicekiln.contract.recipe import Action, Context, InferenceModel, Recipe, Weights
 from voicekiln.dataset.clips import Clip
+from voicekiln.files import read_json
 from voicekiln.recipes.bark import sources
-from voicekiln.recipes.bark.cpu_time import cpu_advice
+from voicekiln.recipes.bark.sequences import POSITIONS, PREFIX, SEMANTIC_HZ
 from voicekiln.recipes.bark.settings import LARGE, PRESETS, SMALL, BarkOptions, BarkSettings
+from voicekiln.recipes.bark.sources import is_transformers_folder, suno_files
 from voicekiln.recipes.bark.token_files import read_prompt
+from voicekiln.text.languages import family_of
+from voicekiln.wording import duration
 
 if TYPE_CHECKING:
     from voicekiln.contract.task import Task
@@ -31,6 +38,9 @@ soundfile.write("hello.wav", audio[0].numpy(), 24000)
 
 Bark says about 13 seconds at a time. `voice.npz` is the same prompt for suno's package and serp's fork.
 """
+TYPICAL_EPOCHS = 5
+# Attention, normalisation and the adapters come on top of the blocks' own matrix products.
+_OVERHEAD = 1.6
 
 
 def _with_sources(context: Context[BarkSettings]) -> Context[BarkSettings]:
@@ -38,13 +48,13 @@ def _with_sources(context: Context[BarkSettings]) -> Context[BarkSettings]:
 
 
 def _clone(context: Context[BarkSettings], clip: Clip) -> list[Path]:
-    from voicekiln.recipes.bark.cloning import clone
+    from voicekiln.recipes.bark.voice import clone
 
     return clone(_with_sources(context), clip)
 
 
 def _export_tokens(context: Context[BarkSettings], clip: Clip) -> list[Path]:
-    from voicekiln.recipes.bark.serp_dataset import write_dataset
+    from voicekiln.recipes.bark.export import write_dataset
 
     return [write_dataset(_with_sources(context), context.project.path("exports/bark-dataset.zip"))]
 
@@ -90,7 +100,7 @@ class BarkRecipe(Recipe[BarkSettings]):
             note(f"The base has no {' or '.join(lacking)} model, so that of {settings.fill_from} is used.")
         if settings.prompt and not any(context.folder.glob("prompt-*.npz")):
             read_prompt(Path(settings.prompt))  # a wrong file is better found before the clips are tokenized
-        if not context.settings.quantizer and sources.language_code(context.language) not in sources.QUANTIZERS:
+        if not context.settings.quantizer and family_of(context.language) not in sources.QUANTIZERS:
             note(
                 f'No semantic quantizer is known for the language "{context.language}", so the English one is used '
                 "and the voice may have an accent. If you have one, give it as quantizer.",
@@ -133,3 +143,49 @@ class BarkRecipe(Recipe[BarkSettings]):
         if _with_sources(context).settings.base in (SMALL, LARGE):
             return "MIT (Suno, Inc.)"
         return "Suno's Bark is MIT-licensed. This base is a copy or a descendant of it: check its own terms."
+
+
+def cpu_advice(context: Context[BarkSettings]) -> str:
+    return (
+        f"Without a GPU, {TYPICAL_EPOCHS} passes of Bark over these clips would take roughly "
+        f"{duration(max(1, TYPICAL_EPOCHS * seconds_per_epoch(context)))} here, and speaking is slow too. "
+        "The Piper recipe makes a voice on this computer in 10 to 20 minutes."
+    )
+
+
+def seconds_per_epoch(context: Context[BarkSettings]) -> float:
+    """On this computer's processor, known before anything is downloaded."""
+    settings, clips = context.settings, context.clips
+    positions = {
+        "semantic": sum(PREFIX + clip.seconds * SEMANTIC_HZ for clip in clips),
+        "coarse": len(clips) * 900,
+        "fine": len(clips) * POSITIONS,
+    }
+    layers, width = _size(str(settings.base))
+    matmul_passes = 2 + (settings.method == "full") + settings.gradient_checkpointing  # forward, backward and so on
+    flops = 2 * 12 * layers * width**2 * matmul_passes * sum(positions[stage] for stage in settings.stages)
+    return _OVERHEAD * flops / _flops_per_second()
+
+
+def _size(base: str) -> tuple[int, int]:
+    """(layers, width)"""
+    if is_transformers_folder(Path(base)):
+        try:
+            config = read_json(Path(base) / "config.json")["coarse_acoustics_config"]
+            return int(config["num_layers"]), int(config["hidden_size"])
+        except (ValueError, KeyError, TypeError):
+            pass  # loading it will say what is wrong
+    large = base == LARGE or any(
+        file.stem.endswith("_2") or file.suffix == ".bin" for file in suno_files(base).values()
+    )
+    return (24, 1024) if large else (12, 768)
+
+
+def _flops_per_second(size: int = 768) -> float:
+    matrix = np.ones((size, size), np.float32)
+    times = []
+    for _ in range(5):
+        start = time.perf_counter()
+        matrix @ matrix
+        times.append(time.perf_counter() - start)
+    return 2 * size**3 / min(times)

@@ -6,6 +6,7 @@ from pathlib import Path
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.recipes.bark.settings import SMALL, STAGES, BarkSettings
+from voicekiln.text.languages import family_of
 
 CODEC = "facebook/encodec_24khz"
 HUBERT = "facebook/hubert-base-ls960"
@@ -36,14 +37,10 @@ def with_sources(settings: BarkSettings, language: str) -> BarkSettings:
             "base": base,
             "codec": settings.codec or next(iter(with_codec), CODEC),
             "hubert": settings.hubert or HUBERT,
-            "quantizer": settings.quantizer or QUANTIZERS.get(language_code(language), QUANTIZERS["en"]),
+            "quantizer": settings.quantizer or QUANTIZERS.get(family_of(language), QUANTIZERS["en"]),
             "text_tokenizer": settings.text_tokenizer or next(iter(with_vocabulary), TEXT_TOKENIZER),
         }
     )
-
-
-def language_code(language: str) -> str:
-    return language.replace("_", "-").split("-")[0].lower()
 
 
 def has_vocabulary(folder: Path) -> bool:

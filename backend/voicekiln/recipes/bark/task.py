@@ -18,7 +18,6 @@ from voicekiln.recipes.bark.base import Base
 from voicekiln.recipes.bark.generation import Generator
 from voicekiln.recipes.bark.peft_setup import learned_tensors, trainable_stage, tuned_stage
 from voicekiln.recipes.bark.prompts import run_prompt
-from voicekiln.recipes.bark.sentences import sentences
 from voicekiln.recipes.bark.sequences import (
     COARSE_CODEBOOKS,
     CODEBOOK_SIZE,
@@ -31,6 +30,7 @@ from voicekiln.recipes.bark.sequences import (
 from voicekiln.recipes.bark.settings import BarkOptions, BarkSettings
 from voicekiln.recipes.bark.tokens import load_vocabulary, speech_tokens, word_pieces
 from voicekiln.recipes.bark.voice import for_inference
+from voicekiln.recipes.phrases import passages
 from voicekiln.tokenizers.cache import Example
 from voicekiln.tokenizers.encodec import SAMPLE_RATE
 
@@ -80,7 +80,7 @@ class BarkTask(Task):
         generator = Generator(BarkOptions(), self.base.token_limit, run_prompt(self.context))
         tokens = example.tokens()
         pieces, reference = tokens["text"].astype(np.int64), speech_tokens(tokens)
-        texts = sentences(text) if text and text != example.clip.text else []
+        texts = passages(text, self.context.language) if text and text != example.clip.text else []
         if texts:
             pieces = word_pieces(load_vocabulary(str(self.context.settings.text_tokenizer)), texts[0])
         semantic = reference.semantic[: self.base.token_limit]

@@ -1,29 +1,33 @@
-"""Speaking with a Bark, a sentence at a time."""
+"""Speaking with a Bark a sentence at a time, and instant cloning: a prompt from one clip, with no training."""
 
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
+from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context, InferenceModel, SynthesisOptions, Weights
+from voicekiln.dataset.clips import Clip
 from voicekiln.errors import InputError
 from voicekiln.recipes.bark.base import Base
-from voicekiln.recipes.bark.fused_lora import fuse_attention
 from voicekiln.recipes.bark.generation import Generator
-from voicekiln.recipes.bark.peft_setup import tuned_stage
-from voicekiln.recipes.bark.prompts import cloned_prompt
-from voicekiln.recipes.bark.sentences import sentences
+from voicekiln.recipes.bark.peft_setup import fuse_attention, tuned_stage
+from voicekiln.recipes.bark.prompts import CLONES, cloned_prompt
 from voicekiln.recipes.bark.sequences import SpeechTokens
 from voicekiln.recipes.bark.settings import NO_PROMPT, STAGES, BarkOptions, BarkSettings
-from voicekiln.recipes.bark.tokens import load_vocabulary, word_pieces
+from voicekiln.recipes.bark.token_files import write_prompt
+from voicekiln.recipes.bark.tokens import BarkTokenizer, load_vocabulary, word_pieces
+from voicekiln.recipes.phrases import passages, with_pauses
+from voicekiln.tokenizers.cache import Unusable
 from voicekiln.tokenizers.encodec import SAMPLE_RATE, Codec
 from voicekiln.validation import checked
 
-PAUSE_SECONDS = 0.25
+SAMPLE_TEXT = "This is how I sound, cloned from a single recording."
+ADVISED_SECONDS = 5
 
 
 @dataclass
@@ -39,7 +43,7 @@ class BarkVoice(InferenceModel):
         options = checked(BarkOptions, dict(synthesis.options), "option")
         varied = {name: value * synthesis.variation for name, value in options if name.endswith("_temperature")}
         generator = Generator(options.model_copy(update=varied), self.token_limit, self._prompt(options.prompt))
-        texts = [word_pieces(self.vocabulary, sentence) for sentence in sentences(text)]
+        texts = [word_pieces(self.vocabulary, sentence) for sentence in passages(text, self.context.language)]
         texts = [pieces for pieces in texts if (pieces != self.vocabulary.unk_token_id).any()]
         if not texts:
             raise InputError("There is nothing in this text that Bark can read. Type some words.")
@@ -50,11 +54,10 @@ class BarkVoice(InferenceModel):
             for pieces in self.context.progress.each("Speaking", texts):
                 semantic = generator.semantic(self.models["semantic"], pieces)
                 codes = generator.fine(self.models["fine"], generator.coarse(self.models["coarse"], semantic))
-                sounds += [self.codec.decode(codes), np.zeros(round(PAUSE_SECONDS * SAMPLE_RATE), np.float32)]
-                generator.prompt = generator.prompt or SpeechTokens(
-                    semantic, codes
-                )  # or each sentence gets a new speaker
-        return Audio(np.concatenate(sounds[:-1]), SAMPLE_RATE)
+                sounds.append(self.codec.decode(codes))
+                # Or each sentence gets a new speaker.
+                generator.prompt = generator.prompt or SpeechTokens(semantic, codes)
+        return with_pauses(sounds, SAMPLE_RATE)
 
     def _prompt(self, name: str) -> SpeechTokens | None:
         name = name.strip()
@@ -81,3 +84,27 @@ def for_inference(model: Any, device: str) -> Any:
     if device == "cuda":
         dtype = torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     return fuse_attention(model).to(device, dtype).eval()
+
+
+def clone(context: Context[BarkSettings], clip: Clip) -> list[Path]:
+    """The prompt and, if the base can be had, a sentence spoken with it."""
+    tokenizer = BarkTokenizer(context)
+    try:
+        speech = tokenizer.speech(clip).aligned()
+    except Unusable as reason:
+        raise InputError(f"This clip cannot be a voice prompt. {reason}") from reason
+    finally:
+        tokenizer.release()
+    prompt = write_prompt(context.project.path(f"{CLONES}/clip-{clip.id}.npz"), speech)
+    context.progress.note(f'To use this clone with a trained Bark, give "{prompt.stem}" as the prompt in Listen.')
+    if clip.seconds < ADVISED_SECONDS:
+        context.progress.note("A clip of 5 to 12 s that ends on a finished sentence clones better.", warning=True)
+    try:
+        audio = load_voice(context, {}, speech).speak(
+            context.settings.sample_text or SAMPLE_TEXT, SynthesisOptions(seed=0)
+        )
+    except InputError as error:
+        context.progress.note(f"The prompt is saved, but there is no sample of it. {error}", warning=True)
+        return [prompt]
+    write_audio(prompt.with_suffix(".wav"), *audio)
+    return [prompt, prompt.with_suffix(".wav")]

@@ -6,8 +6,6 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, embedding_bag
 from torch.utils.checkpoint import checkpoint
@@ -15,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from voicekiln.errors import InputError
 from voicekiln.recipes.codec_models.settings import CodecSettings
 from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle
+from voicekiln.recipes.weights import load_weights
 
 PAD = -1  # a code that is left out of the input, or a target that the loss ignores
 TOKENIZER_MISMATCH = (
@@ -74,10 +73,7 @@ class CodecNetwork(nn.Module):
     def with_weights(self, weights: Path | None) -> Self:
         if weights:
             digest = self.tokenizer.cpu().numpy().copy()
-            try:
-                self.load_state_dict(load_file(weights))
-            except (OSError, SafetensorError, RuntimeError) as error:
-                raise InputError(f"{weights} is damaged, or of another model. Restore it from a copy.") from error
+            load_weights(self, weights)
             self.check_tokenizer(digest)
         return self
 

@@ -32,7 +32,7 @@ class CodecRecipe(Recipe[Settings]):
         """Of the context, only its device and progress may be used."""
 
     def resolve_settings(self, context: Context[Settings]) -> Settings:
-        from voicekiln.recipes.codec_models.defaults import resolve_defaults
+        from voicekiln.recipes.codec_models.initialization import resolve_defaults
 
         return resolve_defaults(self.name, context)
 

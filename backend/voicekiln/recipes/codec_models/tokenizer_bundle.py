@@ -19,7 +19,7 @@ from voicekiln.files import file_digest, replacing
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.recipes.codec_models.settings import ENCODEC, CodecSettings
-from voicekiln.tokenizers.acoustic import AcousticCodec, Encodec
+from voicekiln.tokenizers.encodec import Encodec
 from voicekiln.tokenizers.fitted import FittedCodec
 from voicekiln.tokenizers.units import KMeansUnits, LayerEncoder
 
@@ -45,7 +45,7 @@ class TokenizerBundle:
         return np.frombuffer(bytes.fromhex(self.identity), np.uint8).copy()
 
     @cached_property
-    def codec(self) -> AcousticCodec:
+    def codec(self) -> Encodec | FittedCodec:
         if "codec.decoder" in self._arrays:
             return FittedCodec(**self._part("codec"))
         source = self._settings.encodec_model or ENCODEC
@@ -84,7 +84,7 @@ def fit_bundle(
     """`recordings` come in no order, so that their first few are a fair sample."""
     # First, so that a wrong name is found before anything slow.
     encoders = [LayerEncoder(source, layer, device, progress) for source, layer in settings.streams()]
-    codec: AcousticCodec
+    codec: Encodec | FittedCodec
     if settings.codec == "fitted":
         codec = FittedCodec.fit(recordings, settings.codec_levels, settings.codec_codes, progress)
         arrays = {"codec.decoder": codec.decoder}

@@ -1,4 +1,4 @@
-"""A clip as a codec's codes. Each recipe adds its model's conditioning."""
+"""A clip as a codec's codes, to which each recipe adds its conditioning, and a recording as a voice prompt."""
 
 from abc import abstractmethod
 from typing import Any
@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 
 from voicekiln.audio.decode import read_audio
+from voicekiln.audio.levels import rms, sounding_span
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.dataset.clips import Clip
+from voicekiln.errors import InputError
 from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.tokenizer_bundle import TokenizerBundle
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable, opening
 
 MIN_CLIP_S = 0.25
+MIN_PROMPT_S = 0.25
+SILENT_RMS = 1e-4
 
 
 def load_bundle(model: ModelFiles[Any], context: Context[Any]) -> TokenizerBundle:
@@ -51,3 +55,12 @@ class CodecTokenizer(Tokenizer):
 
     def release(self) -> None:
         self.bundle.release()
+
+
+def trim_prompt(prompt: Audio, seconds: float) -> Audio:
+    """From where its sound begins."""
+    start, end = sounding_span(*prompt)
+    samples = prompt.samples[start:end][: round(seconds * prompt.rate)]
+    if end - start < MIN_PROMPT_S * prompt.rate or rms(samples) < SILENT_RMS:
+        raise InputError("The voice prompt is silent or too short. Give about 3 seconds of clear speech, or none.")
+    return Audio(samples, prompt.rate)

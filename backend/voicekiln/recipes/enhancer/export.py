@@ -3,8 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 
 from voicekiln.contract.recipe import Context, Weights
 from voicekiln.errors import InputError
@@ -16,6 +15,7 @@ from voicekiln.recipes.enhancer.noises import RATE
 from voicekiln.recipes.enhancer.settings import SHAPES, EnhancerSettings
 from voicekiln.recipes.enhancer.voice import LEVEL_DB, Enhancer
 from voicekiln.recipes.sizes import Size
+from voicekiln.recipes.weights import load_weights
 
 MODEL_TYPE = "voicekiln-enhancer"
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
@@ -25,9 +25,9 @@ def build_network(context: Context[EnhancerSettings], weights: Weights) -> Netwo
     settings = context.settings
     network = Network(SHAPES[settings.size], settings.dropout)
     if "main" in weights:
-        _load(network, weights["main"])
+        load_weights(network, weights["main"], "network.")
     elif settings.base:
-        _load(network, fetch_model(settings.base, context.progress) / WEIGHTS)
+        load_weights(network, fetch_model(settings.base, context.progress) / WEIGHTS)
     return network
 
 
@@ -44,7 +44,7 @@ def write_enhancer(context: Context[EnhancerSettings], weights: Weights, folder:
 def load_enhancer(folder: Path | str, device: str = "cpu") -> Enhancer:
     size, window_s = read_config(Path(folder))
     network = Network(SHAPES[size])
-    _load(network, Path(folder) / WEIGHTS)
+    load_weights(network, Path(folder) / WEIGHTS)
     return Enhancer(network.to(device).eval(), window_s)
 
 
@@ -57,10 +57,3 @@ def read_config(folder: Path) -> tuple[Size, float]:
     except (OSError, ValueError, KeyError, TypeError):
         pass
     raise InputError(f"{folder} is not an enhancer that Voicekiln exported. Give the folder with its {CONFIG}.")
-
-
-def _load(network: Network, file: Path) -> None:
-    try:
-        network.load_state_dict({name.removeprefix("network."): value for name, value in load_file(file).items()})
-    except (OSError, SafetensorError, RuntimeError) as error:
-        raise InputError(f"{file} is damaged, or is of another model. Copy or export it again.") from error

@@ -81,7 +81,7 @@ class EnhancerRecipe(Recipe[EnhancerSettings]):
         return settings.model_copy(update={"size": size, "learning_rate": lr})
 
     def tokenizer(self, context: Context[EnhancerSettings]) -> "Tokenizer":
-        from voicekiln.recipes.enhancer.tokens import AugmentationPreviewer
+        from voicekiln.recipes.enhancer.task import AugmentationPreviewer
 
         return AugmentationPreviewer(context)
 

@@ -1,23 +1,26 @@
-"""Conditional flow matching from degraded to clean mel."""
+"""Conditional flow matching from degraded to clean mel. The damage is made on the fly, and only previewed as tokens."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 
+from voicekiln.audio.levels import amplify
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context, SynthesisOptions
 from voicekiln.contract.task import Batch, Losses, StepInfo, Task
+from voicekiln.dataset.clips import Clip
+from voicekiln.files import fingerprint
 from voicekiln.recipes.enhancer.augment import Augmentation
 from voicekiln.recipes.enhancer.features import BANDS, HOP, denormalise, normalised_log_mel, window_length
 from voicekiln.recipes.enhancer.network import SIGMA_MIN, Condition, Network
-from voicekiln.recipes.enhancer.noise_bank import FOLDERS, cached_sounds
+from voicekiln.recipes.enhancer.noise_bank import FOLDERS, cached_sounds, read_sounds, stamp
 from voicekiln.recipes.enhancer.noises import RATE, Rng, db_to_amplitude, looped_crop, with_test_noise
 from voicekiln.recipes.enhancer.settings import EnhancerSettings
-from voicekiln.recipes.enhancer.tokens import babble_sources
 from voicekiln.recipes.enhancer.voice import LEVEL_DB, Enhancer
-from voicekiln.recipes.waveforms import Waveforms
-from voicekiln.tokenizers.cache import Example
+from voicekiln.recipes.waveforms import Waveforms, measured
+from voicekiln.tokenizers.cache import Example, Preview, Tokenizer, Tokens
 
 LEVEL_SPREAD_DB = (-8, 4)
 PAUSE_CHANCE = 0.1  # clips are trimmed, but the recordings to be cleaned have long pauses
@@ -25,6 +28,7 @@ ROOM_TONE = RATE // 10
 VALIDATION_CROPS = 6  # of each clip, since one sample of augmentation and time has a high variance
 TIME_SKEW = 3  # towards the start of the path: later on, the state nearly equals the target
 REFERENCE_MAGNITUDE = 0.02  # of a mel band at `LEVEL_DB`
+BABBLE_CLIPS = 24
 
 
 class EnhancerTask(Task):
@@ -85,3 +89,32 @@ class EnhancerTask(Task):
             "time": rng.random() ** TIME_SKEW,
             "kept": not self.training or rng.random() >= self.settings.condition_dropout,
         }
+
+
+def babble_sources(waveforms: Waveforms, clips: Sequence[Clip]) -> list[np.ndarray]:
+    return [waveforms(clip) for clip in clips[:: -(-len(clips) // BABBLE_CLIPS)]]
+
+
+class AugmentationPreviewer(Tokenizer):
+    def __init__(self, context: Context[EnhancerSettings]) -> None:
+        self.context, self.waveforms = context, Waveforms(context.project, RATE)
+        extras = {name: field.json_schema_extra for name, field in EnhancerSettings.model_fields.items()}
+        names = {name for name, extra in extras.items() if isinstance(extra, dict) and extra["group"] == "Augmentation"}
+        # The previews depend on all of these, and are kept under the same name.
+        augmentation = context.settings.model_dump(include=names | {"seed"})
+        self.identity = fingerprint("enhancer", augmentation, stamp(context.settings))
+
+    def encode(self, clip: Clip) -> Tokens:
+        return measured(self.context.project, clip)
+
+    def preview(self, clip: Clip, tokens: Tokens) -> Preview:
+        rng = np.random.default_rng([self.context.settings.seed, clip.id])
+        degraded, applied = self._augment(self.waveforms(clip), tokens["level_db"].item(), tokens["rate"].item(), rng)
+        text = {"Augmentation": f"{'; '.join(applied) or 'none'}. Training draws new damage every time."}
+        return Preview(text, Audio(amplify(degraded, 1), RATE), caption="Damaged, as in training")
+
+    @cached_property
+    def _augment(self) -> Augmentation:
+        context = self.context
+        user_sounds = [read_sounds(context.settings, name, context.progress) for name in FOLDERS]
+        return Augmentation(context.settings, babble_sources(self.waveforms, context.clips), *user_sounds)

@@ -79,7 +79,7 @@ class Base:
             return self.source
         path = cache_folder() / "piper" / f"{fingerprint('voice', self.digest)}.onnx"
         if not is_intact(path):
-            from voicekiln.recipes.piper.to_single_speaker_onnx import write_onnx
+            from voicekiln.recipes.piper.network import write_onnx
 
             write_onnx(self._source_network(), path)
             seal(path)

@@ -20,7 +20,7 @@ from voicekiln.text.languages import region_of
 
 if TYPE_CHECKING:
     from voicekiln.contract.task import Task
-    from voicekiln.recipes.piper.aligner import Aligner
+    from voicekiln.recipes.piper.alignment import Aligner
     from voicekiln.recipes.piper.base import Base
     from voicekiln.recipes.piper.network import Network
     from voicekiln.recipes.piper.pitch import LatentPitchProbe
@@ -200,6 +200,6 @@ def _prepared(context: Context[PiperSettings]) -> "tuple[Network, Posterior, Lat
 
 
 def _aligner(context: Context[PiperSettings]) -> "Aligner":
-    from voicekiln.recipes.piper.aligner import Aligner
+    from voicekiln.recipes.piper.alignment import Aligner
 
     return Aligner(_base(context), *_prepared(context), context.device)

@@ -24,7 +24,7 @@ from voicekiln.text.normalize import RULES_VERSION, spoken_text
 from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable
 
 if TYPE_CHECKING:  # torch is slow to import, and clips that are in the cache do not need it
-    from voicekiln.recipes.piper.aligner import Aligner
+    from voicekiln.recipes.piper.alignment import Aligner
 
 STORED_RMS = 0.05
 LONGEST_CLIP_S = 30

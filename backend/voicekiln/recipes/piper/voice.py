@@ -10,6 +10,7 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.onnx_session import cpu_session
+from voicekiln.recipes.phrases import with_pauses
 from voicekiln.recipes.piper.phonemes import Phonemizer
 from voicekiln.text.normalize import spoken_text
 from voicekiln.text.scripts import in_own_script
@@ -29,14 +30,10 @@ class OnnxVoice(InferenceModel):
 
     def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
         text = in_own_script(spoken_text(text, self.phonemizer.language), self.phonemizer.language)
-        rate = self._piper.config.sample_rate
-        pause = np.zeros(round(PAUSE_S * rate / synthesis.speed), np.float32)
-        pieces = []
-        for phrase in self.phonemizer.phrases(text):
-            pieces += [pause, self.synthesize(self.phonemizer.ids(phrase), synthesis)]
+        pieces = [self.synthesize(self.phonemizer.ids(phrase), synthesis) for phrase in self.phonemizer.phrases(text)]
         if not pieces:
             raise InputError("There is nothing in that text to pronounce. Type some words.")
-        return at_listening_level(np.concatenate(pieces[1:]), rate)
+        return at_listening_level(*with_pauses(pieces, self._piper.config.sample_rate, PAUSE_S / synthesis.speed))
 
     def synthesize(self, ids: list[int], synthesis: SynthesisOptions, speaker: int | None = None) -> np.ndarray:
         """At the model's own level."""

@@ -37,7 +37,7 @@ class SoundStormRecipe(CodecRecipe[SoundStormSettings]):
         return SoundStormTask(self.start(context), context, examples)
 
     def voice_metadata(self, context: Context[SoundStormSettings]) -> dict[str, Any]:
-        from voicekiln.recipes.soundstorm.descriptions import known_words
+        from voicekiln.recipes.soundstorm.tokens import known_words
 
         return {"words": " ".join(known_words(context.clips))}
 

@@ -20,7 +20,7 @@ from voicekiln.recipes.bark.sources import has_vocabulary
 from voicekiln.recipes.codec_models.network import PAD
 from voicekiln.recipes.layers import Attention, Block, sinusoids
 from voicekiln.recipes.sizes import Shape
-from voicekiln.recipes.soundstorm.descriptions import FEATURES, content_words
+from voicekiln.recipes.soundstorm.tokens import FEATURES, content_words
 
 QUERIES = 4
 CHANNELS = 4  # a bottleneck, so that a style holds the manner of speaking and cannot identify the clip

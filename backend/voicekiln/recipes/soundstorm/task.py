@@ -10,11 +10,11 @@ from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.network import PAD, loss_and_accuracy, pad_batch
 from voicekiln.recipes.codec_models.task import CodecTask
 from voicekiln.recipes.layers import sequence_mask
-from voicekiln.recipes.soundstorm.descriptions import measured_phrases, tertiles
-from voicekiln.recipes.soundstorm.generation import ParallelDecoder
 from voicekiln.recipes.soundstorm.network import SoundStorm
 from voicekiln.recipes.soundstorm.settings import SoundStormOptions, SoundStormSettings
 from voicekiln.recipes.soundstorm.style import CHANNELS, QUERIES, BertTextEncoder
+from voicekiln.recipes.soundstorm.tokens import measured_phrases, tertiles
+from voicekiln.recipes.soundstorm.voice import ParallelDecoder
 from voicekiln.tokenizers.cache import Example
 
 DEFAULT_OPTIONS = SoundStormOptions()

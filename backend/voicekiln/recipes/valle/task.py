@@ -10,11 +10,10 @@ from voicekiln.contract.task import Batch, GenerationEval, Losses, StepInfo
 from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.network import for_inference, loss_and_accuracy
 from voicekiln.recipes.codec_models.task import CodecTask
-from voicekiln.recipes.valle.generation import generate_ar, generate_nar, max_frames
-from voicekiln.recipes.valle.network import Valle
-from voicekiln.recipes.valle.sequences import collate_rows, row
+from voicekiln.recipes.valle.network import Valle, collate_rows, row
 from voicekiln.recipes.valle.settings import ValleOptions, ValleSettings
-from voicekiln.recipes.valle.text import TextFrontend
+from voicekiln.recipes.valle.tokens import TextFrontend
+from voicekiln.recipes.valle.voice import generate_ar, generate_nar, max_frames
 from voicekiln.tokenizers.cache import Example
 
 DEFAULT_OPTIONS = ValleOptions()

@@ -1,26 +1,27 @@
-"""Speaking with a VALL-E, a sentence at a time."""
+"""Speaking with a VALL-E: the first RVQ level autoregressively, then each other level in parallel."""
 
 from functools import partial
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context, InferenceModel, SynthesisOptions
 from voicekiln.errors import InputError, suggestion
-from voicekiln.recipes.bark.sentences import sentences
 from voicekiln.recipes.codec_models.export import ModelFiles
-from voicekiln.recipes.codec_models.network import for_inference
-from voicekiln.recipes.codec_models.prompts import trim_prompt
-from voicekiln.recipes.codec_models.tokens import load_bundle
-from voicekiln.recipes.valle.generation import generate_ar, generate_nar, max_frames
-from voicekiln.recipes.valle.network import Valle
+from voicekiln.recipes.codec_models.network import PAD, for_inference, sample_logits
+from voicekiln.recipes.codec_models.tokens import load_bundle, trim_prompt
+from voicekiln.recipes.layers import KVCache
+from voicekiln.recipes.phrases import passages, with_pauses
+from voicekiln.recipes.valle.network import RESPONSE, Row, Valle, collate_rows, row
 from voicekiln.recipes.valle.settings import ValleOptions, ValleSettings
-from voicekiln.recipes.valle.text import TextFrontend
-from voicekiln.recipes.valle.tokens import read_prompts
+from voicekiln.recipes.valle.tokens import TextFrontend, read_prompts
 from voicekiln.validation import checked
 
-PAUSE_S = 0.25
 CUT_OFF = "The model did not end a sentence by itself, so it was cut off. Try another take, or train it for longer."
+MAX_S_PER_SYMBOL = 0.25  # speech takes under a third of this
+MARGIN_S = 2
 
 
 class ValleVoice(InferenceModel):
@@ -38,7 +39,9 @@ class ValleVoice(InferenceModel):
     def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
         options = checked(ValleOptions, dict(synthesis.options), "option")
         prompt, rng = self._prompt(synthesis.prompt, options.speaker.strip()), np.random.default_rng(synthesis.seed)
-        texts = [symbols for symbols in map(self.frontend.symbols, sentences(text)) if len(symbols)]
+        texts = [
+            symbols for symbols in map(self.frontend.symbols, passages(text, self.frontend.language)) if len(symbols)
+        ]
         if not texts:
             raise InputError("There is nothing in this text that the voice can read. Type some words in its language.")
         sounds = []
@@ -53,8 +56,8 @@ class ValleVoice(InferenceModel):
                     self.nar, symbols, prompt, codes, options.nar_temperature * synthesis.variation, rng
                 )
             samples, rate = self.bundle.codec.decode(codes)
-            sounds += [samples, np.zeros(round(PAUSE_S * rate), np.float32)]
-        return Audio(np.concatenate(sounds[:-1]), rate)
+            sounds.append(samples)
+        return with_pauses(sounds, rate)
 
     def _prompt(self, given: Audio | None, speaker: str) -> np.ndarray:
         if given:
@@ -66,3 +69,41 @@ class ValleVoice(InferenceModel):
         if not self.prompts:
             return np.zeros((0, len(self.bundle.codebooks)), np.int64)
         return self.prompts[speaker or next(iter(self.prompts))]
+
+
+def max_frames(text: np.ndarray, frame_rate: int, longest_s: float) -> int:
+    return round(frame_rate * min(longest_s, MARGIN_S + MAX_S_PER_SYMBOL * len(text)))
+
+
+@torch.no_grad()
+def generate_ar(
+    ar: Valle, text: np.ndarray, prompt: np.ndarray, limit: int, temperature: float, rng: np.random.Generator
+) -> tuple[np.ndarray, bool]:
+    """Codes shaped (frames, 1), at least one, and whether the model emitted STOP within `limit`."""
+    caches, stop = [KVCache() for _ in ar.blocks], ar.table.special_token
+    inputs = row(text, prompt, prompt[:0], 0)
+    codes: list[int] = []
+    while len(codes) < limit:
+        logits = _logits(ar, inputs, caches)[-1]
+        if (code := int(sample_logits(logits if codes else logits[:stop], temperature, rng))) == stop:
+            break
+        codes.append(code)
+        frame = np.array([[code] + [PAD] * (ar.table.levels - 1)])
+        inputs = Row(np.array([RESPONSE]), np.array([len(codes)]), frame, np.array([PAD]), 0)
+    return np.array(codes)[:, None], len(codes) < limit
+
+
+@torch.no_grad()
+def generate_nar(
+    nar: Valle, text: np.ndarray, prompt: np.ndarray, codes: np.ndarray, temperature: float, rng: np.random.Generator
+) -> np.ndarray:
+    for level in range(codes.shape[1], nar.table.levels):
+        logits = _logits(nar, row(text, prompt, codes, level), [])[-len(codes) :]
+        codes = np.column_stack([codes, sample_logits(logits, temperature, rng)])
+    return codes
+
+
+def _logits(network: Valle, inputs: Row, caches: list[KVCache]) -> Tensor:
+    return network({name: each.to(network.tokenizer.device) for name, each in collate_rows([inputs]).items()}, caches)[
+        0
+    ]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from transformers import Wav2Vec2Config, Wav2Vec2ForPreTraining
 
 from voicekiln.contract.recipe import Context, Weights
@@ -13,6 +12,7 @@ from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
 from voicekiln.pretrained.loading import load_reporting, model_type
 from voicekiln.recipes.wav2vec2.settings import SHAPES, Wav2Vec2Settings
+from voicekiln.recipes.weights import load_weights
 
 RATE = 16_000
 # What a model that was tuned for recognition has dropped, by the start of its tensors' names.
@@ -48,9 +48,7 @@ def build(context: Context[Wav2Vec2Settings], weights: Weights) -> tuple[Any, li
     else:
         model, missing_from_base = from_scratch(settings), []
     if "main" in weights:
-        model.load_state_dict(
-            {n.removeprefix("model."): t for n, t in load_file(weights["main"]).items()}, strict=False
-        )
+        load_weights(model, weights["main"], "model.", strict=False)
     return model, missing_from_base
 
 

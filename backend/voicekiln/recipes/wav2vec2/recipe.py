@@ -64,7 +64,7 @@ class Wav2Vec2Recipe(Recipe[Wav2Vec2Settings]):
         return settings.model_copy(update={name: usual[name] for name in usual if getattr(settings, name) is None})
 
     def tokenizer(self, context: Context[Wav2Vec2Settings]) -> "Tokenizer":
-        from voicekiln.recipes.wav2vec2.tokens import MaskPreviewer
+        from voicekiln.recipes.wav2vec2.task import MaskPreviewer
 
         return MaskPreviewer(context)
 
@@ -80,12 +80,12 @@ class Wav2Vec2Recipe(Recipe[Wav2Vec2Settings]):
         return Encoder(build(context, weights)[0].to(context.device), context.settings.crop_seconds)
 
     def export(self, context: Context[Wav2Vec2Settings], weights: Weights, folder: Path) -> list[Path]:
-        from voicekiln.recipes.wav2vec2.export import write_encoder
+        from voicekiln.recipes.wav2vec2.voice import write_encoder
 
         return write_encoder(context, weights, folder)
 
     def load_export(self, context: Context[Wav2Vec2Settings], paths: Sequence[Path]) -> InferenceModel:
-        from voicekiln.recipes.wav2vec2.export import load_encoder
+        from voicekiln.recipes.wav2vec2.voice import load_encoder
 
         return load_encoder(context, paths[0].parent)
 

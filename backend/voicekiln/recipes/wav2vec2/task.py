@@ -1,20 +1,25 @@
-"""wav2vec 2.0's pre-training, as the loop sees it."""
+"""wav2vec 2.0's pre-training as the loop sees it. It learns its own tokens, so its tokenizer only previews masks."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 
+from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import Context
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
+from voicekiln.dataset.clips import Clip
+from voicekiln.files import fingerprint
 from voicekiln.recipes.wav2vec2 import objective
 from voicekiln.recipes.wav2vec2.network import PRETRAINING_PARTS, RATE, build
+from voicekiln.recipes.wav2vec2.objective import sample_mask
 from voicekiln.recipes.wav2vec2.settings import Wav2Vec2Settings
-from voicekiln.recipes.waveforms import Waveforms, crop
-from voicekiln.tokenizers.cache import Example
+from voicekiln.recipes.waveforms import Waveforms, crop, measured
+from voicekiln.tokenizers.cache import Example, Preview, Tokenizer, Tokens
 
 # Times the learning rate: a base's is far too low for random weights, and the quantizer's weights start large.
 FAST_LR_SCALE = 10.0
+HOP = 320
 
 
 class PretrainingTask(Task):
@@ -83,3 +88,22 @@ class PretrainingTask(Task):
             f"The base lacks parts that only pre-training needs, so these start random: {', '.join(parts)}. "
             f"The rest is held still for the first {self.settings.new_parts_first:.0%} of the budget."
         )
+
+
+class MaskPreviewer(Tokenizer):
+    def __init__(self, context: Context[Wav2Vec2Settings]) -> None:
+        self.project, self.settings = context.project, context.settings
+        self.identity = fingerprint(
+            "wav2vec2", self.settings.model_dump(include={"crop_seconds", "mask_rate", "mask_frames"})
+        )
+
+    def encode(self, clip: Clip) -> Tokens:
+        return measured(self.project, clip)
+
+    def preview(self, clip: Clip, tokens: Tokens) -> Preview:
+        settings, rng = self.settings, np.random.default_rng(clip.id)
+        samples = crop(Waveforms(self.project, RATE)(clip), round(settings.crop_seconds * RATE), rng)
+        masked = sample_mask(len(samples) // HOP, settings.mask_rate, settings.mask_frames, rng)
+        text = {"Masked": f"{masked.sum()} of {len(masked)} frames, for the model to recognise from the others."}
+        silenced = samples[: len(masked) * HOP] * np.repeat(~masked, HOP)
+        return Preview(text, Audio(silenced, RATE), caption="A crop, with its masked spans silenced")

@@ -1,17 +1,21 @@
-"""Showing what an encoder has learned, on one recording."""
+"""A trained encoder: what it has learned, shown on one recording, and its transformers folder."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.functional import normalize
+from transformers import Wav2Vec2FeatureExtractor
 
 from voicekiln.audio.decode import resample
 from voicekiln.audio.types import Audio
-from voicekiln.contract.recipe import Analysis, InferenceModel
+from voicekiln.contract.recipe import Analysis, Context, InferenceModel, Weights
 from voicekiln.errors import InputError
+from voicekiln.pretrained.loading import quietly
 from voicekiln.recipes.wav2vec2 import objective
-from voicekiln.recipes.wav2vec2.network import RATE
+from voicekiln.recipes.wav2vec2.network import RATE, build, load_folder
+from voicekiln.recipes.wav2vec2.settings import Wav2Vec2Settings
 
 MASKINGS = 4
 PICTURED_S = 5
@@ -54,3 +58,20 @@ class Encoder(InferenceModel):
         frames = layers[len(layers) // 2][0]
         frames = normalize(frames - frames.mean(0), dim=-1)
         return (frames @ frames.T).clamp(0, 1).cpu().double().numpy().round(2).tolist()
+
+
+def write_encoder(context: Context[Wav2Vec2Settings], weights: Weights, folder: Path) -> list[Path]:
+    """The files lie in the folder itself, so that an upload to the Hub loads by its name alone."""
+    model, _ = build(context, weights)
+    masks_padding = model.config.feat_extract_norm == "layer"
+    with quietly():
+        model.save_pretrained(folder)
+        Wav2Vec2FeatureExtractor(sampling_rate=RATE, return_attention_mask=masks_padding).save_pretrained(folder)
+    return sorted(folder.iterdir(), key=lambda file: (file.suffix != ".safetensors", file.name))
+
+
+def load_encoder(context: Context[Wav2Vec2Settings], folder: Path) -> Encoder:
+    model, missing = load_folder(folder, "the exported encoder")
+    if missing:
+        raise InputError(f"The exported encoder lacks {missing[0]}. Export a checkpoint again.")
+    return Encoder(model.to(context.device), context.settings.crop_seconds)
