@@ -39,6 +39,8 @@ class BarkVoice(InferenceModel):
     prompt: SpeechTokens
     token_limit: int
 
+    has_speed = False
+
     def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
         options = checked(BarkOptions, dict(synthesis.options), "option")
         varied = {name: value * synthesis.variation for name, value in options if name.endswith("_temperature")}

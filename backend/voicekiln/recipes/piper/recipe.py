@@ -54,6 +54,7 @@ class PiperRecipe(Recipe[PiperSettings]):
     has_online_suggestions = True
     usage = USAGE
     uses_espeak = True
+    exports_on_stop = True
     speakers = "one"
 
     def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:

@@ -45,7 +45,10 @@ class PiperSettings(TrainingSettings):
     )
     match_pitch: bool = setting(True, "Piper", "Shift the prior's mean so that the pitch follows the recordings'.")
     text_encoder: Literal["auto", "frozen", "trained"] = setting(
-        "auto", "Piper", "For vits. Training it costs clarity, so auto does that only for a base of another language."
+        "auto",
+        "Piper",
+        "For vits. Training it costs clarity, so auto freezes it. "
+        "A base of another language is refused unless it is trained.",
     )
     discriminators: Literal["auto", "none", "small", "large", "piper"] = setting(
         "auto",

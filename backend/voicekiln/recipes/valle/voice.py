@@ -27,6 +27,8 @@ MARGIN_S = 2
 class ValleVoice(InferenceModel):
     """Without a trained NAR model, it decodes the first level alone."""
 
+    has_speed = False
+
     def __init__(self, model: ModelFiles[ValleSettings], context: Context[ValleSettings]) -> None:
         settings, weights, device = model.settings, model.weights, context.device
         self.bundle, self.frontend = load_bundle(model, context), TextFrontend(settings.text_units, model.language)
