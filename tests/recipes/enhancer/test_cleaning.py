@@ -25,7 +25,7 @@ from voicekiln.recipes.enhancer.voice import Enhancer
 from voicekiln.runs.exports import CARD, export_folder, get_export
 from voicekiln.scoring.assessment import assess
 from voicekiln.scoring.dnsmos import Dnsmos
-from voicekiln.scoring.tables import headline, method_note
+from voicekiln.scoring.tables import method_note, score_rows
 from voicekiln.speaking.voices import NamedVoice, trained_voices
 from voicekiln.workflows.clean import clean_clips, try_cleaning
 
@@ -63,7 +63,7 @@ def test_scores_card_and_proof_speak_of_cleaning(run):
     assert scores["input"]["si_sdr"] == pytest.approx(5, abs=0.5)
     assert scores["recommended"]["si_sdr"] > scores["input"]["si_sdr"] + 1 and "likeness" not in scores["recommended"]
     assert scores["recommended"]["wer"] is None and not scores["warnings"]  # Whisper was not even asked for
-    assert "the noisy input" in headline(run) and "lack transcripts" in method_note(run)
+    assert score_rows(run)[1][0] == "the noisy input" and "lack transcripts" in method_note(run)
     for words in ["audio-to-audio", "A speech enhancer", "Trained from scratch", "| Noisy input |", "after cleaning"]:
         assert words in card
     assert get_export(run).check.warning is None

@@ -11,7 +11,7 @@ from tests.recipes.piper.test_piper import QUICK, RECIPE, VITS, context_for, eng
 from tests.support.training import last_weights, train_here
 from voicekiln.contract.task import StepInfo
 from voicekiln.errors import InputError
-from voicekiln.recipes.finetune import room_model
+from voicekiln.recipes.finetune.room_model import taken_away
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import (
     Crops,
@@ -164,9 +164,9 @@ def test_above_a_recordings_bandwidth_the_target_is_the_base():
 
 
 def test_the_voice_gains_nothing_by_making_the_recordings_noise():
-    speech = buzz(138, top_hz=3000) * (torch.arange(8192) < 5000)
+    speech = buzz(138, top_hz=3000)
     recorded = speech + hiss(0.01, 0)
-    background = torch.from_numpy(room_model.background(recorded.numpy().ravel(), RATE, None, np.random.default_rng(0)))
+    background = torch.from_numpy(taken_away(recorded.numpy(), speech.numpy(), RATE))
     voices = (speech, speech + hiss(0.01, 1))
     clean, noisy = (losses(each, recorded, background=background)["envelope"] for each in voices)
     assert clean < noisy / 2

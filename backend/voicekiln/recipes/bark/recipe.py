@@ -67,6 +67,7 @@ class BarkRecipe(Recipe[BarkSettings]):
     settings = BarkSettings
     speakers = "named"
     reads_any_script = True
+    exports_clips = True
     speech_options = BarkOptions
     gpu_gb = 8
     presets = PRESETS

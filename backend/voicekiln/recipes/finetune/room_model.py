@@ -1,6 +1,7 @@
 """The recording's noise and echo, added to the generated sound before the loss, so that a clean voice matches best.
 
-Both are drawn anew at each step with the room's statistics, which leaves the generator nothing to cancel or copy.
+Kokoro's are drawn anew at each step with the room's statistics, which leaves the generator nothing to cancel or copy.
+Piper's are `taken_away` from the recording itself.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.signal import istft, stft
 from torch import Tensor
 
 from voicekiln.audio.room import ECHO_DELAY_S, late_echo, late_energy, steady_noise
+from voicekiln.audio.spectra import fft_size_for
 
 FRAMING = {"nperseg": 1024, "noverlap": 768}
 NOISE_MARGIN = 1.3  # from the quietest frames to the usual noise
@@ -25,6 +27,15 @@ def background(audio: np.ndarray, rate: int, echo_db: float | None, rng: np.rand
     white = stft(rng.standard_normal(len(audio), np.float32), **FRAMING)[2].T
     shaped = white * np.sqrt(unwanted / np.square(np.abs(white)).mean())
     return istft(shaped.T, **FRAMING)[1][: len(audio)].astype(np.float32)
+
+
+def taken_away(recorded: np.ndarray, cleaned: np.ndarray, rate: int) -> np.ndarray:
+    """The part of the recording that has the power which cleaning removed. Samples are last."""
+    size = fft_size_for(rate)
+    framing = {"nperseg": size, "noverlap": size * 3 // 4}
+    before, after = (stft(each, **framing)[2] for each in (recorded, cleaned))
+    share = (1 - np.square(np.abs(after)) / (np.square(np.abs(before)) + 1e-18)).clip(min=0)
+    return istft(before * np.sqrt(share), **framing)[1][..., : recorded.shape[-1]].astype(np.float32)
 
 
 def early_response(rate: int, echo_db: float | None, rng: np.random.Generator) -> np.ndarray:

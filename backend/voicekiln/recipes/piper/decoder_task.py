@@ -12,12 +12,11 @@ from scipy.signal import butter, sosfiltfilt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from voicekiln.audio.room import Room
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo
 from voicekiln.dataset.clip_audio import typical
-from voicekiln.recipes.finetune.crops import crop_frames, crop_starts, usable_top_hz, window_starts
+from voicekiln.recipes.finetune.crops import crop_frames, usable_top_hz, window_starts
 from voicekiln.recipes.finetune.ema import update_ema
-from voicekiln.recipes.finetune.room_model import background, convolved, early_response
+from voicekiln.recipes.finetune.room_model import taken_away
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import (
     Crops,
@@ -48,7 +47,7 @@ from voicekiln.recipes.piper.task import (
     length_mask,
     take,
 )
-from voicekiln.recipes.piper.tokens import STORED_RMS, recorded_audio
+from voicekiln.recipes.piper.tokens import STORED_RMS, recorded_audio, stored_audio
 from voicekiln.tokenizers.cache import Example, Tokens
 
 LOSS_WEIGHTS = {"envelope": 30.0, "peaks": 100.0, "texture": 60.0, "contrast": 200.0, "harmonics": 50.0}
@@ -59,6 +58,7 @@ ADVERSARIAL_WEIGHT, ADVERSARIAL_WARMUP_STEPS = 60.0, 100
 RATES = {"early decoder": 22.0, "late decoder": 14.0, "pace": 20.0, "pitch": 6.0, "discriminators": 10 / 3}
 # Of the early decoder's change, which the voice takes. It brings roughness too: and more as it drifts.
 EARLY_SHARE, FULL_DRIFT_STEPS = 0.8, 1000
+BACKGROUND_GAIN = 0.8  # cleaning takes faint speech too. With less the voice learns the room, and with more it thins
 DURATION_EVERY_STEPS, DURATION_IDS = 4, 96  # the predictor is slow to run, and the pace is learned in few steps
 PAUSE_FRAMES = 16  # beyond its predicted length, from which a phoneme is taken to hold a pause that the text lacks
 RUMBLE_HZ = 50
@@ -75,7 +75,6 @@ class DecoderTask(PiperTask):
         network: Network,
         pitch_direction: Tensor,
         level: Tensor,
-        room: Room | None,
         examples: Sequence[Example],
         settings: PiperSettings,
     ) -> None:
@@ -86,7 +85,6 @@ class DecoderTask(PiperTask):
         super().__init__(base, network, [network.enc_p.encoder, network.flow], settings)
         self.register_buffer("pitch_direction", pitch_direction.clone())
         self.register_buffer("level", level.clone())
-        self._echo_db = room.echo_db if room and room.has_echo else None
         self._high_pass = butter(2, RUMBLE_HZ, "highpass", fs=base.rate, output="sos")
         clips = [example.tokens() for example in typical(examples)]
         self._usual_hz = usual_pitch_hz(tokens["pitch"] for tokens in clips)
@@ -169,7 +167,7 @@ class DecoderTask(PiperTask):
     def _crops(self, batch: Batch) -> Crops:
         generated = self.measured_network.decode(batch["latent"].flatten(0, 1).float().mT)
         generated = generated.view_as(batch["audio"]) * STORED_RMS / self.level
-        in_room = convolved(generated, batch["response"]) + batch["noise"] if "noise" in batch else None
+        in_room = generated + batch["background"] if "background" in batch else None
         return Crops(generated, batch["base_audio"], batch["audio"], in_room)
 
     def _pace_loss(self, text: Tensor, batch: Batch) -> Tensor:
@@ -185,7 +183,7 @@ class DecoderTask(PiperTask):
     def _row(self, example: Example, rng: np.random.Generator) -> Tokens:
         tokens, length = example.tokens(), self.settings.segment_frames
         durations, frames = tokens["durations"], len(tokens["pitch"])
-        tries = crop_starts(frames, length, self.settings.segments, rng, SEGMENT_TRIES)
+        tries = rng.integers(max(frames - length, 0) + 1, size=(self.settings.segments, SEGMENT_TRIES))
         starts = np.array([least_pitch_outliers(each, length, tokens["pitch"], self._usual_hz) for each in tries])
         places = crop_frames(starts, length, frames)
         ids = min(len(durations), DURATION_IDS)
@@ -209,10 +207,8 @@ class DecoderTask(PiperTask):
             "base_audio": cropped(tokens["base_audio"]).astype(np.float32),
             "top_hz": usable_top_hz(tokens["bandwidth_hz"]),
         }
-        sounds = {"audio": recorded_audio(tokens)}
-        if "recorded" in tokens:
-            sounds["noise"] = background(sounds["audio"], self.base.rate, self._echo_db, rng)
-            arrays["response"] = early_response(self.base.rate, self._echo_db, rng)[None]
-        return arrays | {
-            name: sosfiltfilt(self._high_pass, cropped(sounds[name])).astype(np.float32) for name in sounds
-        }
+        sounds = {"audio": recorded_audio(tokens)} | ({"cleaned": stored_audio(tokens)} if "recorded" in tokens else {})
+        arrays |= {name: sosfiltfilt(self._high_pass, cropped(sounds[name])).astype(np.float32) for name in sounds}
+        if "cleaned" in arrays:
+            arrays["background"] = BACKGROUND_GAIN * taken_away(arrays["audio"], arrays.pop("cleaned"), self.base.rate)
+        return arrays

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from voicekiln.audio.room import Room
 from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
 from voicekiln.dataset.checks.acoustics import room_of_clips
 from voicekiln.errors import InputError
@@ -120,7 +119,8 @@ class PiperRecipe(Recipe[PiperSettings]):
 
         base, settings = _reading_base(context), context.settings
         normalized_as = context.language if settings.normalize_text else None
-        plain = PiperTokenizer(context.project, base, normalized_as, _room(context))
+        room = room_of_clips(context.project, context.clips) if settings.remove_room else None
+        plain = PiperTokenizer(context.project, base, normalized_as, room)
         if settings.method == "vits":
             return plain
         return AlignedTokenizer(plain, partial(_aligner, context), [base.digest, settings.preparation_steps])
@@ -136,7 +136,7 @@ class PiperRecipe(Recipe[PiperSettings]):
             return VitsTask(base, network, posterior, pitch_probe, examples, settings)
         from voicekiln.recipes.piper.decoder_task import DecoderTask
 
-        return DecoderTask(base, network, pitch_probe.direction, posterior.level, _room(context), examples, settings)
+        return DecoderTask(base, network, pitch_probe.direction, posterior.level, examples, settings)
 
     def voice(self, context: Context[PiperSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.piper.export import tuned_model
@@ -185,10 +185,6 @@ def _recorded_digest(context: Context[PiperSettings]) -> str | None:
     with suppress(OSError, ValueError, KeyError):
         return read_json(context.folder / BASE_RECORD)["sha256"] if context.run_id else None
     return None
-
-
-def _room(context: Context[PiperSettings]) -> Room | None:
-    return room_of_clips(context.project, context.clips) if context.settings.remove_room else None
 
 
 def _prepared(context: Context[PiperSettings]) -> "tuple[Network, Posterior, LatentPitchProbe]":

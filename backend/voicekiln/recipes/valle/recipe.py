@@ -25,6 +25,7 @@ class ValleRecipe(CodecRecipe[ValleSettings]):
     purpose = "For experiments: text-to-speech that copies the voice of a 3 s prompt."
     needs = f"Transcribed clips of up to {MAX_CLIP_S} s, from many speakers if it is to copy new ones. {NEEDS}"
     gpu_gb = 8
+    exports_clips = True
     settings = ValleSettings
     speech_options = ValleOptions
 
