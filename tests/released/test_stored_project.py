@@ -114,6 +114,3 @@ def test_the_interrupted_run_says_that_it_differs_and_resumes(ada):
     assert ("train/loss", 8) in then and ("validation/loss", 8) in then
     assert any("not exactly as it would have" in warning for warning in report["warnings"])
     assert then.keys() <= now.keys()
-    # The pitch tracker is another, which changes the crops. The terms that it does not enter stay as they were.
-    for key in then:
-        print(key, then[key], now[key])

@@ -15,9 +15,9 @@ def window_starts(total: int, length: int, rng: np.random.Generator, tries: int 
     return rng.integers(-length // 2, total - length // 2, tries).clip(0, total - length)
 
 
-def crop_starts(total: int, length: int, crops: int, rng: np.random.Generator, tries: int = 1) -> np.ndarray:
-    """(crops, tries). Each crop is from its own part of the whole, so that together they resemble it."""
-    centres = (np.arange(crops)[:, None] + rng.random((crops, tries))) * total / crops
+def crop_starts(total: int, length: int, crops: int, rng: np.random.Generator) -> np.ndarray:
+    """Each crop is from its own part of the whole, so that together they resemble it."""
+    centres = (np.arange(crops) + rng.random(crops)) * total / crops
     return (centres - length / 2).clip(0, max(0, total - length)).astype(int)
 
 
