@@ -1,7 +1,12 @@
 """The ways in which work ends early without the program being at fault."""
 
 import difflib
+import errno
 from collections.abc import Iterable
+
+DISK_FULL = (
+    "The disk is full. Everything saved earlier is whole: free some space, then resume or run the same command again."
+)
 
 
 class InputError(Exception):
@@ -31,3 +36,11 @@ def suggestion(given: str, valid: Iterable[str]) -> str:
     choices = sorted(valid)
     nearest = difflib.get_close_matches(given.lower(), choices, n=1, cutoff=0.5)
     return f'Did you mean "{nearest[0]}"?' if nearest else f"Choose from: {', '.join(choices)}."
+
+
+def is_disk_full(error: BaseException) -> bool:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return True
+    # SQLite, safetensors and torch keep only the system's words.
+    signs = ("disk is full", "No space left", "not enough space", "Disk quota exceeded", "File too large")
+    return any(sign in str(error) for sign in signs)

@@ -113,6 +113,14 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def checksum(path: Path) -> int:
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 22):
+            total = zlib.crc32(block, total)
+    return total
+
+
 def cached_digest(path: Path) -> str:
     """Read again only when the file has changed: a run opens its base many times, and that may be a gigabyte."""
     status = path.stat()

@@ -11,7 +11,7 @@ import soundfile
 import voicekiln
 from tests.released.stored import copy_into
 from tests.support.training import APP, run_app, write_spec
-from voicekiln.jobs.disk import DISK_FULL
+from voicekiln.errors import DISK_FULL
 from voicekiln.runs.records import get_run
 from voicekiln.workflows.spec import save_project_json
 

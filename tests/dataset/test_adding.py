@@ -6,8 +6,7 @@ import pytest
 from tests.dataset.making import GERMAN, Notes, rows, write
 from voicekiln.dataset import history
 from voicekiln.dataset.import_options import ImportChoices
-from voicekiln.dataset.ingest.naming import project_name
-from voicekiln.dataset.ingest.uploads import gather
+from voicekiln.dataset.ingest.uploads import gather, project_name
 from voicekiln.dataset.languages import browser_language, other_language
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import wait

@@ -6,7 +6,7 @@ import pytest
 from tests.dataset.making import Notes, bring, rows, write, zipped
 from voicekiln.dataset import history
 from voicekiln.dataset.editor import edits
-from voicekiln.dataset.editor.ljspeech_export import export_dataset
+from voicekiln.dataset.editor.ljspeech import export_dataset
 from voicekiln.errors import InputError
 from voicekiln.workflows.dataset import add_recordings
 

@@ -8,7 +8,7 @@ from voicekiln.dataset import history
 from voicekiln.dataset.clip_audio import load_sound
 from voicekiln.dataset.clips import has_clips, included_clips
 from voicekiln.dataset.editor import edits
-from voicekiln.dataset.editor.ljspeech_export import export_contents, export_dataset
+from voicekiln.dataset.editor.ljspeech import export_contents, export_dataset
 from voicekiln.dataset.editor.microphone import keep_take, take_warnings
 from voicekiln.dataset.editor.prompts import english_prompts, unread_prompts, use_prompts
 from voicekiln.dataset.editor.table import page_of_clips

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from tests.dataset.making import look, reasons, rows, texts, write, zipped
-from voicekiln.dataset import zips
+from voicekiln.dataset import files
 from voicekiln.dataset.ingest import uploads
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
@@ -36,7 +36,7 @@ def test_escaping_entries_and_links_are_refused_and_nothing_is_left_behind(tmp_p
 @pytest.mark.parametrize(("limit", "message"), [("MAX_ZIP_ENTRIES", "entries"), ("MAX_UNPACKED_BYTES", "unpacked")])
 def test_a_zip_past_a_limit_is_refused_before_anything_is_unpacked(tmp_path, monkeypatch, limit, message):
     archive = zipped(write(tmp_path / "data", {"a.wav": 0, "b.wav": 1, "c.wav": 2}), tmp_path / "a.zip")
-    monkeypatch.setattr(zips, limit, 2)
+    monkeypatch.setattr(files, limit, 2)
     monkeypatch.setattr(zipfile.ZipFile, "open", None)
     with pytest.raises(InputError, match=message):
         look(archive)

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.dataset.making import RATE, bring, look, reasons, spoken, talk, texts, write
-from voicekiln.dataset.editor.ljspeech_export import metadata_line
-from voicekiln.dataset.layouts.cells import split_cells
+from voicekiln.dataset.editor.ljspeech import metadata_line
+from voicekiln.dataset.layouts.delimited import split_cells
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 from voicekiln.text.characters import tidy_text

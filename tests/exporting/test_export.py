@@ -10,8 +10,8 @@ from tests.scoring.humming import HummingRecipe
 from tests.scoring.making import LEARNING, TEXTS, Notes, make_run
 from voicekiln.errors import InputError
 from voicekiln.exporting.card import STATEMENT, record_permission
+from voicekiln.exporting.distribution import check_exported, pack
 from voicekiln.exporting.export import export_job, finish_run
-from voicekiln.exporting.zip import check_exported, pack
 from voicekiln.files import read_json, write_json
 from voicekiln.progress import SILENT, Progress
 from voicekiln.runs.exports import CARD, check_export, export_folder, get_export, save_export

@@ -7,8 +7,8 @@ from tests.exporting.mock_hub import TOKEN, mock_hub
 from tests.scoring.making import make_run
 from voicekiln.errors import InputError
 from voicekiln.exporting.card import record_permission
+from voicekiln.exporting.distribution import upload_export
 from voicekiln.exporting.export import finish_run
-from voicekiln.exporting.hub_upload import upload_export
 from voicekiln.progress import SILENT
 from voicekiln.runs.records import get_run
 

@@ -14,8 +14,7 @@ from voicekiln.runs.exports import export_folder, get_export
 from voicekiln.runs.in_use import keep_version, speed_in_use
 from voicekiln.runs.records import get_run
 from voicekiln.runs.storage import delete_checkpoints, delete_run, spare_checkpoints, succession_notice
-from voicekiln.scoring.measures import Scorecard
-from voicekiln.scoring.records import save_scores
+from voicekiln.scoring.measures import Scorecard, save_scores
 from voicekiln.speaking.in_use import use_voice
 from voicekiln.speaking.synthesize import say_to_file
 from voicekiln.speaking.voices import find_voice, run_in_use, voice_in_use, voice_of_version

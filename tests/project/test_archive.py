@@ -14,18 +14,18 @@ from tests.support.jobs import at_work
 from tests.support.training import NoteCollector, assert_same_weights, go_on, new_run, stop_after, train_here
 from voicekiln.dataset.clips import included_clips, revision
 from voicekiln.dataset.editor import edits
-from voicekiln.dataset.editor.ljspeech_export import export_dataset
+from voicekiln.dataset.editor.ljspeech import export_dataset
 from voicekiln.errors import InputError, Stopped
-from voicekiln.exporting.zip import exported_files
+from voicekiln.exporting.distribution import exported_files
 from voicekiln.jobs.launch import submit, wait
 from voicekiln.jobs.queue import active_jobs, add_job
-from voicekiln.jobs.reporting import JobProgress
+from voicekiln.jobs.worker import JobProgress
 from voicekiln.library.archive import unpack
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.records import get_run
-from voicekiln.workflows.delete import delete_project
+from voicekiln.workflows.deletion import delete_project
 from voicekiln.workflows.pack import pack, zip_blocks
 from voicekiln.workflows.tokenize import tokenize_clips
 

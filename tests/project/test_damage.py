@@ -15,8 +15,8 @@ from voicekiln import files
 from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset.clips import included_clips
 from voicekiln.errors import InputError
+from voicekiln.exporting.distribution import pack
 from voicekiln.exporting.export import export_job
-from voicekiln.exporting.zip import pack
 from voicekiln.jobs import worker
 from voicekiln.jobs.queue import add_job, get_job
 from voicekiln.project.backup import backup_of
@@ -25,8 +25,8 @@ from voicekiln.runs.checkpoints import OPTIMIZER, list_checkpoints
 from voicekiln.runs.records import get_run, list_runs
 from voicekiln.speaking.voices import voice_in_use
 from voicekiln.training import clock, compaction
-from voicekiln.workflows.reports import project_report
 from voicekiln.workflows.runs import train_from_spec
+from voicekiln.workflows.status import project_report
 
 PIPER = {"steps": 2, "sample_every": 0, "save_every": 9, "validate_every": 9, "score": False}
 

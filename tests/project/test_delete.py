@@ -7,7 +7,7 @@ from voicekiln.errors import InputError
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import add_job, lock_name
 from voicekiln.project.project import DATABASE
-from voicekiln.workflows.delete import delete_project
+from voicekiln.workflows.deletion import delete_project
 from voicekiln_ui import serving
 from voicekiln_ui.access import offer
 

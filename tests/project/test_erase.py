@@ -20,7 +20,7 @@ from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset import history
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editor import edits
-from voicekiln.dataset.editor.ljspeech_export import export_dataset
+from voicekiln.dataset.editor.ljspeech import export_dataset
 from voicekiln.errors import InputError
 from voicekiln.jobs.launch import submit, wait
 from voicekiln.library.archive import unpack
@@ -35,7 +35,7 @@ from voicekiln.speaking.voices import NamedVoice
 from voicekiln.tokenizers.cache import clip_key
 from voicekiln.workflows.clean import clean_clips, try_cleaning
 from voicekiln.workflows.dataset import add_recordings
-from voicekiln.workflows.erase import UNDO_DAYS, erase_deleted, erase_due, erasure_times
+from voicekiln.workflows.deletion import UNDO_DAYS, erase_deleted, erase_due, erasure_times
 from voicekiln.workflows.pack import pack
 from voicekiln.workflows.tokenize import tokenize_clips
 from voicekiln_ui.access import offer
@@ -66,7 +66,7 @@ def named(project, name):
 
 def days_later(monkeypatch, days):
     then = time.time() + days * 24 * 3600
-    monkeypatch.setattr("voicekiln.workflows.erase.time", SimpleNamespace(time=lambda: then))
+    monkeypatch.setattr("voicekiln.workflows.deletion.time", SimpleNamespace(time=lambda: then))
 
 
 @pytest.fixture

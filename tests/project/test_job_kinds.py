@@ -2,7 +2,7 @@ import pkgutil
 
 import pytest
 
-from voicekiln.jobs.kinds import LANES, function_of
+from voicekiln.jobs.queue import LANES, function_of
 
 
 @pytest.mark.parametrize("kind", [kind for kinds in LANES.values() for kind in kinds])

@@ -6,10 +6,9 @@ from tests.scoring.making import make_run
 from voicekiln.audio.room import Room
 from voicekiln.progress import SILENT
 from voicekiln.scoring import advice, evaluate
-from voicekiln.scoring.advice import Advice
+from voicekiln.scoring.advice import Advice, room_concerns
 from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.intelligibility import normaliser
-from voicekiln.scoring.learned_room import room_concerns
 from voicekiln.scoring.measures import Scorecard
 from voicekiln.scoring.tables import headline, score_rows
 

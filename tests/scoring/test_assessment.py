@@ -6,8 +6,7 @@ from tests.scoring.making import make_run
 from tests.scoring.test_advice import card
 from voicekiln.runs.exports import Export, ExportCheck, save_export
 from voicekiln.scoring.assessment import assess
-from voicekiln.scoring.measures import Scorecard
-from voicekiln.scoring.records import save_scores
+from voicekiln.scoring.measures import Scorecard, save_scores
 from voicekiln_ui.results import result_html
 
 FIRST, BEST = "run-001/main/step-10", "run-001/main/step-20"

@@ -13,11 +13,10 @@ from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import get_run
 from voicekiln.runs.test_sentences import MOST_SENTENCES, real_recording, unseen_sentences
-from voicekiln.scoring.compare import caveats, compare_scores, differing_settings
 from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.evaluate import score_run
 from voicekiln.scoring.measures import MEASURES
-from voicekiln.scoring.tables import headline, score_rows
+from voicekiln.scoring.tables import caveats, compare_scores, differing_settings, headline, score_rows
 from voicekiln.speaking.voices import find_voice
 
 

@@ -10,12 +10,11 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.exporting.verify import judge_speech
 from voicekiln.pretrained.speaker_encoder import FALLBACK_MODEL, centre, load_speaker_encoder
-from voicekiln.progress import SILENT
+from voicekiln.progress import SILENT, Phase
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.catalog import ENGLISH_BASES
 from voicekiln.recipes.piper.voice import OnnxVoice
 from voicekiln.scoring.intelligibility import WerScorer
-from voicekiln.scoring.phase import Phase
 from voicekiln.text.samples import SAMPLE_SENTENCES
 
 pytestmark = pytest.mark.slow

@@ -3,8 +3,9 @@ import pytest
 
 from tests.support.recordings import hum
 from voicekiln.audio.types import SCORING_RATE
+from voicekiln.scoring.advice import concerns, pitch_concerns
 from voicekiln.scoring.measures import Scorecard, interval, verdict
-from voicekiln.scoring.select_checkpoint import concerns, pitch_concerns, recommend
+from voicekiln.scoring.select_checkpoint import recommend
 
 HARDNESS = np.linspace(-0.1, 0.1, 10)  # sentences differ far more than checkpoints do
 

@@ -13,7 +13,7 @@ from voicekiln.project.project import Project
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import CARD, Export, export_folder, get_export
 from voicekiln.runs.records import Run, list_runs
-from voicekiln.scoring.records import INPUT
+from voicekiln.scoring.measures import INPUT
 from voicekiln.scoring.tables import measures_of, method_note, score_cells, score_headers
 from voicekiln.speaking.voices import part_label
 from voicekiln.text.languages import family_of

@@ -12,9 +12,8 @@ from voicekiln.exporting.card import card_text
 from voicekiln.exporting.promotion import settle_voice_in_use
 from voicekiln.exporting.verify import verify_export
 from voicekiln.files import remove, replacing
-from voicekiln.progress import Progress
+from voicekiln.progress import Phase, Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.best import checkpoint_to_export
 from voicekiln.runs.checkpoints import pick
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import (
@@ -22,6 +21,7 @@ from voicekiln.runs.exports import (
     Export,
     archive_path,
     check_export,
+    checkpoint_to_export,
     export_folder,
     export_lock,
     get_export,
@@ -30,9 +30,8 @@ from voicekiln.runs.exports import (
 from voicekiln.runs.in_use import kept_versions
 from voicekiln.runs.records import Run, get_run, recommended_name
 from voicekiln.runs.storage import check_idle
-from voicekiln.scoring.evaluate import score_run
-from voicekiln.scoring.phase import Phase
-from voicekiln.scoring.records import save_scores, scorecards
+from voicekiln.scoring.evaluate import cause_of, score_run
+from voicekiln.scoring.measures import save_scores, scorecards
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.voices import NamedVoice, at_checkpoint, find_voice, part_label, trained_voices
 
@@ -47,9 +46,7 @@ def finish_run(run: Run, progress: Progress, device: str) -> None:
         except Stopped:
             raise
         except Exception as error:
-            log.warning("Scoring failed", exc_info=error)
-            cause = error if isinstance(error, InputError) else f"The log has the details ({type(error).__name__})."
-            progress.note(f"The checkpoints could not be scored. {cause}", warning=True)
+            progress.note(f"The checkpoints could not be scored. {cause_of(error)}", warning=True)
     voice, reason = _chosen(run)
     progress.note(f"Exporting {part_label(voice.name)}. {reason}")
     export_voice(voice, progress, device)

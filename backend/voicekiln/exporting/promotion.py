@@ -6,13 +6,12 @@ from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.history import curve
 from voicekiln.runs.in_use import record_in_use, versions_in_use
-from voicekiln.runs.records import Run
-from voicekiln.runs.references import CheckpointRef
+from voicekiln.runs.records import CheckpointRef, Run
 from voicekiln.scoring.assessment import assess
-from voicekiln.scoring.compare import scorecard_of
 from voicekiln.scoring.grades import ERROR
 from voicekiln.scoring.measures import MEASURES, verdict
 from voicekiln.scoring.select_checkpoint import LESS_CLEAR_BY, UNCLEAR_BY
+from voicekiln.scoring.tables import scorecard_of
 from voicekiln.speaking.voices import NamedVoice, label_of, voice_of_version
 
 # By measure: the least gap that counts, and the gap that counts even where so few sentences leave it in doubt.

@@ -10,11 +10,11 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import InferenceModel
 from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError, Stopped
+from voicekiln.progress import Phase
 from voicekiln.runs.exports import ExportCheck
 from voicekiln.runs.records import Run
 from voicekiln.runs.test_sentences import Sentence, unseen_sentences
 from voicekiln.scoring.evaluate import si_sdr_to_reference, synthesize
-from voicekiln.scoring.phase import Phase
 from voicekiln.scoring.select_checkpoint import LEAST_GAIN_DB
 from voicekiln.speaking.recordings import NO_CLIPS, trial_input
 from voicekiln.text.samples import sample_sentences

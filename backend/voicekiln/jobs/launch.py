@@ -5,14 +5,12 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from voicekiln.jobs.kinds import lane_of
-from voicekiln.jobs.queue import Job, add_job, get_job, job_notes, log_path, request_stop, update_job
+from voicekiln.jobs.queue import Job, add_job, get_job, job_notes, lane_of, log_path, request_stop, update_job
 from voicekiln.jobs.spinning import SPIN_LIMITS
-from voicekiln.progress import Progress
+from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 
 
@@ -33,32 +31,26 @@ def submit(project: Project, kind: str, /, **arguments: Any) -> int:
     return job_id
 
 
-def follow(project: Project, job_id: int, every_s: float = 0.25) -> Iterator[Job]:
-    """The job's state, again and again, ending with its last."""
-    while (job := get_job(project, job_id)).active:
-        yield job
-        time.sleep(every_s)
-    yield job
-
-
 def relay(project: Project, job_id: int, progress: Progress) -> Job:
     """Pass the job's notes and activity on to `progress`, and its wish to stop back, until the job ends."""
     seen = 0
-    for job in follow(project, job_id):
+    while True:
+        job = get_job(project, job_id)
         for note in job_notes(project, job_id, seen):
             progress.note(note.text, warning=note.warning)
             seen = note.id
-        if job.active and progress.stop_requested() and not job.stop_requested:
+        if not job.active:
+            return job
+        if progress.stop_requested() and not job.stop_requested:
             request_stop(project, job_id)
             progress.note("Stopping once the work so far is saved.")
-        elif job.active:
+        else:
             progress.show(job.activity, job.done, job.total)
-    return job
+        time.sleep(0.25)
 
 
 def wait(project: Project, job_id: int) -> Job:
-    *_, last = follow(project, job_id)
-    return last
+    return relay(project, job_id, SILENT)
 
 
 def start_detached(module: str, arguments: list[str], log: Path) -> int:

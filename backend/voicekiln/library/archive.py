@@ -12,10 +12,9 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
-from pathvalidate import sanitize_filename
 from sqlite_utils import Database
 from sqlite_utils.db import quote_identifier
 
@@ -23,7 +22,7 @@ from voicekiln import wording
 from voicekiln.errors import InputError
 from voicekiln.files import move, scratch_folder
 from voicekiln.jobs.queue import ACTIVE
-from voicekiln.library.projects import LONGEST_NAME, Library
+from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project import store
 from voicekiln.project.migrations import bring_up_to_date, migrations
@@ -31,8 +30,43 @@ from voicekiln.project.project import DATABASE, Project
 
 MOST_ENTRIES = 1_000_000
 LONGEST_PATH, DEEPEST_PATH = 1000, 50  # of an entry, in characters and in folders
+_ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # an entry's flags
 BLOCK_BYTES = 1 << 22
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, ValueError)
+
+
+@dataclass(frozen=True)
+class Member:
+    entry: zipfile.ZipInfo
+    name: str
+    parts: tuple[str, ...]
+
+    @property
+    def is_file(self) -> bool:
+        return bool(self.parts) and not self.name.endswith(("/", "\\"))
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.entry.external_attr >> 16)
+
+    @property
+    def is_locked(self) -> bool:
+        return bool(self.entry.flag_bits & _ENCRYPTED)
+
+
+def members_of(archive: zipfile.ZipFile, title: str, advice: str) -> list[Member]:
+    """Of any zip, however its names were written. `advice` is for one whose paths are past the limits."""
+    members = []
+    for entry in archive.infolist():
+        name = entry.filename
+        if len(name) > LONGEST_PATH or len(re.findall(r"[/\\]", name)) > DEEPEST_PATH:
+            limits = f"{LONGEST_PATH:,} characters or {DEEPEST_PATH} folders"
+            raise InputError(f"{title} holds a path over the limit of {limits}. {advice}")
+        if not entry.flag_bits & _UTF8_NAME:
+            with suppress(UnicodeError):  # macOS writes UTF-8 without saying so
+                name = name.encode("cp437").decode("utf-8")
+        members.append(Member(entry, name, tuple(part for part in re.split(r"[/\\]", name) if part not in ("", "."))))
+    return members
 
 
 def holds_project(file: Path) -> bool:
@@ -47,19 +81,21 @@ def unpack(library: Library, file: Path, progress: Progress = SILENT) -> Project
         raise InputError(f"There is no file {file}. Check the path of the zip.")
     with _explained(file), zipfile.ZipFile(file) as archive:
         root, entries = _entries(archive, file)
-        meter = _Meter(progress, "Unpacking the project (MB)", sum(entry.file_size for entry in entries.values()))
-        folder = library.folder / _vacant_name(library, root[-1] if root else file.stem)
+        done, total = 0, sum(entry.file_size for entry in entries.values())
+        folder = next(path for path in library.folders_like(root[-1] if root else file.stem) if not path.exists())
         library.folder.mkdir(parents=True, exist_ok=True)
+        # zipfile never gives more bytes than an entry declares, so this bounds what is written.
+        if total > shutil.disk_usage(library.folder).free:
+            raise InputError(f"{file.name} needs {wording.size(total)} unpacked. Free some disk space.")
         with scratch_folder(library.folder) as scratch:
             partial = scratch / folder.name
-            # zipfile never gives more bytes than an entry declares, so this bounds what is written.
-            if meter.total > shutil.disk_usage(library.folder).free:
-                raise InputError(f"{file.name} needs {wording.size(meter.total)} unpacked. Free some disk space.")
             for parts, entry in entries.items():
                 path = partial.joinpath(*parts)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with archive.open(entry) as packed, path.open("wb") as unpacked:
-                    meter.copy(packed, unpacked)
+                    while block := packed.read(BLOCK_BYTES):
+                        done += unpacked.write(block)
+                        progress.update("Unpacking the project (MB)", done // 1e6, total // 1e6)
             _adopt_database(partial)
             if folder.exists():
                 raise InputError(f'A project "{folder.name}" was made in the meantime. Open the zip again.')
@@ -67,41 +103,21 @@ def unpack(library: Library, file: Path, progress: Progress = SILENT) -> Project
     return Project.at(folder)
 
 
-class _Meter:
-    def __init__(self, progress: Progress, activity: str, total: int) -> None:
-        self.progress, self.activity, self.total, self.done = progress, activity, total, 0
-
-    def copy(self, source: IO[bytes], target: IO[bytes]) -> None:
-        while block := source.read(BLOCK_BYTES):
-            target.write(block)
-            self.done += len(block)
-            self.progress.update(self.activity, self.done // 1e6, self.total // 1e6)
-
-
 def _entries(archive: zipfile.ZipFile, file: Path) -> tuple[tuple[str, ...], dict[tuple[str, ...], zipfile.ZipInfo]]:
     """The project's folder within the zip, and the files below it, however deep the user zipped it."""
     if len(archive.infolist()) > MOST_ENTRIES:
         raise InputError(f"{file.name} has over {MOST_ENTRIES:,} entries. Copy the project's folder instead.")
     named = {}
-    for entry in archive.infolist():
-        name = entry.filename
-        if len(name) > LONGEST_PATH or len(re.findall(r"[/\\]", name)) > DEEPEST_PATH:
-            raise InputError(
-                f"{file.name} holds a path of over {LONGEST_PATH:,} characters or {DEEPEST_PATH} folders, "
-                "which no project has. Get a fresh copy."
-            )
-        if not entry.flag_bits & 0x800:
-            with suppress(UnicodeError):  # macOS writes UTF-8 without saying so
-                name = name.encode("cp437").decode("utf-8")
-        parts = tuple(part for part in re.split(r"[/\\]", name) if part not in ("", "."))
+    for member in members_of(archive, file.name, "Get a fresh copy."):
+        name, parts = member.name, member.parts
         # Windows drops trailing dots and spaces, and takes a letter and a colon for a drive.
         leaves = name.startswith(("/", "\\")) or any(not part.strip(". ") for part in parts)
-        if leaves or stat.S_ISLNK(entry.external_attr >> 16) or any(":" in part for part in parts[1:]):
+        if leaves or member.is_link or any(":" in part for part in parts[1:]):
             raise InputError(f"{file.name} holds a link or a path that leaves its folder ({name}). Get a fresh copy.")
-        if entry.flag_bits & 0x1:
+        if member.is_locked:
             raise InputError(f"{file.name} is locked with a password. Unpack it yourself into the projects folder.")
-        if parts and not name.endswith(("/", "\\")) and parts[0] != "__MACOSX":
-            named[parts] = entry
+        if member.is_file and parts[0] != "__MACOSX":
+            named[parts] = member.entry
     roots = [parts[:-1] for parts in named if parts[-1] == DATABASE]
     if not roots:
         raise InputError(f"{file.name} holds no Voicekiln project. If it holds recordings, add it in the Dataset tab.")
@@ -115,15 +131,6 @@ def _entries(archive: zipfile.ZipFile, file: Path) -> tuple[tuple[str, ...], dic
 
 def _is_content(parts: tuple[str, ...]) -> bool:
     return parts == (DATABASE,) or bool(parts and ":" not in parts[0] and not parts[0].lower().startswith(DATABASE))
-
-
-def _vacant_name(library: Library, wanted: str) -> str:
-    stem = sanitize_filename(wanted, "_", platform="auto").lstrip(". ")[:LONGEST_NAME].strip() or "project"
-    name, number = stem, 1
-    while (library.folder / name).exists():
-        number += 1
-        name = f"{stem[: LONGEST_NAME - 5]} {number}"
-    return name
 
 
 def _adopt_database(folder: Path) -> None:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,23 +83,25 @@ class Library:
         project.set_value("language", language)
         return project
 
+    def folders_like(self, wanted: str) -> Iterator[Path]:
+        """With the nearest name that is allowed, and then with numbers after that."""
+        stem = sanitize_filename(wanted, " ", platform="universal").strip(". ") or UNNAMED
+        yield self.folder / stem[:LONGEST_NAME].strip(". ")
+        yield from (self.folder / f"{stem[: LONGEST_NAME - 5].strip()} {number}" for number in itertools.count(2))
+
     def create_like(self, wanted: str, language: str = "en") -> Project:
         """Under the nearest name that is allowed and free."""
-        stem = (
-            sanitize_filename(wanted, " ", platform="universal").strip(". ")[: LONGEST_NAME - 5].strip(". ") or UNNAMED
-        )
         language = check_language(language)
-        for number in itertools.count(1):
-            name = stem if number == 1 else f"{stem} {number}"
+        for folder in self.folders_like(wanted):
             try:
-                (self.folder / name).mkdir(parents=True)  # claims the name, as two drops may arrive at once
+                folder.mkdir(parents=True)  # claims the name, as two drops may arrive at once
             except FileExistsError:
-                if (self.folder / name).exists():
+                if folder.exists():
                     continue
             except OSError:
                 pass  # `create` says what is wrong
             break
-        return self.create(name, language)
+        return self.create(folder.name, language)
 
     def rename(self, name: str, new_name: str) -> Project:
         try:

@@ -32,6 +32,7 @@ def format_3(db: Database) -> None:
     upgrades.complete_run_settings(db)
     upgrades.warn_of_inexact_resumes(db)
     upgrades.add_codes(db)
+    upgrades.add_token_languages(db)
     folder = Path(db.execute("PRAGMA database_list").fetchone()[2]).resolve().parent
     upgrades.add_export_checksums(db, folder)
     upgrades.unquote_recordings(db, folder)

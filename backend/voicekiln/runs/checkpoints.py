@@ -1,7 +1,6 @@
 """A run's checkpoints as folders on disk, read without torch. `training/checkpoint_io.py` writes them."""
 
 import re
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -10,11 +9,10 @@ from typing import Any, Literal
 
 from voicekiln.contract.recipe import Weights
 from voicekiln.errors import InputError, suggestion
-from voicekiln.files import discard, read_json
+from voicekiln.files import checksum, discard, read_json
 from voicekiln.project.project import Project
 from voicekiln.runs.in_use import kept_versions
-from voicekiln.runs.records import Run, get_run
-from voicekiln.runs.references import CheckpointRef
+from voicekiln.runs.records import CheckpointRef, Run, get_run
 
 WEIGHTS = "weights.safetensors"
 OPTIMIZER = "optimizer.safetensors"
@@ -81,14 +79,6 @@ class Checkpoint:
             return "position" in state and all(checksum(self.folder / Path(file).name) == sums[file] for file in sums)
         except (OSError, ValueError, KeyError, TypeError):
             return False
-
-
-def checksum(path: Path) -> int:
-    total = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 22):
-            total = zlib.crc32(block, total)
-    return total
 
 
 def checkpoint_at(run: Run, stage: str, step: int) -> Checkpoint:

@@ -8,11 +8,9 @@ from voicekiln.contract.recipe import Context, Parent, Weights
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.best import weights_at
 from voicekiln.runs.checkpoints import weights_of
-from voicekiln.runs.exports import export_folder
-from voicekiln.runs.records import Run, get_run
-from voicekiln.runs.references import CheckpointRef
+from voicekiln.runs.exports import export_folder, weights_at
+from voicekiln.runs.records import CheckpointRef, Run, get_run
 
 
 @dataclass(frozen=True)

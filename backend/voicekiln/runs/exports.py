@@ -1,21 +1,22 @@
-"""A run's export, as the database knows it. A run has one: exporting another checkpoint replaces it."""
+"""A run's one export, as the database knows it, and which weights stand for the run."""
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from filelock import FileLock
 from sqlite_utils import Database
 
+from voicekiln.contract.recipe import Weights
 from voicekiln.errors import InputError
-from voicekiln.files import read_json
+from voicekiln.files import checksum, read_json
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
-from voicekiln.runs.checkpoints import checksum
-from voicekiln.runs.records import Run
+from voicekiln.runs.checkpoints import find_checkpoint, list_checkpoints, pick, weights_of
+from voicekiln.runs.records import CheckpointRef, Run, recommended_name
 
 CARD = "README.md"  # the name under which the Hugging Face Hub shows a model card
 _EDITABLE = (".json", ".md", ".txt")  # people change a voice's config and card, and that is no damage
@@ -157,3 +158,31 @@ def _files(run: Run, export: Export) -> list[Path]:
 
 def _checksums_key(run: Run) -> str:
     return f"export_checksums:{run.id}"
+
+
+def checkpoint_to_export(run: Run) -> CheckpointRef | None:
+    """As the setting `export` says. The best is the scorer's choice, or without one that of the lowest loss."""
+    wants_last = run.settings.export == "last"
+    if not wants_last and (name := recommended_name(run)):
+        with suppress(InputError):  # damaged since it was scored
+            weights_at(run, recommended := CheckpointRef.parse(name))
+            return recommended
+    found = (pick(run, stage, "last" if wants_last else "lowest_loss") for stage in reversed(run.stages()))
+    if not (checkpoint := next(filter(None, found), None)):
+        return None
+    if wants_last and weights_of(run, "last") != weights_of(run, checkpoint):
+        return CheckpointRef(run.id, "last")
+    return CheckpointRef.parse(checkpoint.name)
+
+
+def weights_at(run: Run, reference: CheckpointRef) -> Weights:
+    """The run as a whole stands for what was exported, or else for what would be."""
+    if not reference.part:
+        export = get_export(run)
+        if export and not run.finished and export.voice not in {each.name for each in list_checkpoints(run)}:
+            export = None  # the run has gone on since, and pruned it
+        chosen = CheckpointRef.parse(export.voice) if export else checkpoint_to_export(run)
+        return weights_at(run, chosen) if chosen else {}
+    if reference.part == "base":
+        return {}
+    return weights_of(run, "last" if reference.part == "last" else find_checkpoint(run.project, str(reference)))

@@ -1,8 +1,9 @@
 """What a run leaves for the page to show (curves and samples), and what the page asks of it in return."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Literal
 
 from voicekiln.errors import InputError
@@ -12,6 +13,7 @@ RequestKind = Literal["save", "sample", "evaluate", "learning_rate"]
 
 MOST_POINTS = 600
 AVERAGED_POINTS = 16
+OVERFITTING_RISE = 0.02
 
 
 @dataclass(frozen=True)
@@ -104,3 +106,31 @@ def take_requests(run: Run) -> dict[str, float | None]:
         with run.project.connect() as db:
             db.execute("DELETE FROM requests WHERE run = ? AND id <= ?", [run.id, rows[-1]["id"]])
     return {row["kind"]: row["value"] for row in rows}
+
+
+def overfitting_since(run: Run, stage: str) -> int | None:
+    """`turning_step` of the curves as they stand."""
+    held_out, trained_on = (
+        dict(zip(*curve(run, stage, f"{part}/loss"), strict=True)) for part in ("validation", "subset")
+    )
+    return turning_step(held_out, trained_on)
+
+
+def turning_step(held_out: Mapping[int, float], trained_on: Mapping[int, float]) -> int | None:
+    """The step of the lowest held-out loss, if the last two are clearly above it. Both losses are by step.
+
+    A rise that the training clips share is only the weights' jitter, unless it undoes all that was gained.
+    So is one no larger than an earlier rise from which the loss came back.
+    """
+    steps = list(held_out)
+    if len(steps) < 3:
+        return None
+    best = min(steps, key=held_out.__getitem__)
+
+    def rise(step: int) -> float:
+        shared = trained_on.get(step, 0) - trained_on.get(best, 0) if held_out[step] < held_out[steps[0]] else 0
+        return held_out[step] - held_out[best] - max(0, shared)
+
+    earlier = [held_out[step] for step in steps[: steps.index(best) + 1] if held_out[step] <= held_out[steps[0]]]
+    jitter = max((loss - lowest for loss, lowest in zip(earlier, accumulate(earlier, min), strict=True)), default=0)
+    return best if min(map(rise, steps[-2:])) > max(jitter, abs(held_out[best]) * OVERFITTING_RISE) else None

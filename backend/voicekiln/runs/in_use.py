@@ -12,7 +12,7 @@ from voicekiln.contract.registry import all_recipes
 from voicekiln.files import read_json, write_json
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
-from voicekiln.runs.references import CheckpointRef
+from voicekiln.runs.records import CheckpointRef
 
 _CLAIM = "kept_version.json"
 

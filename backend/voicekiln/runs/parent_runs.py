@@ -19,8 +19,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import read_json, replacing, write_json
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import STATE, Checkpoint, find_checkpoint, pick
-from voicekiln.runs.records import Run, get_run, list_runs
-from voicekiln.runs.references import CheckpointRef
+from voicekiln.runs.records import CheckpointRef, Run, get_run, list_runs
 from voicekiln.validation import checked
 
 

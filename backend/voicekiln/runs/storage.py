@@ -12,8 +12,7 @@ from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints, pick
 from voicekiln.runs.exports import archive_path, export_folder, get_export
 from voicekiln.runs.in_use import books_by_version, kept_versions, record_in_use, versions_in_use
-from voicekiln.runs.records import Run, list_runs
-from voicekiln.runs.references import CheckpointRef
+from voicekiln.runs.records import CheckpointRef, Run, list_runs
 
 
 def disk_use(run: Run) -> dict[str, int]:

@@ -1,16 +1,22 @@
-"""The one thing to do next, from a run's figures."""
+"""What a run's figures show to be wrong, and the one thing to do next."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
+import numpy as np
+
 from voicekiln import wording
+from voicekiln.audio.pitch import median_pitch_hz
 from voicekiln.audio.room import NOISY_BELOW_DB, Room
 from voicekiln.dataset.checks.health import GOOD_MINUTES, LEAST_MINUTES
 from voicekiln.runs.records import Run
 from voicekiln.scoring.grades import falls_short, real_likeness
-from voicekiln.scoring.measures import Scorecard, verdict
-from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LESS_CLEAR_BY, is_rough
+from voicekiln.scoring.measures import MEASURES, Scorecard, verdict
+from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LEAST_GAIN_DB, LESS_CLEAR_BY, is_rough
+
+AUDIBLE_SEMITONES, FEWEST_PITCHED_CLIPS = 2.5, 3
+WORSE_THAN_BASE_DB = 4  # some bases bring a room of their own
 
 
 class Advice(StrEnum):
@@ -23,7 +29,6 @@ class Advice(StrEnum):
     TRAIN_LONGER = auto()
 
 
-RECORD_MORE, QUIETER_ROOM, TRAIN_LONGER = "Record more", "Find a quieter room", "Train longer"
 Advised = tuple[Advice, str]
 
 
@@ -103,3 +108,77 @@ def _still_improving(figures: Figures) -> bool:
     if not figures.earlier:
         return False
     return verdict("likeness", figures.voice, figures.earlier[len(figures.earlier) // 2]) > 0
+
+
+def concerns(voice: Scorecard, base: Scorecard, real: Scorecard, *, from_scratch: bool = False) -> list[str]:
+    """Ways in which training left the voice no better than its base."""
+    found = []
+
+    def against_base(key: str) -> str:
+        return " against the base's ".join(MEASURES[key].shown(card.estimate(key)[0]) for card in (voice, base))
+
+    if voice.values.get("likeness") and base.values.get("likeness"):
+        if (change := verdict("likeness", voice, base)) < 0:
+            found.append(
+                f"This run got worse than its base: it sounds less like the speaker ({against_base('likeness')}). "
+                "Check the clips for other voices and noise, or lower the learning rate."
+            )
+        elif change == 0:
+            found.append(
+                f"The voice is not measurably more like the speaker than its base was ({against_base('likeness')})."
+            )
+    if verdict("wer", voice, base, at_least=LESS_CLEAR_BY) < 0:
+        found.append(
+            f"This run got worse than its base: more words are misheard ({against_base('wer')}). "
+            "Check that the transcripts match the clips, or add recordings."
+        )
+    elif (voice.mean("wer") or 0) > HARD_TO_FOLLOW:
+        advice = (
+            "A voice trained from scratch needs many hours of speech and a GPU before it says words."
+            if from_scratch
+            else "Listen before you use it, and check the project's language."
+        )
+        found.append(f"Over half of its words were misheard. {advice}")
+    if is_rough(voice, base, real):
+        found.append(f"It sounds rougher than your recordings and its base ({against_base('quality')}).")
+    return found
+
+
+def room_concerns(voice: Room | None, base: Room | None, card: Scorecard) -> list[str]:
+    if not voice or not base:
+        return []
+    found = []
+    if voice.has_noise and voice.snr_db < base.snr_db - WORSE_THAN_BASE_DB:
+        found.append(f"noise, which lies {voice.snr_db:.0f} dB under its speech, against the base's {base.snr_db:.0f}")
+    if voice.has_echo and voice.echo_db > base.echo_db + WORSE_THAN_BASE_DB:
+        found.append("an echo")
+    if not found:
+        return []
+    text = f"The voice has learned {', and '.join(found)}."
+    if (quality := card.mean("quality")) is not None:
+        text += f" Its quality of {MEASURES['quality'].shown(quality)} may flatter it: DNSMOS can overlook this."
+    return [text]
+
+
+def pitch_concerns(spoken: Sequence[tuple[np.ndarray, int]], real: Sequence[tuple[np.ndarray, int]]) -> list[str]:
+    """Likeness hears mostly timbre, so it can be high for a voice that has kept its base's pitch."""
+    if len(real) < FEWEST_PITCHED_CLIPS:
+        return []
+    own, wanted = median_pitch_hz(spoken), median_pitch_hz(real)
+    if abs(12 * np.log2(own / wanted)) <= AUDIBLE_SEMITONES:
+        return []
+    return [
+        f"The voice speaks {'higher' if own > wanted else 'lower'} than the recordings: at about {own:.0f} Hz, against "
+        f"{wanted:.0f} Hz. Listen to it. A base of a nearer pitch, or recordings in an evener tone, should help."
+    ]
+
+
+def cleaning_concerns(cleaned: Scorecard, noisy: Scorecard) -> list[str]:
+    """Ways in which an enhancer left its input no better."""
+    found = []
+    before, after = noisy.mean("si_sdr"), cleaned.mean("si_sdr")
+    if before is not None and after is not None and after - before < LEAST_GAIN_DB:
+        found.append("It removes next to no noise yet. Train for longer, and check that the clips are clean.")
+    if verdict("wer", cleaned, noisy, at_least=LESS_CLEAR_BY) < 0:
+        found.append("More words are misheard after its cleaning than before. Train for longer, or clean more gently.")
+    return found

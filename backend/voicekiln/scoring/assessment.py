@@ -7,8 +7,7 @@ from voicekiln.runs.exports import get_export
 from voicekiln.runs.records import Run, recommended_name
 from voicekiln.scoring.advice import Advice, advice_of
 from voicekiln.scoring.grades import ERROR, GOOD, WARNING, Grade, grades_of, real_likeness
-from voicekiln.scoring.measures import Scorecard
-from voicekiln.scoring.records import INPUT, REAL, scorecards
+from voicekiln.scoring.measures import INPUT, REAL, Scorecard, scorecards
 from voicekiln.speaking.voices import part_label
 
 FAULTS = {

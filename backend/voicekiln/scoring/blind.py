@@ -17,8 +17,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
-from voicekiln.runs.records import get_run
-from voicekiln.runs.references import CheckpointRef
+from voicekiln.runs.records import CheckpointRef, get_run
 from voicekiln.runs.test_sentences import real_recording, unseen_sentences
 from voicekiln.speaking.client import SPEECH_FOLDER, SynthesisClient
 from voicekiln.speaking.voices import NamedVoice, label_of, list_voices

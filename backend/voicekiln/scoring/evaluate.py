@@ -10,11 +10,13 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.signal import lfilter
 
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.distance import mel_distance_db, normalize_for_scoring, si_sdr_db
-from voicekiln.audio.levels import rms
+from voicekiln.audio.levels import rms, scale_to_rms
 from voicekiln.audio.room import Room, room_of
+from voicekiln.audio.suppression import without_room
 from voicekiln.audio.types import SCORING_RATE, Audio
 from voicekiln.contract.model_kinds import ModelKind
 from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
@@ -24,17 +26,24 @@ from voicekiln.dataset.clip_audio import typical_recordings
 from voicekiln.errors import InputError, Stopped
 from voicekiln.files import fingerprint
 from voicekiln.memory import release_memory
-from voicekiln.progress import Progress
+from voicekiln.progress import Phase, Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.records import Run, get_run
 from voicekiln.runs.storage import check_idle
 from voicekiln.runs.test_sentences import Sentence, anchor_clips, unseen_sentences
-from voicekiln.scoring.advice import Advice, Advised, Figures, advise, advise_enhancer
-from voicekiln.scoring.learned_room import in_a_common_room, room_concerns
-from voicekiln.scoring.measures import MEASURES, Scorecard
-from voicekiln.scoring.phase import Phase
-from voicekiln.scoring.records import INPUT, REAL, save_scores
-from voicekiln.scoring.select_checkpoint import cleaning_concerns, concerns, pitch_concerns, recommend
+from voicekiln.scoring.advice import (
+    Advice,
+    Advised,
+    Figures,
+    advise,
+    advise_enhancer,
+    cleaning_concerns,
+    concerns,
+    pitch_concerns,
+    room_concerns,
+)
+from voicekiln.scoring.measures import INPUT, MEASURES, REAL, Scorecard, save_scores
+from voicekiln.scoring.select_checkpoint import recommend
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.recordings import trial_input
 from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
@@ -42,6 +51,7 @@ from voicekiln.speaking.voices import NamedVoice, part_label, trained_voices
 SPEAKING_BUDGET_S = 300  # a recipe that would need longer is scored on fewer sentences and checkpoints
 FEWEST_SENTENCES = 3
 SPEAKING_SHARE = 0.4  # of the time, roughly; the scorers have the rest
+MASK_DB = -20
 SPANS = {"likeness": (0.4, 0.55), "wer": (0.55, 0.85), "quality": (0.85, 0.97), "mel_distance": (0.97, 1)}
 
 log = logging.getLogger("voicekiln")
@@ -175,7 +185,7 @@ def _speak(evaluation: Evaluation, named: NamedVoice, place: tuple[int, int], bu
     except Stopped:
         raise
     except Exception as error:
-        card.problem = _cause(error)
+        card.problem = cause_of(error)
         evaluation.warnings.append(
             f"Left out of the scores, as it cannot speak: {part_label(named.name)}. {card.problem}"
         )
@@ -198,7 +208,7 @@ def _measure(evaluation: Evaluation, key: str, scorer: Callable[[Evaluation], st
         evaluation.methods.pop(key, None)
         for card in evaluation.cards.values():
             card.values.pop(key, None)
-        evaluation.warnings.append(f"{MEASURES[key].title} could not be measured. {_cause(error)}")
+        evaluation.warnings.append(f"{MEASURES[key].title} could not be measured. {cause_of(error)}")
 
 
 def _likeness(evaluation: Evaluation) -> str:
@@ -218,6 +228,13 @@ def _likeness(evaluation: Evaluation) -> str:
     for name, clips in evaluation.progress.over("likeness", evaluation.speech.items(), SPANS["likeness"]):
         evaluation.cards[name].values["likeness"] = [float(embed(clip) @ speaker) for clip in clips]
     return encoder.description + (", with noise and echo evened out" if room else "")
+
+
+def in_a_common_room(clip: np.ndarray, room: Room) -> np.ndarray:
+    """Cleaned of `room`, and with one noise over what that leaves, so that sharing it no longer counts as likeness."""
+    cleaned = without_room(clip, SCORING_RATE, room.echo_db if room.has_echo else None)
+    mask = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=len(clip)))  # tilted, as speech is
+    return cleaned + scale_to_rms(mask, rms(cleaned) * 10 ** (MASK_DB / 20))
 
 
 def _intelligibility(evaluation: Evaluation) -> str:
@@ -316,7 +333,7 @@ def _asked(evaluation: Evaluation, sentence: Sentence) -> str | None:
     return sentence.text if evaluation.kind.takes_text else sentence.recording
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
     log.warning("A part of the scoring failed", exc_info=error)

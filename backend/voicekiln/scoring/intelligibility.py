@@ -9,6 +9,7 @@ import numpy as np
 from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 
 from voicekiln.audio.types import SCORING_RATE
+from voicekiln.dataset.checks.text_check import packs_of
 from voicekiln.dataset.text import plain_words
 from voicekiln.dataset.transcripts.whisper import Transcriber
 from voicekiln.files import read_json
@@ -43,7 +44,8 @@ class WerScorer:
 
     def error_rates(self, clips: Sequence[np.ndarray], texts: Sequence[str]) -> tuple[list[float], list[int]]:
         """Each sentence's error rate, and its number of words."""
-        said, packs = [self.words_of(text) for text in texts], _packs(clips)
+        said = [self.words_of(text) for text in texts]
+        packs = packs_of([len(clip) / SCORING_RATE for clip in clips], GAP_S, PACK_S)
         joined = [
             np.concatenate([np.pad(clips[index], (0, int(GAP_S * SCORING_RATE))) for index in pack]) for pack in packs
         ]
@@ -83,16 +85,3 @@ def sentence_error_rates(sentences: Sequence[Sequence[str]], heard: Sequence[str
             for position in range(chunk.ref_start_idx, chunk.ref_end_idx):
                 errors[owners[position]] += 1
     return [min(1.0, wrong / max(1, len(words))) for wrong, words in zip(errors, sentences, strict=True)]
-
-
-def _packs(clips: Sequence[np.ndarray]) -> list[list[int]]:
-    packs: list[list[int]] = []
-    room_s = 0.0
-    for index, clip in enumerate(clips):
-        seconds = len(clip) / SCORING_RATE + GAP_S
-        if seconds > room_s:
-            packs.append([])
-            room_s = PACK_S
-        packs[-1].append(index)
-        room_s -= seconds
-    return packs

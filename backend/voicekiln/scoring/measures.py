@@ -1,10 +1,17 @@
-"""What is measured, what each figure means, and when two figures really differ."""
+"""What is measured, what each figure means, when two figures really differ, and where they are stored."""
 
+import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
+
+from voicekiln.runs.records import Run, get_run
+
+REAL = "real"  # the held-out recordings, among the voices' names
+INPUT = "input"  # and the damaged ones that an enhancer was given
 
 
 @dataclass(frozen=True)
@@ -118,3 +125,18 @@ def verdict(key: str, one: Scorecard, other: Scorecard, *, at_least: float = 0, 
     measure = MEASURES[key]
     doubt = measure.decisive if margin is None else min(margin, measure.decisive)
     return measure.direction * int(np.sign(gap)) if abs(gap) > max(doubt, measure.negligible, at_least) else 0
+
+
+def save_scores(run: Run, summary: Mapping[str, Any], cards: Mapping[str, Scorecard]) -> Run:
+    with run.project.transaction() as db:
+        db.execute("DELETE FROM measurements WHERE run = ?", [run.id])
+        for name, card in cards.items():
+            db.execute("INSERT INTO measurements VALUES (?, ?, ?)", [run.id, name, json.dumps(asdict(card))])
+        db.execute("UPDATE runs SET scores = ? WHERE id = ?", [json.dumps(summary), run.id])
+    return get_run(run.project, run.id)
+
+
+def scorecards(run: Run) -> dict[str, Scorecard]:
+    """The real recordings, the base, and the checkpoints in the order of training."""
+    rows = run.project.query("SELECT voice, scorecard FROM measurements WHERE run = ? ORDER BY rowid", run.id)
+    return {row["voice"]: Scorecard(**json.loads(row["scorecard"])) for row in rows}

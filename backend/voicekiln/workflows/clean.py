@@ -1,6 +1,7 @@
 """The jobs that clean clips. Each makes new files, so one undo takes it back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,22 @@ import numpy as np
 from voicekiln import wording
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import Audio
+from voicekiln.contract.model_kinds import CLEANS
 from voicekiln.contract.recipe import SynthesisOptions
+from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset.cleaning import LABELS, STEPS, Step, check_steps
 from voicekiln.dataset.clip_audio import load_sound, record_sounds, store_sound
 from voicekiln.dataset.clips import lasting_extras
 from voicekiln.dataset.editor.edits import get_row
 from voicekiln.dataset.history import editing
+from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, remove
+from voicekiln.library.projects import Library
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
+from voicekiln.runs.records import list_runs
 from voicekiln.speaking.synthesize import convert, load
-from voicekiln.workflows.enhancers import find_enhancer
+from voicekiln.speaking.voices import NamedVoice, voices_of
 
 
 def clean_clips(
@@ -85,3 +91,30 @@ def _cleaned(project: Project, audio: str, work: dict[str, Step]) -> tuple[np.nd
     for step in work.values():
         samples = step(samples, rate)
     return samples, rate
+
+
+def enhancers_in(project: Project) -> dict[str, NamedVoice]:
+    """By "project/run": each run's export, or else its latest checkpoint. The newest first."""
+    able = {name for name, recipe in all_recipes().items() if recipe.kind == CLEANS}
+    offered = {run.id: voices_of(run) for run in list_runs(project) if run.recipe in able}
+    return {f"{project.name}/{run_id}": voices[0] for run_id, voices in offered.items() if voices}
+
+
+def enhancers_for(project: Project) -> dict[str, NamedVoice]:
+    library, found = Library(project.folder.parent), enhancers_in(project)
+    for name in library.names():
+        with suppress(InputError):  # a damaged or newer project must not hide the others
+            found |= enhancers_in(library.open(name))
+    return found
+
+
+def find_enhancer(project: Project, name: str) -> NamedVoice:
+    """An empty name stands for the first on offer."""
+    offered = enhancers_for(project)
+    if not offered:
+        raise InputError(
+            'There is no enhancer yet. Train one on clean speech, in any project, with the recipe "Enhancer".'
+        )
+    if name and name not in offered:
+        raise InputError(f'The enhancer "{name}" has been deleted or renamed. Choose another one.')
+    return offered[name or next(iter(offered))]

@@ -8,7 +8,7 @@ from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.checks.text_fit import measure_fits
 from voicekiln.dataset.checks.voices import group_voices, keep_voice, voice_groups
-from voicekiln.dataset.editor.corrections import correct_texts, held_clips
+from voicekiln.dataset.editor.ljspeech import correct_texts, held_clips
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import import_sources, nothing_usable
 from voicekiln.dataset.ingest.uploads import offered

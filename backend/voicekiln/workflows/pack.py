@@ -14,10 +14,8 @@ from typing import Any
 from sqlite_utils import Database
 
 from voicekiln.dataset import history
-from voicekiln.dataset.editor.deletion import forget_sounds_but, stored_clips
-from voicekiln.errors import InputError
+from voicekiln.errors import InputError, is_disk_full
 from voicekiln.files import PARTIAL_PREFIX, remove, remove_abandoned, replacing, scratch_folder
-from voicekiln.jobs.disk import is_disk_full
 from voicekiln.jobs.queue import ACTIVE
 from voicekiln.library.archive import BLOCK_BYTES, swap_home
 from voicekiln.library.projects import check_not_packing, packing_lock
@@ -25,10 +23,19 @@ from voicekiln.project.project import DATABASE, Project
 from voicekiln.runs.records import list_runs
 from voicekiln.runs.storage import is_idle
 from voicekiln.speaking.phrases import phrase_recordings
-from voicekiln.workflows.erase import CACHES, erase_clips, erasure_times, files_of, forget_work, snapshot_or_none
+from voicekiln.workflows.deletion import (
+    CACHES,
+    erase_clips,
+    erasure_times,
+    files_of,
+    forget_sounds_but,
+    forget_work,
+    snapshot_or_none,
+    stored_clips,
+)
 
 BOOKS = ("narration", "exports/narration")
-_LEFT_BEHIND = (*CACHES, "exports/*-settings", "exports/prompts/*.wav", "runs/*/tensorboard")
+_LEFT_BEHIND = (*CACHES, "exports/*-settings", "exports/prompts/*.wav", "narration/*/encoded", "runs/*/tensorboard")
 _REWRITTEN = "clips.json"  # by erasing, which needs no other file's content
 
 

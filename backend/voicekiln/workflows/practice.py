@@ -1,20 +1,16 @@
 """A small synthetic dataset, for trying everything out before there are any recordings."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from voicekiln import wording
-from voicekiln.audio.encode import write_audio
-from voicekiln.dataset.checks.flags import refresh_flags
+from voicekiln.audio.types import Audio
 from voicekiln.dataset.editor.prompts import english_prompts
-from voicekiln.dataset.files import File
 from voicekiln.dataset.history import DELETED_TAKES
-from voicekiln.dataset.ingest.store import import_entries
-from voicekiln.dataset.layouts.entries import Entry
+from voicekiln.dataset.ingest.store import import_sounds
 from voicekiln.errors import InputError
-from voicekiln.files import read_json, scratch_folder
+from voicekiln.files import read_json
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 
@@ -61,13 +57,8 @@ def _speak(project: Project, sentences: list[tuple[int, str]], progress: Progres
 
     model = find_voice(PRACTICE_VOICE, progress)
     voice = OnnxVoice.of(model, read_json(config_path(model)))
-    with scratch_folder() as scratch:
-        entries = []
-        for number, text in progress.each("Speaking practice sentences", sentences):
-            samples, rate = voice.speak(text, SynthesisOptions())
-            name = f"practice_{number:03d}.wav"
-            write_audio(Path(scratch, name), np.pad(samples, round(_MARGIN_S * rate)), rate, durable=False)
-            entries.append(Entry((name,), File(name, Path(scratch, name)), text, SPEAKER))
-        added = import_entries(project, entries, progress, from_spec=False).new_clips
-    refresh_flags(project)
-    return added
+    sounds = []
+    for number, text in progress.each("Speaking practice sentences", sentences):
+        samples, rate = voice.speak(text, SynthesisOptions())
+        sounds.append((f"practice_{number:03d}.wav", Audio(np.pad(samples, round(_MARGIN_S * rate)), rate), text))
+    return import_sounds(project, sounds, progress, SPEAKER)

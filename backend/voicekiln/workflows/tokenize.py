@@ -33,7 +33,7 @@ class Summary:
     tokenized: int
     seconds: float
     skipped: list[tuple[int, str]]  # a clip's id, and the reason
-    language: str | None = None
+    language: str
 
     def is_current(self, project: Project) -> bool:
         return not clips_differ(project, self.data)

@@ -4,7 +4,7 @@ Whisper always works through 30 s, however short the clip. So clips are first pa
 those whose text disagrees are transcribed again by themselves.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from voicekiln.dataset.transcripts.whisper import BATCH_SIZE, RATE, Heard
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 
-_PACKED_S = 26
+_PACKED_S = 26.4
 _GAP_S = 0.4
 _MIN_AGREEMENT = 0.85
 
@@ -33,7 +33,8 @@ def cross_check(project: Project, progress: Progress, size: str | None = None, l
         "WHERE state = 'included' AND text IS NOT NULL AND text_by IS NOT 'whisper' ORDER BY position"
     )
     by_audio = {row["audio"]: row for row in rows}
-    packs = list(_packs([by_audio[audio] for audio in transcriber.unheard(list(by_audio))]))
+    unheard = [by_audio[audio] for audio in transcriber.unheard(list(by_audio))]
+    packs = [[unheard[i] for i in pack] for pack in packs_of([row["seconds"] for row in unheard], _GAP_S, _PACKED_S)]
     for start in range(0, len(packs), BATCH_SIZE):
         batch = packs[start : start + BATCH_SIZE]
         transcriber.load()
@@ -71,15 +72,17 @@ def share_out(heard: str, texts: Sequence[str]) -> list[str]:
     return [share.strip() for share in shares]
 
 
-def _packs(rows: Sequence[Row]) -> Iterator[list[Row]]:
-    pack: list[Row] = []
-    for row in rows:
-        if pack and sum(member["seconds"] + _GAP_S for member in pack) + row["seconds"] > _PACKED_S:
-            yield pack
-            pack = []
-        pack.append(row)
-    if pack:
-        yield pack
+def packs_of(seconds: Sequence[float], gap_s: float, most_s: float) -> list[list[int]]:
+    """The clips' indices, in groups that last up to `most_s` with a gap after each."""
+    packs: list[list[int]] = []
+    room_s = 0.0
+    for index, length_s in enumerate(seconds):
+        if length_s + gap_s > room_s:
+            packs.append([])
+            room_s = most_s
+        packs[-1].append(index)
+        room_s -= length_s + gap_s
+    return packs
 
 
 def _joined(project: Project, pack: Sequence[Row]) -> np.ndarray:

@@ -36,10 +36,6 @@ class VoiceGroup(Generic[Name]):
     example_name: str
 
     @property
-    def number(self) -> Name:
-        return self.name
-
-    @property
     def label(self) -> str:
         name = f"Voice {self.name}" if isinstance(self.name, int) else self.name
         return f"{name}: {wording.count(self.clips, 'clip')}, {wording.duration(self.seconds)}"
@@ -121,9 +117,6 @@ def keep_voice(project: Project, name: int | str) -> int:
             if row["who"] == name and row["reason"] == reason:
                 edit.change(row["id"], state="included", reason=None)
     return len(others)
-
-
-keep_speaker = keep_voice
 
 
 def voice_features(whisper: Transcriber, samples: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Putting a survey's entries into a project, once however often they are offered."""
+"""Putting a survey's entries into a project, once however often they are offered, and recording what is left out."""
 
 import json
 import shutil
@@ -12,15 +12,17 @@ from typing import Any
 import numpy as np
 from sqlite_utils import Database
 
+from voicekiln.audio.encode import write_audio
+from voicekiln.audio.types import Audio
+from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.cleaning import padded, without_offset
 from voicekiln.dataset.clip_audio import Sound, is_intact, record_sounds, sound_name, store_sound
 from voicekiln.dataset.files import File
 from voicekiln.dataset.history import DELETED_TAKES, erased_takes, record_added, record_deletions, set_erased_takes
-from voicekiln.dataset.ingest.left_out import insert_rejections
 from voicekiln.dataset.ingest.segment import Take, by_file, segment_file, threaded_map
 from voicekiln.dataset.layouts.entries import Entry
-from voicekiln.dataset.rejections import Rejection
-from voicekiln.files import file_digest, fingerprint, remove, replacing
+from voicekiln.dataset.rejections import Kind, Rejection
+from voicekiln.files import file_digest, fingerprint, remove, replacing, scratch_folder
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 
@@ -102,6 +104,20 @@ def import_entries(project: Project, entries: Sequence[Entry], progress: Progres
     finally:  # after a stop too, so that a long recording is not sliced twice
         _commit(project, waiting, imported, from_spec, earlier_sounds, deleted)
     return imported
+
+
+def import_sounds(
+    project: Project, sounds: Iterable[tuple[str, Audio, str | None]], progress: Progress, speaker: str | None = None
+) -> int:
+    """Each with its name and text, for what was recorded or spoken here. Returns how many clips are new."""
+    with scratch_folder() as scratch:
+        entries = []
+        for name, sound, text in sounds:
+            write_audio(scratch / name, *sound, durable=False)
+            entries.append(Entry((name,), File(name, scratch / name), text, speaker))
+        added = import_entries(project, entries, progress, from_spec=False).new_clips
+    refresh_flags(project)
+    return added
 
 
 def withdraw_all_but(project: Project, keys: Iterable[str]) -> None:
@@ -284,3 +300,33 @@ def _update_take(db: Database, stored: dict[str, Any], entry: Entry, extras: str
             "WHERE take = ?2 AND extras != ?1 AND audio = imported_audio AND start IS NULL",
             [extras, key],
         )
+
+
+def record_rejections(
+    project: Project, rejected: Sequence[Rejection], offered: Iterable[str], *, from_spec: bool
+) -> None:
+    """Replace what earlier imports said: about all of the listed data, or else about the `offered` sources."""
+    with project.transaction() as db:
+        stale = "listed" if from_spec else "source IN (SELECT value FROM json_each(:offered))"
+        sources = json.dumps([*offered, *(rejection.source for rejection in rejected)])
+        db.execute(f"DELETE FROM rejections WHERE take IS NULL AND {stale}", {"offered": sources})
+        insert_rejections(db, rejected, from_spec, None)
+
+
+def stored_rejections(project: Project) -> list[Rejection]:
+    rows = project.query(
+        "SELECT source, reason, kind FROM rejections "
+        f"WHERE take IS NULL OR take NOT IN (SELECT key FROM takes WHERE withdrawn UNION {DELETED_TAKES}) "
+        "ORDER BY rowid"
+    )
+    return [Rejection(row["source"], row["reason"], Kind(row["kind"])) for row in rows]
+
+
+def rejections_revision(project: Project) -> object:
+    """Changes whenever `stored_rejections` does, and is cheap to poll."""
+    return project.query("SELECT count(*), total(length(reason)), (SELECT number FROM clip_revision) FROM rejections")
+
+
+def insert_rejections(db: Database, rejected: Iterable[Rejection], from_spec: bool, take: str | None) -> None:
+    rows = [(rejection.source, rejection.reason, from_spec, take, rejection.kind) for rejection in rejected]
+    db.conn.executemany("INSERT OR IGNORE INTO rejections VALUES (?, ?, ?, ?, ?)", rows)

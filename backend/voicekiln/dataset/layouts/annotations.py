@@ -1,20 +1,29 @@
-"""Timed transcripts of one recording: Praat's TextGrid and Whisper's JSON."""
+"""Timed transcripts of one recording: Praat's TextGrid, Whisper's JSON and Audacity's labels."""
 
 import re
 from typing import Any, NamedTuple
 
 from voicekiln.audio.decode import stated_seconds
 from voicekiln.dataset.files import File
-from voicekiln.dataset.layouts.entries import BadFile, Entry, Reading
-from voicekiln.dataset.layouts.json_lines import parse_json
+from voicekiln.dataset.layouts.delimited import LONG_LINE, rows_of, unquote
+from voicekiln.dataset.layouts.entries import BadFile, Entry, Reading, parse_seconds
+from voicekiln.dataset.layouts.manifests import parse_json
 from voicekiln.dataset.layouts.reader import Context, split_of
-from voicekiln.dataset.limits import MAX_CLIP_S
+from voicekiln.dataset.limits import MAX_CLIP_S, MAX_LINE_CHARACTERS
 from voicekiln.text.characters import has_words, tidy_text
 
 _SILENCE = re.compile(r"sil|sp|spn|pau|<[^<>]*>|\{[^{}]*\}|\[[^\[\]]*\]")
 _NOT_WORDS_TIER = re.compile(r"phon|syll|tone|tobi|break|\bipa\b|\bpos\b|gloss|transla|comment|note|^(mau|kan)", re.I)
 _WORDS_TIER = re.compile(r"sent|utt|text|transcri|ort|phrase|word", re.I)
 _PHRASE_GAP_S = 0.2
+_TIME = r'"?(\d{1,9}(?:[.,]\d{1,20})?(?:[eE][-+]?\d\d?)?)"?'
+_DECIMAL = r'"?(\d{1,9}\.\d{1,20})"?'
+# Editors turn tabs into spaces, and spreadsheets into commas or semicolons.
+_LABELS = [
+    re.compile(rf"\s*{_TIME} *[\t;] *{_TIME} *(?:[\t;](.*))?"),
+    re.compile(rf"\s*{_DECIMAL}(?:,| +){_DECIMAL}(?:[, ](.*))?"),
+]
+_AUTOMATIC_NAME = re.compile(r"((sound|label|silence)\s*)?\d+", re.IGNORECASE)
 
 
 class Interval(NamedTuple):
@@ -102,3 +111,32 @@ def _reading(layout: str, file: File, audio: File, intervals: list[Interval]) ->
 
 def _whole(audio: File, text: str) -> Entry:
     return Entry((audio.name,), audio, tidy_text(text), split=split_of(audio))
+
+
+def holds_labels(lines: list[str]) -> bool:
+    sample = [line for line in lines[:200] if line.strip() and not line.startswith("\\")]
+    return sum(_label(line) is not None for line in sample) * 2 >= max(len(sample), 1)
+
+
+def read_labels(file: File, audio: File, context: Context) -> Reading:
+    reading = Reading("audacity")
+    for row in rows_of(context.text(file).lines, "\t", lambda line: _label(line) is not None):
+        number, line = row.line, "\t".join(row.cells).replace("\n", " ")
+        if not line.strip(" \t;,") or line.lstrip().startswith("\\"):  # a backslash leads the label's frequencies
+            continue
+        source = f"{file.name}:{number}"
+        if len(line) > MAX_LINE_CHARACTERS:
+            reading.reject(source, LONG_LINE)
+        elif not (label := _label(line)):
+            reading.reject(source, "the line is not a label: write start, end and text with tabs between")
+        elif (end := parse_seconds(label[2])) <= (start := parse_seconds(label[1])):
+            reading.reject(source, "the label marks a point, not a stretch: select the speech before adding it")
+        else:
+            text = tidy_text(unquote((label[3] or "").rstrip("\t;")))
+            text = None if text and _AUTOMATIC_NAME.fullmatch(text) else text
+            reading.entries.append(Entry((source,), audio, text, start=start, end=end))
+    return reading
+
+
+def _label(line: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.fullmatch(line) for pattern in _LABELS)), None)

@@ -8,8 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from voicekiln.audio.decode import AUDIO_SUFFIXES
-from voicekiln.dataset.file_tree import printable
-from voicekiln.dataset.files import File, Tree
+from voicekiln.dataset.files import File, Tree, printable
 from voicekiln.dataset.layouts.entries import BadRow, MissingAudio
 
 _USUAL_FOLDERS = ("", "wavs", "wav", "clips", "audio")

@@ -8,8 +8,8 @@ from voicekiln.audio.decode import stated_seconds
 from voicekiln.dataset.files import File
 from voicekiln.dataset.layouts.audio_lookup import comparable
 from voicekiln.dataset.layouts.entries import BadFile, Entry, Reading
-from voicekiln.dataset.layouts.office import document_blocks
 from voicekiln.dataset.layouts.reader import Context, split_of
+from voicekiln.dataset.layouts.text_files import document_blocks
 from voicekiln.dataset.limits import MAX_CLIP_S
 from voicekiln.text.characters import tidy_text
 from voicekiln.text.markup import blocks

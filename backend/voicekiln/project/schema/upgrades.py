@@ -1,14 +1,14 @@
-"""What format 3 does to the runs and exports that earlier formats hold."""
+"""What format 3 does to the runs, exports and jobs that earlier formats hold."""
 
 import json
 import re
-import zlib
 from pathlib import Path
 from typing import Any
 
 from sqlite_utils import Database
 
-from voicekiln.files import remove, replacing
+from voicekiln.files import checksum, remove, replacing
+from voicekiln.project.store import get_value
 
 # By recipe ("*" is every one): what runs did before these settings existed.
 EARLIER_SETTINGS: dict[str, dict[str, Any]] = {
@@ -44,12 +44,11 @@ def complete_run_settings(db: Database) -> None:
 
 
 def warn_of_inexact_resumes(db: Database) -> None:
-    """Kokoro's alignment, the decoder method's validation and the rules for reading shorthand have changed."""
+    """The pitch tracker, Kokoro's alignment and the rules for reading shorthand have changed."""
     sql = "SELECT id, recipe, settings, max(job) AS job FROM runs JOIN run_jobs ON run = id WHERE steps AND NOT trained"
     for run in list(db.query(f"{sql} GROUP BY id")):
-        settings = json.loads(run["settings"])
-        reads_shorthand = run["recipe"] in ("piper", "valle") and settings["normalize_text"]
-        if run["recipe"] == "kokoro" or settings.get("method") == "decoder" or reads_shorthand:
+        reads_shorthand = run["recipe"] == "valle" and json.loads(run["settings"])["normalize_text"]
+        if run["recipe"] in ("kokoro", "piper", "soundstorm") or reads_shorthand:
             db.table("notes").insert({"job": run["job"], "text": INEXACT_RESUME.format(run=run["id"]), "warning": 1})
 
 
@@ -70,6 +69,11 @@ def add_codes(db: Database) -> None:
         "UPDATE jobs SET error_code = 'nothing_usable' "
         "WHERE error LIKE 'No recordings were found.%' OR error LIKE 'No clip is usable.%'"
     )
+
+
+def add_token_languages(db: Database) -> None:
+    sql = "UPDATE facts SET value = json_insert(value, '$.language', ?) WHERE key LIKE 'tokenized:%'"
+    db.execute(sql, [get_value(db, "language", "en")])
 
 
 def record_voice_in_use(db: Database) -> None:
@@ -110,7 +114,7 @@ def add_export_checksums(db: Database, folder: Path) -> None:
     lacking = "SELECT run, files FROM exports WHERE 'export_checksums:' || run NOT IN (SELECT key FROM facts)"
     for row in list(db.query(lacking)):
         sums = {
-            file.relative_to(folder).as_posix(): _crc32(file) if _is_readable(file) else -1
+            file.relative_to(folder).as_posix(): checksum(file) if _is_readable(file) else -1
             for listed in json.loads(row["files"])
             for file in _files_within(folder, listed)
             if file.suffix not in (".json", ".md", ".txt")
@@ -123,14 +127,6 @@ def _files_within(folder: Path, stored: str) -> list[Path]:
     path = (folder / stored).resolve()
     found = path.rglob("*") if path.is_relative_to(folder) and path.is_dir() else [path]
     return [file for file in found if file.resolve().is_relative_to(folder) and file.is_file()]
-
-
-def _crc32(file: Path) -> int:
-    total = 0
-    with file.open("rb") as opened:
-        while block := opened.read(1 << 22):
-            total = zlib.crc32(block, total)
-    return total
 
 
 def _is_readable(file: Path) -> bool:

@@ -1,35 +1,33 @@
-"""Choosing a reader for each file."""
+"""A survey of the files on offer: every row and file ends as an entry, is used, or is explained."""
 
 import re
-from collections.abc import Callable
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
 
-from voicekiln.audio.decode import stated_seconds
-from voicekiln.dataset.files import File
-from voicekiln.dataset.layouts import (
-    annotations,
-    audacity,
-    delimited,
-    festival,
-    json_lines,
-    kaldi,
-    office,
-    parquet,
-    sidecars,
-    subtitles,
-)
-from voicekiln.dataset.layouts.audio_lookup import comparable
-from voicekiln.dataset.layouts.entries import BadFile, Reading
+from voicekiln import wording
+from voicekiln.audio.decode import sound_tracks, stated_seconds
+from voicekiln.audio.wav_header import wav_lengths
+from voicekiln.dataset.files import File, Tree
+from voicekiln.dataset.import_options import ImportChoices
+from voicekiln.dataset.layouts import annotations, delimited, manifests, sidecars, subtitles, text_files
+from voicekiln.dataset.layouts.audio_lookup import AudioLookup, comparable
+from voicekiln.dataset.layouts.entries import BadFile, Entry, Reading, TableView
 from voicekiln.dataset.layouts.reader import Context
 from voicekiln.dataset.limits import MAX_CLIP_S
-from voicekiln.dataset.rejections import Kind
+from voicekiln.dataset.rejections import Kind, Rejection
+from voicekiln.errors import InputError, suggestion
 
+_MOST_NAMED = 10
+_STRESS_MARKS = re.compile("[ˈˌ]")
+_MOST_NOTES = 10
+_ONE_TRACK = (".wav", ".flac", ".mp3")
 _LIST_READERS: dict[str, Callable[[File, Context], Reading | None]] = {
     **dict.fromkeys(delimited.SUFFIXES, delimited.read),
-    **dict.fromkeys(json_lines.SUFFIXES, json_lines.read),
-    **dict.fromkeys(parquet.SUFFIXES, parquet.read),
-    ".txt": lambda file, context: festival.read(file, context) or delimited.read(file, context),
-    ".data": festival.read,
+    **dict.fromkeys(manifests.JSON_SUFFIXES, manifests.read_json_lines),
+    ".parquet": manifests.read_parquet,
+    ".txt": lambda file, context: manifests.read_festival(file, context) or delimited.read(file, context),
+    ".data": manifests.read_festival,
 }
 # For a recording that has no row, subtitles or plain text, best first. People correct those, and rarely these.
 _LAST_RESORTS = {
@@ -53,6 +51,134 @@ _CONVERT_FIRST = {
 _UNPAIRED = "it belongs to no recording: give a transcript the same name as its recording"
 
 
+@dataclass
+class Survey:
+    layout: str = "loose"
+    entries: list[Entry] = field(default_factory=list)
+    rejected: list[Rejection] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    tables: list[TableView] = field(default_factory=list)
+    speakers: dict[str, int] = field(default_factory=dict)  # entries of each, before one was chosen
+
+
+def survey(tree: Tree, choices: ImportChoices, held: Collection[File] = ()) -> Survey:
+    """`held` are a project's clips, which a list may name if it comes without recordings."""
+    is_alone = not any(file.is_audio for file in tree.files)
+    context = Context(tree, AudioLookup(replace(tree, files=[*held]) if is_alone else tree), choices)
+    readings = Dispatcher(context).read_all()
+    found = Survey(rejected=list(tree.rejected))
+    layouts: Counter[str] = Counter()
+    for reading in readings:
+        found.entries += reading.entries
+        found.rejected += reading.rejected
+        found.notes += [note for note in reading.notes if note not in found.notes]
+        found.tables += [reading.table] if reading.table else []
+        layouts[reading.layout] += len(reading.entries) + len(reading.rejected)
+    found.layout = next((layout for layout, _ in layouts.most_common() if layout != "loose"), "loose")
+    for encoding, files in Counter(context.guessed_encodings.values()).items():
+        found.notes.append(
+            f"Read {wording.count(files, 'text file')} as {encoding}. If letters look wrong, set the encoding."
+        )
+    _merge_repeats(found)
+    _drop_phonemes(found)
+    found.entries = [replace(entry, text=None) if _has_lost_words(entry) else entry for entry in found.entries]
+    _attach_tokens(found, tree)
+    _choose_speaker(found, choices.speaker)
+    found.notes += recording_notes(dict.fromkeys(entry.audio for entry in found.entries))
+    auxiliary = [file.name for file in tree.files if is_auxiliary(file) and file.base != "project.json"]
+    if auxiliary and not tree.chosen:
+        named = ", ".join(auxiliary[:_MOST_NAMED]) + ", …" * (len(auxiliary) > _MOST_NAMED)
+        found.notes.append(f"Skipped {wording.count(len(auxiliary), 'file')} with no clips to use: {named}")
+    return found
+
+
+def _merge_repeats(found: Survey) -> None:
+    """Common Voice and others list a clip once in a whole list and again in a split, which is no rejection."""
+    kept: dict[object, Entry] = {}
+    for entry in found.entries:
+        key = (entry.audio, entry.start, entry.end, entry.sources if entry.is_cue else None)
+        earlier = kept.setdefault(key, entry)
+        if earlier is entry:
+            continue
+        files = [source.rpartition(":")[0] for source in (*entry.sources, *earlier.sources)]
+        if files[0] not in files[1:] and (entry.text == earlier.text or not (entry.text and earlier.text)):
+            kept[key] = replace(
+                earlier,
+                sources=earlier.sources + entry.sources,
+                text=earlier.text or entry.text,
+                speaker=earlier.speaker or entry.speaker,
+                description=earlier.description or entry.description,
+                split=max(earlier.split or "", entry.split or "") or None,  # validation wins, to keep it unseen
+            )
+        else:
+            other_text = "" if entry.text == earlier.text else " with another text"
+            reason = f"{entry.audio.base} is already listed at {earlier.sources[0]}{other_text}"
+            found.rejected.append(Rejection(entry.sources[0], reason, Kind.DUPLICATE))
+    found.entries = list(kept.values())
+
+
+def _drop_phonemes(found: Survey) -> None:
+    texts = [entry.text for entry in found.entries if entry.text]
+    if sum(bool(_STRESS_MARKS.search(text)) for text in texts) * 2 > len(texts):
+        found.entries = [replace(entry, text=None) for entry in found.entries]
+        found.notes.append("The list holds phonemes in place of text, so Whisper writes the text.")
+
+
+def _has_lost_words(entry: Entry) -> bool:
+    """Then Whisper writes what is left. A long recording's slices are matched to its text anyway."""
+    path = entry.audio.path
+    lengths = wav_lengths(path) if entry.text and entry.start is None and path.is_file() else None
+    return bool(lengths and lengths.is_cut_short and lengths.actual_s <= MAX_CLIP_S)
+
+
+def _attach_tokens(found: Survey, tree: Tree) -> None:
+    tokens = {file.name: file for file in tree.files if file.suffix == ".npz"}
+    for index, entry in enumerate(found.entries if tokens else []):
+        above = entry.audio.folder.rpartition("/")[0]
+        names = (f"{folder}/tokens/{entry.audio.stem}.npz".lstrip("/") for folder in (above, entry.audio.folder))
+        if entry.start is None and (name := next((name for name in names if name in tokens), None)):
+            found.entries[index] = replace(entry, tokens=tokens[name])
+    unused = set() if tree.chosen else set(tokens.values()) - {entry.tokens for entry in found.entries}
+    found.rejected += [
+        Rejection(name, "it holds no clip's tokens", Kind.UNUSED) for name in tokens if tokens[name] in unused
+    ]
+
+
+def _choose_speaker(found: Survey, speaker: str | None) -> None:
+    found.speakers = dict(Counter(entry.speaker for entry in found.entries if entry.speaker).most_common())
+    if speaker is None:
+        if len(found.speakers) > 1:
+            found.notes.append(f'The data names {len(found.speakers)} speakers. For one voice, choose a "speaker".')
+        return
+    if speaker not in found.speakers:
+        advice = suggestion(speaker, list(found.speakers)[:20]) if found.speakers else "It names none: choose none."
+        raise InputError(f'The data has no speaker "{speaker}". {advice}')
+    for entry in found.entries:
+        if entry.speaker != speaker:
+            found.rejected += [
+                Rejection(source, "it is by another speaker than the chosen one", Kind.OTHER_SPEAKER)
+                for source in entry.sources
+            ]
+    found.entries = [entry for entry in found.entries if entry.speaker == speaker]
+
+
+def recording_notes(recordings: Iterable[File]) -> list[str]:
+    notes = [f"{file.name} {note}." for file in recordings if file.path.is_file() and (note := _note(file))]
+    more = [f"{len(notes) - _MOST_NOTES:,} more recordings have notes like these."] if len(notes) > _MOST_NOTES else []
+    return notes[:_MOST_NOTES] + more
+
+
+def _note(file: File) -> str | None:
+    if lengths := wav_lengths(file.path):
+        disagreement = f"holds {lengths.actual_s:.2f} s, but its header says {lengths.stated_s:.2f} s"
+        if lengths.is_cut_short:
+            return f"{disagreement}: its end is lost, so Whisper finds which words are left"
+        return f"{disagreement}: all of it is used" if lengths.is_understated else None
+    if file.suffix not in _ONE_TRACK and (tracks := sound_tracks(file.path)) and tracks.total > 1:
+        return f"has {tracks.total} sound tracks: track {tracks.chosen + 1}, which a player would take, is used"
+    return None
+
+
 def is_auxiliary(file: File) -> bool:
     return not file.is_audio and bool(_AUXILIARY.fullmatch(file.base))
 
@@ -74,7 +200,7 @@ class Dispatcher:
         kaldi_folders = {file.folder for file in self.files if file.base == "text"}
         # Where a workbook and the CSV that was saved from it disagree, the one read first wins.
         for file in sorted(self.files, key=lambda file: file.suffix == ".xlsx"):
-            is_kaldi_table = file.base in kaldi.TABLES and file.folder in kaldi_folders
+            is_kaldi_table = file.base in manifests.KALDI_TABLES and file.folder in kaldi_folders
             if chosen == file.name or not (chosen or file.is_audio or is_auxiliary(file) or is_kaldi_table):
                 try:
                     self._read(file, paired.get(file))
@@ -100,7 +226,7 @@ class Dispatcher:
         if file.suffix in subtitles.SUFFIXES:
             self._read_timed(file, subtitles.read)
         elif file.suffix == ".txt" and self._holds_labels(file):
-            self._read_timed(file, audacity.read)
+            self._read_timed(file, annotations.read_labels)
         elif its_recording:
             if file == self.texts.get(its_recording, [None])[0]:
                 self.unread[file] = f"{its_recording.base} has its text from another file, or is left out"
@@ -116,17 +242,19 @@ class Dispatcher:
 
     def _read_lists(self, file: File) -> list[Reading | None]:
         if file.base == "text":
-            return [kaldi.read(file, self.context)]
+            return [manifests.read_kaldi(file, self.context)]
         if file.suffix != ".xlsx":
             return [_LIST_READERS[file.suffix](file, self.context)] if file.suffix in _LIST_READERS else []
         context = replace(self.context, choices=self.context.choices.model_copy(update={"separator": None}))
-        sheets = office.workbook_sheets(file)
+        sheets = text_files.workbook_sheets(file)
         names = {title: f"{file.name} ({title})" if len(sheets) > 1 else file.name for title in sheets}
         return [delimited.read_lines(replace(file, name=names[title]), sheets[title], context) for title in sheets]
 
     def _holds_labels(self, file: File) -> bool:
         lines = self.context.text(file).lines
-        return audacity.holds_labels(lines) and not self.context.lookup.knows((lines[0].split() or ["."])[0] + ".wav")
+        return annotations.holds_labels(lines) and not self.context.lookup.knows(
+            (lines[0].split() or ["."])[0] + ".wav"
+        )
 
     def _read_timed(self, file: File, read: Callable[[File, File, Context], Reading]) -> None:
         """These files do not name their recording: it is the one with the same name, or the only one."""
