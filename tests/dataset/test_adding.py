@@ -12,8 +12,8 @@ from voicekiln.errors import InputError
 from voicekiln.jobs.launch import wait
 from voicekiln.jobs.queue import add_job, update_job
 from voicekiln.progress import SILENT
-from voicekiln.workflows import adding
-from voicekiln.workflows.dataset import add_recordings
+from voicekiln.workflows import dataset_jobs
+from voicekiln.workflows.dataset_jobs import add_recordings
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_the_browsers_language_is_the_first_guess(header, code):
 
 def test_texts_overrule_a_guessed_language_and_contradict_a_chosen_one(tmp_path, library):
     data = str(write(tmp_path / "data", GERMAN))
-    guessed, chosen = (adding.project_for(library, None, [], "English", guessed) for guessed in (True, False))
+    guessed, chosen = (dataset_jobs.project_for(library, None, [], "English", guessed) for guessed in (True, False))
     add_recordings(guessed, progress := Notes(), data)
     assert (guessed.language, other_language(guessed)) == ("de", None) and "in German" in progress.notes[-1]
     add_recordings(chosen, SILENT, data)
@@ -73,7 +73,7 @@ def test_texts_overrule_a_guessed_language_and_contradict_a_chosen_one(tmp_path,
     history.undo(chosen)
     assert other_language(chosen) is None
     history.redo(chosen)
-    adding.set_language(chosen, "germ")
+    dataset_jobs.set_language(chosen, "germ")
     assert (chosen.language, other_language(chosen)) == ("de", None)
 
 
@@ -81,15 +81,15 @@ def test_files_without_a_clip_are_refused_before_a_project_is_made_for_them(tmp_
     data = write(tmp_path / "data", {"broken.wav": b"RIFF", "silent.wav": np.zeros(32000), "letter.pdf": b"%PDF"})
     for file in data.iterdir():
         with pytest.raises(InputError, match=f"No clip is usable.*{file.name}|No recordings were found"):
-            adding.check_usable(None, [str(file)], [file.name], ImportChoices())
-    adding.check_usable(str(write(data, {"speech.wav": 0})), [], [], ImportChoices())
+            dataset_jobs.check_usable(None, [str(file)], [file.name], ImportChoices())
+    dataset_jobs.check_usable(str(write(data, {"speech.wav": 0})), [], [], ImportChoices())
 
 
 def test_real_recordings_do_not_join_the_practice_voice(tmp_path, library, project):
     data = write(tmp_path / "data", {"a.wav": 0, "metadata.csv": "a|practice voice|Hello there."})
     add_recordings(project, SILENT, str(data), choices={"columns": ["audio", "speaker", "text"]})
-    assert adding.project_for(library, project, ["metadata.csv"], "English", True) == project
-    assert adding.project_for(library, project, ["Bob 1.wav"], "English", True).name == "Bob"
+    assert dataset_jobs.project_for(library, project, ["metadata.csv"], "English", True) == project
+    assert dataset_jobs.project_for(library, project, ["Bob 1.wav"], "English", True).name == "Bob"
 
 
 def test_text_waits_for_its_recordings_and_no_job_hides_anothers_failure(tmp_path, project):
@@ -98,24 +98,24 @@ def test_text_waits_for_its_recordings_and_no_job_hides_anothers_failure(tmp_pat
     )
 
     def drop(name):
-        return adding.start_upload(project, [str(data / name)], [name], needs_text=False)
+        return dataset_jobs.start_upload(project, [str(data / name)], [name], needs_text=False)
 
-    assert wait(project, drop("list.csv")).status == "failed" and not adding.unfinished(project)
+    assert wait(project, drop("list.csv")).status == "failed" and not dataset_jobs.unfinished(project)
     wait(project, drop("a.wav"))
     assert [row["text"] for row in rows(project)] == ["Hello there."]
     wait(project, drop("a.txt"))
     assert [row["text"] for row in rows(project)] == ["Hello again."]
     broken, known = drop("broken.wav"), drop("a.wav")
     wait(project, known)
-    assert [(job.id, job.status) for job in adding.outcomes(project)] == [(broken, "failed"), (known, "finished")]
-    assert adding.unfinished(project) and not adding.worth_another_try(project)
-    adding.dismiss_outcomes(project)
-    assert adding.outcomes(project) == []
+    assert [(job.id, job.status) for job in dataset_jobs.outcomes(project)] == [(broken, "failed"), (known, "finished")]
+    assert dataset_jobs.unfinished(project) and not dataset_jobs.worth_another_try(project)
+    dataset_jobs.dismiss_outcomes(project)
+    assert dataset_jobs.outcomes(project) == []
 
 
 def test_a_stopped_import_is_taken_up_again(tmp_path, project):
     data = write(tmp_path / "data", {"a.wav": 0})
     stopped, _ = add_job(project, "import", {"path": str(data), "needs_text": False})
     update_job(project, stopped, status="stopped")
-    adding.try_again(project)
-    assert wait(project, stopped + 1).result["added"] == 1 and not adding.unfinished(project)
+    dataset_jobs.try_again(project)
+    assert wait(project, stopped + 1).result["added"] == 1 and not dataset_jobs.unfinished(project)

@@ -8,7 +8,7 @@ from voicekiln.dataset import history
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.ljspeech import export_dataset
 from voicekiln.errors import InputError
-from voicekiln.workflows.dataset import add_recordings
+from voicekiln.workflows.dataset_jobs import add_recordings
 
 LISTED = "x/a|One cat.\nb c|Two cats.\ny/a|3 cats.|Three cats."
 BEFORE = ["One cat.", "Two cats.", "Three cats."]

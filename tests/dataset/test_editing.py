@@ -16,7 +16,7 @@ from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.tokenizers.cache import Tokenizer, tokenize
 from voicekiln.workflows.clean import clean_clips, try_cleaning
-from voicekiln.workflows.dataset import add_recordings
+from voicekiln.workflows.dataset_jobs import add_recordings
 
 
 @pytest.fixture

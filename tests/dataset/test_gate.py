@@ -7,7 +7,7 @@ from tests.dataset.making import RATE, Notes, bring, flags, rows, spoken, write
 from tests.dataset.test_voices import embedding
 from tests.support.recordings import hum
 from voicekiln.dataset import history
-from voicekiln.dataset.checks import gate, text_fit, voices
+from voicekiln.dataset.checks import gate, text_check, voices
 from voicekiln.dataset.checks.health import verdict
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.import_options import CheckChoices
@@ -40,8 +40,8 @@ def whisper(monkeypatch):
         names = {row["audio"]: row["name"] for row in rows(project)}
         return np.array([embedding(names[audio][3:], seed) for seed, audio in enumerate(files)])
 
-    monkeypatch.setattr(text_fit, "Transcriber", Whisper)
-    monkeypatch.setattr(text_fit, "checking_model", str)
+    monkeypatch.setattr(text_check, "Transcriber", Whisper)
+    monkeypatch.setattr(text_check, "checking_model", str)
     monkeypatch.setattr(transcribe, "Transcriber", Whisper)
     monkeypatch.setattr(voices, "_embeddings", embeddings)
     return Whisper
@@ -61,9 +61,9 @@ def give(tmp_path, project):
     return giving
 
 
-def check(project, speakers="one", needs_text=True, has_run=False, **choices):
+def check(project, speakers="one", needs_text=True, **choices):
     notes, chosen = Notes(), CheckChoices(**choices)
-    gate.check_clips(project, notes, speakers=speakers, needs_text=needs_text, choices=chosen, has_run=has_run)
+    gate.check_clips(project, notes, speakers=speakers, needs_text=needs_text, choices=chosen)
     return " ".join(notes.notes)
 
 
@@ -187,9 +187,9 @@ def test_named_speakers_stop_only_a_recipe_for_one(project, give, whisper):
     assert left_out(project) == ["00-host", "02-host"]
 
 
-def test_a_recipe_for_any_speech_and_a_run_from_before_the_checks_go_on(project, give, whisper):
+def test_a_recipe_for_any_speech_goes_on(project, give, whisper):
     give(["host"] * 6 + ["guest"] * 4, ["Wrong"] * 10)
-    assert check(project, "any", needs_text=False) == check(project, has_run=True) == ""
+    assert check(project, "any", needs_text=False) == ""
     assert (whisper.asked, left_out(project)) == ([], [])
 
 
@@ -206,9 +206,9 @@ def test_the_real_code_measures_every_clip_once(project, give, tiny_whisper, mon
     give(["host"] * 6)
     for _ in range(2):
         assert voices.group_voices(project, Notes()) == 1
-        text_fit.measure_fits(project, Notes())
-        monkeypatch.delattr(text_fit.Transcriber, "_convolved", raising=False)
-    assert len({row["fit"] for row in text_fit.text_findings(project).clips}) == 6
+        text_check.measure_fits(project, Notes())
+        monkeypatch.delattr(text_check.Transcriber, "_convolved", raising=False)
+    assert len({row["fit"] for row in text_check.text_findings(project).clips}) == 6
 
 
 @pytest.mark.slow

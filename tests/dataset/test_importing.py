@@ -15,7 +15,7 @@ from voicekiln.progress import SILENT, Progress
 from voicekiln.project import migrations
 from voicekiln.project.project import DATABASE, Project
 from voicekiln.runs.plan import hold_out
-from voicekiln.workflows.dataset import add_recordings
+from voicekiln.workflows.dataset_jobs import add_recordings
 
 
 @pytest.fixture

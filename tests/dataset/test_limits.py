@@ -9,7 +9,7 @@ from voicekiln.dataset import files
 from voicekiln.dataset.ingest import uploads
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
-from voicekiln.workflows.dataset import add_recordings
+from voicekiln.workflows.dataset_jobs import add_recordings
 
 
 @pytest.fixture

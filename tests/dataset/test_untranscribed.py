@@ -8,7 +8,7 @@ from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import inspect
 from voicekiln.progress import Progress
 from voicekiln.runs.plan import Request, plan_run
-from voicekiln.workflows.dataset import add_recordings
+from voicekiln.workflows.dataset_jobs import add_recordings
 from voicekiln.workflows.runs import prepare_from_spec
 
 SOUNDS = {f"{name}.wav": seed for seed, name in enumerate("abc")}

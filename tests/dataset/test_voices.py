@@ -11,7 +11,7 @@ from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.microphone import keep_take
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
-from voicekiln.workflows.dataset import add_recordings, keep_one_voice
+from voicekiln.workflows.dataset_jobs import add_recordings, keep_one_voice
 
 CENTRES = dict(zip(("host", "guest", "caller"), np.random.default_rng(0).normal(0, 2.5, (3, 200)), strict=True))
 

@@ -3,7 +3,7 @@ import pytest
 from tests.scoring.humming import SPEAKER_HZ, pitch_of
 from tests.scoring.making import LEARNING, Notes, make_run
 from voicekiln.audio.decode import read_audio
-from voicekiln.contract.model_kinds import RESPEAKS
+from voicekiln.contract.recipe import RESPEAKS
 from voicekiln.errors import InputError
 from voicekiln.exporting.export import export_job, export_stopped_run, export_voice, finish_run, repair_export
 from voicekiln.exporting.promotion import why_not_in_use

@@ -174,7 +174,9 @@ def test_a_job_keeps_the_computer_awake_and_clears_what_killed_work_left(project
     awake = []
     monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "1")
     monkeypatch.setattr(worker.JobProgress, "stop_on_signals", lambda _: None)
-    monkeypatch.setattr("voicekiln.workflows.dataset.check", lambda *_: awake.append(sys.modules["wakepy"].modecount()))
+    monkeypatch.setattr(
+        "voicekiln.workflows.dataset_jobs.check", lambda *_: awake.append(sys.modules["wakepy"].modecount())
+    )
     with files.replacing(project.path("clips/ab/two.wav")) as at_work:
         at_work.touch()
         worker.run_job(project, job_id := add_job(project, "check", {})[0])

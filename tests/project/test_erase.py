@@ -4,7 +4,7 @@ import shutil
 import time
 import zipfile
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -14,14 +14,19 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.dataset.making import bring, rows, talk, write
+from tests.scoring.humming import HummingRecipe
+from tests.scoring.making import make_run
 from tests.support.jobs import at_work
 from tests.support.training import go_on, new_run, stop_after, train_here
 from voicekiln.contract.recipe import SynthesisOptions
+from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset import history
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.ljspeech import export_dataset
 from voicekiln.errors import InputError
+from voicekiln.exporting.export import finish_run
+from voicekiln.files import write_json
 from voicekiln.jobs.launch import submit, wait
 from voicekiln.library.archive import unpack
 from voicekiln.library.projects import Library
@@ -31,10 +36,10 @@ from voicekiln.runs.contexts import context_of
 from voicekiln.runs.history import samples
 from voicekiln.runs.records import get_run
 from voicekiln.scoring.blind import QUESTIONS, blind_tests, cast_vote, start_test
-from voicekiln.speaking.voices import NamedVoice
+from voicekiln.speaking.voices import NamedVoice, voice_in_use
 from voicekiln.tokenizers.cache import clip_key
 from voicekiln.workflows.clean import clean_clips, try_cleaning
-from voicekiln.workflows.dataset import add_recordings
+from voicekiln.workflows.dataset_jobs import add_recordings
 from voicekiln.workflows.deletion import UNDO_DAYS, erase_deleted, erase_due, erasure_times
 from voicekiln.workflows.pack import pack
 from voicekiln.workflows.tokenize import tokenize_clips
@@ -132,6 +137,19 @@ def test_a_stopped_run_goes_on_without_an_erased_clip(library, stocked_project, 
     finished = go_on(run)
     assert (finished.status(), finished.resumed_from, finished.clips) == ("finished", 1, 11)
     assert holding(stocked_project.folder, clip.text) == []
+
+
+def test_an_export_that_holds_clips_goes_with_one_and_its_version_still_speaks(library, project, tmp_path, monkeypatch):
+    monkeypatch.setitem(all_recipes(), "humming", HummingRecipe())
+    monkeypatch.setattr(HummingRecipe, "exports_clips", True)
+    bring(project, write(tmp_path / "data", {"a.wav": 0, "b.wav": 1, "c.wav": 2}))
+    finish_run(run := make_run(project), SILENT, "cpu")
+    write_json(run.folder / "clips.json", {"train": list(map(asdict, included_clips(project))), "validation": []})
+    edits.delete_clips(project, [rows(project)[0]["id"]])
+    assert not any("exports/" in name for name in zipfile.ZipFile(pack(project, tmp_path / "a.zip")).namelist())
+    erase_deleted(library, project)
+    assert not list(project.folder.glob("exports/*")) and not get_run(project, run.id).exports
+    assert len(voice_in_use(project).load().speak("Hello.", SynthesisOptions()).samples)
 
 
 def test_earlier_versions_go_too_and_other_edits_can_still_be_undone(library, project, data):

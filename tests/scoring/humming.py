@@ -13,8 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from safetensors.numpy import load_file
 
 from voicekiln.audio.types import Audio
-from voicekiln.contract.model_kinds import RESPEAKS
-from voicekiln.contract.recipe import InferenceModel, Recipe
+from voicekiln.contract.recipe import RESPEAKS, InferenceModel, Recipe
 from voicekiln.contract.settings import TrainingSettings, setting
 from voicekiln.files import read_json, write_json
 

@@ -7,10 +7,11 @@ from voicekiln.audio.room import Room
 from voicekiln.progress import SILENT
 from voicekiln.scoring import advice, evaluate
 from voicekiln.scoring.advice import Advice, room_concerns
+from voicekiln.scoring.assessment import assess
 from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.intelligibility import normaliser
 from voicekiln.scoring.measures import Scorecard
-from voicekiln.scoring.tables import headline, score_rows
+from voicekiln.scoring.tables import score_rows
 
 STUDIO, CAFE, BATHROOM = Room(42, -30, 8000), Room(18, -30, 8000), Room(40, -13, 8000)
 
@@ -57,7 +58,7 @@ def test_a_scored_run_carries_its_advice_and_its_room(project, with_likeness, mo
     run = evaluate.score_run(make_run(project, [{"pitch_hz": 200}]), SILENT, "cpu", budget_s=1e-9)
     assert advice.advice_of(run) == Advice.QUIETER_ROOM and run.scores["advice"].startswith("Find a quieter room")
     assert "evened out" in run.scores["methods"]["likeness"]
-    assert headline(run).endswith(run.scores["advice"])
+    assert assess(run).detail == run.scores["advice"]
     assert "noise or echo" in score_rows(run)[0][-1]
 
 

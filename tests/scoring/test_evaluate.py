@@ -16,7 +16,7 @@ from voicekiln.runs.test_sentences import MOST_SENTENCES, real_recording, unseen
 from voicekiln.scoring.dnsmos import Dnsmos
 from voicekiln.scoring.evaluate import score_run
 from voicekiln.scoring.measures import MEASURES
-from voicekiln.scoring.tables import caveats, compare_scores, differing_settings, headline, score_rows
+from voicekiln.scoring.tables import caveats, compare_scores, differing_settings, score_rows
 from voicekiln.speaking.voices import find_voice
 
 
@@ -72,7 +72,7 @@ def test_a_run_that_got_worse_says_so_and_last_still_means_last(project, with_li
 def test_with_no_scorer_at_all_there_is_still_a_voice_that_speaks(project):
     run, notes = finished(make_run(project, [*LEARNING, {"hiss": math.nan}], score=True))
     assert run.finished and get_export(run).voice == "run-001/main/step-20"
-    assert headline(run) == ""
+    assert "recommended" not in run.scores
     assert any("Likeness could not be measured" in warning for warning in notes.warnings)
 
 

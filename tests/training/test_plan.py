@@ -10,9 +10,10 @@ from tests.support.recordings import write_recordings
 from tests.support.training import NoteCollector, go_on, new_run, stop_after
 from voicekiln.contract.amounts import plain_number, read_budget
 from voicekiln.contract.registry import all_recipes
+from voicekiln.dataset.checks.gate import accept_language, open_questions
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editor.edits import set_included
-from voicekiln.errors import InputError, Stopped
+from voicekiln.errors import ClipsError, InputError, Stopped
 from voicekiln.jobs.queue import add_job, update_job
 from voicekiln.runs.history import ask, curve
 from voicekiln.runs.parent_runs import continuation
@@ -21,7 +22,7 @@ from voicekiln.runs.records import get_run, list_runs
 from voicekiln.runs.storage import delete_run
 from voicekiln.speaking.in_use import use_voice
 from voicekiln.speaking.pronunciations import save_pronunciations, saved_pronunciations
-from voicekiln.workflows import adding, runs
+from voicekiln.workflows import dataset_jobs, runs
 from voicekiln.workflows.runs import AlreadyTrained, start_run, train_from_spec, train_request
 from voicekiln.workflows.spec import read_spec, save_project_json
 
@@ -81,6 +82,11 @@ def trained(project, progress=None, **keys):
     return get_run(project, train_from_spec(project, progress or NoteCollector(), spec)["run"])
 
 
+def make_german(project):
+    dataset_jobs.set_language(project, "de")
+    accept_language(project)
+
+
 def leave_out_a_clip(project):
     set_included(project, [included_clips(project)[0].id], False)
 
@@ -107,7 +113,7 @@ def test_nothing_is_trained_on_half_an_import(stocked_project, submitted, ending
     with pytest.raises(InputError, match=refusal):
         trained(stocked_project)
     assert not list_runs(stocked_project)
-    adding.dismiss_outcomes(stocked_project)
+    dataset_jobs.dismiss_outcomes(stocked_project)
     assert trained(stocked_project).finished
 
 
@@ -150,6 +156,20 @@ def test_two_speakers_stop_project_json_until_it_chooses(project, recordings, mo
     assert trained(project, data=[str(recordings)], checks={"voice": "ann"}).clips == 7
 
 
+def test_a_run_from_before_the_checks_is_resumed_with_its_own_clips(stocked_project, monkeypatch):
+    monkeypatch.setattr(runs, "check_clips", lambda *_, **__: pytest.fail("It was checked."))
+    assert new_run(stocked_project, "toy", {"steps": 1}).id == trained(stocked_project).id
+
+
+def test_speech_in_another_language_stops_a_run_until_the_user_chooses(stocked_project, submitted):
+    with pytest.raises(ClipsError, match='seem to be in English.*as German.*"language": "en"'):
+        trained(stocked_project, language="de")
+    assert [question.kind for question in open_questions(stocked_project)] == ["language"]
+    assert start_run(stocked_project, Request("toy", {"steps": 1})) is None and not list_runs(stocked_project)
+    assert trained(stocked_project, checks={"language": "keep"}).language == "de"
+    assert not open_questions(stocked_project)
+
+
 def test_a_finished_run_is_repeated_only_when_asked(train_toy, submitted):
     run = train_toy(steps=1)
     with pytest.raises(AlreadyTrained, match="run-001"):
@@ -178,7 +198,7 @@ def test_the_saved_project_json_needs_no_other_run_and_keeps_its_language(train_
     saved = json.loads(save_project_json(child, repeat=True).read_text())
     use_voice(child.project, child.id)
     delete_run(parent)
-    adding.set_language(child.project, "de")
+    dataset_jobs.set_language(child.project, "de")
 
     again = trained(child.project, heard := NoteCollector(), **saved)
     assert (again.id, again.language, again.steps, again.settings.base) == ("run-003", "en", steps, "mine")
@@ -206,7 +226,7 @@ def test_a_stopped_run_goes_on_with_the_changes_or_says_that_it_does_not(stocked
     set_included(stocked_project, ids[:4], True)
     wider = improved(stopped)
     assert (wider.settings.start_from, wider.clips) == (stopped.id, 12)
-    adding.set_language(stocked_project, "de")
+    make_german(stocked_project)
     german = improved(stopped)
     assert (german.settings.start_from, german.language) == (None, "de")
 
@@ -240,7 +260,7 @@ def test_a_better_voice_is_always_of_todays_clips(stocked_project, train_toy):
 @pytest.mark.parametrize(("base", "in_german"), [(None, "de-11"), ("en-listed", "de-11"), ("my.onnx", "my.onnx")])
 def test_after_a_change_of_language_the_next_run_is_in_the_new_one(stocked_project, train_toy, base, in_german):
     longer = improved(train_toy(steps=1, base=base))
-    adding.set_language(stocked_project, "de")
+    make_german(stocked_project)
     assert "from English to German" in describe_improvement(longer)
     german = improved(longer)
     assert (german.language, german.settings.base, german.settings.continue_from) == ("de", in_german, None)

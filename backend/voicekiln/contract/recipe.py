@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 from voicekiln.audio.types import Audio
-from voicekiln.contract.model_kinds import SPEAKS, ModelKind
 from voicekiln.contract.settings import TrainingSettings, overridden
 from voicekiln.dataset.clips import Clip
 from voicekiln.progress import SILENT, Progress
@@ -21,6 +20,31 @@ Settings = TypeVar("Settings", bound=TrainingSettings)
 
 Weights = Mapping[str, Path]  # stage -> a safetensors file of its learned tensors; a stage left out is the base's
 FITTED_PREFIX = "fitted."  # in such a file, of the tensors from `Task.fit_for_export`
+
+
+@dataclass(frozen=True)
+class ModelKind:
+    """What a trained model takes and gives. Listening, scoring and exporting go by this, never by a recipe's name."""
+
+    noun: str  # what a run makes
+    verb: str  # on the button that tries it
+    hub_task: str  # the Hugging Face Hub's pipeline tag
+    measures: tuple[str, ...]  # keys of scoring's MEASURES; the first ranks the checkpoints
+    longest_input_s: float | None = None  # of the recording that it takes; None if it takes text
+    gives_sound: bool = True
+    restores: bool = False  # its trial recordings are damaged first, and are scored as the mark to beat
+
+    @property
+    def takes_text(self) -> bool:
+        return self.longest_input_s is None
+
+
+_OF_A_VOICE = ("likeness", "wer", "quality", "mel_distance")
+
+SPEAKS = ModelKind("voice", "Speak", "text-to-speech", _OF_A_VOICE)
+RESPEAKS = ModelKind("voice", "Re-speak", "audio-to-audio", _OF_A_VOICE, longest_input_s=120)
+CLEANS = ModelKind("enhancer", "Clean up", "audio-to-audio", ("si_sdr", "wer", "quality"), 30 * 60, restores=True)
+ENCODES = ModelKind("encoder", "Analyse", "feature-extraction", (), longest_input_s=30, gives_sound=False)
 
 
 @dataclass(frozen=True)

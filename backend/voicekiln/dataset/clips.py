@@ -1,19 +1,34 @@
 """A clip as the rest of the program sees it."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from enum import StrEnum, auto
+from typing import Literal
 
-if TYPE_CHECKING:
-    from voicekiln.project.project import Project
+from voicekiln.project.project import Project
 
 _KINDS = {
     "ever added": "clips",
     "listed": "current_clips",
     "included": "current_clips WHERE state = 'included'",
     "without text": "current_clips WHERE state = 'included' AND text IS NULL",
+}
+
+
+class Exclusion(StrEnum):
+    """Why Voicekiln left a clip out. The values are stored as its `reason`, which may also be the user's own words."""
+
+    NO_WORDS = auto()
+    WRONG_TEXT = auto()
+    ANOTHER_VOICE = auto()
+    ANOTHER_SPEAKER = auto()
+
+
+_EXCLUSIONS: dict[str | None, str] = {
+    Exclusion.NO_WORDS: "Whisper heard no words in it: type its text to use it",
+    Exclusion.WRONG_TEXT: "its text is not what is said: correct the text to use it",
+    Exclusion.ANOTHER_VOICE: "it is in another voice than the one that was kept",
+    Exclusion.ANOTHER_SPEAKER: "it is by another speaker than the one that was kept",
 }
 
 
@@ -27,6 +42,10 @@ class Clip:
     split: str | None = None  # "train" or "validation", if the data brought a split
     # "tokens": a file of Bark tokens that it came with. "description": its manner of speaking, in words.
     extras: dict[str, str] = field(default_factory=dict, hash=False)
+
+
+def exclusion_text(reason: str | None) -> str | None:
+    return _EXCLUSIONS.get(reason, reason)
 
 
 def lasting_extras(extras: str) -> str:

@@ -17,11 +17,11 @@ from voicekiln.project.project import Project
 # Within a project the jobs of one lane take turns, while lanes run side by side: clips can be edited during a run.
 LANES = {
     "dataset": {
-        "import": "voicekiln.workflows.dataset:add_recordings",
+        "import": "voicekiln.workflows.dataset_jobs:add_recordings",
         "practice": "voicekiln.workflows.practice:add_practice_clips",
-        "transcribe": "voicekiln.workflows.dataset:transcribe",
-        "check": "voicekiln.workflows.dataset:check",
-        "keep-voice": "voicekiln.workflows.dataset:keep_one_voice",
+        "transcribe": "voicekiln.workflows.dataset_jobs:transcribe",
+        "check": "voicekiln.workflows.dataset_jobs:check",
+        "keep-voice": "voicekiln.workflows.dataset_jobs:keep_one_voice",
         "clean": "voicekiln.workflows.clean:clean_clips",
         "try-cleaning": "voicekiln.workflows.clean:try_cleaning",
         "export-dataset": "voicekiln.dataset.editor.ljspeech:export_dataset",

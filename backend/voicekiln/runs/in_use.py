@@ -7,7 +7,7 @@ time that the run is exported.
 from contextlib import suppress
 from pathlib import Path
 
-from voicekiln.contract.model_kinds import ModelKind
+from voicekiln.contract.recipe import ModelKind
 from voicekiln.contract.registry import all_recipes
 from voicekiln.files import read_json, write_json
 from voicekiln.project.project import Project

@@ -36,6 +36,7 @@ class Request:
     settings: dict[str, Any] = field(default_factory=dict)
     repeat: bool = False  # a new run, even if a finished one has the same clips and settings
     improves: str | None = None  # a run whose settings are taken instead, and whose weights too where they are sound
+    checks: dict[str, Any] = field(default_factory=dict)  # answers to the checks before training, as `CheckChoices`
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,7 @@ from voicekiln.audio.levels import rms, scale_to_rms
 from voicekiln.audio.room import Room, room_of
 from voicekiln.audio.suppression import without_room
 from voicekiln.audio.types import SCORING_RATE, Audio
-from voicekiln.contract.model_kinds import ModelKind
-from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
+from voicekiln.contract.recipe import InferenceModel, ModelKind, SynthesisOptions
 from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.checks.acoustics import room_of_clips
 from voicekiln.dataset.clip_audio import typical_recordings

@@ -9,8 +9,7 @@ import numpy as np
 from voicekiln import wording
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.types import Audio
-from voicekiln.contract.model_kinds import CLEANS
-from voicekiln.contract.recipe import SynthesisOptions
+from voicekiln.contract.recipe import CLEANS, SynthesisOptions
 from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset.cleaning import LABELS, STEPS, Step, check_steps
 from voicekiln.dataset.clip_audio import load_sound, record_sounds, store_sound

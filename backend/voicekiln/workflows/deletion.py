@@ -13,6 +13,7 @@ from typing import Any
 from sqlite_utils import Database
 from sqlite_utils.db import quote_identifier
 
+from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.dataset import history
 from voicekiln.dataset.clips import Clip
 from voicekiln.dataset.editor.ljspeech import LAST_EXPORT
@@ -25,10 +26,11 @@ from voicekiln.project.backup import renew_copies
 from voicekiln.project.migrations import FORMAT_VERSION
 from voicekiln.project.project import DATABASE, Project
 from voicekiln.project.store import format_of
+from voicekiln.runs.exports import export_folder, forget_export
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.speaking.phrases import forget_phrases, phrases_of_clips
 from voicekiln.tokenizers.cache import clip_key
-from voicekiln.workflows.adding import worth_another_try
+from voicekiln.workflows.dataset_jobs import worth_another_try
 
 UNDO_DAYS = 7
 # Each may hold any clip, and is made again when it is wanted.
@@ -207,6 +209,9 @@ def _erase_from_run(db: Database, run: Run, before: Snapshot, gone: set[Clip]) -
     kept = {Path(audio).name for (audio,) in db.execute("SELECT audio FROM samples WHERE run = ?", [run.id])}
     _remove(path for path in run.folder.glob("samples/*") if path.name not in kept)
     _remove(run.folder.glob(f"*-{fingerprint(sorted(map(clip_key, before['train'])))}.*"))  # a recipe's voice prompt
+    if run.recipe in all_recipes() and get_recipe(run.recipe).exports_clips:
+        forget_export(db, run)
+        _remove([export_folder(run)])
     parts = {part: [asdict(clip) for clip in clips if clip not in gone] for part, clips in before.items()}
     lengths = [Clip(clip.id, "", None, clip.seconds, split=part) for part in before for clip in gone & {*before[part]}]
     write_json(run.folder / "clips.json", parts | {"erased": list(map(asdict, run.erased_clips() + lengths))})

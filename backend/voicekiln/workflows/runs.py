@@ -11,7 +11,7 @@ from voicekiln.dataset.checks.gate import check_clips, needs_check
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.import_options import CheckChoices
 from voicekiln.dataset.languages import GUESSED, language_name
-from voicekiln.errors import InputError
+from voicekiln.errors import ClipsError, InputError
 from voicekiln.exporting.card import record_permission
 from voicekiln.jobs.kinds import lane_of
 from voicekiln.jobs.launch import submit
@@ -25,7 +25,7 @@ from voicekiln.runs.records import Run, list_runs, run_of_job
 from voicekiln.speaking.pronunciations import as_lines, save_pronunciations, saved_pronunciations
 from voicekiln.text.respelling import entry_key
 from voicekiln.validation import checked
-from voicekiln.workflows import adding
+from voicekiln.workflows import dataset_jobs
 from voicekiln.workflows.erase import erase_due
 from voicekiln.workflows.spec import Spec
 
@@ -54,10 +54,7 @@ def start_run(project: Project, request: Request, *, any_recipe: bool = False) -
             raise InputError(refusal)
     else:
         with named_lock("start", project.folder):
-            plan = plan_run(project, request)
-            if is_new := _takes_todays_clips(plan):
-                _refuse_half_an_import(project)
-            if not (is_new and needs_check(project, speakers=recipe.speakers, needs_text=recipe.needs_text)):
+            if not _awaits_checks(plan := plan_run(project, request)):
                 run = _run_for(plan, SILENT)
                 resume_run(run)
                 return run
@@ -121,7 +118,7 @@ def train_request(
     wanted = Request(**request)
     if any_recipe:
         wanted = replace(wanted, recipe=best_recipe(project.language).name)
-    return _train(project, progress, wanted, CheckChoices())
+    return _train(project, progress, wanted)
 
 
 def prepare_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) -> dict[str, Any]:
@@ -136,7 +133,7 @@ def train_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) 
     if wanted.data or wanted.practice:
         _import(project, progress, wanted)
     try:
-        return _train(project, progress, Request(wanted.recipe, wanted.settings, wanted.repeat), wanted.checks)
+        return _train(project, progress, wanted.request())
     except AlreadyTrained as refusal:
         run = refusal.run
     from voicekiln.exporting.export import repair_export
@@ -146,19 +143,10 @@ def train_from_spec(project: Project, progress: Progress, spec: dict[str, Any]) 
     return {"run": run.id}
 
 
-def _train(project: Project, progress: Progress, request: Request, choices: CheckChoices) -> dict[str, Any]:
-    recipe, plan = get_recipe(request.recipe), plan_run(project, request)
-    if is_new := _takes_todays_clips(plan):
-        _refuse_half_an_import(project)
-    if not plan.settings.continue_from:
-        check_clips(
-            project,
-            progress,
-            speakers=recipe.speakers,
-            needs_text=recipe.needs_text,
-            choices=choices,
-            has_run=not is_new,
-        )
+def _train(project: Project, progress: Progress, request: Request) -> dict[str, Any]:
+    if _awaits_checks(plan := plan_run(project, request)):
+        recipe, choices = get_recipe(request.recipe), CheckChoices(**request.checks)
+        check_clips(project, progress, speakers=recipe.speakers, needs_text=recipe.needs_text, choices=choices)
         plan = plan_run(project, request)  # without the clips that the checks left out
     with named_lock("start", project.folder):
         run = _run_for(plan, progress)
@@ -170,9 +158,15 @@ def _train(project: Project, progress: Progress, request: Request, choices: Chec
     return train_run(project, progress, run.id)
 
 
-def _takes_todays_clips(plan: Plan) -> bool:
-    """As a new run's. One that exists, or is continued, has its own."""
-    return not plan.settings.continue_from and not plan.earlier_run()
+def _awaits_checks(plan: Plan) -> bool:
+    """A run that exists, or is continued, has its own clips. An answer to the checks may change today's, though."""
+    if plan.settings.continue_from:
+        return False
+    if is_new := not plan.earlier_run():
+        _refuse_half_an_import(plan.project)
+    recipe = get_recipe(plan.request.recipe)
+    is_unchecked = is_new and needs_check(plan.project, speakers=recipe.speakers, needs_text=recipe.needs_text)
+    return is_unchecked or bool(plan.request.checks)
 
 
 def _run_for(plan: Plan, progress: Progress) -> Run:
@@ -205,11 +199,10 @@ def _project_for(library: Library, spec: Spec) -> Project:
 
 def _adopt(project: Project, progress: Progress, spec: Spec) -> None:
     """What project.json says of the project itself."""
-    if spec.language and spec.language != project.language:
-        old, new = language_name(project.language), language_name(spec.language)
-        progress.note(f'The project\'s language changes from {old} to {new}, as "language" says.')
     if spec.language:
-        adding.set_language(project, spec.language)
+        if (old := language_name(project.language)) != (new := language_name(spec.language)):
+            progress.note(f'The project\'s language changes from {old} to {new}, as "language" says.')
+        dataset_jobs.set_language(project, spec.language)
     if spec.permission is not None:
         record_permission(project, spec.permission)
     if spec.pronunciations:
@@ -245,10 +238,10 @@ def _was_cut_short(project: Project) -> bool:
 
 
 def _refuse_half_an_import(project: Project) -> None:
-    if jobs := adding.worth_another_try(project):
+    if jobs := dataset_jobs.worth_another_try(project):
         raise _not_ready(jobs[0], "In the Dataset tab, press Try again, or Dismiss to train without the rest.")
     if _was_cut_short(project):
-        raise InputError(
+        raise ClipsError(
             "The recordings are not all ready: reading project.json's data was cut short. "
             "Run that command again, or add them in the Dataset tab."
         )
@@ -265,6 +258,6 @@ def _wait_for_clips(project: Project, progress: Progress) -> None:
             raise _not_ready(job, "See the Dataset tab.")
 
 
-def _not_ready(job: Job, advice: str) -> InputError:
+def _not_ready(job: Job, advice: str) -> ClipsError:
     cause = job.error or f"The work on them was {job.status}."
-    return InputError(f"The recordings are not all ready. {cause} {advice}")
+    return ClipsError(f"The recordings are not all ready. {cause} {advice}")

@@ -14,6 +14,7 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import write_json
 from voicekiln.library.projects import check_language, check_name
 from voicekiln.runs.parent_runs import parent_of
+from voicekiln.runs.plan import Request
 from voicekiln.runs.records import Run
 from voicekiln.speaking import pronunciations
 from voicekiln.validation import checked
@@ -48,6 +49,9 @@ class Spec(BaseModel):
     def _sources(cls, data: Any) -> Any:
         entries = data if isinstance(data, list) else [data]
         return [checked(Source, {"path": entry} if isinstance(entry, str) else entry, "data key") for entry in entries]
+
+    def request(self) -> Request:
+        return Request(self.recipe, self.settings, self.repeat, checks=self.checks.model_dump(exclude_none=True))
 
 
 def read_spec(path: Path) -> Spec:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from voicekiln.dataset.checks.text_fit import text_findings
+from voicekiln.dataset.checks.text_check import text_findings
 from voicekiln.dataset.clip_audio import OUTLINE_POINTS, Measures
 from voicekiln.dataset.text import agreement, letters
 from voicekiln.dataset.transcripts.whisper import CUT_SHORT

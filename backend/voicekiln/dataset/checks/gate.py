@@ -14,10 +14,8 @@ from voicekiln.audio.activity import scan
 from voicekiln.audio.levels import sounding
 from voicekiln.audio.types import Audio
 from voicekiln.dataset.checks.flags import MADE_UP, refresh_flags
-from voicekiln.dataset.checks.text_fit import VOUCHED, WRONG_TEXT, is_shifted, measure_fits, text_findings, unvouched
+from voicekiln.dataset.checks.text_check import VOUCHED, is_shifted, measure_fits, text_findings, unvouched
 from voicekiln.dataset.checks.voices import (
-    ANOTHER_SPEAKER,
-    ANOTHER_VOICE,
     CONFIRMED,
     VoiceGroup,
     group_voices,
@@ -27,10 +25,10 @@ from voicekiln.dataset.checks.voices import (
     voice_groups,
 )
 from voicekiln.dataset.clip_audio import is_intact, load_sound
-from voicekiln.dataset.clips import included_clips
+from voicekiln.dataset.clips import Exclusion, included_clips
 from voicekiln.dataset.history import editing
 from voicekiln.dataset.import_options import CheckChoices, TextChoice
-from voicekiln.dataset.languages import language_name
+from voicekiln.dataset.languages import language_name, other_language
 from voicekiln.dataset.transcripts.transcribe import transcribe_clips
 from voicekiln.errors import ClipsError, InputError
 from voicekiln.files import fingerprint
@@ -43,6 +41,7 @@ Row = dict[str, Any]
 _PASSED = "checks_passed"  # the stored fingerprint of the clips that last passed, and of what was asked of them
 _STOPPED = "checks_stopped"  # what was asked of the clips, stored while a question is open
 _ACCEPTED = "voices_accepted"  # the stored ids of the clips that count as the main voice while they are included
+_KEPT_LANGUAGE = "language_kept"  # the stored language that the user kept, and the one that the speech seemed to be in
 _STRAY_SHARE = 0.2  # the most that is left out unasked
 _STRAY_VOICE_SHARE, _STRAY_VOICE_CLIPS = 0.1, 5  # more of another voice may be the same person's second sitting
 _LISTENED_CLIPS = 8
@@ -53,7 +52,7 @@ _IN_THE_PAGE = "under Health in the Dataset tab, or in project.json"
 
 @dataclass(frozen=True)
 class Question:
-    kind: Literal["voices", "texts"]
+    kind: Literal["language", "voices", "texts"]
     cause: str
     choices: str
 
@@ -69,13 +68,14 @@ def check_clips(
     speakers: Speakers,
     needs_text: bool,
     choices: CheckChoices = _NO_CHOICES,
-    has_run: bool = False,
 ) -> None:
-    """Raises InputError with the open questions. `has_run` says that a run has these clips and settings already."""
-    if choices == _NO_CHOICES:
-        predates_checks = has_run and not project.get_value(_PASSED)
-        if predates_checks or not needs_check(project, speakers=speakers, needs_text=needs_text):
-            return forget_questions(project)
+    """Raises ClipsError with the open questions."""
+    if choices == _NO_CHOICES and not needs_check(project, speakers=speakers, needs_text=needs_text):
+        return
+    if choices.language:
+        accept_language(project)
+    if needs_text and _language_question(project):  # first, since the texts are judged in the project's language
+        _ask(project, speakers, needs_text)
     if choices.voice == "all":
         accept_voices(project, restore=True)
     hears_voices = choices.voice != "all" and _wants_one_voice(project, speakers)
@@ -87,9 +87,7 @@ def check_clips(
     if needs_text:
         refresh_flags(project)
         _settle_texts(project, progress, choices.texts)
-    _store(project, _STOPPED, [speakers, needs_text])
-    if questions := open_questions(project):
-        raise ClipsError(" ".join(f"{question.cause} {question.choices}" for question in questions))
+    _ask(project, speakers, needs_text)
     forget_questions(project)
     # What a choice has let through is checked once that choice is gone.
     is_whole = is_measured and choices.texts != "keep"
@@ -104,6 +102,8 @@ def has_passed(project: Project) -> bool:
 def open_questions(project: Project) -> list[Question]:
     """Those that stopped the last run from starting, as far as they still hold."""
     speakers, needs_text = project.get_value(_STOPPED, ["any", False])
+    if needs_text and (language := _language_question(project)):
+        return [language]
     voices = _voices_question(project) if _wants_one_voice(project, speakers) else None
     return [question for question in (voices, _texts_question(project) if needs_text else None) if question]
 
@@ -113,10 +113,20 @@ def forget_questions(project: Project) -> None:
         _store(project, _STOPPED, ["any", False])
 
 
+def accept_language(project: Project) -> None:
+    """The answer that the project's language is right, though the speech seems to be in another."""
+    _store(project, _KEPT_LANGUAGE, [project.language, other_language(project)])
+
+
 def accept_voices(project: Project, *, restore: bool = False) -> None:
     """The answer that all clips in use are one voice. `restore` takes back in those left out for their voice."""
     if restore:
-        _set_state(project, _excluded_for(project, ANOTHER_VOICE, ANOTHER_SPEAKER), None, "using every voice")
+        _set_state(
+            project,
+            _excluded_for(project, Exclusion.ANOTHER_VOICE, Exclusion.ANOTHER_SPEAKER),
+            None,
+            "using every voice",
+        )
     _store(project, _ACCEPTED, [clip.id for clip in included_clips(project)])
 
 
@@ -129,15 +139,33 @@ def answer_texts(project: Project, choice: TextChoice) -> int:
                 edit.change(row["id"], text=None, text_by=None, state="included", reason=None)
     elif choice == "keep":
         _vouch(project, wrong)
-        _set_state(project, _excluded_for(project, WRONG_TEXT), None, "using every text")
+        _set_state(project, _excluded_for(project, Exclusion.WRONG_TEXT), None, "using every text")
     else:
-        _set_state(project, wrong, WRONG_TEXT, f"leaving out {wording.count(len(wrong), 'wrong text')}")
+        _set_state(project, wrong, Exclusion.WRONG_TEXT, f"leaving out {wording.count(len(wrong), 'wrong text')}")
     refresh_flags(project)
     return len(wrong)
 
 
 def are_stray_voices(others: int, clips: int) -> bool:
     return others <= min(_STRAY_SHARE * clips, max(_STRAY_VOICE_CLIPS, _STRAY_VOICE_SHARE * clips))
+
+
+def _ask(project: Project, speakers: Speakers, needs_text: bool) -> None:
+    _store(project, _STOPPED, [speakers, needs_text])
+    if questions := open_questions(project):
+        raise ClipsError(" ".join(f"{question.cause} {question.choices}" for question in questions))
+
+
+def _language_question(project: Project) -> Question | None:
+    if not (found := other_language(project)) or project.get_value(_KEPT_LANGUAGE) == [project.language, found]:
+        return None
+    return Question(
+        "language",
+        f"The recordings seem to be in {language_name(found)}, but the voice would learn them as "
+        f"{language_name(project.language)}, with the wrong sounds.",
+        f'Choose in the Dataset tab, or in project.json: "language": "{found}" switches, and '
+        '"checks": {"language": "keep"} keeps the language.',
+    )
 
 
 def _measure(project: Project, progress: Progress, voices: bool, texts: bool) -> bool:
@@ -198,8 +226,10 @@ def _other_voices(project: Project, column: str) -> tuple[list[Row], bool]:
 
 
 def _leave_out_stray_voices(project: Project, progress: Progress) -> None:
-    kinds = [("speaker", ANOTHER_SPEAKER, "by another speaker"), ("voice", ANOTHER_VOICE, "in another voice or room")]
-    for column, reason, fault in kinds:
+    for column, reason, fault in [
+        ("speaker", Exclusion.ANOTHER_SPEAKER, "by another speaker"),
+        ("voice", Exclusion.ANOTHER_VOICE, "in another voice or room"),
+    ]:
         others, are_few = _other_voices(project, column)
         if not are_few:
             return
@@ -261,7 +291,7 @@ def _wrong_texts(project: Project) -> list[Row]:
         "SELECT id, name, audio, text, state FROM current_clips WHERE text_by IN ('whisper', 'script') "
         "AND severity = ? AND (state = 'included' OR reason = ?) ORDER BY position",
         MADE_UP,
-        WRONG_TEXT,
+        Exclusion.WRONG_TEXT,
     )
     for row in made_up:
         row["key"] = fingerprint(row["audio"], row["text"])

@@ -39,12 +39,8 @@ class Verdict:
     faults: Sequence[str] = ()  # of the recording as a whole
 
     @property
-    def amount(self) -> str:
-        return f"{self.headline}: {self.detail}"
-
-    @property
     def text(self) -> str:
-        return " ".join([self.amount, *self.faults])
+        return " ".join([f"{self.headline}: {self.detail}", *self.faults])
 
     @property
     def warns(self) -> bool:
@@ -91,7 +87,9 @@ def verdict(project: Project, *, needs_text: bool = True) -> Verdict:
         return Verdict(False, "Not enough", "there are no clips yet.")
     if questions := open_questions(project):
         causes = " ".join(question.cause for question in questions)
-        return Verdict(False, "Not ready", f"{causes} Choose what to do under Health.")
+        return Verdict(
+            False, "Not ready", causes + " Choose what to do under Health." * (questions[0].kind != "language")
+        )
     if not needs_text:
         amount = f"{wording.duration(total.seconds)} of sound, and this recipe needs no transcripts"
         if total.seconds < LEAST_MINUTES * 60:

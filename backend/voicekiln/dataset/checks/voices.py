@@ -11,6 +11,7 @@ from voicekiln.audio.cepstra import SPEECH_WITHIN_DB, speech_cepstra
 from voicekiln.audio.levels import amplify, frame_levels_db, trim_silence
 from voicekiln.dataset.checks.speaker_clusters import cluster
 from voicekiln.dataset.clip_audio import is_intact, load_sound
+from voicekiln.dataset.clips import Exclusion
 from voicekiln.dataset.history import editing
 from voicekiln.dataset.transcripts.whisper import RATE, Transcriber, checking_model
 from voicekiln.errors import InputError
@@ -19,8 +20,6 @@ from voicekiln.project.project import Project
 
 FEWEST_CLIPS = 6  # fewer do not show how much one voice varies
 CONFIRMED = 0  # the user says that it is the main voice, whatever a check finds
-ANOTHER_VOICE = "it is in another voice than the one that was kept"
-ANOTHER_SPEAKER = "it is by another speaker than the one that was kept"
 _SAVE_EVERY = 50
 
 Name = TypeVar("Name", int, str)
@@ -104,7 +103,7 @@ def group_voices(project: Project, progress: Progress) -> int:
 def keep_voice(project: Project, name: int | str) -> int:
     """Use the clips of this voice, or of this named speaker, and no other's. Returns how many were excluded."""
     is_voice = isinstance(name, int)
-    column, reason = ("voice", ANOTHER_VOICE) if is_voice else ("speaker", ANOTHER_SPEAKER)
+    column, reason = ("voice", Exclusion.ANOTHER_VOICE) if is_voice else ("speaker", Exclusion.ANOTHER_SPEAKER)
     rows = project.query(f"SELECT id, {column} AS who, state, reason FROM current_clips WHERE who IS NOT NULL")
     if not any(row["who"] == name for row in rows):
         raise InputError(f'No clip is in voice {name}. Press "Check voices and text" again.')

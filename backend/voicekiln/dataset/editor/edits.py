@@ -9,16 +9,14 @@ import numpy as np
 from voicekiln import wording
 from voicekiln.audio.activity import runs
 from voicekiln.audio.levels import FRAME_S, frame_length, frame_levels_db
-from voicekiln.dataset.checks.text_fit import WRONG_TEXT
 from voicekiln.dataset.checks.voices import CONFIRMED, main_voice
 from voicekiln.dataset.clip_audio import Sound, load_sound, record_sounds, store_sound
-from voicekiln.dataset.clips import lasting_extras
+from voicekiln.dataset.clips import Exclusion, lasting_extras
 from voicekiln.dataset.history import DELETED, Edit, Row, current_row, editing
 from voicekiln.dataset.ingest.store import insert_clip
 from voicekiln.dataset.limits import MAX_CLIP_S, MAX_LINE_CHARACTERS, MIN_CLIP_S
 from voicekiln.dataset.slicing import quiet_frames, quietest
 from voicekiln.dataset.text import written_words
-from voicekiln.dataset.transcripts.transcribe import NO_WORDS
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.text.characters import tidy_text
@@ -51,7 +49,7 @@ def restore_text(project: Project, clip_id: int, text: str, *, audio: str, was: 
 
 def change_text(edit: Edit, clip_id: int, text: str | None) -> None:
     edit.change(clip_id, text=text, text_by="user" if text else None)
-    if text and current_row(edit.db, clip_id)["reason"] in (NO_WORDS, WRONG_TEXT):
+    if text and current_row(edit.db, clip_id)["reason"] in (Exclusion.NO_WORDS, Exclusion.WRONG_TEXT):
         edit.change(clip_id, state="included", reason=None)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from voicekiln.dataset.checks.flags import KINDS
+from voicekiln.dataset.clips import exclusion_text
 from voicekiln.project.project import Project
 from voicekiln.text.normalize import spoken_text
 
@@ -78,6 +79,7 @@ def matching_ids(project: Project, view: str, search: str = "") -> list[int]:
 def _clip_row(row: dict[str, Any], language: str) -> ClipRow:
     same: dict[str, Any] = {name: row[name] for name in ClipRow.__annotations__ if name in row}
     same["included"] = row["state"] == "included"
+    same["reason"] = exclusion_text(row["reason"])
     same["flags"] = json.loads(row["flags"])
     spoken = spoken_text(row["text"] or "", language)
     same["spoken"] = spoken if spoken != (row["text"] or "") else None

@@ -10,6 +10,7 @@ from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.checks.gate import forget_questions
 from voicekiln.dataset.checks.health import verdict
+from voicekiln.dataset.clips import exclusion_text
 from voicekiln.dataset.file_tree import list_tree, printable, require_exists
 from voicekiln.dataset.files import File
 from voicekiln.dataset.import_options import ImportChoices
@@ -26,12 +27,10 @@ from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.rejections import Kind, Rejection, examples
 from voicekiln.dataset.transcripts.transcribe import hear_a_few, transcribe_clips
 from voicekiln.dataset.transcripts.whisper import model_name
-from voicekiln.errors import InputError
+from voicekiln.errors import NothingUsable
 from voicekiln.files import scratch_folder
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
-
-NONE_FOUND, NONE_USABLE = "No recordings were found.", "No clip is usable."
 
 Result = dict[str, Any]
 
@@ -79,7 +78,7 @@ def prepare(
         project, imported.takes, "+".join(dict.fromkeys(imported.layouts)) or "project", imported.notes
     )
     if not result["clips"]:
-        raise InputError(nothing_usable(result["rejected"]))
+        raise NothingUsable(nothing_usable(result["rejected"]))
     forget_questions(project)  # project.json may answer them now
     judged = verdict(project, needs_text=transcribe)
     progress.note(judged.text, warning=judged.warns)
@@ -161,8 +160,10 @@ def _note_outcome(imported: Imported, progress: Progress, from_spec: bool) -> No
 
 def nothing_usable(rejected: Sequence[dict[str, str]]) -> str:
     if not rejected:
-        return f"{NONE_FOUND} Give audio files (WAV, MP3, M4A and others), or a folder or zip that holds them."
-    return f"{NONE_USABLE} {examples(rejected)}"
+        return (
+            "No recordings were found. Give audio files (WAV, MP3, M4A and others), or a folder or zip that holds them."
+        )
+    return f"No clip is usable. {examples(rejected)}"
 
 
 def _clip_json(entry: Entry, text: str | None, seconds: float, span: Span | None) -> Result:
@@ -186,7 +187,7 @@ def _project_result(project: Project, entries: dict[str, Entry], layout: str, no
         if row["state"] != "included":
             whole = entry and row["start"] is None and row["imported_audio"]
             sources = entry.sources if entry and whole else [row["name"]]
-            reason = row["reason"] or "it was excluded in the editor"
+            reason = exclusion_text(row["reason"]) or "it was excluded in the editor"
             rejected += [Rejection(source, reason, Kind.EXCLUDED) for source in sources]
             continue
         stored = str(project.folder / row["audio"])

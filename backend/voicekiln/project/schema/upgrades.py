@@ -20,6 +20,10 @@ INEXACT_RESUME = (
     "An earlier Voicekiln began {run}. It goes on from its last checkpoint, but not exactly as it would have: its "
     "clips are now prepared or measured differently, so its curves may jump there."
 )
+EXCLUSIONS = {
+    "Whisper heard no words in it: type its text to use it": "no_words",
+    "it is in another voice than the one that was kept": "another_voice",
+}
 ADVICE_OPENINGS = {
     "It is good": "good",
     "Judge it by ear": "unmeasured",
@@ -54,6 +58,11 @@ def warn_of_inexact_resumes(db: Database) -> None:
 
 def add_codes(db: Database) -> None:
     """These facts were stored only as English sentences."""
+    for sentence, code in EXCLUSIONS.items():
+        for table, column in [("clips", "reason"), ("clip_edits", "before"), ("facts", "value")]:  # with Undo and Redo
+            db.execute(
+                f"UPDATE {table} SET {column} = replace({column}, ?1, ?2) WHERE instr({column}, ?1)", [sentence, code]
+            )
     for opening, code in ADVICE_OPENINGS.items():
         db.execute(
             "UPDATE runs SET scores = json_set(scores, '$.advice_code', ?) "
