@@ -179,18 +179,22 @@ def _unseen_by(parent: Run, train: list[Clip], validation: list[Clip]) -> tuple[
     return (train + [clip for clip in validation if clip not in unseen], unseen) if unseen else (train, validation)
 
 
+def why_unwanted(clip: Clip, settings: TrainingSettings, needs_text: bool) -> str | None:
+    if clip.seconds < settings.min_clip_seconds:
+        return f"It is shorter than min_clip_seconds ({settings.min_clip_seconds:g})."
+    if clip.seconds > (settings.max_clip_seconds or float("inf")):
+        return f"It is longer than max_clip_seconds ({settings.max_clip_seconds:g}). Split it in the Dataset tab."
+    return "It has no transcript. Transcribe or type one in the Dataset tab." if needs_text and not clip.text else None
+
+
 def _wanted(clips: Sequence[Clip], settings: TrainingSettings, needs_text: bool) -> list[Clip]:
     if not clips:
         raise ClipsError("There are no clips to train on. Add recordings in the Dataset tab, or to `data`.")
-    if needs_text:
-        clips = [clip for clip in clips if clip.text]
-        if not clips:
-            raise ClipsError("None of the clips has a transcript yet. Transcribe them in the Dataset tab.")
-    longest = settings.max_clip_seconds or float("inf")
-    clips = [clip for clip in clips if settings.min_clip_seconds <= clip.seconds <= longest]
-    if not clips:
+    if needs_text and not any(clip.text for clip in clips):
+        raise ClipsError("None of the clips has a transcript yet. Transcribe them in the Dataset tab.")
+    if not (wanted := [clip for clip in clips if not why_unwanted(clip, settings, needs_text)]):
         raise InputError("min_clip_seconds and max_clip_seconds leave no clips. Widen or remove them.")
-    return list(clips)
+    return wanted
 
 
 def hold_out(clips: Sequence[Clip], seed: int) -> tuple[list[Clip], list[Clip]]:

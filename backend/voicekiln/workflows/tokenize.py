@@ -13,11 +13,12 @@ from voicekiln.errors import InputError, suggestion
 from voicekiln.files import read_json, write_json
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.plan import Plan, Request, clips_differ, plan_run
+from voicekiln.runs.plan import Plan, Request, clips_differ, plan_run, why_unwanted
 from voicekiln.runs.records import data_fingerprint
 from voicekiln.tokenizers.cache import Example, Tokenizer, clip_key, tokenize
 from voicekiln.validation import checked
 
+NOT_IN_RUN = "It is not among this run's training or held-out clips."
 PREVIEW_AHEAD_S = 3.0  # enough for every clip's phonemes, and for a few decodings by a neural codec
 
 
@@ -59,7 +60,8 @@ def find_clip(project: Project, clip_id: int) -> Clip:
 def tokenize_clips(project: Project, progress: Progress, recipe_name: str, values: dict[str, Any]) -> dict[str, Any]:
     plan, clips = plan_run(project, Request(recipe_name, values)), included_clips(project)
     context = _decided(plan, progress)
-    tokenizer = get_recipe(recipe_name).tokenizer(context)
+    recipe = get_recipe(recipe_name)
+    tokenizer = recipe.tokenizer(context)
     wanted = plan.snapshot["train"] + plan.snapshot["validation"]
     result = tokenize(project, tokenizer, wanted, progress)
 
@@ -67,7 +69,9 @@ def tokenize_clips(project: Project, progress: Progress, recipe_name: str, value
     examples = sorted(result.examples, key=lambda example: order.get(example.clip.id, len(order)))
     _store_previews(project, tokenizer, progress.each("Making previews", examples))
     ids = {clip.id for clip in wanted}
-    skipped = [(clip, _why_unwanted(clip, context)) for clip in clips if clip.id not in ids] + result.skipped
+    unwanted = [clip for clip in clips if clip.id not in ids]
+    skipped = [(clip, why_unwanted(clip, plan.settings, recipe.needs_text) or NOT_IN_RUN) for clip in unwanted]
+    skipped += result.skipped
     summary = Summary(
         recipe=recipe_name,
         values=values,
@@ -115,17 +119,6 @@ def _decided(plan: Plan, progress: Progress) -> Context[Any]:
 
     context = plan.context(progress, choose_device(plan.settings.device))
     return get_recipe(plan.request.recipe).with_resolved_settings(context)
-
-
-def _why_unwanted(clip: Clip, context: Context[Any]) -> str:
-    settings = context.settings
-    if clip.seconds < settings.min_clip_seconds:
-        return f"It is shorter than min_clip_seconds ({settings.min_clip_seconds:g})."
-    if clip.seconds > (settings.max_clip_seconds or float("inf")):
-        return f"It is longer than max_clip_seconds ({settings.max_clip_seconds:g}). Split it in the Dataset tab."
-    if not clip.text:
-        return "It has no transcript. Transcribe or type one in the Dataset tab."
-    return "It is not among this run's training or held-out clips."
 
 
 def _previews(project: Project, identity: str) -> dict[str, Any]:
