@@ -1,35 +1,35 @@
-"""A long narration's memory, and what a kill costs: `python -m benchmarks.narration [--format flac]`.
+"""A long narration's memory, and the processor time of one correction: `python -m benchmarks.narration`.
 
-The voice is the tests' humming one, so that a novel takes minutes and no model's memory hides the narration's own.
+The voice is a stand-in that costs nothing, so that a novel takes minutes and no model's memory hides the narration's
+own. With `--seconds 0.1 --speed 2` a million words take minutes too.
 """
 
 import argparse
+import json
 import os
 import random
+import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-import voicekiln
 from tests.serving.running import export_humming
 from voicekiln.jobs.queue import latest_job
 from voicekiln.library.projects import Library
-from voicekiln.narration.records import TAKES
 from voicekiln.project.project import Project
 from voicekiln.text.samples import SAMPLE_SENTENCES
 
 SENTENCE_WORDS, PARAGRAPH_SENTENCES, CHAPTER_SENTENCES = 16, 5, 200
 
 
-def install_humming(folder: Path) -> None:
+def install_voice(folder: Path) -> None:
     (record := folder / "humming-1.dist-info").mkdir()
     (record / "METADATA").write_text("Metadata-Version: 2.1\nName: humming\nVersion: 1\n")
-    (record / "entry_points.txt").write_text("[voicekiln.recipes]\nhumming = tests.scoring.humming:HummingRecipe\n")
+    (record / "entry_points.txt").write_text("[voicekiln.recipes]\nhumming = benchmarks.steady_voice:SteadyRecipe\n")
     sys.path.append(str(folder))
     os.environ["PYTHONPATH"] = os.pathsep.join([str(folder), str(Path.cwd()), os.environ.get("PYTHONPATH", "")])
 
@@ -45,43 +45,57 @@ def write_book(path: Path, words: int) -> Path:
     return path
 
 
-def narrate(project: Project, book: Path, suffix: str, kill_at: int | None = None) -> dict:
-    """The report, with the worker's peak memory in each activity. If it was killed, only how far it had got."""
+def narrate(project: Project, book: Path, options: argparse.Namespace) -> str:
+    """The command and its worker are each looked at ten times a second."""
+    command = [
+        sys.executable,
+        "app.py",
+        "--narrate",
+        book,
+        "--project",
+        project.name,
+        "--projects",
+        project.folder.parent,
+    ]
+    command += ["--out", book.with_suffix(f".{options.format}"), "--speed", options.speed, "--json"]
     peaks: dict[str, int] = {}
-    with ThreadPoolExecutor() as pool:
-        out = book.with_suffix(suffix)
-        work = pool.submit(voicekiln.narrate, book, project.name, out, projects=project.folder.parent)
-        while not work.done():
+    seconds: dict[int, float] = {}
+    with book.with_suffix(".json").open("w+") as report:
+        front = subprocess.Popen(command, stdout=report, stderr=subprocess.DEVNULL)
+        while front.poll() is None:
             time.sleep(0.1)
-            if (job := latest_job(project, ["narrate"])) and job.status == "running":
+            job = latest_job(project, ["narrate"])
+            at_work = {job.activity.split()[0]: job.pid} if job and job.status == "running" else {}
+            for name, pid in ({"command": front.pid} | at_work).items():
                 with suppress(psutil.Error):
-                    worker, activity = psutil.Process(job.pid), job.activity.split()[0]
-                    peaks[activity] = max(peaks.get(activity, 0), worker.memory_info().rss // 10**6)
-                    if kill_at and job.done >= kill_at:
-                        worker.kill()
-                        return {"kept": len(list(project.path(TAKES).glob("[!.]*"))), "reported": job.done}
-    return work.result() | {"peaks": peaks}
+                    peaks[name] = max(peaks.get(name, 0), (process := psutil.Process(pid)).memory_info().rss // 10**6)
+                    seconds[pid] = sum(process.cpu_times()[:2])
+        report.seek(0)
+        made = json.load(report)
+    return (
+        f"{made['seconds'] / 3600:.1f} hours, {made['spoken']:,} sentences spoken, "
+        f"{sum(seconds.values()):.0f} s of processor time, peak MB {peaks}"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--format", default="m4b")
-    parser.add_argument("--words", type=int, nargs="*", default=[10_000, 100_000])
+    parser.add_argument("--words", type=int, nargs="*", default=[100_000])
+    parser.add_argument("--seconds", default="5.4", help="of each sentence")
+    parser.add_argument("--speed", default="1", help="which here shortens only the pauses")
+    parser.add_argument("--no-correction", action="store_true")
     options = parser.parse_args()
+    os.environ["STEADY_SECONDS"] = options.seconds
     with tempfile.TemporaryDirectory() as name:
-        install_humming(folder := Path(name))
-        library, suffix = Library(folder / "projects"), f".{options.format}"
+        install_voice(folder := Path(name))
         for words in options.words:
-            export_humming(project := library.create(str(words)))
-            made = narrate(project, write_book(folder / f"{words}.md", words), suffix)
-            print(
-                f"{words:,} words, {made['seconds'] / 3600:.1f} hours: peak MB by activity {made['peaks']}", flush=True
-            )
-        export_humming(project := library.create("killed"))
-        book = write_book(folder / "killed.md", 10_000)
-        killed, resumed = narrate(project, book, suffix, kill_at=300), narrate(project, book, suffix)
-        print(f"Killed with {killed['reported']:.0f} sentences reported as done and {killed['kept']} kept.")
-        print(f"The rerun spoke {resumed['spoken']} of {resumed['sentences']}.")
+            export_humming(project := Library(folder / "projects").create(str(words)))
+            book = write_book(folder / f"{words}.md", words)
+            print(f"{words:,} words: {narrate(project, book, options)}", flush=True)
+            if not options.no_correction:
+                book.write_text(book.read_text().replace(". ", " too. ", 1))
+                print(f"With one sentence corrected: {narrate(project, book, options)}", flush=True)
 
 
 if __name__ == "__main__":

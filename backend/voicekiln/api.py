@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +14,21 @@ from voicekiln.jobs.queue import job_notes
 from voicekiln.library import archive
 from voicekiln.library.projects import Library
 from voicekiln.narration.chapters import outline_of
-from voicekiln.narration.reading import read_book
-from voicekiln.narration.starting import Changes, submit_file
+from voicekiln.narration.formats import read_book
+from voicekiln.narration.preview import unusual_words
+from voicekiln.narration.requests import Changes, Request, submit_file
 from voicekiln.progress import SILENT, LineProgress, Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.in_use import speed_in_use
 from voicekiln.runs.records import get_run, run_of_job
 from voicekiln.serving.addresses import HTTP_PORT, LOOPBACK
 from voicekiln.speaking.in_use import use_voice
+from voicekiln.speaking.pronunciations import (
+    add_pronunciations,
+    read_pronunciations,
+    saved_pronunciations,
+    write_pronunciations,
+)
 from voicekiln.speaking.streaming import Voice as Voice
 from voicekiln.speaking.synthesize import convert_to_file, say_to_file
 from voicekiln.speaking.voices import voice_in_use
@@ -110,10 +117,32 @@ def load_voice(name: str, *, projects: Location = PROJECTS, progress: ProgressCa
     return Voice(voice_in_use(_library(projects).open(name)), _progress(progress))
 
 
+def pronunciations(name: str, *, projects: Location = PROJECTS, out: Location | None = None) -> dict[str, str]:
+    """The project's list of words and how to say them. With `out`, it is also written to that .txt file."""
+    project = _library(projects).open(name)
+    if out:
+        write_pronunciations(project, _path(out))
+    return saved_pronunciations(project)
+
+
+def set_pronunciations(
+    entries: Mapping[str, str | None] | Location, name: str, *, projects: Location = PROJECTS
+) -> dict[str, str]:
+    """Add these, or a file's, to the project's list, and return that. None removes a word's entry."""
+    project = _library(projects).open(name)
+    return add_pronunciations(project, entries if isinstance(entries, Mapping) else read_pronunciations(_path(entries)))
+
+
 def list_chapters(file: Location, *, chapters: str | None = None) -> Report:
-    """The chapters of a .txt, .md, .docx or .epub, and which of them `narrate` would read."""
+    """A book's chapters, which of them `narrate` would read, and the names and rare words in those."""
     outline = outline_of(book := read_book(_path(file)), chapters)
-    return {"title": outline.title, "chapters": [each.listed() for each in outline.chapters], "warnings": book.warnings}
+    return {
+        "title": outline.title,
+        "author": book.author,
+        "chapters": [each.listed() for each in outline.chapters],
+        "names": [{"word": word, "count": count} for word, count in unusual_words(outline).items()],
+        "warnings": book.warnings,
+    }
 
 
 def narrate(
@@ -129,12 +158,20 @@ def narrate(
     check: bool = False,
     revoice: bool = False,
     chapters: str | None = None,
+    title: str | None = None,
+    author: str | None = None,
+    narrator: str | None = None,
+    cover: Location | None = None,
+    dialogue: str | None = None,
     progress: ProgressCallback | None = None,
 ) -> Report:
-    """Speak a book into a .m4b, .mp3, .wav or .flac. Called again, it speaks only what is missing."""
+    """Speak a book into a .m4b, .mp3, .wav or .flac, or a folder of MP3s. Called again, it speaks what is missing."""
     project = _library(projects).open(name)
-    changes = Changes(speed, variation, options, revoice)
-    job_id = submit_file(project, _path(file), _path(out), _optional(subtitles), check, changes, chapters)
+    changes = Changes(speed, variation, options, revoice, title, author, narrator, _optional(cover), dialogue)
+    as_folder = os.fspath(out).endswith(("/", os.sep)) or os.path.isdir(_path(out))  # noqa: PTH112 (Path's can raise)
+    job_id = submit_file(
+        project, _path(file), _path(out), as_folder, _optional(subtitles), Request(changes, chapters, check)
+    )
     job = job_end(project, job_id, _progress(progress))
     raise_unless_finished(project, job, {})
     return (job.result or {}) | {"warnings": [note.text for note in job_notes(project, job_id) if note.warning]}

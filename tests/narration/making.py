@@ -1,7 +1,13 @@
-"""EPUBs as publishers lay them out."""
+"""Books, with EPUBs as publishers lay them out."""
 
+import io
+import re
 import zipfile
 
+import numpy as np
+from PIL import Image
+
+BOOK = "# Woods\n\nIt grew there. Quiet winds <3 blew.\n\nIt cost $5.\n\n# Winter\n\nSnow came down.\n"
 CONTAINER = """<container xmlns="urn:oasis:names:tc:opendocument:xmlns:container"><rootfiles>
 <rootfile full-path="OEBPS/content.opf" media-type="application/oebps-package+xml"/></rootfiles></container>"""
 PACKAGE = """<package xmlns="http://www.idpf.org/2007/opf"><metadata xmlns:dc="http://purl.org/dc/elements/1.1/">
@@ -34,6 +40,19 @@ FILES = {
     "OEBPS/text/notes.xhtml": PAGE.format("<p>A footnote.</p>"),
     "OEBPS/text/b.xhtml": PAGE.format("<div>It ended<br/>there.</div>"),
 }
+
+
+def cues_of(path):
+    def seconds(stamp):
+        return float(np.dot([float(part) for part in re.split("[:,.]", stamp)], [3600, 60, 1, 0.001]))
+
+    found = re.findall(r"(?m)^(\d\d:\S+) --> (\S+)\n(.*)", path.read_text(encoding="utf-8"))
+    return [(seconds(start), seconds(end), text) for start, end, text in found]
+
+
+def picture(form="PNG", mode="RGB"):
+    Image.new(mode, (60, 90), "red").save(saved := io.BytesIO(), form)
+    return saved.getvalue()
 
 
 def write_epub(path, contents="nav", changes=None):

@@ -11,19 +11,19 @@ import pytest
 import soundfile
 
 import voicekiln
+from tests.narration.making import BOOK, cues_of
 from tests.scoring.humming import HummingVoice, pitch_of
 from tests.scoring.making import make_run
 from tests.serving.running import decoded, export_humming
 from voicekiln.audio.levels import rms
-from voicekiln.audio.types import Audio
-from voicekiln.errors import InputError, Stopped
+from voicekiln.errors import InputError
 from voicekiln.exporting.export import export_voice
 from voicekiln.jobs.queue import add_job, latest_job
 from voicekiln.jobs.worker import run_job
-from voicekiln.narration.editing import take_again
-from voicekiln.narration.overview import overview
+from voicekiln.narration.overview import sentence_page, shelf_entry
 from voicekiln.narration.records import TAKES, Narration, list_narrations
-from voicekiln.narration.starting import submit_update, submit_upload
+from voicekiln.narration.requests import Request, submit_update, submit_upload
+from voicekiln.narration.takes import take_again
 from voicekiln.progress import SILENT
 from voicekiln.runs.storage import protected
 from voicekiln.speaking.in_use import use_voice
@@ -31,60 +31,11 @@ from voicekiln.speaking.pronunciations import save_pronunciations
 from voicekiln.speaking.voices import trained_voices
 from voicekiln_ui.cli import main
 
-BOOK = "# Woods\n\nIt grew there. Quiet winds <3 blew.\n\nIt cost $5.\n\n# Winter\n\nSnow came down.\n"
 SENTENCES = ["Woods", "It grew there.", "Quiet winds <3 blew.", "It cost $5.", "Winter", "Snow came down."]
 
 
-@pytest.fixture
-def book(project, tmp_path):
-    export_humming(project)
-    (path := tmp_path / "tree.md").write_text(BOOK)
-    return path
-
-
-@pytest.fixture
-def said(monkeypatch):
-    """Does jobs in this process, and lists what the voice is given. Some first words make it misbehave."""
-    said, speak = [], HummingVoice.speak
-
-    def submit(project, kind, **arguments):
-        run_job(project, job_id := add_job(project, kind, arguments)[0])
-        return job_id
-
-    def recorded(self, text, synthesis):
-        said.append(text)
-        if text.startswith("Unsayable"):
-            raise InputError("It is in another script.")
-        if text.startswith("Stop") and said.count(text) == 1:
-            raise Stopped
-        samples, rate = speak(self, text, synthesis)
-        return Audio(np.pad(samples / 20, rate) if text.startswith("Quiet") else samples, rate)
-
-    monkeypatch.setattr("voicekiln.narration.starting.submit", submit)
-    monkeypatch.setattr("voicekiln.narration.job.release_memory", lambda: None)
-    monkeypatch.setattr("voicekiln.jobs.reporting.JobProgress.stop_on_signals", lambda self: None)
-    monkeypatch.setattr(HummingVoice, "speak", recorded)
-    return said
-
-
-@pytest.fixture
-def narrate(book, library):
-    def narrate(out="tree.wav", **options):
-        return voicekiln.narrate(book, "ada", book.parent / out, projects=library.folder, **options)
-
-    return narrate
-
-
-def cues_of(path):
-    def seconds(stamp):
-        return float(np.dot([float(part) for part in re.split("[:,.]", stamp)], [3600, 60, 1, 0.001]))
-
-    found = re.findall(r"(?m)^(\d\d:\S+) --> (\S+)\n(.*)", path.read_text(encoding="utf-8"))
-    return [(seconds(start), seconds(end), text) for start, end, text in found]
-
-
 def files_of(narration):
-    return {file.name: is_current for file, is_current in overview(narration, "", False, 1).files.items()}
+    return {file.name: is_current for file, is_current in shelf_entry(narration).files.items()}
 
 
 def pitch_in(path):
@@ -142,10 +93,10 @@ def test_a_stopped_narration_resumes_in_a_moved_project(narrate, said, book, tmp
 
 def test_two_waiting_versions_each_get_their_own_text(book, said, project, monkeypatch):
     waiting = []
-    monkeypatch.setattr("voicekiln.narration.starting.submit", lambda _, *kind, **given: waiting.append((*kind, given)))
+    monkeypatch.setattr("voicekiln.narration.requests.submit", lambda _, *kind, **given: waiting.append((*kind, given)))
     for text in ("It is the same in both. One.", "It is the same in both. Two."):
         book.write_text(text)
-        submit_upload(project, book, [".wav"], False)
+        submit_upload(project, book, [".wav"], Request())
     for kind, arguments in waiting:
         run_job(project, add_job(project, kind, arguments)[0])
     assert said[1:] == ["One.", "Two."] and len(list(project.folder.glob("narration/*/texts/*"))) == 1
@@ -177,17 +128,20 @@ def test_bad_requests_are_refused_before_any_work(narrate, project, book):
 
 
 def test_a_correction_and_a_retake_outlive_an_edit_of_the_file(narrate, said, book, project, speaker):
-    submit_upload(project, book, [".mp3", ".srt"], False)
-    before = overview(narration := Narration(project, "tree.md"), "", False, 1)
-    assert before.next_step is None and files_of(narration) == {"tree.mp3": True, "tree.srt": True}
+    submit_upload(project, book, [".mp3", ".srt"], Request())
+    before = sentence_page(narration := Narration(project, "tree.md"))
+    assert shelf_entry(narration).next_step is None and files_of(narration) == {"tree.mp3": True, "tree.srt": True}
     take_again(narration, before.rows[1].id, "It grew for 2 years.", speaker)
     take_again(narration, before.rows[5].id, before.rows[5].text, speaker)
     with pytest.raises(InputError, match="nothing to say"):
         take_again(narration, before.rows[0].id, " ", speaker)
-    after = overview(narration, "", False, 1)
-    assert (after.next_step, files_of(narration)) == ("Update the file", {"tree.mp3": False, "tree.srt": False})
+    after = sentence_page(narration)
+    assert (shelf_entry(narration).next_step, files_of(narration)) == (
+        "Update the file",
+        {"tree.mp3": False, "tree.srt": False},
+    )
     assert soundfile.info(after.rows[5].audio).frames != soundfile.info(before.rows[5].audio).frames
-    assert [row.text for row in overview(narration, " YEARS", False, 9).rows] == ["It grew for 2 years."]
+    assert [row.text for row in sentence_page(narration, " YEARS", False, 9).rows] == ["It grew for 2 years."]
 
     book.write_text(f"A preface.\n\n{BOOK}")
     assert narrate(subtitles=book.with_suffix(".srt"))["spoken"] == 1
@@ -197,14 +151,14 @@ def test_a_correction_and_a_retake_outlive_an_edit_of_the_file(narrate, said, bo
 
 
 def test_another_book_of_the_same_name_leaves_the_first_whole(narrate, said, book, project):
-    first = submit_upload(project, book, [".mp3"], False)
+    first = submit_upload(project, book, [".mp3"], Request())
     sound = first.file(".mp3").read_bytes()
     book.write_text(other := "The sea was calm. A ship came in. Snow came down.")
-    assert submit_upload(project, book, [".mp3"], False).name == "tree (2).md"
-    assert first.file(".mp3").read_bytes() == sound and all(row.audio for row in overview(first, "", False, 1).rows)
+    assert submit_upload(project, book, [".mp3"], Request()).name == "tree (2).md"
+    assert first.file(".mp3").read_bytes() == sound and all(row.audio for row in sentence_page(first).rows)
 
     book.write_text(f"{BOOK}\nIt melted.")
-    assert submit_upload(project, book, [".mp3"], False) == first
+    assert submit_upload(project, book, [".mp3"], Request()) == first
     book.write_text(other)
     assert narrate()["book"] == "tree (2).md"
     book.write_text("The sea was calm. The rest of it is new.")  # little is left, but it is the same file
@@ -214,15 +168,15 @@ def test_another_book_of_the_same_name_leaves_the_first_whole(narrate, said, boo
 
 
 def test_every_output_stays_through_another_format_and_a_stop(narrate, said, book, project):
-    narration = submit_upload(project, book, [".m4b", ".srt"], False)
+    narration = submit_upload(project, book, [".m4b", ".srt"], Request())
     submit_update(narration, ".mp3")
     narrate()
     assert files_of(narration) == {"tree.m4b": True, "tree.mp3": True, "tree.srt": True}
 
     book.write_text(f"{BOOK}\nStop here.")
-    submit_upload(project, book, [".flac"], False)
+    submit_upload(project, book, [".flac"], Request())
     assert files_of(narration) == {"tree.m4b": False, "tree.mp3": False, "tree.srt": False}
-    assert overview(narration, "", False, 1).next_step == "Resume"
+    assert shelf_entry(narration).next_step == "Resume"
     submit_update(narration)
     assert files_of(narration) == {"tree.flac": True, "tree.m4b": True, "tree.mp3": True, "tree.srt": True}
     assert cues_of(narration.file(".srt"))[-1][2] == "Stop here."
@@ -242,8 +196,8 @@ def test_a_book_keeps_its_voice_and_speed_until_the_user_changes_them(narrate, s
     assert "tree.md" in protected(run)[own.name]
 
     book.write_text(f"{BOOK}\nMore of it came.")
-    narration = submit_upload(project, book, [".wav"], False)
-    assert pitch_in(overview(narration, "More", False, 1).rows[0].audio) == pytest.approx(200, rel=0.05)
+    narration = submit_upload(project, book, [".wav"], Request())
+    assert pitch_in(sentence_page(narration, "More", False, 1).rows[0].audio) == pytest.approx(200, rel=0.05)
     report = narrate(revoice=True)
     assert report["spoken"] == 7 and pitch_in(report["out"]) == pytest.approx(300, rel=0.05)
     assert "tree.md" not in protected(run).get(own.name, "")
@@ -264,14 +218,14 @@ def test_a_change_that_is_stopped_costs_no_take(narrate, said, book, tmp_path):
 
 
 def test_a_book_whose_run_is_gone_gives_files_but_says_nothing_new(narrate, said, book, project, speaker):
-    narration = submit_upload(project, book, [".wav"], False)
+    narration = submit_upload(project, book, [".wav"], Request())
     with project.transaction() as db:
         db.execute("DELETE FROM runs")
     submit_update(narration, ".mp3")
     assert files_of(narration) == {"tree.mp3": True, "tree.wav": True}
     export_humming(project, 200)
     with pytest.raises(InputError, match="no longer in the project"):
-        take_again(narration, narration.script().lines[0].id, "Trees", speaker)
+        take_again(narration, list(narration.script())[0].id, "Trees", speaker)
     book.write_text(f"{BOOK}\nMore.")
     with pytest.raises(InputError, match="--revoice"):
         narrate()
@@ -279,18 +233,18 @@ def test_a_book_whose_run_is_gone_gives_files_but_says_nothing_new(narrate, said
 
 
 def test_a_retake_has_the_latest_pronunciations_and_a_heading_names_its_chapter(narrate, said, book, project, speaker):
-    narration = submit_upload(project, book, [".wav"], False)
-    lines = narration.script().lines
+    narration = submit_upload(project, book, [".wav"], Request())
+    lines = list(narration.script())
     save_pronunciations(project, "snow = white powder")
-    assert overview(narration, "", False, 1).next_step == "Update the file"
+    assert shelf_entry(narration).next_step == "Update the file"
     take_again(narration, lines[5].id, lines[5].written, speaker)
-    assert narration.script().lines[5].spoken == "white powder came down."
+    assert list(narration.script())[5].spoken == "white powder came down."
     take_again(narration, lines[4].id, "Deep Winter", speaker)
     report = narrate()
     assert ([chapter["title"] for chapter in report["chapters"]], report["spoken"]) == (["Woods", "Deep Winter"], 0)
     save_pronunciations(project, "")
     narrate()
-    assert narration.script().lines[5].spoken == "Snow came down."
+    assert list(narration.script())[5].spoken == "Snow came down."
 
 
 def test_subtitles_hold_what_was_spoken_and_the_rest_is_listed(narrate, said, book, tmp_path):

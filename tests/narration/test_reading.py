@@ -8,15 +8,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.narration.making import CONTENTS, FILES, PACKAGE, PAGE, write_epub
+from tests.narration.making import CONTENTS, FILES, PACKAGE, PAGE, picture, write_epub
 from voicekiln.errors import InputError
+from voicekiln.narration.book import unpacked_cover
 from voicekiln.narration.chapters import outline_of
-from voicekiln.narration.reading import read_book
-from voicekiln.narration.script import write_script
+from voicekiln.narration.formats import read_book
+from voicekiln.narration.preview import unusual_words
+from voicekiln.narration.script import lines_of
+from voicekiln.text.directions import Directions
+from voicekiln.text.passages import Reader
 
 
 def script_of(path, choice=None):
-    return write_script(outline_of(read_book(path), choice).chapters, "en", {})[0]
+    lines = lines_of(outline_of(read_book(path), choice).chapters, {"": Reader("en", {}, False)}, Directions())
+    return [line for line, included in lines if included]
 
 
 def listed(path):
@@ -93,15 +98,19 @@ def test_what_cannot_be_read_is_explained(tmp_path, monkeypatch):
         "a.pdf": b"%PDF",
         "a.epub": b"text",
         "a.docx": b"text",
+        "a.srt": b"text",
+        "a.vtt": b"\n00:05.000 --> 00:01.000\nText",
         "a.md": b" \n---\n",
         "a.txt": b"\0\0\0\1" * 99,
     }.items():
         (tmp_path / name).write_bytes(content)
     for name, message in [
         ("absent.txt", "no file"),
-        ("a.pdf", ".txt, .md, .docx or .epub"),
+        ("a.pdf", ".docx, .epub, .srt or .vtt"),
         ("a.epub", "not an EPUB"),
         ("a.docx", "damaged"),
+        ("a.srt", "no times"),
+        ("a.vtt", "line 2"),
         ("", "is a folder"),
         ("a.md", "no words"),
         ("a.txt", "a.txt"),
@@ -142,6 +151,12 @@ PROSE = "It stood by the river."
         ("# Valley\n\n## Contents\n\n- A\n- B\n\n## A\n\n@\n\n## Index\n\nMill, 3, 4.", ["-Contents", "A", "-Index"]),
         ("© 1999 Mill Press\n\n# A\n\n@\n\n# Index\n\n@\n\n# Cover\n\n" + "@ " * 90, ["-book", "A", "Index", "Cover"]),
         ("All rights reserved. @", ["book"]),
+        ("THE MILL\n\nby\n\nAnn Lee\n\nChapter 1\n\n@\n\nChapter 2\n\n@", ["Chapter 1", "Chapter 2"]),
+        ("# About\n\n@\n\n# Findings\n\n@ @\n\n# Recommendations\n\n@", ["-About", "Findings", "Recommendations"]),
+        (
+            "# Chapter 1\n\n@\n\n# Chapter 2\n\n@\n\n# Recommendations\n\n@",
+            ["Chapter 1", "Chapter 2", "-Recommendations"],
+        ),
         ("# A\n\n@ @ @\n\n# B\n\n@ All rights reserved.", ["A", "B"]),
     ],
 )
@@ -249,6 +264,9 @@ def test_epubs_that_readers_open_are_read(epub, tmp_path):
     latin = '<?xml version="1.0" encoding="iso-8859-1"?><p>The café.</p>'.encode("latin-1")
     assert said(epub("<p>One.</p>", **{"OEBPS/text/b.xhtml": latin})) == ["One.", "The café."]
 
+    package = PACKAGE.format(contents="").replace("</spine>", '<itemref idref="b"/></spine>')
+    assert said(epub("<p>One.</p>", **{"OEBPS/content.opf": package})) == ["One.", "End."]
+
     package = PACKAGE.format(contents="").replace("text/b.", "text/mère.")
     path = epub("<p>One.</p>", **{"OEBPS/content.opf": package})
     assert said(path) == ["One."] and "mère.xhtml" in read_book(path).warnings[0]
@@ -269,9 +287,85 @@ def test_a_word_document_has_its_headings(tmp_path):
     document.paragraphs[-1].add_run("2").font.superscript = True
     for words, style in [("Wheel", "Heading 2"), ("Weir", "Heading 1"), (PROSE, None)]:
         document.add_paragraph(words, style)
+    document.core_properties.title, document.core_properties.author = "The Valley", "A. Lee"
     document.save(path := tmp_path / "book.docx")
-    assert listed(path) == ["Valley", "-Contents", "Mill", "Weir"]
-    assert said(path) == ["Valley", "Mill", "Press Enter.", "Wheel", "Weir", PROSE]
+    assert listed(path) == ["-Contents", "Mill", "Weir"]
+    assert (
+        said(path) == ["Valley", "Mill", "Press Enter.", "Wheel", "Weir", PROSE] and read_book(path).author == "A. Lee"
+    )
+
+
+@pytest.mark.parametrize(
+    ("metadata", "attributes", "page"),
+    [
+        ('<meta name="cover" content="art"/>', "", ""),
+        ("", 'properties="cover-image"', ""),
+        ("", "", '<reference type="cover" href="text/notes.xhtml"/>'),
+    ],
+)
+def test_a_book_with_a_cover_begins_with_its_title_and_has_the_chapters_of_its_contents(
+    epub, metadata, attributes, page
+):
+    translator = '<dc:creator id="t">M. Howitt</dc:creator><meta refines="#t" property="role">trl</meta>'
+    item = f'<item id="art" href="art.png" media-type="image/png" {attributes}/>'
+    package = PACKAGE.format(contents=CONTENTS["nav"] + item).replace(
+        "</metadata>", f"{metadata}{translator}</metadata>"
+    )
+    files = {"OEBPS/content.opf": package.replace("</package>", f"<guide>{page}</guide></package>")}
+    files |= {"OEBPS/art.png": picture(), "OEBPS/text/notes.xhtml": PAGE.format('<img src="../art.png"/>')}
+    book = read_book(path := epub('<p>XL</p><p>One.</p><p id="two">Two.</p>', **files))
+    assert (unpacked_cover(book.cover).data, book.author) == (picture(), "H. C. Andersen")
+    assert said(path)[:4] == ["The Fir Tree", "H C Andersen", "40", "One."] and listed(path) == ["Woods", "Winter"]
+    book = read_book(epub("<p>One.</p>", **files | {"OEBPS/art.png": b"<svg/>"}))
+    assert not book.cover and "cover" in book.warnings[0]
+
+
+def test_a_title_page_that_the_contents_lack_opens_the_first_chapter(epub):
+    nav = FILES["OEBPS/nav.xhtml"].replace('a.xhtml"', 'a.xhtml#one"')
+    path = epub('<p>THE<br/>FIR TREE</p><h2 id="one">One</h2><p id="two">Two.</p>', **{"OEBPS/nav.xhtml": nav})
+    assert (listed(path), said(path)[:3]) == (["Woods", "Winter"], ["THE", "Fir tree", "One"])
+
+
+def test_a_scene_ends_at_a_class_or_a_rare_empty_paragraph(epub):
+    def scene_ends(page):
+        return [line.written for line in script_of(epub(page, contents="none")) if line.pause_s == 1.6]
+
+    prose = f"<p>{PROSE}</p>" * 6
+    assert scene_ends(f'{prose}<p>Dusk.</p><p>&#160;</p><p>Dawn.</p><p class="scene-break">Noon.</p>') == [
+        "Dusk.",
+        "Dawn.",
+    ]
+    assert scene_ends(prose.replace("</p>", "</p><p><br/></p>")) == []
+
+
+def test_gutenbergs_notation_and_credits_are_not_said(text):
+    path = text(
+        "Title: Mill\n\n*** START OF THIS PROJECT GUTENBERG EBOOK MILL ***\n\nProduced by A. Typist and\nfriends\n\n"
+        "BOOK IV THE END\n\nAn _un_happy man[oe]uvre on the 4^{th}.[Sidenote: A year.]\n\n"
+        "End of the Project Gutenberg EBook of Mill\n\n*** END OF THIS PROJECT GUTENBERG EBOOK MILL ***"
+    )
+    assert said(path)[1:] == ["An unhappy manoeuvre on the 4th."]
+    assert said(text("---\ntitle: 'Mill'\n---\n# CHAPTER XL THE END\n\n# Book I Was\n", ".md")) == [
+        "Chapter 40 the end",
+        "Book 1 Was",
+    ]
+    assert read_book(path.with_suffix(".md")).title == "Mill"
+
+
+def test_a_long_text_is_parsed_in_sections_to_the_same_lines(text, monkeypatch):
+    path = text(f"# A\n\n{PROSE}\n\n***\n\n```\nOne\n\nTwo\n```\n\nYes.\n\nNo.\n\n# B\n\nEnd.", ".md")
+    whole = script_of(path)
+    monkeypatch.setattr("voicekiln.text.markup.LONGEST_PARSED", 1)
+    monkeypatch.setattr("voicekiln.narration.script.BLOCKS_AT_A_TIME", 2)
+    assert script_of(path) == whole
+
+
+def test_names_and_rare_words_are_listed_by_frequency(text):
+    path = text(
+        "# The Mill\n\nSiobhan met Ann by the mill. Then I saw Siobhan’s slithy cat, and Siobhan said that it was not hers."
+    )
+    assert list(unusual_words(outline_of(read_book(path))).items()) == [("Siobhan", 3), ("Ann", 1), ("slithy", 1)]
+    assert unusual_words(outline_of(read_book(text("Quizás llegó Xavi temprano. Nadie quiso decirlo.")))) == {"Xavi": 1}
 
 
 LINES = [

@@ -3,7 +3,7 @@
 from voicekiln.contract.registry import all_recipes
 from voicekiln.dataset.history import undo
 from voicekiln.jobs.queue import get_job
-from voicekiln.narration.overview import overview
+from voicekiln.narration.overview import sentence_page, shelf_entry
 from voicekiln.narration.records import list_narrations
 from voicekiln.project.project import Project
 from voicekiln.runs.checkpoints import list_checkpoints
@@ -29,8 +29,9 @@ __all__ = [
     "get_run",
     "list_checkpoints",
     "list_narrations",
-    "overview",
     "protected",
     "scorecards",
+    "sentence_page",
+    "shelf_entry",
     "undo",
 ]

@@ -49,8 +49,8 @@ def test_it_opens_whole(folder):
         assert quoted not in (folder / f"exports/{name}/README.md").read_text("utf-8")
 
     [book] = internals.list_narrations(project)
-    found = internals.overview(book, "", False, 1)
-    assert [row.text for row in found.rows if row.audio] == EXPECTED["book_lines"]
+    found = internals.shelf_entry(book)
+    assert [row.text for row in internals.sentence_page(book).rows if row.audio] == EXPECTED["book_lines"]
     assert found.files == {folder / file: True for file in EXPECTED["book_files"]} and not found.next_step
     assert "cuento" in " ".join(internals.protected(internals.get_run(project, "run-001")).values())
 
@@ -60,7 +60,7 @@ def test_an_upgrade_that_was_cut_short_is_made_again(folder):
     internals.Project.at(folder)
     (folder / "project.db").write_bytes(database)
     [book] = internals.list_narrations(internals.Project.at(folder))
-    assert all(row.audio for row in internals.overview(book, "", False, 1).rows)
+    assert all(row.audio for row in internals.sentence_page(book).rows)
 
 
 def test_a_bark_export_forgets_the_folder_of_its_base(folder):

@@ -28,6 +28,7 @@ BELONGS_TO: dict[str, tuple[str | None, ...]] = {
     "speed": ("say", "narrate", "use"),
     "variation": ("say", "narrate"),
     **dict.fromkeys(("subtitles", "check", "revoice", "list", "chapters"), ("narrate",)),
+    **dict.fromkeys(("title", "author", "narrator", "cover", "dialogue"), ("narrate",)),
     **dict.fromkeys(("host", "port"), (PAGE, "serve")),
     **dict.fromkeys(("wyoming_port", "api_key", "voice"), ("serve",)),
     **dict.fromkeys(("share", "auth", "allow_path"), (PAGE,)),
@@ -78,7 +79,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--inspect", type=Path, metavar="PATH", help="show what importing a file, folder or zip would do"
     )
     action.add_argument("--say", metavar="TEXT", help="speak with the voice of --project, aloud or into --out")
-    action.add_argument("--narrate", type=Path, metavar="FILE", help="speak a .txt, .md, .docx or .epub book")
+    action.add_argument("--narrate", type=Path, metavar="FILE", help="speak a book, or subtitles at their times")
     action.add_argument("--respeak", type=Path, metavar="FILE", help="say a recording again in that voice, into --out")
     action.add_argument("--clean", type=Path, metavar="FILE", help="clean a recording with its enhancer, into --out")
     action.add_argument("--serve", action="store_true", default=None, help="serve the voices by OpenAI's speech API")
@@ -87,7 +88,7 @@ def build_parser() -> argparse.ArgumentParser:
     action.add_argument("--shortcut", action="store_true", default=None, help="add Voicekiln to your applications")
     headless.add_argument("--project", metavar="NAME", help="for --say, --narrate, --respeak, --clean and --use")
     headless.add_argument(
-        "--out", type=Path, metavar="FILE.wav", help="where the sound goes; --narrate also writes .m4b"
+        "--out", type=Path, metavar="FILE.wav", help="where the sound goes; --narrate also takes .m4b or FOLDER/"
     )
     headless.add_argument("--prompt", type=Path, metavar="FILE", help="a recording of a voice to imitate")
     headless.add_argument("--option", action="append", metavar="NAME=VALUE", help="one of the recipe's own; repeatable")
@@ -99,6 +100,10 @@ def build_parser() -> argparse.ArgumentParser:
     )
     headless.add_argument("--list", action="store_true", help="for --narrate: list the chapters, and speak nothing")
     headless.add_argument("--chapters", metavar="2-5,9|all", help="for --narrate: those to read, by --list's numbers")
+    for tag in ("title", "author", "narrator"):
+        headless.add_argument(f"--{tag}", metavar="TEXT", help=f"for --narrate: the {tag} that players show")
+    headless.add_argument("--cover", type=Path, metavar="IMAGE", help="for --narrate: in place of the book's own")
+    headless.add_argument("--dialogue", metavar="NAME", help="for --narrate: another project, to say what is in quotes")
     headless.add_argument("--revoice", action="store_true", help="for --narrate: change the book to the voice in use")
     headless.add_argument("--wyoming-port", type=int, metavar="N", help="for --serve: also answer Home Assistant here")
     headless.add_argument("--api-key", metavar="KEY", help="for --serve; VOICEKILN_API_KEY may hold it instead")
@@ -114,6 +119,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = build_parser().parse_args(arguments)
         as_json = options.json
+        with_slash = [Path(each.removeprefix("--out=")) for each in arguments if each.endswith(("/", os.sep))]
+        if options.narrate and options.out in with_slash:  # a Path drops the slash that asks for a folder
+            options.out = f"{options.out}{os.sep}"
         outcome = _perform(options)
     except InputError as error:
         outcome = Outcome(INPUT_AT_FAULT, {"status": "failed"}, error=str(error))

@@ -14,7 +14,7 @@ from voicekiln import api, wording
 from voicekiln.dataset.ingest.prepare import nothing_usable
 from voicekiln.doctor import as_text
 from voicekiln.errors import InputError
-from voicekiln.narration.reading import SUFFIXES
+from voicekiln.narration.formats import SUFFIXES
 from voicekiln.training.launcher import under_launcher
 from voicekiln.workflows.reports import JobFailed, JobRefused
 from voicekiln_ui.terminal import (
@@ -82,9 +82,22 @@ def say(options: Namespace) -> Outcome:
 def narrate(options: Namespace) -> Outcome:
     if options.list:
         found = api.list_chapters(options.narrate, chapters=options.chapters)
-        return Outcome(DONE, found, "\n".join([*map(_describe_chapter, found["chapters"]), *found["warnings"]]))
-    given = _delivery(options) | {"projects": options.projects, "subtitles": options.subtitles, "check": options.check}
-    given |= {"revoice": options.revoice, "chapters": options.chapters}
+        names = ", ".join("{word} ({count:,})".format(**each) for each in found["names"][:MOST_LISTED])
+        lines = [*map(_describe_chapter, found["chapters"]), *[f"Names and rare words: {names}"] * bool(names)]
+        return Outcome(DONE, found, "\n".join([*lines, *found["warnings"]]))
+    passed_on = (
+        "projects",
+        "subtitles",
+        "check",
+        "revoice",
+        "chapters",
+        "title",
+        "author",
+        "narrator",
+        "cover",
+        "dialogue",
+    )
+    given = _delivery(options) | {name: getattr(options, name) for name in passed_on}
     with _stoppable() as progress:
         made = api.narrate(options.narrate, options.project, options.out, progress=progress, **given)
     return Outcome(DONE, made, _describe_narration(made))

@@ -1,8 +1,9 @@
 """A book's chapters, and which of them are read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import regex
@@ -10,16 +11,20 @@ import regex
 from voicekiln import wording
 from voicekiln.errors import InputError
 from voicekiln.narration.book import Book
-from voicekiln.narration.headings import CHAPTER, CONTENTS, PART, is_prose, with_headings
+from voicekiln.narration.headings import CHAPTER, CONTENTS, PART, is_prose, with_headings, with_opening_heading
+from voicekiln.text.directions import without_directions
 from voicekiln.text.markup import WRAPPED_FROM, Block, blocks
 
 LONGEST_NOTICE = 400  # words; a longer chapter with a title such as "Cover" is part of the story
+LONGEST_TITLE_PAGE = 60  # words
 EDGE = 4  # chapters from either end, within which such notices are looked for
 
 _LIST_TITLE = re.compile(rf"{CONTENTS.pattern}|(?:index|(?:list of )?(?:illustrations|figures|tables))\.?")
 _NOTICE_TITLE = re.compile(
     r"(?i)cover|(?:un)?copyright(?: page| notice)?|imprint|impressum|colophon|(?:also|other books) by .*"
 )
+_BLURB_TITLE = re.compile(r"(?i)about(?: th(?:e|is) (?:author|book|e-?book|edition|publisher))?|praise(?: for .*)?")
+_ADVERTISEMENT_TITLE = re.compile(r"(?i)recommendations|similar books|also available.*|advertisements?|newsletter.*")
 _NOTICE_WORDS = re.compile(r"(?i)all rights reserved|\bISBN\b[-: 0-9]{10}|copyright ©|© ?\d{4}")
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|\w[^\s\p{Han}\p{Hiragana}\p{Katakana}]*")
 
@@ -31,9 +36,9 @@ class Chapter:
     included: bool = True
     number: int = 0
 
-    @property
+    @cached_property
     def words(self) -> int:
-        return sum(len(_WORD.findall(line)) for block in self.blocks for line in block.lines)
+        return sum(len(_WORD.findall(without_directions(line))) for block in self.blocks for line in block.lines)
 
     def listed(self) -> dict[str, Any]:
         return {"number": self.number, "title": self.title, "words": self.words, "included": self.included}
@@ -47,9 +52,32 @@ class Outline:
 
 def outline_of(book: Book, choice: str | None = None) -> Outline:
     """`choice` is "all", or numbers such as "2-5,9". Without it, front and back matter is left out."""
+    title, chapters, is_titled = _subtitled(book) if book.parts[0].span_s else _chapters(book)
+    chosen = None if choice is None else _numbers(choice, len(chapters))
+    matter_is_chosen = chosen and not chapters[min(chosen) - 1].included
+    if is_titled and not matter_is_chosen:
+        chapters = _announced(chapters, title, book)
+    numbered = (
+        replace(chapter, number=number, included=chapter.included if chosen is None else number in chosen)
+        for number, chapter in enumerate(chapters, 1)
+    )
+    return Outline(title, list(numbered))
+
+
+def _subtitled(book: Book) -> tuple[str, list[Chapter], bool]:
+    cues = [
+        Block([" ".join(line for block in blocks(p.text) for line in block.lines)], span_s=p.span_s) for p in book.parts
+    ]
+    return book.title, [Chapter(book.title, cues)], False
+
+
+def _chapters(book: Book) -> tuple[str, list[Chapter], bool]:
+    """With the book's title, and whether that is more than the name of its file."""
     parts = [(part, _rejoined(blocks(part.text))) for part in book.parts]
     has_contents = sum(bool(part.title) for part, _ in parts if not part.matter) > 1
-    if not has_contents and sum(bool(block.heading) for part, read in parts if not part.matter for block in read) < 2:
+    if has_contents:
+        parts = [(part, with_opening_heading(read, part.title)) for part, read in parts]
+    elif sum(bool(block.heading) for part, read in parts if not part.matter for block in read) < 2:
         parts = [(part, read if part.matter else with_headings(read)) for part, read in parts]
     headings = [block for part, read in parts if not part.matter for block in read if block.heading]
     title_heading, levels = (None, set()) if has_contents else _levels(headings)
@@ -64,15 +92,21 @@ def outline_of(book: Book, choice: str | None = None) -> Outline:
     chapters = _without_matter([chapter for chapter in chapters if chapter.words])
     if chapters and not any(chapter.included for chapter in chapters):
         chapters = [replace(chapter, included=True) for chapter in chapters]
-    chosen = None if choice is None else _numbers(choice, len(chapters))
-    matter_is_chosen = chosen and not chapters[min(chosen) - 1].included
-    if (book.author or title_heading) and not matter_is_chosen:  # with neither, the title is only the file's name
-        chapters = _announced(chapters, title, book.author)
-    numbered = (
-        replace(chapter, number=number, included=chapter.included if chosen is None else number in chosen)
-        for number, chapter in enumerate(chapters, 1)
-    )
-    return Outline(title, list(numbered))
+    if has_contents:
+        chapters = _without_title_pages(chapters, {part.title for part in book.parts})
+    elif book.author:
+        chapters = _without_title_pages(chapters, {chapter.title for chapter in chapters} - {title})
+    return title, chapters, bool(book.author or book.cover or title_heading)
+
+
+def _without_title_pages(chapters: list[Chapter], entries: Container[str | None]) -> list[Chapter]:
+    """A short page before the first entry of the contents is no chapter of its own, and opens the first."""
+    first = next((at for at, chapter in enumerate(chapters) if chapter.included and chapter.title in entries), None)
+    if first is None or sum(each.words for each in chapters[:first] if each.included) > LONGEST_TITLE_PAGE:
+        return chapters
+    opening = [block for chapter in chapters[: first + 1] if chapter.included for block in chapter.blocks]
+    matter = [chapter for chapter in chapters[:first] if not chapter.included]
+    return [*matter, replace(chapters[first], blocks=opening), *chapters[first + 1 :]]
 
 
 def _rejoined(read: list[Block]) -> list[Block]:
@@ -125,7 +159,7 @@ def _divided(
 
 
 def _title(heading: Block) -> str:
-    *first, last = heading.lines
+    *first, last = (" ".join(without_directions(line).split()) for line in heading.lines)
     return "".join(f"{line}: " if line[-1:].isalnum() else f"{line} " for line in first) + last
 
 
@@ -133,15 +167,18 @@ def _without_matter(chapters: list[Chapter]) -> list[Chapter]:
     """What the file does not mark is known by its title or its words."""
 
     longest = max(range(len(chapters)), key=lambda place: chapters[place].words, default=0)
+    is_novel = 2 * sum(bool(CHAPTER.fullmatch(chapter.title)) for chapter in chapters) > len(chapters)
 
     def judged(place: int, chapter: Chapter) -> Iterator[Chapter]:
         at_edge = len(chapters) > 1 and min(place, len(chapters) - 1 - place) < EDGE
         lines = [line for block in chapter.blocks for line in block.lines]
         if _LIST_TITLE.fullmatch(chapter.title):
             yield from _list_apart(chapter)
+        elif at_edge and is_novel and _ADVERTISEMENT_TITLE.fullmatch(chapter.title):
+            yield replace(chapter, included=False)
         elif at_edge and chapter.words <= LONGEST_NOTICE and not CHAPTER.fullmatch(chapter.title):
             is_notice = _NOTICE_TITLE.fullmatch(chapter.title) or (
-                place < longest and any(map(_NOTICE_WORDS.search, lines))
+                place < longest and (_BLURB_TITLE.fullmatch(chapter.title) or any(map(_NOTICE_WORDS.search, lines)))
             )
             yield replace(chapter, included=chapter.included and not is_notice)
         else:
@@ -166,16 +203,21 @@ def _is_paragraph(block: Block) -> bool:
     return not block.heading and 2 * sum(map(is_prose, block.lines)) > len(block.lines)
 
 
-def _announced(chapters: list[Chapter], title: str, author: str) -> list[Chapter]:
+def _announced(chapters: list[Chapter], title: str, book: Book) -> list[Chapter]:
     """Where the title has gone with the cover or the copyright page, it is said before the first words."""
     place = next((place for place, chapter in enumerate(chapters) if chapter.included), 0)
     opening = " ".join(
         line for chapter in chapters[place : place + 1] for block in chapter.blocks[:6] for line in block.lines
     )
-    if not place or title.casefold() in opening.casefold():
+    if not (place or book.cover) or _bare(title) in _bare(opening):
         return chapters
-    named = replace(chapters[place], blocks=[Block([title, *filter(None, [author])], 1), *chapters[place].blocks])
+    named = replace(chapters[place], blocks=[Block([title, *filter(None, [book.author])], 1), *chapters[place].blocks])
     return [*chapters[:place], named, *chapters[place + 1 :]]
+
+
+def _bare(text: str) -> str:
+    """A title page has its own capitals, lines and punctuation."""
+    return " ".join(["", *re.findall(r"\w+", text.casefold()), ""])
 
 
 def _numbers(choice: str, count: int) -> set[int]:

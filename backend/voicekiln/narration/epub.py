@@ -12,11 +12,13 @@ from xml.etree.ElementTree import Element
 
 from voicekiln import wording
 from voicekiln.errors import InputError
-from voicekiln.narration.book import MOST_TEXT_BYTES, Book
+from voicekiln.narration.book import MOST_COVER_BYTES, MOST_TEXT_BYTES, Book, packed_cover
 from voicekiln.narration.html import MATTER_TYPES, HtmlReader, Place, place_of
 
 DAMAGE = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, LookupError, ValueError, EOFError, RuntimeError)
 _EPUB_TYPE = "{http://www.idpf.org/2007/ops}type"
+_OPF_ROLE = "{http://www.idpf.org/2007/opf}role"
+_PICTURE = re.compile(r"""<(?:img|(?:svg:)?image)\b[^<>]*?(?:src|href)=["']([^"']+)""")
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w-]+)""")
 
 
@@ -45,6 +47,7 @@ class _Package:
             for key in spine
             if key in self.items and "html" in self.items[key].get("media-type", "html")
         ]
+        files = list(dict.fromkeys(files))  # some spines name a page again for each place in it
         if self._encrypted() & set(files):
             raise InputError(f"{self.path.name} is locked with DRM, so its text cannot be read. Use a DRM-free copy.")
         reader = HtmlReader(self._contents(), self._matter())
@@ -52,11 +55,46 @@ class _Package:
         for file in files:
             if file not in missing:
                 reader.read(file, _decoded(self._read(file)))
-        title, author = (_words(self.root.find(f".//{{*}}{tag}")) for tag in ("title", "creator"))
         warnings = [
             f"{self.path.name} lacks its page {posixpath.basename(file)}, so that is not read." for file in missing
         ]
-        return Book(title or self.path.stem, reader.parts(), author, warnings)
+        try:
+            cover = self._cover(files)
+        except (InputError, *DAMAGE):
+            cover = ""
+            warnings.append(f"The cover of {self.path.name} cannot be read. Give one as a JPEG or PNG.")
+        title = _words(self.root.find(".//{*}title")) or self.path.stem
+        return Book(title, reader.parts(), self._authors(), warnings, cover)
+
+    def _authors(self) -> str:
+        """A translator or an illustrator may be a creator too."""
+        metas = self.root.iterfind(".//{*}meta[@property='role']")
+        roles = {meta.get("refines", "").removeprefix("#"): _words(meta) for meta in metas}
+        creators = {
+            _words(each): each.get(_OPF_ROLE) or each.get("role") or roles.get(each.get("id", "?"), "aut")
+            for each in self.root.iterfind(".//{*}creator")
+        }
+        authors = [name for name, role in creators.items() if role == "aut"] or list(creators)[:1]
+        return ", ".join(name for name in authors if name not in ("", "Unknown"))  # Calibre's word for none
+
+    def _cover(self, pages: list[str]) -> str:
+        """As EPUB 3 or EPUB 2 names it, or else the picture on a page that is called the cover."""
+        named = {meta.get("content") for meta in self.root.iterfind(".//{*}meta[@name='cover']")}
+        pictures = [
+            self.files[key]
+            for key, item in self.items.items()
+            if item.get("media-type", "").startswith("image/")
+            and ("cover-image" in item.get("properties", "").split() or {key, item.get("href")} & named)
+        ]
+        cover_pages = [file for (file, _), kind in self._matter().items() if kind == MATTER_TYPES["cover"]]
+        for page in [*cover_pages, *(page for page in pages[:1] if "cover" in page.lower())]:
+            if _key(page) in self.stored and (found := _PICTURE.search(_decoded(self._read(page)))):
+                pictures.append(place_of(page, found[1])[0])
+        if not pictures:
+            return ""
+        if self._size(pictures[0]) > MOST_COVER_BYTES:
+            raise ValueError("too large")
+        return packed_cover(self._content(pictures[0]), pictures[0])
 
     def _matter(self) -> dict[Place, str]:
         """What EPUB 2's guide, or EPUB 3's landmarks, name as front or back matter."""
@@ -112,10 +150,17 @@ class _Package:
         ]
 
     def _read(self, name: str) -> bytes:
-        stored = self.stored[_key(name)]
-        self.bytes_read += self.archive.getinfo(stored).file_size if self.archive else Path(stored).stat().st_size
+        self.bytes_read += self._size(name)
         if self.bytes_read > MOST_TEXT_BYTES:
             raise InputError(f"{self.path.name} holds over {wording.size(MOST_TEXT_BYTES)} of text. Divide it.")
+        return self._content(name)
+
+    def _size(self, name: str) -> int:
+        stored = self.stored[_key(name)]
+        return self.archive.getinfo(stored).file_size if self.archive else Path(stored).stat().st_size
+
+    def _content(self, name: str) -> bytes:
+        stored = self.stored[_key(name)]
         return self.archive.read(stored) if self.archive else Path(stored).read_bytes()
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from voicekiln.text.markup import Block
 from voicekiln.text.sentences import ends_sentence
@@ -45,6 +46,14 @@ def with_headings(blocks: list[Block]) -> list[Block]:
     if not any(block.heading == CHAPTER_LEVEL and CHAPTER.fullmatch(block.lines[0]) for block in split):
         split = list(_numbered(split))
     return list(_without_listed(split))
+
+
+def with_opening_heading(blocks: list[Block], title: str | None) -> list[Block]:
+    """A converted book has a paragraph in large type where its contents begin a chapter."""
+    if not title or not blocks or blocks[0].heading or len(line := blocks[0].lines[0]) > LONGEST_TITLE:
+        return blocks
+    is_heading = line.casefold() == title.casefold() or _BARE_NUMBER.fullmatch(line) or _level(line)
+    return [replace(blocks[0], heading=CHAPTER_LEVEL), *blocks[1:]] if is_heading else blocks
 
 
 def _level(line: str) -> int:

@@ -31,6 +31,9 @@ MATTER_TYPES = {
     "pg-header": "Project Gutenberg's header",
     "pg-footer": "Project Gutenberg's licence",
 }
+_SCENE_CLASS = re.compile(r"(?:scene|space|section|text|line)[-_]?(?:break|change)|transition|ornament|dinkus|tb")
+_GAP = "<p></p>"  # an empty paragraph, which ends a scene in a book that has few of them
+PARAGRAPHS_PER_GAP = 5
 LONGEST_PAGE = 8000  # characters of a cover or a notice; a guide may name the file that also holds the first chapter
 _NOTE_MARK = re.compile(r"\[(?:\d{1,4}|[a-zA-Z*])\]|[*†‡]{1,3}")
 _RAISED_NOTE_MARK = re.compile(r"[\[(]?(?:\d{1,4}|[a-z*†‡]|[ivx]{1,5})[\])]?")
@@ -73,6 +76,7 @@ class HtmlReader(HTMLParser):
         self._pieces: list[str] = []  # of the block at hand, as HTML
         self._noted: set[Place] = set()  # where note marks lead
         self._file, self._in_note = "", False
+        self._is_empty = False  # nothing has come since a paragraph began
 
     def read(self, file: str, content: str) -> None:
         self._file, self._open = file, []
@@ -87,8 +91,10 @@ class HtmlReader(HTMLParser):
     def parts(self) -> list[Part]:
         for part in self._parts:
             part.matter &= not part.is_page or sum(map(len, part.blocks)) <= LONGEST_PAGE
-        parts = [*self._parts, self._notes]
-        return [Part("\n\n".join(part.blocks), part.title, part.matter) for part in parts if part.blocks]
+        parts = [part for part in (*self._parts, self._notes) if part.blocks]
+        gaps, blocks = sum(part.blocks.count(_GAP) for part in parts), sum(len(part.blocks) for part in parts)
+        gap = "<hr>" if gaps * (PARAGRAPHS_PER_GAP + 1) <= blocks else ""
+        return [Part("\n\n".join(part.blocks).replace(_GAP, gap), part.title, part.matter) for part in parts]
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = {name: value or "" for name, value in attrs}
@@ -107,8 +113,11 @@ class HtmlReader(HTMLParser):
             self._reach(anchor)
         if matter:
             self._begin(matter, matter=True, titled=False)
-        if tag == "hr":
+        self._is_empty = tag == "p" or (self._is_empty and tag != "img" and not anchor)
+        if tag == "hr" or (tag in BLOCKS and any(map(_SCENE_CLASS.fullmatch, classes))):
             self._parts[-1].blocks += ["<hr>"] * bool(self._parts[-1].blocks)
+        elif tag == "break":
+            self.handle_data(self.get_starttag_text() or "")
         elif tag == "img" and re.fullmatch(r"[\"“‘]?[A-Z]", given.get("alt", "")):  # a drop cap
             self.handle_data(given["alt"])
         elif tag in ("br", "sup", "td", "th") and not self._is_unspoken():
@@ -123,6 +132,8 @@ class HtmlReader(HTMLParser):
             self._open.append(_Element(tag, unspoken, is_note, bool(matter), target, len(self._pieces)))
 
     def handle_endtag(self, tag: str) -> None:
+        if tag == "p" and self._is_empty and (blocks := self._parts[-1].blocks) and blocks[-1].startswith("<p>"):
+            blocks += [_GAP] * (blocks[-1] != _GAP)
         while any(element.tag == tag for element in self._open):
             element = self._open[-1]
             if element.tag in BLOCKS:
@@ -138,6 +149,7 @@ class HtmlReader(HTMLParser):
                 break
 
     def handle_data(self, data: str) -> None:
+        self._is_empty &= not data.strip()
         if not self._is_unspoken():
             lines = any(element.tag == "pre" for element in self._open)
             self._pieces.append(escape(data, quote=False).replace("\n", "<br>" if lines else " "))

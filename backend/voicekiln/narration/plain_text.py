@@ -12,36 +12,61 @@ from voicekiln.dataset.layouts.text_files import read_text
 from voicekiln.errors import InputError
 from voicekiln.narration.book import NOTES, Book, Part
 from voicekiln.narration.html import MATTER_TYPES
-from voicekiln.text.markup import ORNAMENT
+from voicekiln.text.markup import FRONT_MATTER, ORNAMENT
 
 _GUTENBERG = r"(?im)^[ \t]*\*{{3}} ?{} OF TH(?:E|IS) PROJECT GUTENBERG[^*]{{0,300}}\*{{3}}"
+_CREDIT = re.compile(
+    r"(?i)\s*(?:(?:this )?e-?text (?:was )?)?(?:produced|prepared|transcribed) (?:by|from) .+(?:\n.+){0,6}"
+)
+_TITLE_PAGE = regex.compile(r"\s*+(\w[^\n]{0,80})\n\s*+(?:[Bb]y|BY)\s++((?:\p{Lu}[\w.'’-]*+ ?){1,5})(?<!\w\w\.)\n")
+_CLOSING_LINE = re.compile(r"(?im)^End of (?:the |this )?Project Gutenberg")
+_ITALICS_IN_A_WORD = regex.compile(r"(?<!\w)(?:_\p{L}++_\p{Ll}++|\p{L}++_\p{Ll}++_)(?!\w)")
 _MARKDOWN_NOTE = re.compile(r"(?m)^\[\^([^\]\s]+)\]:(.*(?:\n+[ \t]+\S.*)*)")
-_GUTENBERG_NOTE = re.compile(r"\[Footnote ?(\w{0,4}):((?:[^\[\]]|\[[^\[\]]*\])*+)\]")
+_GUTENBERG_NOTE = re.compile(
+    r"\[(?:Footnote|Sidenote|Transcriber['’]s [Nn]otes?) ?(\w{0,4}):((?:[^\[\]]|\[[^\[\]]*\])*+)\]"
+)
 _PICTURE_OR_PAGE = re.compile(r"\[Illustration(?:[:.](?:[^\[\]]|\[[^\[\]]*\])*+)?\]|\[Pg \w{1,6}\]")
 _PAGE_NUMBER = r"(?i:page )?[-– ]*\d{1,4}[-– ]*(?:of \d+)?"
 _BROKEN_WORD = regex.compile(r"(?<!\p{L})(\p{L}++)([-‐\u00ad])[ \t]*\n[ \t]*(\p{Ll}++)")
 
 
-def read_plain_text(path: Path) -> Book:
+def read_lines(path: Path) -> list[str]:
     try:
-        text = "\n".join(read_text(File(path.name, path), None).lines)
+        return read_text(File(path.name, path), None).lines
     except BadFile as error:
         raise InputError(f"{path.name} cannot be narrated, since {error}.") from error
+
+
+def read_plain_text(path: Path) -> Book:
+    text = "\n".join(read_lines(path))
     start, end = (re.search(_GUTENBERG.format(word), text) for word in ("START", "END"))
     first, last = start.end() if start else 0, end.start() if end else len(text)
+    if start and (credit := _CREDIT.match(text, first)):
+        first = credit.end()
+    if end and (closing := _CLOSING_LINE.search(text, max(first, last - 500), last)):
+        last = closing.start()
     header, body, licence = text[:first], text[first:last], text[max(first, last) :]
     body, notes = _without_notes(_PICTURE_OR_PAGE.sub("", body))
     if path.suffix.lower() == ".txt":
-        body = _as_markdown(_without_pages(body))
+        body = _as_markdown(_without_pages(_without_notation(body)))
     parts = [
         Part(header, MATTER_TYPES["pg-header"], matter=True),
         Part(_with_whole_words(body)),
         Part("\n\n".join(notes), NOTES, matter=True),
         Part(licence, MATTER_TYPES["pg-footer"], matter=True),
     ]
-    title, author = (re.search(rf"(?m)^{name}: *(\S.*)", header) for name in ("Title", "Author"))
-    named = title[1].strip() if title else path.stem
-    return Book(named, [part for part in parts if part.text.strip()], author[1].strip() if author else "")
+    parts = [part for part in parts if part.text.strip()]
+    described = header or (front[0] if (front := FRONT_MATTER.match(text)) else "")
+    title, author = (re.search(rf"(?im)^{name}: *([\"']?)(\S.*?)\1 *$", described) for name in ("Title", "Author"))
+    if not title and (page := _TITLE_PAGE.match(text)):
+        return Book(page[1].strip(), parts, page[2].strip())
+    return Book(title[2] if title else path.stem, parts, author[2] if author else "")
+
+
+def _without_notation(text: str) -> str:
+    """Gutenberg's ways to write italics within a word, a ligature and raised letters."""
+    text = _ITALICS_IN_A_WORD.sub(lambda found: found[0].replace("_", ""), text)
+    return re.sub(r"\[([oOaA][eE])\]|(?<=\w)\^\{([a-z]{1,6})\}", lambda found: found[1] or found[2], text)
 
 
 def _without_notes(text: str) -> tuple[str, list[str]]:
@@ -87,7 +112,7 @@ def _with_whole_words(text: str) -> str:
     """A hyphen at a line's end stays where the book has it elsewhere too, or has both halves but never the whole."""
     if not _BROKEN_WORD.search(text):
         return text
-    words = set(regex.findall(r"\p{L}+(?:-\p{L}+)*", _BROKEN_WORD.sub(" ", text).lower()))
+    words = {word[0].lower() for word in regex.finditer(r"\p{L}+(?:-\p{L}+)*", _BROKEN_WORD.sub(" ", text))}
 
     def whole(broken: regex.Match[str]) -> str:
         first, second = broken[1].lower(), broken[3]

@@ -1,61 +1,34 @@
 """A project's narrations. They are files, and no part of the database.
 
-narration/<id>/texts/        the text as it was last given, and any earlier version that a job is waiting to speak
-narration/<id>/state.json    where it came from, its voice and settings, and what each of its files was made from
-narration/<id>/script.json   its sentences
-narration/<id>/edits.json    the user's corrections and retakes, by sentence
-narration/<id>/spare.json    the takes of unticked chapters, and of earlier scripts until a new file is finished
-narration/takes/<key>.flac   a sentence's sound, which narrations share
+narration/<id>/texts/         the text as it was last given, and any earlier version that a job is waiting to speak
+narration/<id>/state.json     where it came from, its voices and settings, and what each of its files was made from
+narration/<id>/script.jsonl   its sentences
+narration/<id>/edits.json     the user's corrections and retakes, by sentence
+narration/<id>/spare.json     the takes of unticked chapters, and of earlier scripts until a new file is finished
+narration/<id>/encoded/       its sound as it was last encoded, from which a changed file is quickly made
+narration/takes/<key>.flac    a sentence's sound, which narrations share
 """
 
-import re
-from dataclasses import asdict, astuple, dataclass, field, replace
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.files import discard, fingerprint, read_json, remove, write_json
 from voicekiln.jobs.liveness import named_lock
-from voicekiln.jobs.queue import active_jobs
+from voicekiln.jobs.queue import Job, active_jobs, request_stop
 from voicekiln.narration.book import Book, Part
-from voicekiln.narration.script import Line
+from voicekiln.narration.cast import Cast, cast_from_json
+from voicekiln.narration.script import Edits, Line, Script, edited, save_script, take_key
 from voicekiln.project.project import Project
-from voicekiln.speaking.synthesize import SPEEDS
-from voicekiln.speaking.voices import NamedVoice, voice_of_version
 
 FOLDER = "narration"
-TITLE_LINES = 3  # a chapter's heading may have a number, a title and a subtitle
 TAKES = f"{FOLDER}/takes"
-RETAKE_SPEEDS = (1.0, 0.97, 1.03, 0.985, 1.015)  # or a voice without randomness would say the same again
-
-
-@dataclass(frozen=True)
-class Delivery:
-    voice: str  # a version, and never "/export", which is other weights after the next export
-    speed: float = 1.0
-    variation: float = 1.0
-    options: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Script:
-    lines: list[Line]  # with the user's edits
-    delivery: Delivery
-    sound: str  # changes whenever the same sentence could sound different
-
-    def key(self, line: Line) -> str:
-        return fingerprint(self.sound, line.spoken, line.take)
-
-    def synthesis(self, line: Line) -> SynthesisOptions:
-        speed = self.delivery.speed * RETAKE_SPEEDS[line.take % len(RETAKE_SPEEDS)]
-        return SynthesisOptions(
-            min(max(speed, SPEEDS[0]), SPEEDS[1]), self.delivery.variation, line.take, self.delivery.options
-        )
-
-    def digest(self) -> str:
-        return fingerprint(self.sound, [(x.id, x.written, x.spoken, x.pause_s, x.chapter, x.take) for x in self.lines])
 
 
 @dataclass(frozen=True)
@@ -79,6 +52,9 @@ class Narration:
         with self._lock():
             write_json(self.folder / "state.json", self.state() | {"name": self.name} | values)
 
+    def cast(self) -> Cast:
+        return cast_from_json(self.state().get("cast", {}))
+
     def file(self, suffix: str) -> Path:
         return self.export_folder / f"{Path(self.name).stem}{suffix}"
 
@@ -93,22 +69,25 @@ class Narration:
         if file.parent == self.export_folder:
             self.update_state(outputs=self.state().get("outputs", {}) | {file.name: digest})
 
-    def record_finished(self, digest: str, seconds: float) -> None:
-        self.update_state(written=digest, seconds=seconds, pending=False)
+    def chapter_files(self, folder: Path) -> dict[str, Any]:
+        """Those that it has put into this folder, with what each was made from."""
+        return self.state().get("folders", {}).get(fingerprint(str(folder.resolve())), {})
+
+    def record_chapter_files(self, folder: Path, files: dict[str, Any]) -> None:
+        self.update_state(folders=self.state().get("folders", {}) | {fingerprint(str(folder.resolve())): files})
+
+    def record_finished(self, digest: str, seconds: float, misfits: dict[str, str]) -> None:
+        self.update_state(written=digest, seconds=seconds, misfits=misfits, pending=False, finished_at=time.time())
         write_json(self.folder / "spare.json", {"unticked": self._spare().get("unticked", [])})
 
-    def takes(self) -> set[str]:
+    def takes(self) -> Iterator[str]:
         script = self.script()
-        return {*chain(*self._spare().values()), *(map(script.key, script.lines) if script else [])}
-
-    def voice(self) -> NamedVoice | None:
-        state = self.state()
-        return voice_with_sound(self.project, Delivery(**state["delivery"]), state["sound"])
+        return chain(*self._spare().values(), map(script.key, script) if script else [])
 
     def save_book(self, book: Book) -> str:
         """Returns its version."""
-        version = fingerprint(asdict(book))
-        write_json(self.folder / f"texts/{version}.json", asdict(book))
+        version = fingerprint(stored := asdict(book))
+        write_json(self.folder / f"texts/{version}.json", stored)
         return version
 
     def book(self, version: str) -> Book:
@@ -117,39 +96,53 @@ class Narration:
         return Book(**stored | {"parts": [Part(**part) for part in stored["parts"]]})
 
     def forget_old_texts(self) -> None:
-        wanted = [self.state().get("version"), *(job.arguments.get("version") for job in active_jobs(self.project))]
+        wanted = [self.state().get("version"), *(job.arguments.get("version") for job in self.jobs())]
         for file in self.folder.glob("texts/[!.]*"):
             if file.stem not in wanted:
                 remove(file)
 
-    def save_script(self, script: Script, unticked: list[Line]) -> None:
-        keys = [script.key(line) for line in _edited(unticked, self.edits())]
-        write_json(self.folder / "spare.json", {"earlier": sorted(self.takes()), "unticked": keys})
-        lines = [astuple(line) for line in script.lines]
-        write_json(self.folder / "script.json", [lines, asdict(script.delivery), script.sound])
+    def save_script(self, lines: Iterable[tuple[Line, bool]], cast: Cast) -> None:
+        """The lines are given with whether they are included."""
+        edits, unticked = self.edits(), []
+
+        def included() -> Iterator[Line]:
+            for line, is_included in lines:
+                if is_included:
+                    yield line
+                else:
+                    unticked.append(take_key(cast, edited(line, edits)))
+            write_json(self.folder / "spare.json", {"earlier": list(set(self.takes())), "unticked": unticked})
+
+        save_script(self.folder / "script.jsonl", included(), cast)
 
     def script(self) -> Script | None:
-        if not (stored := self._read("script.json")):
-            return None
-        (rows, delivery, sound), edits = stored, self.edits()
-        return Script(_edited([Line(*row) for row in rows], edits), Delivery(**delivery), sound)
+        return Script.load(self.folder / "script.jsonl", self.edits())
 
     def edits(self) -> dict[str, dict[str, Any]]:
         return self._read("edits.json") or {}
 
-    def save_edits(self, changes: dict[str, dict[str, Any]]) -> None:
-        """By a line's id, new values for its fields."""
+    def save_edits(self, changes: Edits) -> None:
         with self._lock():
             edits = self.edits()
-            write_json(self.folder / "edits.json", edits | {id: edits.get(id, {}) | changes[id] for id in changes})
+            write_json(self.folder / "edits.json", edits | {id: {**edits.get(id, {}), **changes[id]} for id in changes})
 
     def revision(self) -> list[int]:
         """Cheap, and changes with anything that is saved."""
-        return sorted(file.stat().st_mtime_ns for file in self.folder.glob("[!.]*.json"))
+        return sorted(file.stat().st_mtime_ns for file in self.folder.glob("[!.]*.json*"))
+
+    def jobs(self) -> list[Job]:
+        """At work or waiting."""
+        return [
+            job for job in active_jobs(self.project) if job.kind == "narrate" and job.arguments["name"] == self.name
+        ]
+
+    def stop(self) -> None:
+        for job in self.jobs():
+            request_stop(self.project, job.id)
 
     def delete(self) -> None:
-        if any(job.kind == "narrate" for job in active_jobs(self.project)):
-            raise InputError("A narration is at work. Stop it, or wait for it to finish, and try again.")
+        if self.jobs():
+            raise InputError(f"{self.name} is being narrated. Stop it, or wait for it to finish, and try again.")
         if self.folder.exists():
             discard(self.folder)
         remove(self.export_folder)
@@ -168,57 +161,33 @@ class Narration:
         return named_lock("narration", self.folder)
 
 
-def sound_of(voice: NamedVoice, delivery: Delivery) -> str:
-    """Unlike the voice's stamp it does not go by files, so the takes outlast another export or a move."""
-    return fingerprint(
-        voice.run.created_at, voice.run.steps if voice.source.endswith("/last") else None, asdict(delivery)
-    )
-
-
-def voice_with_sound(project: Project, delivery: Delivery, sound: str) -> NamedVoice | None:
-    """None if that version has been deleted, even though another may now have its name."""
-    try:
-        voice = voice_of_version(project, delivery.voice)
-    except InputError:
-        return None
-    return voice if sound_of(voice, delivery) == sound else None
-
-
-def voice_gone(name: str) -> InputError:
-    return InputError(
-        f"The version that read {name} is no longer in the project, so it can say nothing new. The book's files stay. "
-        "To have all of it read by the voice in use, press Change its voice, or add --revoice."
-    )
-
-
-def _edited(lines: list[Line], edits: dict[str, dict[str, Any]]) -> list[Line]:
-    """A correction of a heading is one of its chapter's title too."""
-    edited, start = [replace(line, **edits.get(line.id, {})) for line in lines], 0
-    for place, line in enumerate(lines):
-        start = place if line.chapter else start
-        if edited[place].written != line.written and place - start < TITLE_LINES:
-            heading = re.search(
-                rf"(?i)(?<!\w){re.escape(line.written.rstrip('.'))}(?!\w)\.?", title := edited[start].chapter or ""
-            )
-            if heading:
-                title = title[: heading.start()] + edited[place].written + title[heading.end() :]
-                edited[start] = replace(edited[start], chapter=title)
-    return edited
-
-
 def list_narrations(project: Project) -> list[Narration]:
     """The most recently started first."""
     states = []
     for file in project.path(FOLDER).glob("[!.]*/state.json"):
-        try:
+        with suppress(FileNotFoundError, ValueError):
             states.append(read_json(file))
-        except (FileNotFoundError, ValueError):
-            continue
     return [Narration(project, state["name"]) for state in sorted(states, key=lambda each: -each.get("started_at", 0))]
 
 
+def find_narration(project: Project, name: str) -> Narration:
+    if not (narration := Narration(project, name)).state():
+        raise InputError("That book has been deleted. Add its file again.")
+    return narration
+
+
+def take_files(project: Project) -> list[str]:
+    """The names of the takes, and of the verdicts on them."""
+    with suppress(FileNotFoundError):
+        return [entry.name for entry in os.scandir(project.path(TAKES)) if not entry.name.startswith(".")]
+    return []
+
+
 def forget_unused_takes(project: Project) -> None:
-    used = {key for narration in list_narrations(project) for key in narration.takes()}
-    for file in project.path(TAKES).glob("*"):
-        if file.stem not in used:
-            remove(file)
+    names = take_files(project)  # first, as a job saves its script before it makes the takes
+    unused = {name.partition(".")[0] for name in names}
+    for narration in list_narrations(project):
+        unused.difference_update(narration.takes())
+    for name in names:
+        if name.partition(".")[0] in unused:
+            remove(project.path(TAKES) / name)

@@ -67,8 +67,9 @@ def with_dialogue_marked(lines: list[str]) -> list[str]:
 class Directions:
     """Follows the directions of a text, line by line."""
 
-    def __init__(self, dialogue: str | None = None) -> None:
-        self.dialogue = dialogue  # the voice for marked speech, wherever the narrator would say it
+    def __init__(self, dialogue: str | None = None, narrator: str = NARRATOR) -> None:
+        self._narrator = narrator  # another name for the first voice
+        self.dialogue = None if dialogue == narrator else dialogue  # says the marked speech in the narrator's place
         self._named, self._quoting = NARRATOR, False
 
     @property
@@ -84,7 +85,7 @@ class Directions:
             if found["quote"]:
                 self._quoting = found["quote"] == _QUOTE_BEGINS
             elif found["voice"] is not None:
-                self._named = voice_key(found["voice"])
+                self._named = NARRATOR if (name := voice_key(found["voice"])) == self._narrator else name
             else:
                 yield float((found["amount"] or "1").replace(",", ".")) * _UNITS_S[(found["unit"] or "s").lower()]
         yield line[start:]

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 WRAPPED_FROM = 45  # characters; text is not hard-wrapped to a narrower column
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?:[a-z_-]+:.*\n(?:[ -].*\n)*){1,50}---[ \t]*\n")
+LONGEST_PARSED = 200_000  # characters at a time, since the parser needs twenty times a text's size
+FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?:[a-z_-]+:.*\n(?:[ -].*\n)*){1,50}---[ \t]*\n")
 _BULLET = re.compile(r"[•◦▪‣⁃●■☐☑]\s*|\[[ xX]\] ")
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _PARAGRAPH_TAGS = {"p", "div", "blockquote", "pre", "hr", "ul", "ol", "dl", "table", "section", "article", *_HEADINGS}
@@ -39,20 +40,33 @@ class Block:
 
 
 def blocks(text: str) -> list[Block]:
-    source = _FRONT_MATTER.sub("", re.sub(r"\r*\n|[\r\u2028]", "\n", without_controls(text)))
+    found: list[Block] = []
+    source = FRONT_MATTER.sub("", re.sub(r"\r+\n|[\r\u2028]", "\n", without_controls(text)))
+    for block in (block for section in _sections(source) for block in _parsed(section)):
+        if block.lines and not all(map(ORNAMENT.fullmatch, block.lines)):
+            found.append(block)
+        elif found and (block.lines or block.ends_scene):
+            found[-1].ends_scene = True
+    return found
+
+
+def _sections(source: str) -> Iterator[str]:
+    """Cut between paragraphs, outside a fence."""
+    start = 0
+    for gap in re.finditer(r"\n\n(?=[^\W\d]|[#“<])", source):
+        if gap.end() - start > LONGEST_PARSED and source.count("```", start, gap.end()) % 2 == 0:
+            yield source[start : (start := gap.end())]
+    yield source[start:]
+
+
+def _parsed(source: str) -> list[Block]:
     source = re.sub(r"(?<=\d)\*(?=\d)", "×", source)  # or 2*3*4 would be emphasis, and read 234
     source = mark_literal_angles(with_pause_tags(source), _LITERAL_ANGLE)
     tokens = list(_with_dropped_words(_markdown().parse(source), source.split("\n")))
     reader = _BlockReader()
     reader.feed(_markdown().renderer.render(tokens, _markdown().options, {}))
     reader.close()
-    found: list[Block] = []
-    for block in reader.blocks:
-        if block.lines and not all(map(ORNAMENT.fullmatch, block.lines)):
-            found.append(block)
-        elif found and (block.lines or block.ends_scene):
-            found[-1].ends_scene = True
-    return found
+    return reader.blocks
 
 
 def _with_dropped_words(tokens: list["Token"], lines: list[str]) -> Iterator["Token"]:

@@ -13,6 +13,8 @@ _PLAIN = str.maketrans({"\u2060": None, "\u2010": "-", "\u2011": "-", "⸺": "�
 _NUMBER_ENDS = r"(?=$|[.:]| ?[-–—])"
 _CHAPTER_NUMBER = re.compile(rf"(?i)(^(?:{CHAPTER_WORDS}) )({ROMAN}){_NUMBER_ENDS}")
 _HEADING_NUMBER = re.compile(rf"(^)(?!C\b)({ROMAN})(?=$|[.:](?! ?[A-Z]\.)| [-–—]|[–—])")
+_DIVISIONS = f"{CHAPTER_WORDS}|part|book|volume|vol\\.|canto|act|scene|stave|letter|teil|buch|partie|livre|parte|libro"
+_DIVISION_NUMBER = re.compile(rf"(^(?i:{_DIVISIONS}) )({ROMAN})(?![\w'’])")  # in a heading, whatever follows
 _DASH = regex.compile(r"(?<=[^\s\d-])(?: ?(?:—+|―|-{2,3}) ?| - )(?=[\p{L}\"'“‘])")
 
 
@@ -27,7 +29,7 @@ def with_plain_marks(text: str, is_heading: bool) -> str:
         text = text.translate(_PLAIN)
         text = regex.sub(r"\p{Nd}", lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text)
         text = re.sub("[Ⅰ-ⅿ]", lambda numeral: unicodedata.normalize("NFKC", numeral[0]), text)
-    for pattern in (_CHAPTER_NUMBER, _HEADING_NUMBER)[: 1 + is_heading]:
+    for pattern in [_CHAPTER_NUMBER, *[_HEADING_NUMBER, _DIVISION_NUMBER] * is_heading]:
         text = pattern.sub(lambda found: f"{found[1]}{roman_value(found[2])}", text)
     return _DASH.sub(" – ", text)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from voicekiln.files import fingerprint, move, read_json, write_json
+from voicekiln.files import fingerprint, move, read_json, remove, replacing, write_json
 
 
 def pin_voices(db: Database) -> None:
@@ -17,15 +17,16 @@ def pin_voices(db: Database) -> None:
     for file in project.glob("narration/[!.]*/state.json"):
         if "format" in (state := _stored(file) or {}):
             delivery, sound = _pin(db, file.parent, state["delivery"])
+            cast = {"": {"delivery": delivery, "sound": sound}}
             written, made = state.get("written"), state.pop("files", [])
             script = _stored(file.with_name("script.json"))
             if script:
-                written = _repin_script(file.parent, script, delivery, sound, written)
+                written = _repin_script(file.parent, script, cast, written)
             state |= {
                 "file": state["name"],
                 "chapters": "all",
-                "delivery": delivery,
-                "sound": sound,
+                "cast": cast,
+                "details": {},
                 "suffixes": list(filter(None, [state.pop("format"), state.pop("subtitles")])),
                 "written": written,
                 "checked": written if state.get("checked") == state.get("written") else None,
@@ -33,7 +34,9 @@ def pin_voices(db: Database) -> None:
                 "outputs": {Path(name).name: written for name in made},
                 "pronunciations": fingerprint(json.loads(row[0]) if row else {}),
             }
+            del state["delivery"]
             write_json(file, state)
+        remove(file.with_name("script.json"))
 
 
 def _pin(db: Database, folder: Path, delivery: dict[str, Any]) -> tuple[dict[str, Any], str]:
@@ -55,10 +58,9 @@ def _pin(db: Database, folder: Path, delivery: dict[str, Any]) -> tuple[dict[str
     return pinned, fingerprint(created_at, steps if pinned["voice"].endswith("/last") else None, pinned)
 
 
-def _repin_script(
-    folder: Path, script: list[Any], delivery: dict[str, Any], sound: str, written: str | None
-) -> str | None:
+def _repin_script(folder: Path, script: list[Any], cast: dict[str, Any], written: str | None) -> str | None:
     """Renames the takes. Returns what `written` becomes, which is still the script's digest if it was."""
+    sound = cast[""]["sound"]
     (rows, _, earlier_sound), edits = script, _stored(folder / "edits.json") or {}
     fields = ("id", "written", "spoken", "pause_s", "chapter", "take")
     lines = [dict(zip(fields, row, strict=True)) | edits.get(row[0], {}) for row in rows]
@@ -69,9 +71,11 @@ def _repin_script(
             )
             with suppress(FileNotFoundError):  # never spoken, or shared with a book that came first
                 move(old, new)
-    write_json(folder / "script.json", [rows, delivery, sound])
+    head = {"id": fingerprint(rows, cast), "length": len(rows), "cast": cast}
+    with replacing(folder / "script.jsonl") as partial:
+        partial.write_text("".join(f"{json.dumps(row)}\n" for row in [head, *rows]), encoding="utf-8")
     edited = [list(line.values()) for line in lines]
-    return fingerprint(sound, edited) if written == fingerprint(earlier_sound, edited) else written
+    return fingerprint(head["id"], edits) if written == fingerprint(earlier_sound, edited) else written
 
 
 def _stored(file: Path) -> Any:

@@ -7,10 +7,23 @@ import gradio as gr
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
-from voicekiln.speaking.pronunciations import as_lines, parse, save_pronunciations, saved_pronunciations
+from voicekiln.speaking.pronunciations import (
+    add_pronunciations,
+    as_lines,
+    parse,
+    read_pronunciations,
+    save_pronunciations,
+    saved_pronunciations,
+)
 from voicekiln.wording import count
-from voicekiln_ui import markup
+from voicekiln_ui import layout, markup
+from voicekiln_ui.access import uploaded
 from voicekiln_ui.context import PageContext, hidden_text
+
+_EXPORT = """lines => {
+    const href = URL.createObjectURL(new Blob([lines ?? ""], { type: "text/plain" }));
+    Object.assign(document.createElement("a"), { href, download: "pronunciations.txt" }).click();
+}"""
 
 
 class Pronunciations:
@@ -29,6 +42,9 @@ class Pronunciations:
 
     def render(self) -> None:
         self._box.render()
+        with layout.buttons():
+            load = gr.UploadButton("Import a list", size="sm", elem_id="pronunciations-import")
+            gr.Button("Export the list", size="sm").click(None, self._box, js=_EXPORT)
         remark = gr.HTML(elem_id="listen-pronounced")
 
         def save(project: Project, typed: str, stored: str) -> dict[Any, Any]:
@@ -46,6 +62,15 @@ class Pronunciations:
                 return gr.skip()
             return as_lines(entries), _stamp(as_lines(entries))
 
+        def add(project: Project, given: Any, typed: str, stored: str) -> Any:
+            self.apply(project, typed, stored)
+            if file := uploaded(given):
+                add_pronunciations(project, entries := read_pronunciations(file))
+                self._app.tell(f"Imported {count(len(entries), 'pronunciation')}.")
+            lines = as_lines(saved_pronunciations(project))
+            return lines, _stamp(lines)
+
+        self._app.on(load.upload, add, [load, *self.inputs], self.inputs, preprocess=False)
         self._app.on(self._box.change, save, self.inputs, [remark, self._stored], trigger_mode="always_last")
         self._app.watch(saved_pronunciations, draw, self.inputs, self.inputs)
 
