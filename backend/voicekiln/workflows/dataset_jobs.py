@@ -7,7 +7,7 @@ from typing import Any
 
 from voicekiln import wording
 from voicekiln.dataset.checks.flags import refresh_flags
-from voicekiln.dataset.checks.texts import measure_fits
+from voicekiln.dataset.checks.text_check import measure_fits
 from voicekiln.dataset.checks.voices import group_voices, keep_voice, voice_groups
 from voicekiln.dataset.clips import has_clips
 from voicekiln.dataset.editor.ljspeech import correct_texts, held_clips
@@ -214,7 +214,7 @@ def transcribe(project: Project, progress: Progress, size: str | None = None, la
 
 def check(project: Project, progress: Progress, size: str | None = None, language: str | None = None) -> Result:
     """The checks that need a model: who speaks, and whether the given text is what is said."""
-    from voicekiln.dataset.checks.texts import cross_check
+    from voicekiln.dataset.checks.text_check import cross_check
 
     try:
         if voices := group_voices(project, progress):
