@@ -6,7 +6,7 @@ from voicekiln.contract.settings import TrainingSettings
 from voicekiln.dataset.clips import Clip
 from voicekiln.runs.checkpoints import TrainerState
 from voicekiln.training.batching import Batching
-from voicekiln.training.cadence import due
+from voicekiln.training.cadence import Due, due
 from voicekiln.training.schedules import learning_rate, peak_rate, stage_budget
 
 
@@ -56,8 +56,16 @@ def test_minutes_are_shared_among_the_stages_that_are_left():
 
 def test_a_long_run_saves_before_five_minutes_of_work_are_at_risk():
     settings = TrainingSettings(minutes=600)
-    assert not due(settings, 100, 0.010, 0.011, unsaved_s=200).save
-    assert due(settings, 100, 0.010, 0.011, unsaved_s=280).save
+    assert not due(settings, 100, 0.010, 0.011, seconds=220, saved_at=20).save
+    assert due(settings, 100, 0.010, 0.011, seconds=300, saved_at=20).save
+
+
+def test_a_first_version_is_saved_and_sampled_early_unless_one_is_near_anyway():
+    ten, two = TrainingSettings(minutes=10), TrainingSettings(minutes=2)
+    assert not due(ten, 20, 0.03, 0.032, seconds=19, saved_at=0).save
+    assert due(ten, 21, 0.033, 0.035, seconds=21, saved_at=0) == Due(validation=False, sample=True, save=True)
+    assert not due(two, 21, 0.17, 0.18, seconds=21, saved_at=0).save
+    assert not due(TrainingSettings(steps=900), 21, 0.033, 0.035, seconds=21, saved_at=0).save
 
 
 CLIPS = [Clip(i, f"{i}.flac", "a", 1 + i * 37 % 100 / 10, speaker="rare" if i < 10 else "usual") for i in range(100)]

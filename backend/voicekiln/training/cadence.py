@@ -10,6 +10,7 @@ from voicekiln.training.schedules import Budget
 VALIDATIONS = 10
 SAVES = 5
 MOST_UNSAVED_S = 270  # with the step under way and the save itself, under the 5 minutes that we promise
+FIRST_SAVE_S = 20  # of a budget in minutes, so that there is soon a version to listen to
 ASSUMED_WRITE_BYTES_PER_S = 300e6
 
 
@@ -20,15 +21,17 @@ class Due:
     save: bool
 
 
-def due(settings: TrainingSettings, step: int, before: float, now: float, unsaved_s: float) -> Due:
-    """After a step that took the budget's used fraction from `before` to `now`."""
+def due(settings: TrainingSettings, step: int, before: float, now: float, seconds: float, saved_at: float) -> Due:
+    """After a step that took the budget's used fraction from `before` to `now`. Times are from the stage's start."""
 
     def every(steps: int | None, parts: int) -> bool:
         if steps is not None:
             return steps > 0 and step % steps == 0
         return math.floor(now * parts + 1e-9) > math.floor(before * parts + 1e-9)
 
-    save = every(settings.save_every, SAVES) or (settings.save_every is None and unsaved_s >= MOST_UNSAVED_S)
+    first = not saved_at and settings.minutes is not None and now < 1 / VALIDATIONS
+    overdue = seconds - saved_at >= (FIRST_SAVE_S if first else MOST_UNSAVED_S)
+    save = every(settings.save_every, SAVES) or (settings.save_every is None and overdue)
     sample = save if settings.sample_every is None else every(settings.sample_every, SAVES)
     return Due(every(settings.validate_every, VALIDATIONS), sample, save)
 

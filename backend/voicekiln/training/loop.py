@@ -124,7 +124,7 @@ class Loop:
         self._update()
         state.seconds = self._elapsed()
         step_info = self._step_info
-        planned = due(self.settings, state.step, before, step_info.fraction, state.seconds - self._saved_at)
+        planned = due(self.settings, state.step, before, step_info.fraction, state.seconds, self._saved_at)
         asked = self._read_requests()
         state.done = step_info.fraction >= 1
         stopping = self.progress.stop_requested()

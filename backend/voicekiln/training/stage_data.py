@@ -10,7 +10,7 @@ from voicekiln import wording
 from voicekiln.contract.recipe import Context, Recipe, Weights
 from voicekiln.contract.task import Task
 from voicekiln.dataset.clips import Clip
-from voicekiln.errors import InputError
+from voicekiln.errors import ClipsError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.tokenizers.cache import Example, tokenize
 from voicekiln.training.stage import Stage
@@ -36,7 +36,7 @@ class TokenizedSplits:
             clip, reason = tokens.skipped[0]
             first = f'The first is "{(clip.text or Path(clip.audio).name)[:60]}": {reason}'
             if not training:
-                raise InputError(f"{recipe.title} can train on none of the clips. {first}")
+                raise ClipsError(f"{recipe.title} can train on none of the clips. {first}")
             skipped = wording.count(len(tokens.skipped), "clip")
             progress.note(
                 f"{skipped} of {len(clips)} cannot be used; the Tokenize tab lists them. {first}", warning=True

@@ -16,7 +16,8 @@ from voicekiln.devices import (
     device_names,
     fit_threads_to_container,
 )
-from voicekiln.exporting.export import finish_run
+from voicekiln.errors import Stopped
+from voicekiln.exporting.export import export_stopped_run, finish_run
 from voicekiln.files import remove_partials
 from voicekiln.jobs.liveness import taking_turn
 from voicekiln.memory import release_memory
@@ -41,14 +42,39 @@ def train_run(project: Project, progress: Progress, run_id: str) -> dict[str, An
     if not run.finished:
         settings = run.settings
         with holding_device(settings, progress) as device:
-            if not run.trained:
-                with distributed.process_group(settings.processes, even_alone=bool(settings.zero_stage)):
-                    _train_stages(run, progress, device)
+            stopped = not _train_and_finish(run, progress, device)
+            if stopped and get_recipe(run.recipe).exports_on_stop:
                 release_memory()
-            finish_run(get_run(project, run_id), progress, device)
+                export_stopped_run(get_run(project, run_id), _Unstoppable(progress), device)
+        if stopped:
+            raise Stopped
         progress.show("Making the checkpoints smaller")
         compact(get_run(project, run_id))
     return {"run": run_id}
+
+
+def _train_and_finish(run: Run, progress: Progress, device: str) -> bool:
+    """False if it was stopped. That is returned, since the exception's traceback would keep the model in memory."""
+    try:
+        if not run.trained:
+            with distributed.process_group(run.settings.processes, even_alone=bool(run.settings.zero_stage)):
+                _train_stages(run, progress, device)
+            release_memory()
+        finish_run(get_run(run.project, run.id), progress, device)
+    except Stopped:
+        return False
+    return True
+
+
+class _Unstoppable(Progress):
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def show(self, activity: str, done: float = 0, total: float = 0) -> None:
+        self._progress.show(activity, done, total)
+
+    def note(self, text: str, *, warning: bool = False) -> None:
+        self._progress.note(text, warning=warning)
 
 
 @contextmanager

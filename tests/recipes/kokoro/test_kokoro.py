@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from tests.recipes.kokoro.tiny import make_base
-from tests.support.training import NoteCollector, last_weights, new_run, stop_after, train_here
+from tests.support.training import NoteCollector, go_on, last_weights, new_run, stop_after, train_here
+from voicekiln.audio.distance import mel_distance_db, normalize_for_scoring
 from voicekiln.audio.room import NO_ECHO_DB, Room
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.contract.registry import get_recipe
@@ -16,16 +17,20 @@ from voicekiln.dataset.checks import acoustics
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
 from voicekiln.recipes.finetune import post_filter_fit
+from voicekiln.recipes.kokoro import compact
 from voicekiln.recipes.kokoro.base import Base
-from voicekiln.recipes.kokoro.graph import GRAPH_GAIN
+from voicekiln.recipes.kokoro.graph import GRAPH_GAIN, RATE
 from voicekiln.recipes.kokoro.loading import load_network
 from voicekiln.recipes.kokoro.phonemes import LANGUAGES, Phonemizer
 from voicekiln.recipes.kokoro.snake import norm_snake
 from voicekiln.recipes.kokoro.styles import neutral_voice
+from voicekiln.recipes.kokoro.voice import KokoroVoice
 from voicekiln.runs.checkpoints import weights_of
 from voicekiln.runs.contexts import context_of
+from voicekiln.runs.exports import get_export
 from voicekiln.runs.history import curve
 from voicekiln.runs.plan import Request, plan_run
+from voicekiln.speaking.voices import voice_in_use
 from voicekiln.tokenizers.cache import Unusable
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import TokenizedSplits
@@ -47,6 +52,7 @@ def test_the_export_speaks_as_the_trained_network_does(stocked_project, tiny_set
     run = train_here(stocked_project, "kokoro", tiny_settings("kokoro") | QUICK | {"result": result})
     context, paths = context_of(run), exported(run)
     assert (paths[0].suffix, paths[1].name) == (".onnx", "voices.bin")
+    assert paths[0].with_stem(paths[0].stem + "-compact") in paths
     engine = Engine(TokenizedSplits.tokenized(RECIPE, context, run.snapshot()).stage("main", {}), SILENT)
     engine.load_weights(weights_of(run, "last")["main"])
     ids = engine.stage.validation[0].tokens()["ids"]
@@ -99,6 +105,31 @@ def test_a_stopped_run_has_its_post_filter_and_a_run_without_one_can_be_built_on
     settings = tiny_settings("kokoro") | QUICK | {"start_from": parent.id, "post_filter": True}
     child = stop_after(new_run(stocked_project, "kokoro", settings), 1, monkeypatch)
     assert "main/fitted.post_filter" in last_weights(child) and curve(child, "main", "train/features")[1][0] > 0
+
+
+def test_stop_leaves_an_export_which_the_finished_run_replaces(stocked_project, tiny_settings, monkeypatch):
+    stopped = stop_after(new_run(stocked_project, "kokoro", tiny_settings("kokoro") | QUICK), 1, monkeypatch)
+    assert not stopped.finished and voice_in_use(stocked_project).name == "run-001/export"
+    assert RECIPE.load_export(context_of(stopped), exported(stopped)).synthesize(IDS).any()
+    assert get_export(stopped).voice == "run-001/main/step-1"
+    go_on(stopped, NoteCollector())
+    assert voice_in_use(stocked_project).source == "run-001/main/step-3"
+
+
+@pytest.mark.parametrize("in_16_bits", ["", "no node"])
+def test_the_compact_copy_is_smaller_and_speaks_alike(tiny_settings, monkeypatch, in_16_bits):
+    monkeypatch.setattr(compact, "SMALLEST", 64)
+    base = Base(tiny_settings("kokoro")["base"])
+    full = base.model.read_bytes()
+    copy = compact.compacted(full, in_16_bits)
+    onnx.checker.check_model(onnx.load_from_string(copy))
+    sizes = [sum(each.ByteSize() for each in onnx.load_from_string(model).graph.initializer) for model in (full, copy)]
+    assert sizes[1] < (0.5 if in_16_bits else 0.7) * sizes[0]
+    wanted, heard = (
+        KokoroVoice(model, neutral_voice("neutral_male"), base.vocabulary, "en").synthesize(IDS)
+        for model in (full, copy)
+    )
+    assert mel_distance_db(*(normalize_for_scoring(each, RATE) for each in (heard, wanted))) < 2
 
 
 def test_validation_is_of_the_weights_that_are_exported(stocked_project, tiny_settings):

@@ -55,8 +55,10 @@ def test_it_learns_and_stock_kokoro_onnx_speaks_the_result(project, result, voic
     assert filtered == (result == "tuned model")
     assert not filtered or last_weights(run)["main/fitted.post_filter"].any()
     model = exported if result == "tuned model" else Base(REPOSITORY).model
-    spoken = normalize_for_scoring(*Kokoro(str(model), str(exported.with_name(voices))).create(TEXT, "ax_ada"))
-    scorer = WerScorer("en", SILENT, "cpu")
-    assert jiwer.wer(" ".join(scorer.words_of(TEXT)), " ".join(scorer.words_of(scorer.hear([spoken])[0]))) < 0.25
+    compact, scorer = exported.with_stem(exported.stem + "-compact"), WerScorer("en", SILENT, "cpu")
+    assert compact.stat().st_size <= 120e6
+    for file in (model, compact):
+        spoken = normalize_for_scoring(*Kokoro(str(file), str(exported.with_name(voices))).create(TEXT, "ax_ada"))
+        assert jiwer.wer(" ".join(scorer.words_of(TEXT)), " ".join(scorer.words_of(scorer.hear([spoken])[0]))) < 0.25
     seconds, peak, _ = speak_in_sherpa(exported.parent, TEXT)
     assert 2 < seconds < 6 and peak > 0.1

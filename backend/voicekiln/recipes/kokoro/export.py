@@ -15,6 +15,7 @@ from voicekiln.progress import Progress
 from voicekiln.recipes import sherpa
 from voicekiln.recipes.finetune.post_filter import PostFilter
 from voicekiln.recipes.kokoro.base import TOKENIZER, Base
+from voicekiln.recipes.kokoro.compact import compacted
 from voicekiln.recipes.kokoro.graph import FIRST_UPSAMPLER, GRAPH_GAIN, HOP, RATE, Graph
 from voicekiln.recipes.kokoro.phonemes import language_of
 from voicekiln.recipes.kokoro.styles import SHAPE
@@ -22,6 +23,7 @@ from voicekiln.recipes.kokoro.styles import SHAPE
 EMA_PREFIX = "ema."  # of the tensors in a checkpoint that are exported
 POST_FILTER = "post_filter"
 VOICES = "voices.bin"
+COMPACT_SUFFIX = "-compact.onnx"
 
 
 def tuned(base: Base, voice: np.ndarray, weights: Path | None) -> tuple[Path | bytes, np.ndarray]:
@@ -58,9 +60,11 @@ def write_export(
     paths = [folder / ("kokoro-v1.0.onnx" if isinstance(model, Path) else f"kokoro-{plain}.onnx"), folder / VOICES]
     metadata = {"sample_rate": RATE, "n_speakers": 1, "style_dim": "510,1,256", "has_espeak": 1, "version": 1}
     metadata |= {"voice": espeak_voice, "speaker_names": voice_name}
-    with paths[0].open("wb") as file:
-        file.write(model.read_bytes() if isinstance(model, Path) else model)
-        file.write(sherpa.metadata_bytes({key: str(value) for key, value in metadata.items()}))
+    full, compact = model.read_bytes() if isinstance(model, Path) else model, paths[0].stem + COMPACT_SUFFIX
+    for path, graph in ((paths[0], full), (folder / compact, compacted(full))):
+        with path.open("wb") as file:
+            file.write(graph)
+            file.write(sherpa.metadata_bytes({key: str(value) for key, value in metadata.items()}))
     _write_npz(paths[1], voice_name, rows)
     rows.tofile(raw := folder / f"{voice_name}.bin")
     paths += [raw, Path(shutil.copyfile(base.tokenizer_file, folder / TOKENIZER))]
@@ -70,7 +74,7 @@ def write_export(
         _write_npz(folder / f"{voice_name}.npz", voice_name, rows)
         torch.save(torch.from_numpy(rows), folder / f"{voice_name}.pt")
         paths += [folder / f"{voice_name}.npz", folder / f"{voice_name}.pt"]
-    return paths + sherpa.write_text_files(folder, base.vocabulary, espeak_voice, progress)
+    return [*paths, folder / compact, *sherpa.write_text_files(folder, base.vocabulary, espeak_voice, progress)]
 
 
 def read_first_voice(path: Path) -> np.ndarray:

@@ -32,6 +32,8 @@ soundfile.write("hello.wav", *kokoro.create("Hello, this is my voice.", kokoro.g
 kokoro-onnx takes the `.npz` in place of its voices, kokoro-js the voice's `.bin`, and Kokoro-FastAPI the `.pt`.
 Without a `.pt` it is a tuned model, and the voice sounds right only with `{file}`.
 
+**Where space is short.** The `-compact.onnx` file is the same model at a third of the size. Use it in the same way.
+
 **sherpa-onnx.** Give it the model, the voice's own `.bin` (not `voices.bin`) and the text files here.
 """
 START_VOICE, BASE_RECORD = "start_voice.bin", "base.json"
@@ -47,6 +49,7 @@ class KokoroRecipe(Recipe[KokoroSettings]):
     models = (f"{REPOSITORY}/{MODEL}", FEATURE_MODEL)
     uses_espeak = True
     speakers = "one"
+    exports_on_stop = True
     presets = PRESETS
     usage = USAGE
 
