@@ -67,15 +67,17 @@ def fit_post_filter(
     residual = convolve1d(real - heard, [0.25, 0.5, 0.25], axis=0).clip(-MOST_GAIN, MOST_GAIN)
     regressed = with_part(neutral, residual, REGRESSION_RIDGE)
     plain = _mismatch(frames[1][1], frames[1][2], bands)
-    kept, mismatch = neutral, plain
+    kept, least, paired = neutral, plain.frechet, np.inf
     for part, tried in (("covariance map", with_covariance(neutral)), ("regression", with_covariance(regressed))):
         _, ours, theirs = _speech_frames(neutral, tried, held_out)
         found = _mismatch(ours, theirs, bands)
-        helps = found.frechet < plain.frechet and found.flux <= ROUGHER_BY * max(plain.flux, 1)
-        helps &= part != "regression" or found.paired < mismatch.paired
-        log.info("The post-filter's %s is %s: from %s to %s", part, "kept" if helps else "left out", mismatch, found)
+        # Frame by frame, smeared speech is always near, so the regression is compared with the map alone.
+        helps = found.frechet < least and found.paired < paired and found.flux <= ROUGHER_BY * max(plain.flux, 1)
+        verdict = "kept" if helps else "left out"
+        log.info("The post-filter's %s is %s: Fréchet distance %.1f to %.1f", part, verdict, least, found.frechet)
+        paired = found.paired
         if helps:
-            kept, mismatch = tried, found
+            kept, least = tried, found.frechet
     return kept
 
 
