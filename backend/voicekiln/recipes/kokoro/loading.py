@@ -28,8 +28,12 @@ _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 def load_network(base: Base) -> Network:
     graph = Graph(base.model)
     network = read_network(graph)
-    ids = Phonemizer(base.vocabulary, "en").ids("həlˈoʊ.")
-    check_parity(network, graph, ids, style_for(neutral_voice(NEUTRAL[0]), len(ids)))
+    checked = cache_folder() / "kokoro" / f"{fingerprint('parity', base.digest)}.checked"
+    if not checked.exists():  # once for each base, as it takes seconds
+        ids = Phonemizer(base.vocabulary, "en").ids("həlˈoʊ.")
+        check_parity(network, graph, ids, style_for(neutral_voice(NEUTRAL[0]), len(ids)))
+        with replacing(checked) as partial:
+            partial.touch()
     return network
 
 
