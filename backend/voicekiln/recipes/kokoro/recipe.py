@@ -42,7 +42,8 @@ START_VOICE, BASE_RECORD = "start_voice.bin", "base.json"
 class KokoroRecipe(Recipe[KokoroSettings]):
     name = "kokoro"
     title = "Kokoro"
-    use = "Narration, and the best sound"
+    priority = 2
+    memory_gb = 6  # a run takes up to 4, and the system and a browser need theirs
     purpose = "The most natural voice and the closest likeness. Larger and slower, in six languages."
     needs = "A few minutes of transcribed English, French, Hindi, Italian, Portuguese or Spanish, and any laptop."
     settings = KokoroSettings
@@ -59,6 +60,9 @@ class KokoroRecipe(Recipe[KokoroSettings]):
         except InputError as error:
             return str(error)
         return None
+
+    def suits(self, language: str) -> bool:
+        return super().suits(language) and language != "pt_PT"  # it has only Brazil's sounds
 
     def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:
         stock = [] if self.refuses(language) else stock_voices(language)
