@@ -7,13 +7,13 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
 from voicekiln.audio.room import Room
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
 from voicekiln.dataset.checks.acoustics import STRONG_ECHO_FROM_DB
 from voicekiln.dataset.clip_audio import typical
+from voicekiln.recipes.finetune.crops import crop_frames, crop_starts, padded_batch, usable_top_hz, window_starts
 from voicekiln.recipes.finetune.ema import restart_from_ema, update_ema
 from voicekiln.recipes.finetune.post_filter import PostFilter
 from voicekiln.recipes.finetune.post_filter_fit import Resynthesis, fit_post_filter
@@ -35,7 +35,6 @@ LOSS_WEIGHTS = {"mel": 1.0, "peaks": 6.0, "texture": 2.0, "contrast": 5.0, "tone
 LOSS_WEIGHTS |= {"duration": 1.0, "pace": 0.3, "pitch": 1.0, "melody": 4.0, "energy": 0.05, "features": 3.0}
 WINDOW_FRAMES = 150  # of duration: of a longer clip, a step sees about a sentence's worth
 ENERGY_MARGIN = 1.5  # over the base's curve, whose dips are taken where noise or echo fills the recording's
-USABLE_BAND = 0.96  # of the bandwidth, short of a resampler's slope
 # Of speech that the post-filter is fitted on. More is better, but only the last checkpoint gets more than the least.
 FILTER_SECONDS, FILTER_SECONDS_PER_STEP, FILTER_CHECK_S = (25, 120), 0.6, 8
 _BY_ID, _BY_FRAME = ("durations", "bert", "text"), ("pitch", "voiced", "silent", "energy")
@@ -91,8 +90,7 @@ class KokoroTask(Task):
             restart_from_ema(live, ema, share=share)
 
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
-        rows = [self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)]
-        return {name: pad_sequence([row[name] for row in rows], batch_first=True) for name in rows[0]}
+        return padded_batch([self._row(example, rng) for example, rng in zip(examples, rngs, strict=True)])
 
     def loss_denominator(self, batch: Batch) -> float:
         return len(batch["sizes"])
@@ -154,24 +152,21 @@ class KokoroTask(Task):
         style = style_for(self.voice, num_ids)
         return style + self.style if "style" in self._parts else style
 
-    def _row(self, example: Example, rng: np.random.Generator) -> Batch:
+    def _row(self, example: Example, rng: np.random.Generator) -> Tokens:
         tokens, crops, length = example.tokens(), self.settings.crops, self.settings.crop_frames
         edges = np.concatenate([[0], tokens["durations"].cumsum()])
         first, last = 0, len(edges) - 1
-        if (spare := edges[-1] - WINDOW_FRAMES) > WINDOW_FRAMES // 3:
-            # Drawn beyond both ends, or a long clip's first and last words would hardly be seen.
-            start = np.clip(rng.integers(-WINDOW_FRAMES // 2, spare + WINDOW_FRAMES // 2), 0, spare)
+        if edges[-1] - WINDOW_FRAMES > WINDOW_FRAMES // 3:
+            start = window_starts(edges[-1], WINDOW_FRAMES, rng)[0]
             first, last = np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, start + WINDOW_FRAMES)
         total = 2 * (edges[last] - edges[first])
         # One crop from each part of the window, so that the instance norms see about what they would of all of it.
-        starts = (np.arange(crops) + rng.random(crops)) * total / crops - length / 2
-        frames = (starts.clip(0, max(0, total - length)).astype(int)[:, None] + np.arange(length)).ravel()
+        frames = crop_frames(crop_starts(total, length, crops, rng), length, total).ravel()
         arrays = self._window(tokens, first, last, rng)
-        frames = frames.clip(max=total - 1)
         arrays |= {name: arrays[name][frames].reshape(crops, -1) for name in ("audio", "noise")}
         arrays |= {"sizes": np.array([last - first, total]), "frames": frames, "top_hz": _top_hz(tokens)}
         arrays["response"] = early_response(RATE, self._echo_db, rng)
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+        return arrays
 
     def _window(self, tokens: Tokens, first: int, last: int, rng: np.random.Generator) -> Tokens:
         """Of these ids. The recording and a likeness of its background are (frames, `HOP`)."""
@@ -224,4 +219,4 @@ class KokoroTask(Task):
 
 
 def _top_hz(tokens: Tokens) -> np.ndarray:
-    return (tokens["bandwidth_hz"] * USABLE_BAND).clip(3000).round(-2)
+    return usable_top_hz(tokens["bandwidth_hz"]).round(-2)
