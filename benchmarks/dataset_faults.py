@@ -15,13 +15,13 @@ import numpy as np
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.levels import amplify, rms
-from voicekiln.dataset.editor.ljspeech_export import metadata_line
+from voicekiln.dataset.editor.ljspeech import metadata_line
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import inspect, prepare
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
-from voicekiln.workflows.dataset import check
+from voicekiln.workflows.dataset_jobs import check
 
 EACH = 10
 FLAG_FOR = {"swapped": "text", "stranger": "voice", "clipped": "clipping", "noisy": "noise"}

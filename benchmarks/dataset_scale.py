@@ -19,7 +19,7 @@ from voicekiln.audio.decode import read_audio, resample
 from voicekiln.audio.levels import amplify
 from voicekiln.dataset.checks.health import verdict
 from voicekiln.dataset.editor.edits import set_text
-from voicekiln.dataset.editor.ljspeech_export import metadata_line
+from voicekiln.dataset.editor.ljspeech import metadata_line
 from voicekiln.dataset.editor.table import page_of_clips
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import inspect, prepare

@@ -19,8 +19,7 @@ import numpy as np
 from voicekiln.audio.decode import AUDIO_SUFFIXES, read_audio
 from voicekiln.audio.distance import normalize_for_scoring, si_sdr_db
 from voicekiln.audio.types import Audio
-from voicekiln.contract.model_kinds import CLEANS
-from voicekiln.contract.recipe import SynthesisOptions
+from voicekiln.contract.recipe import CLEANS, SynthesisOptions
 from voicekiln.progress import SILENT
 from voicekiln.project.project import Project
 from voicekiln.recipes.enhancer.noises import looped_crop, mix_at_snr

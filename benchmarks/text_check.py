@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from voicekiln.dataset.checks.gate import check_clips
-from voicekiln.dataset.checks.text_fit import is_shifted, measure_fits, text_findings
+from voicekiln.dataset.checks.text_check import is_shifted, measure_fits, text_findings
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.import_options import ImportChoices

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from voicekiln import doctor
-from voicekiln.contract.model_kinds import CLEANS, RESPEAKS
+from voicekiln.contract.recipe import CLEANS, RESPEAKS
 from voicekiln.dataset.ingest.prepare import inspect as inspect_source
 from voicekiln.errors import InputError
 from voicekiln.jobs.queue import job_notes
@@ -34,11 +34,11 @@ from voicekiln.speaking.synthesize import convert_to_file, say_to_file
 from voicekiln.speaking.voices import voice_in_use
 from voicekiln.training.launcher import launched_rank
 from voicekiln.workflows import runs
-from voicekiln.workflows.delete import delete_project
+from voicekiln.workflows.deletion import delete_project
 from voicekiln.workflows.pack import pack as pack_project
-from voicekiln.workflows.reports import JobFailed as JobFailed
-from voicekiln.workflows.reports import empty_report, job_end, project_report, raise_unless_finished, run_report
 from voicekiln.workflows.spec import Spec, checked_spec, read_spec
+from voicekiln.workflows.status import JobFailed as JobFailed
+from voicekiln.workflows.status import empty_report, job_end, project_report, raise_unless_finished, run_report
 
 if TYPE_CHECKING:
     from voicekiln.serving.server import SpeechServer

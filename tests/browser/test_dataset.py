@@ -16,7 +16,7 @@ from voicekiln.dataset.editor.prompts import first_prompts, unread_prompts
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import add_job, get_job, lock_name, update_job
 from voicekiln.library.projects import Library
-from voicekiln.workflows.adding import jobs_at_work
+from voicekiln.workflows.dataset_jobs import jobs_at_work
 
 MARKUP = "<img src=x onerror=alert(1)> ${x} {{y}}"
 

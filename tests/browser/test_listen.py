@@ -17,7 +17,7 @@ from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.in_use import keep_version
 from voicekiln.runs.records import get_run, list_runs
 from voicekiln.scoring.blind import QUESTIONS, ROUNDS, start_test
-from voicekiln.scoring.records import scorecards
+from voicekiln.scoring.measures import scorecards
 from voicekiln.speaking.client import SPEECH_FOLDER
 from voicekiln.speaking.pronunciations import saved_pronunciations
 from voicekiln.speaking.voices import find_voice

@@ -42,7 +42,7 @@ from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.history import add_metrics
 from voicekiln.runs.plan import Request, plan_run
 from voicekiln.runs.records import get_run, list_runs
-from voicekiln.workflows.adding import set_language
+from voicekiln.workflows.dataset_jobs import set_language
 from voicekiln.workflows.runs import jobs_without_run
 from voicekiln.workflows.spec import read_spec
 from voicekiln_ui.recipe_form.drafts import draft

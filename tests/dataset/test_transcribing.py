@@ -12,8 +12,8 @@ from voicekiln.dataset.transcripts import transcribe
 from voicekiln.dataset.transcripts.whisper import CUT_SHORT, Heard, Transcriber
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT
-from voicekiln.workflows import adding, runs
-from voicekiln.workflows.dataset import add_recordings
+from voicekiln.workflows import dataset_jobs, runs
+from voicekiln.workflows.dataset_jobs import add_recordings
 from voicekiln.workflows.spec import checked_spec
 
 
@@ -218,8 +218,8 @@ def test_a_new_language_takes_its_own_whisper_unless_one_was_chosen(
 ):
     bring(project, write(tmp_path / "data", {"a.wav": 0}), transcribe=True, whisper=whisper)
     started = []
-    monkeypatch.setattr(adding, "submit", lambda _, kind, **arguments: started.append(arguments))
-    adding.set_language(project, "es")
+    monkeypatch.setattr(dataset_jobs, "submit", lambda _, kind, **arguments: started.append(arguments))
+    dataset_jobs.set_language(project, "es")
     assert started == [{"size": again, "language": "es"}]
 
 
@@ -244,6 +244,6 @@ def test_project_json_needs_no_language_but_its_own_wins(
 def test_choosing_the_guessed_language_makes_it_the_users(tmp_path, project, ears):
     ears.language = "de"
     project.set_value(GUESSED, True)
-    adding.set_language(project, "en")
+    dataset_jobs.set_language(project, "en")
     add_recordings(project, SILENT, str(write(tmp_path / "data", {"a.wav": 0})))
     assert (project.language, other_language(project)) == ("en", "de")

@@ -39,7 +39,7 @@ def said(monkeypatch):
 
     monkeypatch.setattr("voicekiln.narration.requests.submit", submit)
     monkeypatch.setattr("voicekiln.narration.job.release_memory", lambda: None)
-    monkeypatch.setattr("voicekiln.jobs.reporting.JobProgress.stop_on_signals", lambda self: None)
+    monkeypatch.setattr("voicekiln.jobs.worker.JobProgress.stop_on_signals", lambda self: None)
     monkeypatch.setattr(HummingVoice, "speak", recorded)
     return said
 

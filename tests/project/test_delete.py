@@ -8,7 +8,7 @@ from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import add_job, lock_name
 from voicekiln.project.project import DATABASE
 from voicekiln.workflows.deletion import delete_project
-from voicekiln_ui import serving
+from voicekiln_ui import server
 from voicekiln_ui.access import offer
 
 
@@ -20,7 +20,7 @@ def written(path, content):
 
 def test_nothing_of_the_voice_stays_in_the_cache_of_the_page(library, project, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(os.environ))
-    cache, other = serving._prepare_environment(library, "127.0.0.1"), library.create("bob")
+    cache, other = server._prepare_environment(library, "127.0.0.1"), library.create("bob")
     offer(project, written(project.path("exports/run-001.zip"), b"ada's voice"))
     offer(project, written(project.path("exports/run-001.zip.old"), b"ada's sample"))
     shutil.copy(project.path("exports/run-001.zip"), written(cache / "copied" / "ada.zip", b""))

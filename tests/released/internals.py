@@ -12,7 +12,7 @@ from voicekiln.runs.records import get_run
 from voicekiln.runs.storage import protected
 from voicekiln.scoring.advice import advice_of
 from voicekiln.scoring.blind import blind_tests
-from voicekiln.scoring.records import scorecards
+from voicekiln.scoring.measures import scorecards
 from voicekiln.workflows.spec import Source, Spec
 from voicekiln_ui.cli import build_parser
 

@@ -21,7 +21,7 @@ from voicekiln.speaking.conversation import phrase_sound, phrase_warning, typed_
 from voicekiln.speaking.in_use import use_voice
 from voicekiln.speaking.phrases import add_phrase, change_phrase, list_phrases
 from voicekiln.speaking.voices import voice_in_use
-from voicekiln.workflows.erase import erase_deleted
+from voicekiln.workflows.deletion import erase_deleted
 from voicekiln.workflows.phrases import delete_phrase
 
 

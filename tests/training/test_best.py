@@ -4,11 +4,10 @@ from tests.support.training import new_run
 from voicekiln.contract.settings import overridden
 from voicekiln.exporting.export import export_voice, finish_run
 from voicekiln.progress import SILENT
-from voicekiln.runs.best import checkpoint_to_export
 from voicekiln.runs.checkpoints import find_checkpoint, pick
 from voicekiln.runs.contexts import context_of
-from voicekiln.runs.exports import get_export
-from voicekiln.runs.references import CheckpointRef
+from voicekiln.runs.exports import checkpoint_to_export, get_export
+from voicekiln.runs.records import CheckpointRef
 from voicekiln.speaking.voices import find_voice
 
 

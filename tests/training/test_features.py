@@ -16,11 +16,10 @@ from voicekiln.jobs.liveness import named_lock
 from voicekiln.jobs.queue import add_job, lock_name
 from voicekiln.progress import SILENT
 from voicekiln.runs.checkpoints import OPTIMIZER, pick
-from voicekiln.runs.history import ask, curve, metric_names, samples
-from voicekiln.runs.overfitting import turning_step
+from voicekiln.runs.history import ask, curve, metric_names, samples, turning_step
 from voicekiln.runs.records import list_runs
 from voicekiln.workflows.estimate import estimate_run
-from voicekiln.workflows.reports import run_report
+from voicekiln.workflows.status import run_report
 
 RARELY = {"save_every": 1000, "validate_every": 1000}
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 from tests.support.training import eventually
 from voicekiln.errors import InputError
-from voicekiln_ui import cli, serving
+from voicekiln_ui import cli, server
 from voicekiln_ui.desktop import window
 from voicekiln_ui.desktop.instance import Instance
 from voicekiln_ui.desktop.shortcut import add_shortcut
@@ -95,17 +95,17 @@ def test_only_a_plain_launch_opens_a_window(library, desktop, options, opens):
 
     with (
         mock.patch.dict(os.environ),
-        mock.patch.multiple(serving, build_page=quitting_at_once, _launch=lambda *_: URL, _share=lambda *_: ""),
-        mock.patch.multiple(serving, signal=mock.DEFAULT, _keep_log=mock.DEFAULT),
+        mock.patch.multiple(server, build_page=quitting_at_once, _launch=lambda *_: URL, _share=lambda *_: ""),
+        mock.patch.multiple(server, signal=mock.DEFAULT, _keep_log=mock.DEFAULT),
         mock.patch("threading.Thread") as thread,
     ):
-        assert serving.serve(library, **options) == 0
+        assert server.serve(library, **options) == 0
     assert thread.call_args_list == [mock.call(target=window.open_window, args=[URL], daemon=True)] * opens
 
 
 def test_a_second_launch_waits_for_the_first_and_opens_its_page(desktop, tmp_path):
     projects = ["--projects", str(tmp_path / "projects")]
-    with mock.patch.object(serving, "serve") as serve, mock.patch("gc.set_threshold"), ThreadPoolExecutor() as pool:
+    with mock.patch.object(server, "serve") as serve, mock.patch("gc.set_threshold"), ThreadPoolExecutor() as pool:
         with Instance(tmp_path / "projects").serving() as publish:
             second = pool.submit(cli.main, projects)
             own_servers = [["--no-browser"], ["--port", "7999"], ["--share"], ["--projects", str(tmp_path / "other")]]

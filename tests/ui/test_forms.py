@@ -11,7 +11,7 @@ from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.runs.records import list_runs
 from voicekiln.runs.storage import delete_run
 from voicekiln.validation import checked
-from voicekiln.workflows.adding import set_language
+from voicekiln.workflows.dataset_jobs import set_language
 from voicekiln_ui.access import Access
 from voicekiln_ui.forms import Form, fields_of
 from voicekiln_ui.recipe_form import choices, drafts

@@ -11,7 +11,7 @@ import pytest
 from gradio import networking
 
 from voicekiln.library.projects import Library
-from voicekiln_ui import serving
+from voicekiln_ui import server
 from voicekiln_ui.access import Access
 from voicekiln_ui.page import STATIC, build_page, slow_idle_queue
 
@@ -28,7 +28,7 @@ def own_page_check():
 def page(tmp_path_factory, own_page_check):
     built, routes = build_page(Library(tmp_path_factory.mktemp("projects")), Access(), lambda: None)
     with closing(built):
-        serving._launch(built, routes, "127.0.0.1", None, None)
+        server._launch(built, routes, "127.0.0.1", None, None)
         yield built
 
 
@@ -69,6 +69,6 @@ def test_launching_skips_gradios_impatient_check_of_its_own_page(page, own_page_
 
 def test_the_share_link_is_asked_for_as_gradio_expects(page):
     with mock.patch.object(networking, "setup_tunnel", autospec=True, return_value="http://ada.example") as tunnel:
-        assert serving._share(page, page.local_url).endswith("is https://ada.example")
+        assert server._share(page, page.local_url).endswith("is https://ada.example")
     asked = inspect.signature(networking.setup_tunnel).bind(*tunnel.call_args.args).arguments
     assert (asked["local_host"], asked["local_port"]) == ("127.0.0.1", httpx.URL(page.local_url).port)

@@ -8,7 +8,7 @@ import pytest
 from tests.support.jobs import at_work
 from voicekiln.errors import Stopped
 from voicekiln.jobs.queue import add_job, get_job, log_path, update_job
-from voicekiln.jobs.reporting import JobProgress
+from voicekiln.jobs.worker import JobProgress
 from voicekiln_ui.access import Access
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.header import Frame
@@ -32,7 +32,7 @@ def test_a_waiting_job_does_not_hide_the_one_at_work(project):
 
 def test_counted_work_says_how_long_it_has_left(project, monkeypatch):
     def left(at_s, activity, done):
-        monkeypatch.setattr("voicekiln.jobs.reporting.time", SimpleNamespace(monotonic=lambda: at_s))
+        monkeypatch.setattr("voicekiln.jobs.worker.time", SimpleNamespace(monotonic=lambda: at_s))
         progress.show(activity, done, 20)
         return re.findall("about (.*) left", IMPORTS.html(project))
 

@@ -174,7 +174,7 @@ def _open_page(options: argparse.Namespace) -> None:
     with instance.serving() if local else nullcontext(lambda _: None) as publish:
         gc.set_threshold(100_000)  # at the usual 700, collecting takes a tenth of the time that Gradio needs to load
         from voicekiln.library.projects import Library
-        from voicekiln_ui.serving import serve
+        from voicekiln_ui.server import serve
 
         serve(
             Library(projects),
@@ -209,7 +209,7 @@ def _check_combination(options: argparse.Namespace, action: str | None) -> None:
 def _unexpected(error: Exception) -> Outcome:
     import traceback
 
-    from voicekiln.jobs.disk import DISK_FULL, is_disk_full
+    from voicekiln.errors import DISK_FULL, is_disk_full
 
     if is_disk_full(error):
         return Outcome(INPUT_AT_FAULT, {"status": "failed"}, error=DISK_FULL)

@@ -11,7 +11,7 @@ from starlette.routing import Route
 
 from voicekiln import doctor
 from voicekiln.jobs.queue import request_stop
-from voicekiln.workflows.activity import activities
+from voicekiln.workflows.status import activities
 from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.desktop.shortcut import add_shortcut

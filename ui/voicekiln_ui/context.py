@@ -16,8 +16,7 @@ from urllib.parse import quote
 import gradio as gr
 from starlette.routing import Route
 
-from voicekiln.errors import InputError, Stopped
-from voicekiln.jobs.disk import DISK_FULL, is_disk_full
+from voicekiln.errors import DISK_FULL, InputError, Stopped, is_disk_full
 from voicekiln.library.projects import Library
 from voicekiln.locations import cache_folder
 from voicekiln.project.project import Project

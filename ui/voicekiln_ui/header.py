@@ -8,15 +8,14 @@ from typing import Any
 
 import gradio as gr
 
-from voicekiln.contract.model_kinds import SPEAKS
+from voicekiln.contract.recipe import SPEAKS
 from voicekiln.errors import InputError
-from voicekiln.jobs.kinds import lane_of
-from voicekiln.jobs.queue import get_job
+from voicekiln.jobs.queue import get_job, lane_of
 from voicekiln.library.projects import Library, open_for_poll
 from voicekiln.project.project import Project
 from voicekiln.runs.in_use import speed_in_use, versions_in_use
 from voicekiln.speaking.voices import label_of
-from voicekiln.workflows.activity import activities, ending_of
+from voicekiln.workflows.status import activities, ending_of
 from voicekiln_ui import STATIC
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.poll import Question

@@ -16,7 +16,7 @@ from voicekiln.doctor import as_text
 from voicekiln.errors import InputError
 from voicekiln.narration.formats import SUFFIXES
 from voicekiln.training.launcher import under_launcher
-from voicekiln.workflows.reports import JobFailed, JobRefused
+from voicekiln.workflows.status import JobFailed, JobRefused
 from voicekiln_ui.terminal import (
     DONE,
     FAILED,

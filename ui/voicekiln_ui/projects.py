@@ -19,7 +19,7 @@ from voicekiln.library.archive import unpack
 from voicekiln.library.projects import Library, check_not_packing, is_packing
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.workflows.delete import delete_project
+from voicekiln.workflows.deletion import delete_project
 from voicekiln.workflows.pack import has_books, zip_blocks
 from voicekiln_ui import layout, markup
 from voicekiln_ui.access import uploaded

@@ -30,7 +30,7 @@ from voicekiln.narration.takes import Take, as_said, check_takes, doubt_about
 from voicekiln.narration.timeline import Timeline, write_subtitles
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.references import CheckpointRef
+from voicekiln.runs.records import CheckpointRef
 from voicekiln.speaking.device import free_device
 from voicekiln.speaking.loaded import LoadedVoices
 from voicekiln.speaking.pronunciations import saved_pronunciations

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from voicekiln.runs.records import Run
-from voicekiln.scoring.measures import Scorecard, verdict
-from voicekiln.scoring.records import INPUT, REAL
+from voicekiln.scoring.measures import INPUT, REAL, Scorecard, verdict
 from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LEAST_GAIN_DB, LESS_CLEAR_BY, ROUGH_BY, is_rough
 
 GOOD, WARNING, ERROR = "good", "warning", "error"

@@ -11,8 +11,7 @@ import numpy as np
 from babel.core import get_global, parse_locale
 
 from voicekiln.audio.types import Audio
-from voicekiln.contract.model_kinds import SPEAKS
-from voicekiln.contract.recipe import SynthesisOptions
+from voicekiln.contract.recipe import SPEAKS, SynthesisOptions
 from voicekiln.errors import InputError, suggestion
 from voicekiln.library.projects import Library
 from voicekiln.progress import Progress

@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 from voicekiln.errors import InputError
-from voicekiln.exporting.zip import check_exported, exported_files
+from voicekiln.exporting.distribution import check_exported, exported_files
 from voicekiln.files import read_json, replacing
 from voicekiln.runs.exports import CARD, get_export
 from voicekiln.speaking.voices import NamedVoice

@@ -3,11 +3,9 @@
 from voicekiln.errors import InputError
 from voicekiln.jobs.liveness import named_lock
 from voicekiln.project.project import Project
-from voicekiln.runs.best import checkpoint_to_export
-from voicekiln.runs.exports import check_export, get_export
+from voicekiln.runs.exports import check_export, checkpoint_to_export, get_export
 from voicekiln.runs.in_use import record_in_use
-from voicekiln.runs.records import get_run
-from voicekiln.runs.references import CheckpointRef
+from voicekiln.runs.records import CheckpointRef, get_run
 from voicekiln.speaking.synthesize import SPEEDS
 from voicekiln.speaking.voices import NamedVoice, find_voice, voice_of_version
 

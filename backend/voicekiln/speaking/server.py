@@ -15,9 +15,8 @@ from typing import Any, TextIO
 from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import write_audio
 from voicekiln.contract.recipe import SynthesisOptions
-from voicekiln.errors import InputError
+from voicekiln.errors import DISK_FULL, InputError, is_disk_full
 from voicekiln.files import write_json
-from voicekiln.jobs.disk import DISK_FULL, is_disk_full
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.speaking.loaded import LoadedVoices

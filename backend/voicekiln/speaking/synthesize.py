@@ -11,8 +11,7 @@ import numpy as np
 from voicekiln.audio.encode import write_audio
 from voicekiln.audio.tempo import change_tempo
 from voicekiln.audio.types import Audio
-from voicekiln.contract.model_kinds import ModelKind
-from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
+from voicekiln.contract.recipe import InferenceModel, ModelKind, SynthesisOptions
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project

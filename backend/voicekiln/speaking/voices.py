@@ -11,21 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from voicekiln.contract.model_kinds import SPEAKS, ModelKind
-from voicekiln.contract.recipe import InferenceModel, Recipe, Weights
+from voicekiln.contract.recipe import SPEAKS, InferenceModel, ModelKind, Recipe, Weights
 from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
-from voicekiln.runs.best import weights_at
 from voicekiln.runs.checkpoints import Checkpoint, by_validation, list_checkpoints
 from voicekiln.runs.contexts import context_of
-from voicekiln.runs.exports import checked_export, get_export
+from voicekiln.runs.exports import checked_export, get_export, weights_at
 from voicekiln.runs.in_use import versions_in_use
-from voicekiln.runs.records import Run, get_run, list_runs, recommended_name
-from voicekiln.runs.references import CheckpointRef
+from voicekiln.runs.records import CheckpointRef, Run, get_run, list_runs, recommended_name
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,11 @@ import torch
 
 from voicekiln.audio.encode import write_audio
 from voicekiln.contract.task import GenerationEval, StepInfo
-from voicekiln.errors import Stopped
+from voicekiln.errors import Stopped, is_disk_full
 from voicekiln.files import fingerprint
-from voicekiln.jobs.disk import is_disk_full
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
-from voicekiln.runs.history import Sample, add_metrics, add_sample
-from voicekiln.runs.overfitting import overfitting_since
+from voicekiln.runs.history import Sample, add_metrics, add_sample, overfitting_since
 from voicekiln.runs.records import Run
 from voicekiln.tokenizers.cache import Example
 from voicekiln.training.clock import worked_seconds

@@ -12,18 +12,16 @@ from voicekiln.dataset.checks.voices import group_voices, keep_voice, voice_grou
 from voicekiln.dataset.clips import has_clips
 from voicekiln.dataset.editor.ljspeech import correct_texts, held_clips
 from voicekiln.dataset.import_options import ImportChoices
-from voicekiln.dataset.ingest.naming import has_recordings, project_name
 from voicekiln.dataset.ingest.prepare import import_sources, nothing_usable, segment_all, surveyed
 from voicekiln.dataset.ingest.segment import by_file
-from voicekiln.dataset.ingest.uploads import offered
+from voicekiln.dataset.ingest.uploads import has_recordings, offered, project_name
 from voicekiln.dataset.languages import GUESSED, identify_language, language_code
 from voicekiln.dataset.transcripts.transcribe import transcribe_clips
 from voicekiln.dataset.transcripts.whisper import default_model
 from voicekiln.errors import InputError, NothingUsable
 from voicekiln.files import size_bytes
-from voicekiln.jobs.kinds import LANES
 from voicekiln.jobs.launch import submit
-from voicekiln.jobs.queue import Job, active_jobs, get_job, latest_job
+from voicekiln.jobs.queue import LANES, Job, active_jobs, get_job, latest_job
 from voicekiln.library.projects import Library, check_language
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project

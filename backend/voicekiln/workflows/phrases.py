@@ -6,7 +6,7 @@ from voicekiln.library.projects import Library
 from voicekiln.project.backup import renew_copies
 from voicekiln.project.project import DATABASE, Project
 from voicekiln.speaking.phrases import forget_phrases, get_phrase
-from voicekiln.workflows.delete import clear_page_cache
+from voicekiln.workflows.deletion import clear_page_cache
 
 
 def delete_phrase(library: Library, project: Project, phrase_id: int | None) -> None:

@@ -13,10 +13,9 @@ from voicekiln.dataset.import_options import CheckChoices
 from voicekiln.dataset.languages import GUESSED, language_name
 from voicekiln.errors import ClipsError, InputError
 from voicekiln.exporting.card import record_permission
-from voicekiln.jobs.kinds import lane_of
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.liveness import named_lock
-from voicekiln.jobs.queue import Job, active_jobs, add_job, get_job, latest_job, log_path, request_stop
+from voicekiln.jobs.queue import Job, active_jobs, add_job, get_job, lane_of, latest_job, log_path, request_stop
 from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
@@ -26,7 +25,7 @@ from voicekiln.speaking.pronunciations import as_lines, save_pronunciations, sav
 from voicekiln.text.respelling import entry_key
 from voicekiln.validation import checked
 from voicekiln.workflows import dataset_jobs
-from voicekiln.workflows.erase import erase_due
+from voicekiln.workflows.deletion import erase_due
 from voicekiln.workflows.spec import Spec
 
 PLANNING_JOBS = ("make", "pipeline")  # they record their run once the clips are ready

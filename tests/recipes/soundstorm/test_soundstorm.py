@@ -13,7 +13,7 @@ from tests.support.training import last_weights, new_run, train_here
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.dataset.clips import included_clips
-from voicekiln.dataset.editor.ljspeech_export import export_dataset
+from voicekiln.dataset.editor.ljspeech import export_dataset
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import prepare
 from voicekiln.errors import InputError

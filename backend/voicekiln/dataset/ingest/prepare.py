@@ -11,19 +11,19 @@ from voicekiln.dataset.checks.flags import refresh_flags
 from voicekiln.dataset.checks.gate import forget_questions
 from voicekiln.dataset.checks.health import verdict
 from voicekiln.dataset.clips import exclusion_text
-from voicekiln.dataset.file_tree import list_tree, printable, require_exists
-from voicekiln.dataset.files import File
+from voicekiln.dataset.files import File, list_tree, printable, require_exists
 from voicekiln.dataset.import_options import ImportChoices
-from voicekiln.dataset.ingest.left_out import record_rejections, stored_rejections
 from voicekiln.dataset.ingest.segment import Span, Take, by_file, segment_file, threaded_map
 from voicekiln.dataset.ingest.store import (
     Imported,
     import_entries,
+    record_rejections,
+    stored_rejections,
     withdraw_all_but,
 )
 from voicekiln.dataset.languages import GUESSED, identify_language
-from voicekiln.dataset.layouts.detect import Survey, survey
 from voicekiln.dataset.layouts.entries import Entry
+from voicekiln.dataset.layouts.survey import Survey, survey
 from voicekiln.dataset.rejections import Kind, Rejection, examples
 from voicekiln.dataset.transcripts.transcribe import hear_a_few, transcribe_clips
 from voicekiln.dataset.transcripts.whisper import model_name

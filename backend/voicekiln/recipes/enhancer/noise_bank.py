@@ -9,8 +9,7 @@ from safetensors.numpy import load_file, save_file
 
 from voicekiln.audio.decode import UnreadableAudio, read_blocks, resample
 from voicekiln.contract.recipe import Context
-from voicekiln.dataset.file_tree import list_tree
-from voicekiln.dataset.files import File
+from voicekiln.dataset.files import File, list_tree
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint, replacing, scratch_folder
 from voicekiln.progress import Progress

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from voicekiln.audio.types import Audio
-from voicekiln.contract.model_kinds import CLEANS
-from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
+from voicekiln.contract.recipe import CLEANS, Context, InferenceModel, Recipe, Weights
 from voicekiln.dataset.checks.flags import NOISY_BELOW_DB
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.enhancer.settings import LEARNING_RATES, EnhancerOptions, EnhancerSettings

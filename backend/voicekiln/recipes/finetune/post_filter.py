@@ -13,7 +13,7 @@ import onnxruntime
 from onnx import compose, numpy_helper, parser
 from scipy.special import expit
 
-from voicekiln.pretrained.onnx_session import cpu_session
+from voicekiln.onnx_session import cpu_session
 
 FFT_SIZE = 1024
 BANDS, LOWEST_HZ, HIGHEST_HZ = 80, 40, 7700

@@ -26,19 +26,18 @@ def compacted(model: bytes, in_16_bits: str = KEPT_IN_16_BITS) -> bytes:
         name, reader = stored.name, readers.get(stored.name)
         if not reader or reader.name.startswith("post_filter/") or math.prod(stored.dims) < SMALLEST:
             continue
-        weights, cast = numpy_helper.to_array(stored), {"to": onnx.TensorProto.FLOAT}
-        axes = _SUMMED_AXES[reader.op_type]
+        weights, axes = numpy_helper.to_array(stored), _SUMMED_AXES[reader.op_type]
         if weights.ndim <= max(axes):  # a bias
             continue
         if re.match(in_16_bits, reader.name):
             stored.CopyFrom(numpy_helper.from_array(weights.astype(np.float16), f"{name}/fp16"))
-            decoders.append(helper.make_node("Cast", [stored.name], [name], **cast))
+            decoders.append(helper.make_node("Cast", [stored.name], [name], to=onnx.TensorProto.FLOAT))
             continue
         # Not DequantizeLinear, which onnxruntime would run for every sentence.
         scale = np.abs(weights).max(axis=axes, keepdims=True).clip(1e-12) / 127
         stored.CopyFrom(numpy_helper.from_array(np.rint(weights / scale).astype(np.int8), f"{name}/int8"))
         graph.initializer.append(numpy_helper.from_array(scale, f"{name}/scale"))
-        decoders.append(helper.make_node("Cast", [stored.name], [f"{name}/steps"], **cast))
+        decoders.append(helper.make_node("Cast", [stored.name], [f"{name}/steps"], to=onnx.TensorProto.FLOAT))
         decoders.append(helper.make_node("Mul", [f"{name}/steps", f"{name}/scale"], [name]))
     nodes = [*decoders, *graph.node]
     graph.ClearField("node")

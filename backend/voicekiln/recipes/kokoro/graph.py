@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
 from voicekiln.errors import InputError
-from voicekiln.pretrained.onnx_session import cpu_session
+from voicekiln.onnx_session import cpu_session
 
 RATE = 24_000
 HOP = 300  # samples in a frame of pitch and energy; a frame of duration is two of them

@@ -8,7 +8,7 @@ from voicekiln.audio.levels import amplify, trim_silence
 from voicekiln.audio.types import Audio
 from voicekiln.contract.recipe import InferenceModel, SynthesisOptions
 from voicekiln.errors import InputError
-from voicekiln.pretrained.onnx_session import cpu_session
+from voicekiln.onnx_session import cpu_session
 from voicekiln.recipes.kokoro.graph import RATE
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
 from voicekiln.recipes.kokoro.styles import style_for

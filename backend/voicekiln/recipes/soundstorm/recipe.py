@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from voicekiln.contract.model_kinds import RESPEAKS
-from voicekiln.contract.recipe import Context, InferenceModel
+from voicekiln.contract.recipe import RESPEAKS, Context, InferenceModel
 from voicekiln.recipes.codec_models.export import ModelFiles
 from voicekiln.recipes.codec_models.recipe import NEEDS, CodecRecipe
 from voicekiln.recipes.soundstorm.settings import WAV2VEC2, SoundStormOptions, SoundStormSettings

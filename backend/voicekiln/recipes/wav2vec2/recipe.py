@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from voicekiln.contract.model_kinds import ENCODES
-from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
+from voicekiln.contract.recipe import ENCODES, Context, InferenceModel, Recipe, Weights
 from voicekiln.errors import InputError
 from voicekiln.hub import fetch_model
 from voicekiln.recipes.wav2vec2.settings import CTC_BASE, LEARNING_RATES, PRETRAINED_BASE, Wav2Vec2Settings

@@ -6,7 +6,7 @@ from voicekiln.dataset.checks.gate import open_questions
 from voicekiln.dataset.clips import has_clips
 from voicekiln.dataset.languages import other_language
 from voicekiln.project.project import Project
-from voicekiln.workflows.adding import unfinished
+from voicekiln.workflows.dataset_jobs import unfinished
 from voicekiln_ui import layout
 from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.tabs.dataset import (

@@ -7,8 +7,8 @@ import gradio as gr
 from voicekiln.jobs.queue import Job, job_notes, request_stop
 from voicekiln.project.project import Project
 from voicekiln.wording import count
-from voicekiln.workflows import adding
-from voicekiln.workflows.adding import ADDING, awaits_recordings, jobs_at_work, outcomes
+from voicekiln.workflows import dataset_jobs
+from voicekiln.workflows.dataset_jobs import ADDING, awaits_recordings, jobs_at_work, outcomes
 from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
 
@@ -41,7 +41,7 @@ def build(app: PageContext) -> None:
     ended = app.when(lambda project: any(job.kind in ADDING for job in outcomes(project)))
     with layout.buttons("vk-work", "vk-outcome", ended):
         report(app, ADDING)
-        again = gr.Button("Try again", size="sm", elem_classes=app.when(adding.worth_another_try))
+        again = gr.Button("Try again", size="sm", elem_classes=app.when(dataset_jobs.worth_another_try))
         dismiss = gr.Button("Dismiss", size="sm")
 
     def stop_jobs(project: Project, which: slice) -> None:
@@ -50,8 +50,8 @@ def build(app: PageContext) -> None:
 
     app.on(stop.click, lambda project: stop_jobs(project, slice(1)))
     app.on(cancel.click, lambda project: stop_jobs(project, slice(1, None)))
-    app.on(again.click, adding.try_again)
-    app.on(dismiss.click, adding.dismiss_outcomes)
+    app.on(again.click, dataset_jobs.try_again)
+    app.on(dismiss.click, dataset_jobs.dismiss_outcomes)
 
 
 def is_adding(project: Project) -> bool:

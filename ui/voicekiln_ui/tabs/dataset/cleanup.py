@@ -12,8 +12,8 @@ from voicekiln.errors import InputError
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
 from voicekiln.wording import count
-from voicekiln.workflows import adding
-from voicekiln.workflows.enhancers import enhancers_for, enhancers_in, find_enhancer
+from voicekiln.workflows import dataset_jobs
+from voicekiln.workflows.clean import enhancers_for, enhancers_in, find_enhancer
 from voicekiln_ui import markup
 from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.tabs.dataset import activity
@@ -88,9 +88,9 @@ def _buttons(
         if not (ids := listed_ids(project, listed)):
             raise InputError("No clip is listed under Clips. Add some, or clear Search there.")
         if trial:
-            adding.start(project, "try-cleaning", clip_id=ids[0], **arguments)
+            dataset_jobs.start(project, "try-cleaning", clip_id=ids[0], **arguments)
         else:
-            adding.start(project, "clean", clip_ids=ids, **arguments)
+            dataset_jobs.start(project, "clean", clip_ids=ids, **arguments)
 
     for label, trial in zip(labels, (True, False), strict=True):
         app.on(gr.Button(label).click, partial(start, trial), [field, listing.chosen])

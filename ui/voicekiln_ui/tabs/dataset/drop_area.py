@@ -19,7 +19,7 @@ from voicekiln.library.archive import holds_project
 from voicekiln.library.projects import check_language
 from voicekiln.project.project import Project
 from voicekiln.validation import checked
-from voicekiln.workflows import adding
+from voicekiln.workflows import dataset_jobs
 from voicekiln.workflows.practice import check_room
 from voicekiln_ui import layout
 from voicekiln_ui.access import uploaded
@@ -61,7 +61,7 @@ class Start:
         return [self.language, self.chosen]
 
     def project_for(self, current: Project | None, names: Sequence[str], language: str | None, chosen: str) -> Project:
-        return adding.project_for(self.app.library, current, names, language or "en", guessed=not chosen)
+        return dataset_jobs.project_for(self.app.library, current, names, language or "en", guessed=not chosen)
 
     @property
     def openers(self) -> list[Any]:
@@ -92,7 +92,7 @@ def build(app: PageContext) -> Start:
     def practise(current: Project | None) -> Any:
         project = current or app.library.create_like("Practice voice")
         check_room(project)
-        adding.start(project, "practice")
+        dataset_jobs.start(project, "practice")
         return start.opening(project, current)
 
     app.on(practice.click, practise, outputs=start.openers, needs_project=False)
@@ -104,7 +104,7 @@ def build(app: PageContext) -> Start:
 
 def has_begun(project: Project) -> bool:
     """Deleted clips count, so that Undo and Redo stay in view."""
-    return bool(adding.jobs_at_work(project)) or has_clips(project, "ever added")
+    return bool(dataset_jobs.jobs_at_work(project)) or has_clips(project, "ever added")
 
 
 def _follow_language(app: PageContext, start: Start) -> None:
@@ -116,7 +116,7 @@ def _follow_language(app: PageContext, start: Start) -> None:
             return language_name(project.language if project else "en"), ""
         code = check_language(language_code(typed or ""))
         if project:
-            adding.set_language(project, code)
+            dataset_jobs.set_language(project, code)
         return language_name(code), "chosen"
 
     def draw(project: Project) -> str:
@@ -138,12 +138,14 @@ def _take_drop(app: PageContext, drop: Message) -> Message:
     if len(uploads) == 1 and holds_project(Path(uploads[0])):
         return {"is_project": True}
     choices = choices_in(*drop["options"][1:])
-    if not current and adding.are_transcripts(names):
+    if not current and dataset_jobs.are_transcripts(names):
         return {"waits": AWAITED}
-    if adding.begins_project(current, names):
-        adding.check_usable(None, uploads, names, choices)
-    project = adding.project_for(app.library, current, names, drop["language"] or "en", guessed=not drop["chosen"])
-    adding.start_upload(project, uploads, names, **import_arguments(project, *drop["options"]))
+    if dataset_jobs.begins_project(current, names):
+        dataset_jobs.check_usable(None, uploads, names, choices)
+    project = dataset_jobs.project_for(
+        app.library, current, names, drop["language"] or "en", guessed=not drop["chosen"]
+    )
+    dataset_jobs.start_upload(project, uploads, names, **import_arguments(project, *drop["options"]))
     return {"project": project.name}
 
 

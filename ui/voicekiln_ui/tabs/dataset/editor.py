@@ -16,7 +16,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
 from voicekiln.project.project import Project
 from voicekiln.wording import count
-from voicekiln.workflows.adding import dismiss_outcomes
+from voicekiln.workflows.dataset_jobs import dismiss_outcomes
 from voicekiln_ui import markup
 from voicekiln_ui.context import Message, PageContext, Picker, scripted
 

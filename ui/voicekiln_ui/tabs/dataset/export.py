@@ -5,10 +5,10 @@ from functools import lru_cache
 import gradio as gr
 
 from voicekiln.dataset.clips import revision
-from voicekiln.dataset.editor.ljspeech_export import export_contents
+from voicekiln.dataset.editor.ljspeech import export_contents
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
-from voicekiln.workflows.adding import start
+from voicekiln.workflows.dataset_jobs import start
 from voicekiln_ui import markup
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.tabs.dataset import activity

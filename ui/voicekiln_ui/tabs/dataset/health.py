@@ -22,12 +22,12 @@ from voicekiln.dataset.checks.voices import (
 )
 from voicekiln.dataset.clips import revision
 from voicekiln.dataset.import_options import DEFAULT_WHISPER, MULTILINGUAL_WHISPER, WHISPER_BYTES, TextChoice
-from voicekiln.dataset.ingest.left_out import rejections_revision, stored_rejections
+from voicekiln.dataset.ingest.store import rejections_revision, stored_rejections
 from voicekiln.dataset.languages import other_language
 from voicekiln.errors import InputError
 from voicekiln.project.project import Project
 from voicekiln.wording import count, duration
-from voicekiln.workflows import adding
+from voicekiln.workflows import dataset_jobs
 from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.tabs.dataset import activity
@@ -119,8 +119,8 @@ def _voices(app: PageContext) -> None:
         name = next((group.name for group in _voices_to_choose(project) if str(group.name) == chosen), None)
         if name is None:
             raise InputError("The voices have changed meanwhile. Choose one again.")
-        if isinstance(name, int) and (unchecked_clips(project) or adding.jobs_at_work(project)):
-            adding.start(project, "keep-voice", voice=name)
+        if isinstance(name, int) and (unchecked_clips(project) or dataset_jobs.jobs_at_work(project)):
+            dataset_jobs.start(project, "keep-voice", voice=name)
         else:
             excluded = keep_voice(project, name)
             app.tell(f"Excluded {count(excluded, 'clip')} in other voices. Undo, under Clips, takes it back.")
@@ -144,7 +144,7 @@ def _wrong_texts(app: PageContext) -> None:
     def answer(choice: TextChoice, project: Project) -> None:
         clips = count(answer_texts(project, choice), "clip")
         if choice == "transcribe":
-            adding.start(project, "transcribe")
+            dataset_jobs.start(project, "transcribe")
         else:
             app.tell(
                 f"Excluded {clips}. Undo, under Clips, takes it back." if choice == "matching" else f"Kept {clips}."

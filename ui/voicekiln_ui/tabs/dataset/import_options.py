@@ -7,14 +7,13 @@ from typing import Any, get_args
 import gradio as gr
 
 from voicekiln import wording
-from voicekiln.dataset.editor.corrections import held_clips
+from voicekiln.dataset.editor.ljspeech import held_clips
 from voicekiln.dataset.import_options import DEFAULT_WHISPER, MULTILINGUAL_WHISPER, WHISPER_BYTES, Column
-from voicekiln.dataset.ingest.naming import names_at
-from voicekiln.dataset.ingest.preview import SHOWN, Preview, preview
+from voicekiln.dataset.ingest.uploads import SHOWN, Preview, names_at, preview
 from voicekiln.errors import InputError
 from voicekiln.jobs.queue import latest_job
 from voicekiln.project.project import Project
-from voicekiln.workflows import adding
+from voicekiln.workflows import dataset_jobs
 from voicekiln_ui import markup
 from voicekiln_ui.context import PageContext, Picker
 from voicekiln_ui.tabs.dataset.drop_area import Start, choices_in, has_begun, import_arguments
@@ -33,7 +32,7 @@ class Options:
         """Let the button start a job that uses Whisper."""
 
         def start(project: Project, size: str | None, language: str | None) -> None:
-            adding.start(project, kind, size=size or None, language=language or None)
+            dataset_jobs.start(project, kind, size=size or None, language=language or None)
 
         app.on(button.click, start, [self.size, self.language])
 
@@ -94,10 +93,10 @@ def build(app: PageContext, start: Start) -> Options:
     ) -> Any:
         given, choices = source(current, files, typed), choices_in(*raw)
         names = given["names"] or names_at(Path(given["path"]))
-        if adding.begins_project(current, names):
-            adding.check_usable(choices=choices, **given)
+        if dataset_jobs.begins_project(current, names):
+            dataset_jobs.check_usable(choices=choices, **given)
         project = start.project_for(current, names, language, chosen)
-        adding.start(project, "import", **given, **import_arguments(project, no_text, *raw))
+        dataset_jobs.start(project, "import", **given, **import_arguments(project, no_text, *raw))
         return *start.opening(project, current), None, "", "", "", "", "", "", gr.update(choices=[], value=None)
 
     drawn = [shown, speaker.view]

@@ -13,8 +13,8 @@ from voicekiln.dataset.languages import language_name, other_language
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.wording import count, duration
-from voicekiln.workflows import adding
-from voicekiln.workflows.erase import erase_deleted, erasure_times
+from voicekiln.workflows import dataset_jobs
+from voicekiln.workflows.deletion import erase_deleted, erasure_times
 from voicekiln.workflows.practice import is_practice
 from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
@@ -41,7 +41,9 @@ def build(app: PageContext, options: Options) -> gr.Button:
         switch = gr.Button("Switch the language", size="sm", elem_classes=app.when(other_language))
         transcribe = gr.Button("Transcribe", size="sm", elem_classes=app.when(_lacks_text))
         details = gr.Button("See the details", size="sm", elem_classes=app.when(_has_details))
-    app.on(switch.click, lambda project: adding.set_language(project, other_language(project) or project.language))
+    app.on(
+        switch.click, lambda project: dataset_jobs.set_language(project, other_language(project) or project.language)
+    )
     options.starts(app, transcribe, "transcribe")
     form.add_next_step(app)
     _add_erasure(app)

@@ -2,7 +2,7 @@
 
 import gradio as gr
 
-from voicekiln.exporting.zip import check_exported, pack
+from voicekiln.exporting.distribution import check_exported, pack
 from voicekiln.jobs.queue import ACTIVE
 from voicekiln.project.project import Project
 from voicekiln.runs.in_use import versions_in_use

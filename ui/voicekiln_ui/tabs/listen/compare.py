@@ -13,10 +13,9 @@ from voicekiln.runs.history import curve
 from voicekiln.runs.records import Run, recommended_name
 from voicekiln.runs.storage import check_idle, is_idle
 from voicekiln.runs.test_sentences import unseen_sentences
-from voicekiln.scoring.compare import caveats, compare_scores, differing_settings
 from voicekiln.scoring.grades import Grade, grades_of
-from voicekiln.scoring.records import INPUT, REAL, scorecards
-from voicekiln.scoring.tables import measures_of, method_note, score_rows
+from voicekiln.scoring.measures import INPUT, REAL, scorecards
+from voicekiln.scoring.tables import caveats, compare_scores, differing_settings, measures_of, method_note, score_rows
 from voicekiln.speaking.recordings import read_recording
 from voicekiln.speaking.timeline import moments, sound_at
 from voicekiln.speaking.voices import NamedVoice, find_voice, list_voices, part_label

@@ -9,7 +9,7 @@ from typing import Any
 
 import gradio as gr
 
-from voicekiln.contract.model_kinds import ModelKind
+from voicekiln.contract.recipe import ModelKind
 from voicekiln.project.project import Project
 from voicekiln.runs.exports import export_times
 from voicekiln.runs.in_use import kept_versions

@@ -10,7 +10,7 @@ import soundfile
 from gradio.components.plot import PlotData
 
 from voicekiln.audio.decode import resample
-from voicekiln.contract.model_kinds import ModelKind
+from voicekiln.contract.recipe import ModelKind
 from voicekiln.project.project import Project
 from voicekiln.runs.in_use import versions_in_use
 from voicekiln.runs.records import recommended_name

@@ -5,8 +5,7 @@ from typing import Any
 from voicekiln.contract.registry import get_recipe
 from voicekiln.dataset.checks.health import totals
 from voicekiln.dataset.clips import Clip, has_clips, included_clips
-from voicekiln.jobs.kinds import LANES
-from voicekiln.jobs.queue import Job, active_jobs, get_job, job_notes, latest_job
+from voicekiln.jobs.queue import LANES, Job, active_jobs, get_job, job_notes, latest_job
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.runs.plan import changes_since

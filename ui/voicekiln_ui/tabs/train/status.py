@@ -13,8 +13,7 @@ from voicekiln.jobs.queue import ACTIVE, Job, request_stop
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.runs.checkpoints import list_checkpoints
-from voicekiln.runs.history import RequestKind, ask
-from voicekiln.runs.overfitting import overfitting_since
+from voicekiln.runs.history import RequestKind, ask, overfitting_since
 from voicekiln.runs.plan import Request, changes_since, describe_improvement, improves_on_weights
 from voicekiln.runs.records import Run, list_runs
 from voicekiln.scoring.advice import Advice, advice_of

@@ -8,8 +8,7 @@ import gradio as gr
 from voicekiln.contract.registry import all_recipes
 from voicekiln.errors import InputError
 from voicekiln.exporting.card import STATEMENT, permission, record_permission, usage
-from voicekiln.exporting.hub_upload import upload_export
-from voicekiln.exporting.zip import check_exported, pack
+from voicekiln.exporting.distribution import check_exported, pack, upload_export
 from voicekiln.files import size_bytes
 from voicekiln.jobs.launch import submit
 from voicekiln.jobs.queue import active_jobs

@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from voicekiln.errors import InputError
-from voicekiln_ui import serving
+from voicekiln_ui import server
 from voicekiln_ui.access import Access, offer
 
 
@@ -19,11 +19,11 @@ def own_environment(tmp_path):
 def launched_with(library, **options):
     """The access and login that `serve` settles on, short of listening."""
     with (
-        mock.patch.object(serving, "build_page", return_value=(None, None)) as build,
-        mock.patch.object(serving, "_launch", side_effect=InterruptedError) as launch,
+        mock.patch.object(server, "build_page", return_value=(None, None)) as build,
+        mock.patch.object(server, "_launch", side_effect=InterruptedError) as launch,
         pytest.raises(InterruptedError),
     ):
-        serving.serve(library, **options)
+        server.serve(library, **options)
     return build.call_args.args[1].exposed, launch.call_args.args[4]
 
 
@@ -47,12 +47,12 @@ def test_only_plain_loopback_goes_without_a_login(library):
 )
 def test_mistakes_at_launch_are_explained(library, options, words):
     with pytest.raises(InputError, match=words):
-        serving.serve(library, **options)
+        server.serve(library, **options)
 
 
 def test_a_taken_port_is_explained(library):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="another --port"):
-        serving.serve(library, port=taken.getsockname()[1])
+        server.serve(library, port=taken.getsockname()[1])
 
 
 def test_an_exposed_page_reads_only_the_named_folders(tmp_path, monkeypatch):
@@ -91,5 +91,5 @@ def test_only_old_copies_are_removed(tmp_path):
     for name in ("old", "new"):
         (tmp_path / name).mkdir()
     os.utime(tmp_path / "old", (0, 0))
-    serving.remove_old_copies(tmp_path)
+    server.remove_old_copies(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["new"]

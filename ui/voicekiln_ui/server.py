@@ -22,7 +22,7 @@ from voicekiln.errors import InputError
 from voicekiln.files import remove
 from voicekiln.library.projects import Library
 from voicekiln.serving.addresses import is_loopback
-from voicekiln.workflows.erase import erase_due_everywhere
+from voicekiln.workflows.deletion import erase_due_everywhere
 from voicekiln_ui.access import Access
 from voicekiln_ui.context import page_log
 from voicekiln_ui.desktop.window import open_window

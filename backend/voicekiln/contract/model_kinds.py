@@ -1,1 +1,0 @@
-from voicekiln.contract.recipe import *  # noqa: F403

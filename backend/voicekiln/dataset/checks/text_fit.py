@@ -1,1 +1,0 @@
-from voicekiln.dataset.checks.text_check import *  # noqa: F403

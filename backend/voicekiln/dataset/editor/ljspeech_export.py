@@ -1,1 +1,0 @@
-from voicekiln.dataset.editor.ljspeech import *  # noqa: F403

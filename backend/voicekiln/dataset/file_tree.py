@@ -1,1 +1,0 @@
-from voicekiln.dataset.files import *  # noqa: F403

@@ -1,1 +1,0 @@
-from voicekiln.dataset.ingest.store import *  # noqa: F403

@@ -1,1 +1,0 @@
-from voicekiln.dataset.ingest.uploads import *  # noqa: F403

@@ -1,1 +1,0 @@
-from voicekiln.dataset.layouts.survey import *  # noqa: F403

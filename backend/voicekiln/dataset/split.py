@@ -1,1 +1,0 @@
-from voicekiln.runs.plan import *  # noqa: F403

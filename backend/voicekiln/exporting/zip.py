@@ -1,1 +1,0 @@
-from voicekiln.exporting.distribution import *  # noqa: F403

@@ -1,1 +1,0 @@
-from voicekiln.errors import *  # noqa: F403

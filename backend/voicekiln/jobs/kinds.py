@@ -1,1 +1,0 @@
-from voicekiln.jobs.queue import *  # noqa: F403

@@ -1,1 +1,0 @@
-from voicekiln.jobs.worker import *  # noqa: F403

@@ -1,1 +1,0 @@
-from voicekiln.runs.exports import *  # noqa: F403

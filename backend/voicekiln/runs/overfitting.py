@@ -1,1 +1,0 @@
-from voicekiln.runs.history import *  # noqa: F403

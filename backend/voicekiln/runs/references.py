@@ -1,1 +1,0 @@
-from voicekiln.runs.records import *  # noqa: F403

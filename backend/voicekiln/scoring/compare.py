@@ -1,1 +1,0 @@
-from voicekiln.scoring.tables import *  # noqa: F403

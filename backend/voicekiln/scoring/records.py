@@ -1,1 +1,0 @@
-from voicekiln.scoring.measures import *  # noqa: F403

@@ -1,1 +1,0 @@
-from voicekiln.workflows.status import *  # noqa: F403

@@ -1,1 +1,0 @@
-from voicekiln.workflows.dataset_jobs import *  # noqa: F403

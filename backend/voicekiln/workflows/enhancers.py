@@ -1,1 +1,0 @@
-from voicekiln.workflows.clean import *  # noqa: F403

@@ -1,1 +1,0 @@
-from voicekiln.workflows.deletion import *  # noqa: F403
