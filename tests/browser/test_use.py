@@ -23,7 +23,7 @@ from voicekiln.speaking.phrases import list_phrases
 LISTEN = """() => {
     window.heard = [];
     const player = document.querySelector("#talk audio");
-    player.addEventListener("ended", () => heard.push(player.duration));
+    player.addEventListener("pause", () => player.ended && heard.push(player.duration));
 }"""
 IS_PLAYING = "!document.querySelector('#talk audio').paused"
 

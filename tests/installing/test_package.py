@@ -95,6 +95,7 @@ def test_the_notebook_resumes_after_a_disconnect(wheel, environment, tiny_settin
     cells = json.loads((ROOT / "notebooks/colab.ipynb").read_text(encoding="utf-8"))["cells"]
     form, *rest = ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     answers = {"FOLDER": str(drive), "SOURCE": wheel.name, "SETTINGS": tiny_settings() | {"steps": 40, "save_every": 5}}
+    answers["RECIPE"] = "piper"
     (tmp_path / "cells.py").write_text("\n".join([form, f"globals().update({answers!r})", *rest]))
 
     def run_all():
