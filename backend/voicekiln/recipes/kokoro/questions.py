@@ -7,6 +7,7 @@ from onnx import compose, numpy_helper, parser
 # These can mark a question by a final rise alone. English marks it by word order too, and many of its questions fall.
 RISING_LANGUAGES = ("es", "fr", "it")
 RISE_FRAMES = 24  # 0.3 s, about the last syllable
+HOLD_FRAMES = 8  # of those, at the peak: the last frames are too faint to carry it
 PEAK_SEMITONES = 5  # over the phrase's mean pitch
 SPEECH_ENERGY_RANGE = 4  # under the loudest frame's; the pitch curve runs on into the silence after the last sound
 VOICING_HZ = (20, 50)  # the curve passes through these between about 0, where it is unvoiced, and a real pitch
@@ -38,9 +39,9 @@ question (float[1, 1, frames] pitch, float[1, 1, frames] energy, int64[1, ids] i
     shortfall = Relu(gap)
 
     frames_left = CumSum<reverse = 1, exclusive = 1>(speech, time_axis)
-    share_left = Div(frames_left, rise_frames)
-    raw_ramp = Sub(one, share_left)
-    ramp = Relu(raw_ramp)
+    frames_risen = Sub(rise_frames, frames_left)
+    raw_ramp = Div(frames_risen, ramp_frames)
+    ramp = Clip(raw_ramp, zero, one)
     voiced_ramp = Mul(ramp, voicing)
     weight = Mul(voiced_ramp, question)
     rise = Mul(weight, shortfall)
@@ -59,6 +60,7 @@ def question_rise(question_id: int) -> onnx.ModelProto:
         "energy_range": SPEECH_ENERGY_RANGE,
         "peak_ratio": 2 ** (PEAK_SEMITONES / 12),
         "rise_frames": RISE_FRAMES,
+        "ramp_frames": RISE_FRAMES - HOLD_FRAMES,
     }
     integers = {"before_pad": -2, "question_id": question_id, "time_axis": 2}
     model = parser.parse_model(_GRAPH)
