@@ -131,10 +131,9 @@ def test_hallucinations_are_flagged_and_wordless_clips_explained(tmp_path, proje
     assert rows(project)[3]["state"] == "included"
 
 
-def test_a_text_that_reached_the_limit_is_flagged_and_warned_of(tmp_path, project, ears):
-    ears.confidence, progress = CUT_SHORT, Notes()
-    bring(project, write(tmp_path / "data", {"a.wav": 0}), transcribe=True, progress=progress)
-    assert any("reached its limit" in note for note in progress.notes)
+def test_a_text_that_reached_the_limit_is_flagged(tmp_path, project, ears):
+    ears.confidence = CUT_SHORT
+    bring(project, write(tmp_path / "data", {"a.wav": 0}), transcribe=True)
     assert "reached its limit" in rows(project)[0]["flags"]
 
 

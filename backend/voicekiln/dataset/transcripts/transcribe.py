@@ -12,7 +12,6 @@ from voicekiln.dataset.import_options import DEFAULT_WHISPER
 from voicekiln.dataset.transcripts.script_alignment import match_script
 from voicekiln.dataset.transcripts.whisper import (
     BATCH_SIZE,
-    CUT_SHORT,
     Heard,
     Transcriber,
     default_model,
@@ -97,7 +96,6 @@ def transcribe_clips(
     finally:
         written = _write_texts(project, wanted)
     _note_other_language(project, listener, wanted)
-    _note_cut_short(project, progress, wanted)
     return written
 
 
@@ -140,21 +138,6 @@ def _write_texts(project: Project, clip_ids: list[int]) -> int:
         regained = "state = 'excluded' AND reason = ? AND text IS NOT NULL"
         db.execute(f"UPDATE clips SET state = 'included', reason = NULL WHERE {regained}", [NO_WORDS])
     return changed
-
-
-def _note_cut_short(project: Project, progress: Progress, clip_ids: list[int]) -> None:
-    rows = project.query(
-        "SELECT name FROM clips JOIN sound_words USING (audio) WHERE confidence = ? AND state = 'included' "
-        "AND id IN (SELECT value FROM json_each(?))",
-        CUT_SHORT,
-        json.dumps(clip_ids),
-    )
-    if rows:
-        progress.note(
-            f"Whisper reached its limit before the text ended in {wording.count(len(rows), 'clip')}, such as "
-            f"{rows[0]['name']}. Correct or exclude the flagged clips in the Dataset tab, or choose a larger Whisper.",
-            warning=True,
-        )
 
 
 def _note_other_language(project: Project, listener: ClipTranscriber, clip_ids: list[int]) -> None:
