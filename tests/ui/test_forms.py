@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from tests.support.jobs import at_work
 from tests.support.training import new_run
+from voicekiln.contract import registry
 from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.runs.records import list_runs
 from voicekiln.runs.storage import delete_run
@@ -69,6 +70,22 @@ def test_only_presets_that_fit_the_gpu_are_offered(gb, offered, project, monkeyp
     monkeypatch.setattr(choices, "gpu_gb", lambda: gb)
     assert re.findall('Preset: ([^"]+)', choices.budget(get_recipe("bark"))) == offered
     assert choices.fitness(project, get_recipe("bark"))[1] == ("good" if gb else "warning")
+
+
+def test_the_recipe_is_the_best_until_a_run_or_the_user_settles_it(stocked_project, monkeypatch):
+    def choice():
+        return drafts.chosen_recipe(stocked_project), drafts.takes_any_recipe(stocked_project)
+
+    monkeypatch.setattr(registry, "memory_gb", lambda: 16)
+    drafts.save_edit(stocked_project, "kokoro", drafts.AMOUNT, "3")
+    assert choice() == ("kokoro", True)
+    drafts.save_edit(stocked_project, "kokoro", "seed", "3")
+    assert choice() == ("kokoro", False)
+    new_run(stocked_project, "kokoro", {})
+    set_language(stocked_project, "de")
+    assert choice() == ("piper", True)
+    drafts.save_edit(stocked_project, "", drafts.RECIPE, "kokoro")
+    assert choice() == ("kokoro", False)
 
 
 def test_a_recipe_that_lacks_the_language_says_so(library):

@@ -18,7 +18,9 @@ from voicekiln.recipes.kokoro.base import TOKENIZER, Base
 from voicekiln.recipes.kokoro.compact import compacted
 from voicekiln.recipes.kokoro.graph import FIRST_UPSAMPLER, GRAPH_GAIN, HOP, RATE, Graph
 from voicekiln.recipes.kokoro.phonemes import language_of
+from voicekiln.recipes.kokoro.questions import RISING_LANGUAGES, question_rise
 from voicekiln.recipes.kokoro.styles import SHAPE
+from voicekiln.text.languages import family_of
 
 EMA_PREFIX = "ema."  # of the tensors in a checkpoint that are exported
 POST_FILTER = "post_filter"
@@ -26,7 +28,7 @@ VOICES = "voices.bin"
 COMPACT_SUFFIX = "-compact.onnx"
 
 
-def tuned(base: Base, voice: np.ndarray, weights: Path | None) -> tuple[Path | bytes, np.ndarray]:
+def tuned(base: Base, voice: np.ndarray, weights: Path | None, language: str) -> tuple[Path | bytes, np.ndarray]:
     """The model, which is the base's own file if no weight was tuned, and the voice."""
     deltas, filter_weights = {}, None
     if weights:
@@ -45,6 +47,8 @@ def tuned(base: Base, voice: np.ndarray, weights: Path | None) -> tuple[Path | b
             graph.add(node, 0, np.tensordot(delta, deltas[f"{node}:down"], 1))
         elif kind != "down":
             graph.add(node, ["weight", "bias"].index(kind), delta)
+    if family_of(language) in RISING_LANGUAGES:
+        graph.change_pitch(question_rise(base.vocabulary["?"]))
     if filter_weights is not None:
         graph.append(PostFilter(RATE, HOP, filter_weights).model(GRAPH_GAIN), graph.input_of(FIRST_UPSAMPLER))
     return graph.serialized(), voice

@@ -59,6 +59,19 @@ class Graph:
         )
         self._model.graph.initializer.extend(stage.graph.initializer)
 
+    def change_pitch(self, stage: onnx.ModelProto) -> None:
+        """Its inputs take the predicted pitch, the energy and the ids. Its output is the pitch from there on."""
+        pitch, energy = self._nodes["/encoder/F0_proj/Conv"], self._nodes["/encoder/N_proj/Conv"]
+        inputs = [each.name for each in stage.graph.input]
+        copies = [*zip([energy.output[0], "input_ids"], inputs[1:], strict=True)]
+        nodes = [helper.make_node("Identity", [source], [name]) for source, name in copies]
+        nodes += [*stage.graph.node, helper.make_node("Identity", [stage.graph.output[0].name], [pitch.output[0]])]
+        pitch.output[0] = inputs[0]
+        start = list(self._nodes).index(energy.name) + 1  # nothing reads the pitch before that
+        for index, node in enumerate(nodes, start):
+            self._model.graph.node.insert(index, node)
+        self._model.graph.initializer.extend(stage.graph.initializer)
+
     def serialized(self) -> bytes:
         return self._model.SerializeToString()
 

@@ -107,13 +107,14 @@ class KokoroRecipe(Recipe[KokoroSettings]):
         from voicekiln.recipes.kokoro.voice import KokoroVoice
 
         base, voice = _start(context)
-        return KokoroVoice(*tuned(base, voice, weights.get("main")), base.vocabulary, context.language)
+        model, voice = tuned(base, voice, weights.get("main"), context.language)
+        return KokoroVoice(model, voice, base.vocabulary, context.language)
 
     def export(self, context: Context[KokoroSettings], weights: Weights, folder: Path) -> list[Path]:
         from voicekiln.recipes.kokoro.export import tuned, write_export
 
         base, voice = _start(context)
-        model, voice = tuned(base, voice, weights.get("main"))
+        model, voice = tuned(base, voice, weights.get("main"), context.language)
         return write_export(base, model, voice, context.project.name, context.language, folder, context.progress)
 
     def load_export(self, context: Context[KokoroSettings], paths: Sequence[Path]) -> InferenceModel:
