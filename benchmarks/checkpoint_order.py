@@ -21,7 +21,7 @@ from voicekiln.runs.checkpoints import STATE, WEIGHTS, Checkpoint, checkpoint_at
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.records import Run, list_runs, recommended_name
 from voicekiln.scoring.evaluate import score_run
-from voicekiln.scoring.tables import headline, method_note, score_rows
+from voicekiln.scoring.tables import method_note, score_rows
 
 
 def add_damaged(run: Run, after: Checkpoint, noise: float) -> Checkpoint:
@@ -50,7 +50,7 @@ def main() -> None:
     damaged = add_damaged(run, final, arguments.noise)
     run = score_run(run, SILENT, "cpu", budget_s=float("inf"))
     print(*(" | ".join(row) for row in score_rows(run)), sep="\n")
-    print(method_note(run), headline(run), *run.scores["warnings"], sep="\n")
+    print(method_note(run), run.scores.get("recommended"), *run.scores["warnings"], sep="\n")
     if recommended_name(run) in (None, damaged.name):
         sys.exit(f"FAILED: no sound checkpoint was recommended. The damaged one is {damaged.name}.")
 

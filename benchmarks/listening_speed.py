@@ -17,7 +17,7 @@ from voicekiln.exporting.export import finish_run
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.records import list_runs
-from voicekiln.scoring.tables import headline, method_note, score_rows
+from voicekiln.scoring.tables import method_note, score_rows
 from voicekiln.speaking.client import SynthesisClient
 from voicekiln.speaking.voices import voice_in_use
 from voicekiln.text.samples import SAMPLE_SENTENCES
@@ -41,7 +41,7 @@ def time_finishing(project: Project) -> None:
     finish_run(run.update(settings=run.stored_settings | {"score": True}), watch, "cpu")
     watch.show("Done")
     run, usage = list_runs(project)[0], resource.getrusage(resource.RUSAGE_SELF)
-    print(*(" | ".join(row) for row in score_rows(run)), method_note(run), headline(run), sep="\n")
+    print(*(" | ".join(row) for row in score_rows(run)), method_note(run), run.scores.get("recommended"), sep="\n")
     print(*(f"{seconds:6.1f} s  {activity}" for activity, seconds in watch.seconds.items()), sep="\n")
     print(f"Scoring and export: {watch.seconds.total():.0f} s, {usage.ru_utime + usage.ru_stime:.0f} s of processor")
     print(f"Peak memory: {usage.ru_maxrss / 1e6:.2f} GB")  # Linux counts it in kilobytes

@@ -1,11 +1,17 @@
 """How slow work tells the user what it is doing, and learns that it should stop."""
 
-from collections.abc import Callable, Collection, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeVar
 
 from voicekiln.errors import Stopped
 
-Item = TypeVar("Item")
+Item = TypeVar("Item", covariant=True)
+
+
+class Counted(Protocol[Item]):
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Item]: ...
 
 
 class Progress:
@@ -31,7 +37,7 @@ class Progress:
         if self.stop_requested():
             raise Stopped
 
-    def each(self, activity: str, items: Collection[Item]) -> Iterator[Item]:
+    def each(self, activity: str, items: Counted[Item]) -> Iterator[Item]:
         for done, item in enumerate(items):
             self.update(activity, done, len(items))
             yield item
@@ -65,7 +71,7 @@ class Phase(Progress):
     def reach(self, step: str, fraction: float) -> None:
         self._progress.update(f"{self._title}: {step}", 100 * fraction, 100)
 
-    def over(self, step: str, items: Collection[Item], span: tuple[float, float]) -> Iterator[Item]:
+    def over(self, step: str, items: Counted[Item], span: tuple[float, float]) -> Iterator[Item]:
         """`each`, across this part of the bar."""
         start, end = span
         for done, item in enumerate(items):

@@ -152,6 +152,16 @@ def test_an_export_that_holds_clips_goes_with_one_and_its_version_still_speaks(l
     assert len(voice_in_use(project).load().speak("Hello.", SynthesisOptions()).samples)
 
 
+def test_an_import_that_is_at_work_is_not_undone_but_an_edit_is(project, data):
+    add_recordings(project, SILENT, str(data), needs_text=False)
+    edits.delete_clips(project, [named(project, "diary")["id"]])
+    with at_work(project, "import"):
+        assert history.undo(project) == "deleting diary"
+        with pytest.raises(InputError, match="still being added"):
+            history.undo(project)
+    assert history.undo(project) == "adding 3 clips"
+
+
 def test_earlier_versions_go_too_and_other_edits_can_still_be_undone(library, project, data):
     add_recordings(project, SILENT, str(data), needs_text=False)
     diary, last = named(project, "diary"), named(project, "last")

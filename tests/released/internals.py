@@ -1,6 +1,8 @@
 """Every name that these tests need and that is not public. When one moves, only this file changes."""
 
 from voicekiln.contract.registry import all_recipes
+from voicekiln.dataset.editor.edits import set_text
+from voicekiln.dataset.editor.table import page_of_clips
 from voicekiln.dataset.history import undo
 from voicekiln.jobs.queue import get_job
 from voicekiln.narration.overview import sentence_page, shelf_entry
@@ -29,9 +31,11 @@ __all__ = [
     "get_run",
     "list_checkpoints",
     "list_narrations",
+    "page_of_clips",
     "protected",
     "scorecards",
     "sentence_page",
     "shelf_entry",
+    "set_text",
     "undo",
 ]

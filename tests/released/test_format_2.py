@@ -136,6 +136,7 @@ def test_an_unfinished_kokoro_run_says_that_it_goes_on_inexactly_and_does_go_on(
 
 
 def test_what_was_stored_as_a_sentence_gets_its_code(folder):
+    wordless = "Whisper heard no words in it: type its text to use it"
     proof = {
         "text": "",
         "seconds": 1,
@@ -145,6 +146,10 @@ def test_what_was_stored_as_a_sentence_gets_its_code(folder):
         db.execute("UPDATE runs SET scores = ?", [json.dumps({"advice": "Record more: its figures are good."})])
         db.execute("UPDATE exports SET proof = ?", [json.dumps(proof)])
         db.execute("UPDATE jobs SET error = 'No clip is usable. a.wav is silent.' WHERE id = 1")
+        db.execute("UPDATE clips SET state = 'excluded', reason = ? WHERE name = 'clip0'", [wordless])
     run = internals.get_run(internals.Project.at(folder), "run-001")
     assert internals.advice_of(run) == "record_more" and internals.get_export(run).check.fault is None
     assert internals.get_job(run.project, 1).error_code == "nothing_usable"
+    [clip] = internals.page_of_clips(run.project, "excluded").clips
+    internals.set_text(run.project, clip.id, "Escrito a mano.")
+    assert clip.reason == wordless and not internals.page_of_clips(run.project, "excluded").clips

@@ -65,25 +65,6 @@ def method_note(run: Run) -> str:
     return f"{test} On more such sentences, a figure would lie within its ± or range 19 times in 20. {methods}."
 
 
-def headline(run: Run) -> str:
-    """The recommendation in a few sentences, or nothing."""
-    if not (best := run.scores.get("recommended")):
-        return ""
-    parts = [f"Recommended: {part_label(best['checkpoint'])}. {best['reason']}"]
-    before = (YARDSTICKS[INPUT], INPUT) if INPUT in run.scores else ("the base", "base")
-    for key, measure in list(measures_of(run).items())[:2]:
-        others = [(title, run.scores[name][key]) for title, name in (before, (YARDSTICKS[REAL], REAL))]
-        if best[key] is not None:
-            beside = ", ".join(f"{title} {measure.shown(value)}" for title, value in others if value is not None)
-            figure = measure.shown(best[key], best[f"{key}_margin"])
-            parts.append(f"{measure.title}: {figure}{f' ({beside})' if beside else ''}.")
-    if run.scores["steps"] != run.steps:
-        parts.append("The run has trained further since it was scored.")
-    elif "advice" in run.scores:
-        parts.append(run.scores["advice"])
-    return " ".join(parts)
-
-
 def scorecard_of(voice: NamedVoice) -> Scorecard:
     """Empty if it was not scored."""
     return scorecards(voice.run).get(voice.source, Scorecard())

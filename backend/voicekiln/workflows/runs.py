@@ -21,8 +21,7 @@ from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
 from voicekiln.runs.plan import Plan, Request, plan_run
 from voicekiln.runs.records import Run, list_runs, run_of_job
-from voicekiln.speaking.pronunciations import as_lines, save_pronunciations, saved_pronunciations
-from voicekiln.text.respelling import entry_key
+from voicekiln.speaking.pronunciations import add_pronunciations
 from voicekiln.validation import checked
 from voicekiln.workflows import dataset_jobs
 from voicekiln.workflows.deletion import erase_due
@@ -205,9 +204,7 @@ def _adopt(project: Project, progress: Progress, spec: Spec) -> None:
     if spec.permission is not None:
         record_permission(project, spec.permission)
     if spec.pronunciations:
-        given = set(map(entry_key, spec.pronunciations))
-        kept = {word: said for word, said in saved_pronunciations(project).items() if entry_key(word) not in given}
-        save_pronunciations(project, as_lines(kept | spec.pronunciations))
+        add_pronunciations(project, spec.pronunciations)
     _wait_for_clips(project, progress)
 
 

@@ -16,7 +16,7 @@ from voicekiln.library.projects import check_language, check_name
 from voicekiln.runs.parent_runs import parent_of
 from voicekiln.runs.plan import Request
 from voicekiln.runs.records import Run
-from voicekiln.speaking import pronunciations
+from voicekiln.speaking.pronunciations import checked_entries
 from voicekiln.validation import checked
 
 LARGEST_BYTES = 1_000_000
@@ -82,13 +82,7 @@ def checked_spec(values: Any, folder: Path) -> Spec:
     language = spec.language and check_language(spec.language)
     if language and (refusal := recipe.refuses(language)):
         raise InputError(refusal)
-    if odd := [
-        word for word, said in spec.pronunciations.items() if "=" in word or len(f"{word}={said}".splitlines()) > 1
-    ]:
-        raise InputError(
-            f'The pronunciation of {json.dumps(odd[0])} has a line break, or "=" in its word. Remove that.'
-        )
-    pronunciations.parse(pronunciations.as_lines(spec.pronunciations))
+    checked_entries(spec.pronunciations)
     changes = {"name": check_name(spec.name), "data": sources, "settings": settings, "language": language}
     return spec.model_copy(update=changes)
 
