@@ -23,10 +23,11 @@ from benchmarks import learned
 from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.dataset.import_options import ImportChoices
 from voicekiln.dataset.ingest.prepare import prepare
+from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
 from voicekiln.library.projects import Library
 from voicekiln.progress import Progress
-from voicekiln.runs.plan import Request, hold_out, plan_run
+from voicekiln.runs.plan import Request, plan_run
 from voicekiln.runs.records import get_run
 from voicekiln.workflows.train import train_run
 

@@ -10,11 +10,11 @@ from voicekiln.dataset.clips import included_clips, revision
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.ljspeech import export_dataset
 from voicekiln.dataset.ingest.store import stored_rejections
+from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project import migrations
 from voicekiln.project.project import DATABASE, Project
-from voicekiln.runs.plan import hold_out
 from voicekiln.workflows.dataset_jobs import add_recordings
 
 

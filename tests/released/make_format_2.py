@@ -32,6 +32,8 @@ def without_owner(member):
 
 def make():
     import soundfile
+    from voicekiln.narration.editing import take_again
+    from voicekiln.narration.starting import submit_in_project
     from voicekiln.workflows.job_results import job_end
 
     import voicekiln
@@ -39,9 +41,7 @@ def make():
     from tests.released import surface
     from tests.released.queries import CLIPS, CURVES
     from tests.support.recordings import hum
-    from voicekiln.narration.editing import take_again
     from voicekiln.narration.records import Delivery, list_narrations
-    from voicekiln.narration.starting import submit_in_project
     from voicekiln.progress import SILENT
     from voicekiln.project.project import Project
     from voicekiln.speaking.client import SynthesisClient

@@ -17,7 +17,7 @@ def speak_in_sherpa(folder, text):
 def main(folder, text, out=None):
     import sherpa_onnx
 
-    files = {"model": next(folder.glob("*.onnx")), "tokens": folder / "tokens.txt"}
+    files = {"model": min(folder.glob("*.onnx"), key=lambda file: len(file.name)), "tokens": folder / "tokens.txt"}
     if sherpa_onnx.__version__.startswith("1."):
         files["data_dir"] = folder / "espeak-ng-data"
     else:

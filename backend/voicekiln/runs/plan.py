@@ -1,7 +1,5 @@
 """From a project and a request to the plan of a run. Every front asks here. Quick, and without torch."""
 
-import hashlib
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,7 +11,7 @@ from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.settings import NO_PARENT, TrainingSettings, budget_of, path_settings
 from voicekiln.dataset.clips import Clip, included_clips, revision
 from voicekiln.dataset.languages import language_name
-from voicekiln.dataset.text import plain_words
+from voicekiln.dataset.split import hold_out
 from voicekiln.errors import ClipsError, InputError
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
@@ -23,9 +21,6 @@ from voicekiln.runs.parent_runs import continuation, continued_settings, find_pa
 from voicekiln.runs.records import Run, add_run, data_fingerprint, get_run, list_runs, snapshot_of
 from voicekiln.validation import checked
 from voicekiln.wording import count, duration
-
-VALIDATION_SHARE = 0.05
-MAX_VALIDATION_CLIPS = 64
 
 
 @dataclass(frozen=True)
@@ -195,36 +190,3 @@ def _wanted(clips: Sequence[Clip], settings: TrainingSettings, needs_text: bool)
     if not (wanted := [clip for clip in clips if not why_unwanted(clip, settings, needs_text)]):
         raise InputError("min_clip_seconds and max_clip_seconds leave no clips. Widen or remove them.")
     return wanted
-
-
-def hold_out(clips: Sequence[Clip], seed: int) -> tuple[list[Clip], list[Clip]]:
-    """(train, validation), whatever the clips' order and ids. All takes of a sentence fall on one side.
-
-    A split that the data brought is kept, as long as it leaves something on both sides.
-    """
-    sentences: dict[str, list[Clip]] = defaultdict(list)
-    for clip in sorted(clips, key=lambda clip: (clip.audio, clip.text or "")):
-        sentences["".join(plain_words(clip.text or "")) or clip.audio].append(clip)
-
-    train: list[Clip] = []
-    validation: list[Clip] = []
-    for takes in sentences.values():
-        held = any(clip.split == "validation" for clip in takes)
-        for clip in takes:
-            (validation if held and clip.split != "train" else train).append(clip)
-    if train and validation:
-        return train, validation
-
-    wanted = min(MAX_VALIDATION_CLIPS, max(1, round(len(clips) * VALIDATION_SHARE)))
-    order = sorted(sentences, key=lambda sentence: hashlib.sha256(f"{seed}:{sentence}".encode()).digest())
-    chosen: set[str] = set()
-    size = 0
-    for sentence in order:
-        if size + len(sentences[sentence]) <= wanted:
-            chosen.add(sentence)
-            size += len(sentences[sentence])
-    if not chosen and len(order) > 1:  # every sentence has more takes than are wanted
-        chosen.add(min(order, key=lambda sentence: len(sentences[sentence])))
-    train = [clip for sentence, takes in sentences.items() if sentence not in chosen for clip in takes]
-    validation = [clip for sentence, takes in sentences.items() if sentence in chosen for clip in takes]
-    return train, validation[:MAX_VALIDATION_CLIPS]

@@ -17,6 +17,7 @@ from voicekiln.audio.decode import read_audio
 from voicekiln.audio.encode import to_pcm16
 from voicekiln.contract.recipe import Context, Weights
 from voicekiln.dataset.clips import included_clips
+from voicekiln.dataset.split import hold_out
 from voicekiln.errors import InputError
 from voicekiln.files import replacing, write_json
 from voicekiln.pretrained.loading import load_whole, quietly
@@ -31,7 +32,6 @@ from voicekiln.recipes.bark.token_files import PROMPT_SUFFIX, arrays_of, read_pr
 from voicekiln.recipes.bark.tokens import BarkTokenizer, load_vocabulary, speech_tokens
 from voicekiln.recipes.bark.voice import BarkVoice, build_voice, for_inference
 from voicekiln.recipes.weights import read_weights
-from voicekiln.runs.plan import hold_out
 from voicekiln.tokenizers.cache import tokenize
 from voicekiln.tokenizers.encodec import SAMPLE_RATE, Codec
 from voicekiln.wording import count
