@@ -278,7 +278,7 @@ def test_a_language_that_the_recipe_lacks_is_refused_by_every_front_before_a_run
 
 def test_clips_that_the_starting_weights_learned_from_are_not_held_out(stocked_project, train_toy, monkeypatch):
     parent = train_toy(steps=1)
-    monkeypatch.setattr("voicekiln.runs.plan.VALIDATION_SHARE", 0.3)
+    monkeypatch.setattr("voicekiln.dataset.split.VALIDATION_SHARE", 0.3)
     snapshot = plan_run(stocked_project, Request("toy", {"start_from": parent.id})).snapshot
     assert snapshot["validation"] == parent.snapshot()["validation"] and len(snapshot["train"]) == 11
 
