@@ -35,8 +35,8 @@ def test_a_project_is_named_after_its_files(names, expected):
 
 def test_any_name_becomes_one_that_is_allowed_and_free(library):
     (library.folder / "My voice 2").mkdir(parents=True)
-    names = [library.create_like(wanted).name for wanted in ["", "..", "a/b", "x" * 99, "a/b"]]
-    assert names == ["My voice", "My voice 3", "a b", "x" * 55, "a b 2"]
+    names = [library.create_like(wanted).name for wanted in ["", "..", "a/b", "x" * 99, "x" * 99, "a/b"]]
+    assert names == ["My voice", "My voice 3", "a b", "x" * 60, "x" * 55 + " 2", "a b 2"]
 
 
 def test_a_dropped_folder_keeps_its_shape_and_stays_in_its_place(tmp_path):

@@ -57,7 +57,9 @@ def test_the_votes_count_for_the_same_voices(ada):
 
 def test_the_curves_checkpoints_and_scores_are_whole(ada):
     assert rows(ada.folder, CURVES) == EXPECTED["curves"]
-    assert holding(voicekiln.status("ada"), EXPECTED["interrupted"]) == EXPECTED["interrupted"]
+    report = holding(voicekiln.status("ada"), EXPECTED["interrupted"])
+    assert "not exactly as it would have" in report["warnings"].pop()
+    assert report == EXPECTED["interrupted"]
     finished, interrupted = (internals.get_run(ada, name) for name in ("run-001", "run-002"))
     for run in (finished, interrupted):
         assert [(each.step, each.is_whole()) for each in internals.list_checkpoints(run)] == [(CHECKPOINT_STEP, True)]

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -89,6 +91,8 @@ def test_a_voice_that_kept_another_pitch_is_pointed_out():
     def voice(hz, clips=3):
         return [(hum(1, hz, seed, SCORING_RATE), SCORING_RATE) for seed in range(clips)]
 
-    assert "higher than the recordings: at about 200 Hz" in pitch_concerns(voice(200), voice(140))[0]
+    [higher] = pitch_concerns(voice(200), voice(140))
+    assert "higher than the recordings" in higher
+    assert [int(hz) for hz in re.findall(r"(\d+) Hz", higher)] == pytest.approx([200, 140], abs=3)
     assert "lower" in pitch_concerns(voice(115), voice(140))[0]
     assert pitch_concerns(voice(150), voice(140)) == pitch_concerns(voice(200), voice(140, clips=2)) == []

@@ -53,7 +53,7 @@ def test_an_entry_in_capitals_leaves_the_word_alone_and_any_apostrophe_matches()
 
 def test_the_words_shown_are_those_said():
     shown = words_shown("# Part II\nNg [laughs] paid **$5**... twice. 你好", voice_in("en"), {"Ng": "Ing"})
-    assert shown.startswith('Part two\nIng paid 5 dollars. Twice.\nLeft out "你好"')
+    assert shown.startswith('Part 2\nIng paid 5 dollars. Twice.\nLeft out "你好"')
 
 
 def test_another_script_is_named():

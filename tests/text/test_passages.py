@@ -51,7 +51,7 @@ def test_other_languages_are_divided_too():
 
 def test_a_passage_keeps_its_writing_and_its_heading_level():
     heading, sentence = passages("## Part *II*\nNg paid $5.", "en", {"Ng": "Ing"})
-    assert (heading.written, heading.spoken, heading.heading) == ("Part II", "Part two", 2)
+    assert (heading.written, heading.spoken, heading.heading) == ("Part II", "Part 2", 2)
     assert (sentence.written, sentence.spoken, sentence.heading) == ("Ng paid $5.", "Ing paid 5 dollars.", 0)
 
 

@@ -38,6 +38,6 @@ def test_a_project_json_that_names_none_means_piper(tmp_path):
 @pytest.mark.parametrize(("any_recipe", "name"), [(True, "piper"), (False, "kokoro")])
 def test_the_recipe_follows_a_language_that_is_found_after_the_click(project, monkeypatch, any_recipe, name):
     monkeypatch.setattr(runs, "_wait_for_clips", lambda *_: project.set_value("language", "de"))
-    monkeypatch.setattr(runs, "_train", lambda _, progress, request, choices: request)
+    monkeypatch.setattr(runs, "_train", lambda _, progress, request: request)
     request = runs.train_request(project, SILENT, {"recipe": "kokoro", "settings": {"minutes": 3}}, any_recipe)
     assert (request.recipe, request.settings) == (name, {"minutes": 3})

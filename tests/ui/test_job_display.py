@@ -14,6 +14,7 @@ from voicekiln_ui.context import PageContext
 from voicekiln_ui.header import Frame
 from voicekiln_ui.job_display import JobDisplay
 from voicekiln_ui.poll import Question
+from voicekiln_ui.recipe_form import drafts
 from voicekiln_ui.tabs import tokenize
 
 IMPORTS = JobDisplay(("import",))
@@ -68,7 +69,7 @@ def test_warnings_and_failures_stay_until_dismissed(project, ending):
 
 @pytest.mark.parametrize(("status", "state"), [("failed", "failed"), ("interrupted", "failed"), ("stopped", "")])
 def test_the_tokenize_tab_is_marked_when_its_job_did_not_work(project, status, state):
-    job, _ = add_job(project, "tokenize", {"recipe_name": "piper", "values": {}})
+    job, _ = add_job(project, "tokenize", {"recipe_name": drafts.chosen_recipe(project), "values": {}})
     update_job(project, job, status=status)
     assert tokenize.state(project) == state
 
@@ -80,7 +81,8 @@ def test_stopping_is_no_error(library, project, monkeypatch):
     monkeypatch.setattr(PageContext, "tell", staticmethod((told := []).append))
     with gr.Blocks(analytics_enabled=False) as page:
         PageContext(library, Access()).on(gr.Button().click, stopped, outputs=[gr.Textbox()])
-    assert page.fns[0].fn(None, project.name) == gr.skip() and told == ["Stopped."]
+    [handler] = [each.fn for each in page.fns.values() if each.fn]
+    assert handler(None, project.name) == gr.skip() and told == ["Stopped."]
 
 
 def test_the_header_puts_the_open_projects_work_first_and_outlives_a_failing_tab(library, project):

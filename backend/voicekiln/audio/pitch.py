@@ -9,12 +9,14 @@ import numpy as np
 UNKNOWN_PITCH_HZ = 160.0  # between men's and women's, for whispers and noise
 LOWEST_HZ, HIGHEST_HZ = 55, 600
 LEAST_CONFIDENCE = 0.6
+LEAST_VOICED_SHARE = 0.05  # noise gives a few pitched frames by chance
 
 
 def median_pitch_hz(recordings: Iterable[tuple[np.ndarray, int]]) -> float:
     """Over the clearly voiced frames."""
     tracks = np.concatenate([np.zeros(0), *(pitch_track_hz(samples, rate, rate // 50) for samples, rate in recordings)])
-    return float(np.median(tracks[tracks > 0])) if tracks.any() else UNKNOWN_PITCH_HZ
+    voiced = tracks[tracks > 0]
+    return float(np.median(voiced)) if len(voiced) > LEAST_VOICED_SHARE * len(tracks) else UNKNOWN_PITCH_HZ
 
 
 def pitch_track_hz(samples: np.ndarray, rate: int, hop: int) -> np.ndarray:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from voicekiln.text.markup import Block
+from voicekiln.text.rules import ROMAN, roman_value
 from voicekiln.text.sentences import ends_sentence
-from voicekiln.text.typesetting import CHAPTER_WORDS, ROMAN, roman_value
+from voicekiln.text.typesetting import CHAPTER_WORDS
 
 PART_LEVEL, CHAPTER_LEVEL = 2, 3  # under the book's title
 LONGEST_TITLE = 80

@@ -16,7 +16,7 @@ from voicekiln.speaking.synthesize import utterances
 from voicekiln.speaking.voices import voice_in_use
 from voicekiln.text.directions import NARRATOR, Directions, without_directions
 from voicekiln.text.passages import passages_of
-from voicekiln.text.typesetting import ROMAN
+from voicekiln.text.rules import ROMAN
 
 MOST_WORDS = 200
 SAMPLE_CHARACTERS = 300  # about 20 s

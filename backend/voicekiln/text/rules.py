@@ -33,7 +33,7 @@ def after(match: Match, pattern: str) -> Match | None:
 
 
 def roman_value(numeral: str) -> int:
-    values = [_ROMAN_VALUES[letter] for letter in numeral]
+    values = [_ROMAN_VALUES[letter] for letter in numeral.upper()]
     return sum(
         -value if value < following else value for value, following in zip(values, [*values[1:], 0], strict=True)
     )

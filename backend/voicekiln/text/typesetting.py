@@ -5,10 +5,10 @@ import unicodedata
 
 import regex
 
-CHAPTER_WORDS = "chapter|chap\\.|kapitel|chapitre|cap[ií]tulo|capitolo|hoofdstuk|rozdział|глава"
-ROMAN = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])"
+from voicekiln.text.rules import ROMAN, roman_value
 
-_ROMAN_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
+CHAPTER_WORDS = "chapter|chap\\.|kapitel|chapitre|cap[ií]tulo|capitolo|hoofdstuk|rozdział|глава"
+
 _PLAIN = str.maketrans({"\u2060": None, "\u2010": "-", "\u2011": "-", "⸺": "—", "⸻": "—"})  # a word joiner first
 _NUMBER_ENDS = r"(?=$|[.:]| ?[-–—])"
 _CHAPTER_NUMBER = re.compile(rf"(?i)(^(?:{CHAPTER_WORDS}) )({ROMAN}){_NUMBER_ENDS}")
@@ -16,11 +16,6 @@ _HEADING_NUMBER = re.compile(rf"(^)(?!C\b)({ROMAN})(?=$|[.:](?! ?[A-Z]\.)| [-–
 _DIVISIONS = f"{CHAPTER_WORDS}|part|book|volume|vol\\.|canto|act|scene|stave|letter|teil|buch|partie|livre|parte|libro"
 _DIVISION_NUMBER = re.compile(rf"(^(?i:{_DIVISIONS}) )({ROMAN})(?![\w'’])")  # in a heading, whatever follows
 _DASH = regex.compile(r"(?<=[^\s\d-])(?: ?(?:—+|―|-{2,3}) ?| - )(?=[\p{L}\"'“‘])")
-
-
-def roman_value(numeral: str) -> int:
-    values = [_ROMAN_VALUES[letter] for letter in numeral.upper()]
-    return sum(-value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True))
 
 
 def with_plain_marks(text: str, is_heading: bool) -> str:

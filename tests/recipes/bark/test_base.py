@@ -143,7 +143,7 @@ def test_a_faulty_base_gets_a_message(context, tmp_path, fault, message):
 
 def test_choosing_names_every_model_and_warns_about_the_cpu(context):
     listener = NoteCollector()
-    context = replace(context, settings=BARK.settings(), language="de-AT", progress=listener)
+    context = replace(context, settings=BARK.settings(), language="de_AT", progress=listener)
     chosen = BARK.resolve_settings(context)
     assert chosen.base == "suno/bark-small" and "german" in chosen.quantizer
     assert BARK.resolve_settings(replace(context, settings=chosen, device="cuda")) == chosen

@@ -8,6 +8,7 @@ from typing import Any
 
 from voicekiln import wording
 from voicekiln.dataset.clip_audio import load_sound
+from voicekiln.dataset.clips import Exclusion
 from voicekiln.dataset.import_options import DEFAULT_WHISPER
 from voicekiln.dataset.transcripts.script_alignment import match_script
 from voicekiln.dataset.transcripts.whisper import (
@@ -22,7 +23,6 @@ from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 
 DETECT = "auto"
-NO_WORDS = "Whisper heard no words in it: type its text to use it"
 _UNTOUCHED = "(text_by IS NULL OR text_by IN ('whisper', 'script'))"
 
 
@@ -79,7 +79,7 @@ def transcribe_clips(
         "SELECT c.id, c.audio, c.take, c.text, c.text_by, w.model, w.language FROM current_clips c "
         f"LEFT JOIN sound_words w USING (audio) WHERE {_UNTOUCHED} AND (state = 'included' OR reason = ?) "
         "ORDER BY position",
-        NO_WORDS,
+        Exclusion.NO_WORDS,
     )
 
     def is_outdated(row: dict[str, Any]) -> bool:
@@ -134,9 +134,9 @@ def _write_texts(project: Project, clip_ids: list[int]) -> int:
             updates,
         ).rowcount
         wordless = "text_by = 'whisper' AND text IS NULL AND state = 'included'"
-        db.execute(f"UPDATE clips SET state = 'excluded', reason = ? WHERE {wordless}", [NO_WORDS])
+        db.execute(f"UPDATE clips SET state = 'excluded', reason = ? WHERE {wordless}", [Exclusion.NO_WORDS])
         regained = "state = 'excluded' AND reason = ? AND text IS NOT NULL"
-        db.execute(f"UPDATE clips SET state = 'included', reason = NULL WHERE {regained}", [NO_WORDS])
+        db.execute(f"UPDATE clips SET state = 'included', reason = NULL WHERE {regained}", [Exclusion.NO_WORDS])
     return changed
 
 
