@@ -150,6 +150,8 @@ def _download(repo: str, filename: str, progress: Progress, *, again: bool) -> P
     announced, given_up = threading.Event(), threading.Event()
 
     class Bar(tqdm):
+        monitor_interval = 0  # or each download would leave a thread of tqdm's behind
+
         def __init__(self, *_: Any, total: float | None = None, initial: float = 0, **__: Any) -> None:
             super().__init__(total=total, initial=initial, file=io.StringIO(), disable=False)
             megabytes[:] = initial // 1e6, (total or 0) // 1e6

@@ -130,7 +130,7 @@ def field(page, label):
 
 def choose(page, label, option):
     page.get_by_label(label, exact=True).filter(visible=True).click()
-    page.get_by_role("option", name=option).click()
+    page.get_by_role("listbox").get_by_role("option", name=option).click()
 
 
 def saved(page, button):

@@ -54,7 +54,8 @@ def test_a_checkpoint_speaks_and_hears_as_its_own_model_does(
         base = save_checkpoint(tmp_path / "epoch=9-step=90.ckpt", model, settings)
     if age == "new":
         (tmp_path / "config.json").write_text(json.dumps(make_config(quality, speakers=3)))
-    context = RECIPE.with_resolved_settings(context_for(stocked_project, {"base": base, "base_speaker": speaker}))
+    chosen = {"base": base, "base_speaker": speaker, "preparation_steps": 3}
+    context = RECIPE.with_resolved_settings(context_for(stocked_project, chosen))
     assert bool(context.progress.heard("has no config.json beside it")) == (age == "old")
 
     sid = None if speaker is None else torch.tensor([speaker])
