@@ -13,6 +13,7 @@ from voicekiln.errors import InputError
 from voicekiln.narration.book import unpacked_cover
 from voicekiln.narration.chapters import outline_of
 from voicekiln.narration.formats import read_book
+from voicekiln.narration.gutenberg import HEADER, LICENCE
 from voicekiln.narration.preview import unusual_words
 from voicekiln.narration.script import lines_of
 from voicekiln.text.directions import Directions
@@ -258,6 +259,28 @@ def test_the_matter_that_an_epub_marks_is_left_out(epub):
     assert listed(path) == ["Woods", "Winter", "-Copyright"]
     path = epub('<p>One.</p><p id="two">Two.</p>', f"<p>{PROSE}</p>" * 400, **{"OEBPS/content.opf": package})
     assert said(path).count(PROSE) == 400
+
+
+@pytest.mark.parametrize("line", ["<br/>\n", "</p><p>"])
+def test_an_older_gutenberg_epub_is_read_without_its_header_and_licence(epub, line):
+    header = ["Free for anyone.", "*** START OF THIS PROJECT GUTENBERG EBOOK FIR ***", "", "Produced by the team", ""]
+    licence = [
+        "End of the Project Gutenberg EBook of Fir",
+        "",
+        "*** END OF THIS PROJECT GUTENBERG EBOOK FIR ***",
+        "Terms.",
+    ]
+    cover = '<item id="c" href="c.png" media-type="image/png"/>'
+    guide = '<guide><reference type="cover" href="c.png"/></guide></package>'
+    package = PACKAGE.format(contents=CONTENTS["ncx"] + cover).replace("</package>", guide)
+    path = epub(
+        f'<p>{line.join(header)}</p><p>{PROSE}</p><h2 id="two">Two</h2><p>Snow.</p><p>{line.join(licence)}</p>',
+        "<p>More terms.</p>",
+        **{"OEBPS/content.opf": package, "OEBPS/c.png": picture()},
+    )
+    assert said(path) == ["The Fir Tree", "H C Andersen", PROSE, "Two", "Snow."]
+    assert [title for title in listed(path) if title[0] == "-"] == [f"-{HEADER}", f"-{LICENCE}"]
+    assert unpacked_cover(read_book(path).cover).data == picture()
 
 
 def test_epubs_that_readers_open_are_read(epub, tmp_path):

@@ -17,11 +17,12 @@ from voicekiln.text.markup import WRAPPED_FROM, Block, blocks
 
 LONGEST_NOTICE = 400  # words; a longer chapter with a title such as "Cover" is part of the story
 LONGEST_TITLE_PAGE = 60  # words
-EDGE = 4  # chapters from either end, within which such notices are looked for
+EDGE = 6  # chapters from either end, within which such notices are looked for
 
 _LIST_TITLE = re.compile(rf"{CONTENTS.pattern}|(?:index|(?:list of )?(?:illustrations|figures|tables))\.?")
 _NOTICE_TITLE = re.compile(
-    r"(?i)cover|(?:un)?copyright(?: page| notice)?|imprint|impressum|colophon|(?:also|other books) by .*"
+    r"(?i)cover|(?:un)?copyright(?: page| notice|,? (?:©|\d{4}).*)?|imprint|impressum|colophon"
+    r"|(?:also|other books) by .*"
 )
 _BLURB_TITLE = re.compile(r"(?i)about(?: th(?:e|is) (?:author|book|e-?book|edition|publisher))?|praise(?: for .*)?")
 _ADVERTISEMENT_TITLE = re.compile(r"(?i)recommendations|similar books|also available.*|advertisements?|newsletter.*")

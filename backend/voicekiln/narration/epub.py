@@ -80,15 +80,17 @@ class _Package:
     def _cover(self, pages: list[str]) -> str:
         """As EPUB 3 or EPUB 2 names it, or else the picture on a page that is called the cover."""
         named = {meta.get("content") for meta in self.root.iterfind(".//{*}meta[@name='cover']")}
+        images = {key: item for key, item in self.items.items() if item.get("media-type", "").startswith("image/")}
         pictures = [
             self.files[key]
-            for key, item in self.items.items()
-            if item.get("media-type", "").startswith("image/")
-            and ("cover-image" in item.get("properties", "").split() or {key, item.get("href")} & named)
+            for key, item in images.items()
+            if "cover-image" in item.get("properties", "").split() or {key, item.get("href")} & named
         ]
         cover_pages = [file for (file, _), kind in self._matter().items() if kind == MATTER_TYPES["cover"]]
         for page in [*cover_pages, *(page for page in pages[:1] if "cover" in page.lower())]:
-            if _key(page) in self.stored and (found := _PICTURE.search(_decoded(self._read(page)))):
+            if page in map(self.files.get, images):  # some guides name the picture itself
+                pictures.append(page)
+            elif _key(page) in self.stored and (found := _PICTURE.search(_decoded(self._read(page)))):
                 pictures.append(place_of(page, found[1])[0])
         if not pictures:
             return ""

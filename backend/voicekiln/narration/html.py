@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 from urllib.parse import unquote
 
 from voicekiln.narration.book import NOTES, Part
+from voicekiln.narration.gutenberg import HEADER, LICENCE, with_frame_apart
 
 HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 BLOCKS = HEADINGS | {"p", "div", "li", "tr", "dt", "dd", "blockquote", "section", "figcaption", "pre", "hr", "body"}
@@ -28,8 +29,8 @@ MATTER_TYPES = {
     "index": "Index",
     "endnotes": NOTES,
     "rearnotes": NOTES,
-    "pg-header": "Project Gutenberg's header",
-    "pg-footer": "Project Gutenberg's licence",
+    "pg-header": HEADER,
+    "pg-footer": LICENCE,
 }
 _SCENE_CLASS = re.compile(r"(?:scene|space|section|text|line)[-_]?(?:break|change)|transition|ornament|dinkus|tb")
 _GAP = "<p></p>"  # an empty paragraph, which ends a scene in a book that has few of them
@@ -94,7 +95,9 @@ class HtmlReader(HTMLParser):
         parts = [part for part in (*self._parts, self._notes) if part.blocks]
         gaps, blocks = sum(part.blocks.count(_GAP) for part in parts), sum(len(part.blocks) for part in parts)
         gap = "<hr>" if gaps * (PARAGRAPHS_PER_GAP + 1) <= blocks else ""
-        return [Part("\n\n".join(part.blocks).replace(_GAP, gap), part.title, part.matter) for part in parts]
+        return with_frame_apart(
+            [Part("\n\n".join(part.blocks).replace(_GAP, gap), part.title, part.matter) for part in parts]
+        )
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = {name: value or "" for name, value in attrs}

@@ -11,15 +11,10 @@ from voicekiln.dataset.layouts.entries import BadFile
 from voicekiln.dataset.layouts.text_files import read_text
 from voicekiln.errors import InputError
 from voicekiln.narration.book import NOTES, Book, Part
-from voicekiln.narration.html import MATTER_TYPES
+from voicekiln.narration.gutenberg import HEADER, LICENCE, body_span
 from voicekiln.text.markup import FRONT_MATTER, ORNAMENT
 
-_GUTENBERG = r"(?im)^[ \t]*\*{{3}} ?{} OF TH(?:E|IS) PROJECT GUTENBERG[^*]{{0,300}}\*{{3}}"
-_CREDIT = re.compile(
-    r"(?i)\s*(?:(?:this )?e-?text (?:was )?)?(?:produced|prepared|transcribed) (?:by|from) .+(?:\n.+){0,6}"
-)
 _TITLE_PAGE = regex.compile(r"\s*+(\w[^\n]{0,80})\n\s*+(?:[Bb]y|BY)\s++((?:\p{Lu}[\w.'’-]*+ ?){1,5})(?<!\w\w\.)\n")
-_CLOSING_LINE = re.compile(r"(?im)^End of (?:the |this )?Project Gutenberg")
 _ITALICS_IN_A_WORD = regex.compile(r"(?<!\w)(?:_\p{L}++_\p{Ll}++|\p{L}++_\p{Ll}++_)(?!\w)")
 _MARKDOWN_NOTE = re.compile(r"(?m)^\[\^([^\]\s]+)\]:(.*(?:\n+[ \t]+\S.*)*)")
 _GUTENBERG_NOTE = re.compile(
@@ -39,21 +34,16 @@ def read_lines(path: Path) -> list[str]:
 
 def read_plain_text(path: Path) -> Book:
     text = "\n".join(read_lines(path))
-    start, end = (re.search(_GUTENBERG.format(word), text) for word in ("START", "END"))
-    first, last = start.end() if start else 0, end.start() if end else len(text)
-    if start and (credit := _CREDIT.match(text, first)):
-        first = credit.end()
-    if end and (closing := _CLOSING_LINE.search(text, max(first, last - 500), last)):
-        last = closing.start()
-    header, body, licence = text[:first], text[first:last], text[max(first, last) :]
+    first, last = body_span(text)
+    header, body, licence = text[:first], text[first:last], text[last:]
     body, notes = _without_notes(_PICTURE_OR_PAGE.sub("", body))
     if path.suffix.lower() == ".txt":
         body = _as_markdown(_without_pages(_without_notation(body)))
     parts = [
-        Part(header, MATTER_TYPES["pg-header"], matter=True),
+        Part(header, HEADER, matter=True),
         Part(_with_whole_words(body)),
         Part("\n\n".join(notes), NOTES, matter=True),
-        Part(licence, MATTER_TYPES["pg-footer"], matter=True),
+        Part(licence, LICENCE, matter=True),
     ]
     parts = [part for part in parts if part.text.strip()]
     described = header or (front[0] if (front := FRONT_MATTER.match(text)) else "")

@@ -21,6 +21,7 @@ from voicekiln.narration.book import MOST_COVER_BYTES, Book, packed_cover
 from voicekiln.narration.cast import Cast, Delivery, Role, cast_as_json, project_named, voice_for, voice_gone
 from voicekiln.narration.chapters import Outline, outline_of
 from voicekiln.narration.formats import read_book
+from voicekiln.narration.gutenberg import body_span
 from voicekiln.narration.output import AUDIO_SUFFIXES, CHAPTERS_SUFFIX, SUBTITLE_SUFFIXES, check_chapter_folder
 from voicekiln.narration.records import Narration, list_narrations
 from voicekiln.project.project import Project
@@ -224,10 +225,6 @@ def _narration_for(project: Project, file_name: str, origin: str | None, book: B
 
 def _sentences(book: Book) -> dict[int, int]:
     """Their lengths, by their hashes. Gutenberg's licence, which is longer than some of its books, does not count."""
-    texts = (
-        re.split(r"(?i)\*\*\* ?END OF TH(?:E|IS) PROJECT GUTENBERG", part.text)[0]
-        for part in book.parts
-        if not part.matter
-    )
+    texts = (part.text[slice(*body_span(part.text))] for part in book.parts if not part.matter)
     pieces = (piece[0] for text in texts for piece in re.finditer(r"(?:[^.!?。।\n]++|\n(?!\n))++", text))
     return {hash(words): len(words) for piece in pieces if (words := " ".join(re.findall(r"\w+", piece)))}
