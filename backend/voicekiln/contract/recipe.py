@@ -161,6 +161,7 @@ class Recipe(ABC, Generic[Settings]):
     reads_any_script: ClassVar[bool] = False  # if not, words in a script that its language does not use are left out
     uses_espeak: ClassVar[bool] = False  # for --doctor
     exports_on_stop: ClassVar[bool] = False  # for an export that takes seconds, so that Stop leaves a voice
+    teaches: ClassVar[bool] = False  # its voices are natural and clean enough for a small model to learn from
     exports_clips: ClassVar[bool] = False  # as a voice prompt or a dataset, so erasing a clip removes the export
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # a label -> settings that the Train tab can fill in
     preset_gpu_gb: ClassVar[Mapping[str, float]] = {}  # the presets that are offered only with a GPU this large
@@ -171,6 +172,10 @@ class Recipe(ABC, Generic[Settings]):
 
     def stages(self, settings: Settings) -> list[str]:
         return ["main"]
+
+    def teacher(self, settings: Settings) -> str | None:
+        """The run whose speech it learns from, if it is a small copy of one."""
+        return None
 
     def refuses(self, language: str) -> str | None:
         """Why it cannot be trained in this language, if it cannot."""

@@ -18,6 +18,7 @@ BUILT_IN = [
     "voicekiln.recipes.enhancer.recipe:EnhancerRecipe",
     "voicekiln.recipes.wav2vec2.recipe:Wav2Vec2Recipe",
 ]
+SMALL_RECIPE = "piper"  # of Make a small copy
 
 
 @cache

@@ -13,6 +13,7 @@ from voicekiln.project.project import Project
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import CARD, Export, export_folder, get_export
 from voicekiln.runs.records import Run, list_runs
+from voicekiln.runs.teacher import teacher_of
 from voicekiln.scoring.measures import INPUT
 from voicekiln.scoring.tables import measures_of, method_note, score_cells, score_headers
 from voicekiln.speaking.voices import part_label
@@ -62,6 +63,12 @@ def card_text(run: Run, export: Export) -> str:
         f"{count(len(clips), 'clip')} ({duration(sum(clip.seconds for clip in clips))})"
         for clips in (snapshot["train"], snapshot["validation"])
     ]
+    data = f"{amounts[0]}, with {amounts[1]} held out,"
+    if teacher := teacher_of(run):
+        data = (
+            f"synthetic speech by a larger voice of the same speaker, {_literal(teacher)}, which was made with Kokoro "
+            f"(Apache-2.0), and on the {amounts[0]} of real speech unless those had noise or echo,"
+        )
     stated = permission(run.project)
     kind = "A synthetic voice" if recipe.kind.noun == "voice" else f"A speech {recipe.kind.noun}"
     start = settings.get("base") or (settings.get("start_from") and f"an earlier run, {settings['start_from']}")
@@ -74,7 +81,7 @@ def card_text(run: Run, export: Export) -> str:
         "## The speaker's permission",
         f"Its maker states: {_literal(stated)}" if stated else "Its maker has made no statement about permission.",
         "## Training",
-        f"Trained on {amounts[0]}, with {amounts[1]} held out, for {count(run.steps, 'step')} in "
+        f"Trained on {data} for {count(run.steps, 'step')} in "
         f"{duration(run.seconds_used)}. This export is {part_label(export.voice)} of {run.id}.",
         "## Scores",
         _scores(run, export),

@@ -7,6 +7,7 @@ from voicekiln.runs.exports import get_export
 from voicekiln.runs.history import curve
 from voicekiln.runs.in_use import record_in_use, versions_in_use
 from voicekiln.runs.records import CheckpointRef, Run
+from voicekiln.runs.teacher import teacher_of
 from voicekiln.scoring.assessment import assess
 from voicekiln.scoring.grades import ERROR
 from voicekiln.scoring.measures import MEASURES, verdict
@@ -62,6 +63,8 @@ def _objection(new: NamedVoice, current: NamedVoice) -> str | None:
     export, found = get_export(new.run), assess(new.run)
     if export and export.check.fault:
         return "the new export failed its check"
+    if teacher_of(new.run) and not teacher_of(current.run):
+        return f"{new.run.id} is a small copy"
     if new.run.language != current.run.language:
         return "the two are in different languages"
     compared = _comparable_measures(new, current)

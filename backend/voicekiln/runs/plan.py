@@ -19,6 +19,7 @@ from voicekiln.runs.checkpoints import list_checkpoints
 from voicekiln.runs.contexts import ProjectRuns
 from voicekiln.runs.parent_runs import continuation, continued_settings, find_parent, parent_of, started_settings
 from voicekiln.runs.records import Run, add_run, data_fingerprint, get_run, list_runs, snapshot_of
+from voicekiln.runs.teacher import find_teacher
 from voicekiln.validation import checked
 from voicekiln.wording import count, duration
 
@@ -106,6 +107,8 @@ def plan_run(project: Project, request: Request) -> Plan:
         return Plan(project, request, language, requested, settings, snapshot, parent.data)
     if parent:
         requested, settings = started_settings(parent, requested)
+    if teacher := recipe.teacher(settings):
+        find_teacher(project, teacher, language)
     clips = included_clips(project)
     split = hold_out(_wanted(clips, settings, recipe.needs_text), settings.seed)
     snapshot = snapshot_of(*(_unseen_by(parent, *split) if parent else split))

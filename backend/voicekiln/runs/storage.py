@@ -150,11 +150,10 @@ def _delete(paths: Sequence[Path]) -> None:
 
 
 def _parents(run: Run) -> list[str]:
-    """The runs and checkpoints that the project's other unfinished runs start from."""
+    """The runs and checkpoints that the project's other unfinished runs start or learn from."""
     others = [other for other in list_runs(run.project) if other.id != run.id and not other.finished]
-    return [
-        name for other in others for key in ("start_from", "continue_from") if (name := other.stored_settings.get(key))
-    ]
+    keys = ("start_from", "continue_from", "teacher")
+    return [name for other in others for key in keys if (name := other.stored_settings.get(key))]
 
 
 def _in_blind_test(run: Run) -> list[str]:

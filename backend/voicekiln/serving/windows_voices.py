@@ -29,7 +29,7 @@ def fits_sapi(voice: NamedVoice) -> bool:
 
 def nvda_archive(voice: NamedVoice) -> tuple[Path, str]:
     """With the name to save it under. The add-ons read the language, name and quality from the model's name."""
-    files = _files(voice, fits_nvda(voice), "NVDA's add-ons take only Piper voices. Train one, or use SAPI5.")
+    files = _files(voice, fits_nvda(voice), "NVDA's add-ons take only Piper voices. Make a small copy, or use SAPI5.")
     model = next(iter(files))
     config = read_json(files[f"{model}.json"])
     name = f"{config['language']['code']}-{_letters(voice.run.project.name)}-{config['audio']['quality']}"

@@ -23,6 +23,7 @@ from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import checked_export, get_export, weights_at
 from voicekiln.runs.in_use import versions_in_use
 from voicekiln.runs.records import CheckpointRef, Run, get_run, list_runs, recommended_name
+from voicekiln.runs.teacher import small_copies
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,11 @@ def models_in_use(project: Project) -> list[NamedVoice]:
         with suppress(InputError):
             found.append(voice_in_use(project, kind, verify=False))
     return found
+
+
+def small_copy(voice: NamedVoice) -> NamedVoice | None:
+    """The newest exported one that this voice's run has taught."""
+    return next((NamedVoice(run, "export") for run in small_copies(voice.run) if get_export(run)), None)
 
 
 def run_in_use(project: Project) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from voicekiln.contract.registry import best_recipe, get_recipe
+from voicekiln.contract.registry import SMALL_RECIPE, best_recipe, get_recipe
 from voicekiln.dataset.checks.gate import check_clips, needs_check
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.import_options import CheckChoices
@@ -58,6 +58,10 @@ def start_run(project: Project, request: Request, *, any_recipe: bool = False) -
                 return run
     submit(project, "make", request=asdict(request), any_recipe=any_recipe)
     return None
+
+
+def start_small_copy(teacher: Run) -> None:
+    start_run(teacher.project, Request(SMALL_RECIPE, {"teacher": teacher.id}, repeat=True))
 
 
 def resume_run(run: Run) -> int:

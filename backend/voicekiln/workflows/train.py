@@ -29,6 +29,7 @@ from voicekiln.runs.history import take_requests
 from voicekiln.runs.parent_runs import take_over_checkpoints
 from voicekiln.runs.plan import changes_since
 from voicekiln.runs.records import Run, get_run
+from voicekiln.runs.teacher import with_teachers_speech
 from voicekiln.training import distributed
 from voicekiln.training.checkpoint_io import last_whole_checkpoint
 from voicekiln.training.compaction import compact
@@ -99,6 +100,9 @@ def _train_stages(run: Run, progress: Progress, device: str) -> None:
     context = recipe.with_resolved_settings(context_of(run, progress, device))
     run = run.update(settings=context.settings.model_dump(mode="json"))
     take_over_checkpoints(run)
+    if teacher := recipe.teacher(context.settings):
+        snapshot = with_teachers_speech(context, teacher, snapshot)
+        release_memory()
     splits = TokenizedSplits.tokenized(recipe, context, snapshot)
 
     names = run.stages()

@@ -19,7 +19,7 @@ MOST_PROMPTS = 20_000
 
 
 def english_prompts() -> list[str]:
-    return _own_prompts("en")
+    return own_prompts("en")
 
 
 def is_own_prompt(text: str) -> bool:
@@ -29,11 +29,11 @@ def is_own_prompt(text: str) -> bool:
 
 def first_prompts(language: str) -> list[str]:
     """`unread_prompts` before there is a project."""
-    return lacking_first(_own_prompts(language), language, Counter())
+    return lacking_first(own_prompts(language), language, Counter())
 
 
 def prompts(project: Project) -> list[str]:
-    return project.get_value("prompts") or _own_prompts(project.language)
+    return project.get_value("prompts") or own_prompts(project.language)
 
 
 def use_prompts(project: Project, path: Path) -> int:
@@ -69,7 +69,7 @@ def unread_prompts(project: Project) -> list[str]:
     return lacking_first(unread, project.language, phoneme_counts(project))
 
 
-def _own_prompts(language: str) -> list[str]:
+def own_prompts(language: str) -> list[str]:
     return list(_prompts_by_family().get(family_of(language), []))
 
 

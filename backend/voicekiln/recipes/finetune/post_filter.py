@@ -25,16 +25,18 @@ TONES_ABOVE_HZ = 3000  # lower down, a steady harmonic may be the voice's
 TONE_FRAMES, LEVEL_BINS = 31, 41  # Hann windows. With fewer frames it cuts notches, and with more it leaves lines
 PREFIX = "post_filter/"
 
+# The operators read alike in Piper's opset and in Kokoro's.
 # Spectra are (real and imaginary, 1, bins, frames), with two frames for each of the vocoder's. A tone at a multiple of
 # its frame rate has the same phase in every other one. Its mean there is weighted to the quiet frames, so that
 # a loud sound does not ring on in its neighbours.
 _GRAPH = """
-<ir_version: 9, opset_import: ["": 20]>
+<ir_version: 9, opset_import: ["": 15]>
 post_filter (float[1, samples] sound, float[1, width, frames] hidden) => (float[1, samples] filtered) {{
     wave = Unsqueeze(sound, first)
     stacked = Conv<strides = [{hop}], pads = [{margin}, {margin}]>(wave, analysis)
     spectra = Reshape(stacked, as_spectra)
-    power = ReduceSumSquare(spectra, first)
+    squares = Mul(spectra, spectra)
+    power = ReduceSum(squares, first)
 
     band_power = MatMul(bands, power)
     floored = Add(band_power, floor)
@@ -46,7 +48,7 @@ post_filter (float[1, samples] sound, float[1, width, frames] hidden) => (float[
     raw_gains = Add(product, bias)
     smoothed = Conv<pads = [0, {half_smoothing}, 0, {half_smoothing}]>(raw_gains, smoothing)
     clipped = Clip(smoothed, least_gain, most_gain)
-    mean_power = ReduceMean(floored, third)
+    mean_power = MatMul(over_bands, floored)
     level = Log(mean_power)
     above = Sub(level, quiet)
     sloped = Mul(above, fade)
@@ -128,7 +130,7 @@ class PostFilter:
             "analysis": np.concatenate([forward.real, forward.imag])[:, None],
             "synthesis": (inverse * window * level / 1.5)[:, None],  # the squared windows add up to 1.5
             "first": [0],
-            "third": [2],
+            "over_bands": np.full((1, BANDS), 1 / BANDS),
             "as_spectra": [2, 1, bins, -1],
             "as_stacked": [1, 2 * bins, -1],
             "twice": [1.0, 1.0, 2.0],

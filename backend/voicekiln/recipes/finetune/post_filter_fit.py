@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.ndimage import convolve1d
 
+from voicekiln.contract.task import StepInfo
 from voicekiln.recipes.finetune.post_filter import BANDS, MOST_GAIN, PostFilter, centres_hz, presence
 
 REGRESSION_RIDGE, COVARIANCE_RIDGE = 0.15, 0.01  # of a standardised input's variance
@@ -20,6 +21,7 @@ COVARIANCE_SHARE = 1.3  # which makes up for the smoothing of the gains
 COVARIANCE_FLOOR = 0.05  # added to each band's variance, or the map would magnify directions that hardly vary
 ROUGHER_BY = 1.05  # in spectral flux, than both the recordings and the unfiltered voice
 FEWEST_FRAMES = 2 * BANDS
+FIT_SECONDS, FIT_SECONDS_PER_STEP, CHECK_SECONDS = (25, 120), 0.6, 8
 
 log = logging.getLogger("voicekiln")
 
@@ -38,6 +40,13 @@ class _Mismatch(NamedTuple):
     paired: float  # frame by frame
     frechet: float  # between the frames' Gaussians
     flux: float  # against the recordings'
+
+
+def fit_seconds(step_info: StepInfo) -> float:
+    """Of speech to fit on. More is better, but only the last checkpoint gets more than the least."""
+    if step_info.fraction < 1:
+        return FIT_SECONDS[0]
+    return float(np.clip(step_info.step * FIT_SECONDS_PER_STEP, *FIT_SECONDS))
 
 
 def fit_post_filter(

@@ -43,6 +43,7 @@ class KokoroRecipe(Recipe[KokoroSettings]):
     name = "kokoro"
     title = "Kokoro"
     priority = 2
+    teaches = True
     memory_gb = 6  # a run takes up to 4, and the system and a browser need theirs
     purpose = "The most natural voice and the closest likeness. Larger and slower, in six languages."
     needs = "A few minutes of transcribed English, French, Hindi, Italian, Portuguese or Spanish, and any laptop."

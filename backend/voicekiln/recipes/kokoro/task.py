@@ -16,7 +16,7 @@ from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.finetune.crops import crop_frames, crop_starts, padded_batch, usable_top_hz, window_starts
 from voicekiln.recipes.finetune.ema import restart_from_ema, update_ema
 from voicekiln.recipes.finetune.post_filter import PostFilter
-from voicekiln.recipes.finetune.post_filter_fit import Resynthesis, fit_post_filter
+from voicekiln.recipes.finetune.post_filter_fit import CHECK_SECONDS, Resynthesis, fit_post_filter, fit_seconds
 from voicekiln.recipes.finetune.room_model import background, convolved, early_response
 from voicekiln.recipes.finetune.whisper_features import WhisperFeatures
 from voicekiln.recipes.kokoro.decoder import activated
@@ -35,8 +35,6 @@ LOSS_WEIGHTS = {"mel": 1.0, "peaks": 6.0, "texture": 2.0, "contrast": 5.0, "tone
 LOSS_WEIGHTS |= {"duration": 1.0, "pace": 0.3, "pitch": 1.0, "melody": 4.0, "energy": 0.05, "features": 3.0}
 WINDOW_FRAMES = 150  # of duration: of a longer clip, a step sees about a sentence's worth
 ENERGY_MARGIN = 1.5  # over the base's curve, whose dips are taken where noise or echo fills the recording's
-# Of speech that the post-filter is fitted on. More is better, but only the last checkpoint gets more than the least.
-FILTER_SECONDS, FILTER_SECONDS_PER_STEP, FILTER_CHECK_S = (25, 120), 0.6, 8
 _BY_ID, _BY_FRAME = ("durations", "bert", "text"), ("pitch", "voiced", "silent", "energy")
 
 
@@ -118,12 +116,9 @@ class KokoroTask(Task):
     def fit_for_export(self, held_out: Sequence[Example], step_info: StepInfo) -> dict[str, Tensor]:
         if not self.settings.post_filter or "style" in self._parts:
             return {}
-        least_s, most_s = FILTER_SECONDS
-        fit_s = (
-            np.clip(step_info.step * FILTER_SECONDS_PER_STEP, least_s, most_s) if step_info.fraction >= 1 else least_s
-        )
         with self._using_ema(), torch.autocast(self.voice.device.type, enabled=False):
-            training, checks = self._resynthesized(self._examples, fit_s), self._resynthesized(held_out, FILTER_CHECK_S)
+            training = self._resynthesized(self._examples, fit_seconds(step_info))
+            checks = self._resynthesized(held_out, CHECK_SECONDS)
         neutral = PostFilter.neutral(RATE, HOP, training[0].hidden.shape[1])
         top_hz = np.median([_top_hz(example.tokens()) for example in typical(self._examples)])
         self._post_filter = fit_post_filter(neutral, training, checks, float(top_hz))

@@ -99,16 +99,16 @@ class Base:
         network = read_network(layers := self.layers(), self.source)
         if self.speaker is not None:
             network.select_speaker(layers, self.speaker)
-        if not self.checkpoint:
+        if isinstance(layers, Graph):
             speakers = 1 if self.speaker is None else 2
-            check_parity(network, self.source, self.config | {"num_speakers": speakers}, self.speaker)
+            check_parity(network, layers, self.config | {"num_speakers": speakers}, self.speaker)
         return network
 
     def network(self) -> "Network":
         from voicekiln.recipes.piper.network import check_parity, read_network
 
-        network = read_network(Graph(self.path), self.source)
-        check_parity(network, self.path, self.config)
+        network = read_network(graph := Graph(self.path), self.source)
+        check_parity(network, graph, self.config)
         return network
 
     @property

@@ -16,6 +16,8 @@ from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo
 from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.finetune.crops import crop_frames, usable_top_hz, window_starts
 from voicekiln.recipes.finetune.ema import update_ema
+from voicekiln.recipes.finetune.post_filter import PostFilter
+from voicekiln.recipes.finetune.post_filter_fit import CHECK_SECONDS, Resynthesis, fit_post_filter, fit_seconds
 from voicekiln.recipes.finetune.room_model import taken_away
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import (
@@ -67,7 +69,6 @@ PRIOR_WEIGHT = "enc_p.proj.weight"
 
 class DecoderTask(PiperTask):
     pitch_direction: Tensor
-    level: Tensor  # the RMS of the base's own speech
 
     def __init__(
         self,
@@ -87,6 +88,8 @@ class DecoderTask(PiperTask):
         self.register_buffer("level", level.clone())
         self._high_pass = butter(2, RUMBLE_HZ, "highpass", fs=base.rate, output="sos")
         clips = [example.tokens() for example in typical(examples)]
+        self._examples = examples
+        self._top_hz = float(np.median([usable_top_hz(tokens["bandwidth_hz"]) for tokens in clips]))
         self._usual_hz = usual_pitch_hz(tokens["pitch"] for tokens in clips)
         gaps = np.concatenate([np.zeros(1), *(tokens["wanted_pitch"] - tokens["base_pitch"] for tokens in clips)])
         self.pitch_head = PitchHead(network.enc_p.proj.in_channels, within_reach(float(np.nanmedian(gaps))))
@@ -137,6 +140,23 @@ class DecoderTask(PiperTask):
             return None
         share = EARLY_SHARE * min(1.0, FULL_DRIFT_STEPS / (step + 1)) ** 0.5
         return self.base_decoder.get_parameter(name.removeprefix("dec.")), share
+
+    def _fitted_filter(self, neutral: PostFilter, held_out: Sequence[Example], step_info: StepInfo) -> PostFilter:
+        training = self._resynthesized(self._examples, fit_seconds(step_info))
+        return fit_post_filter(neutral, training, self._resynthesized(held_out, CHECK_SECONDS), self._top_hz)
+
+    def _resynthesized(self, examples: Sequence[Example], seconds: float) -> list[Resynthesis]:
+        done = []
+        for index in np.random.default_rng(0).permutation(len(examples)):
+            tokens = examples[index].tokens()
+            latent, real = tokens["latent"].astype(np.float32), recorded_audio(tokens)
+            sound = self.ema_network.decode(torch.from_numpy(latent).to(self.level.device).T[None])[0].float()
+            sound = (sound * STORED_RMS / self.level).cpu().numpy()
+            background = taken_away(real, stored_audio(tokens), self.base.rate)
+            done.append(Resynthesis(sound, latent, real, background, np.ones(len(latent), bool)))
+            if (seconds := seconds - len(sound) / self.base.rate) <= 0:
+                break
+        return done
 
     def forward(self, batch: Batch, step_info: StepInfo) -> Losses:
         text = batch["text"].float().mT

@@ -1,6 +1,7 @@
 """A published voice's ONNX file, read as torch-named tensors and written back with new values.
 
-Export changes only the values in the base's own graph, so whatever speaks the base speaks the tuned voice.
+Export changes the values in the base's own graph, and may add a post-filter of standard operators. So whatever speaks
+the base speaks the tuned voice.
 """
 
 from collections.abc import Collection, Mapping
@@ -11,9 +12,11 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
+from voicekiln.recipes.finetune.post_filter import PREFIX
 from voicekiln.recipes.piper.layers import EMBEDDING, SPEAKERS, Layers, not_a_voice
 
 NEGATED = "dp.flows.0.logs"  # the exporter folds exp(-logs) as far as the minus sign
+_UNFILTERED = f"{PREFIX}unfiltered"
 _LOOKED_UP = {"input": EMBEDDING, "sid": SPEAKERS}  # by the graph's inputs
 
 
@@ -23,9 +26,10 @@ class Graph(Layers):
             self._model = onnx.load(path, format="protobuf", load_external_data=False)
         except DecodeError as error:
             raise not_a_voice(path, "it is damaged or is not an ONNX file", damaged=True) from error
-        graph = self._model.graph
+        self.path, graph = path, self._model.graph
         if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in graph.initializer):
             raise not_a_voice(path, "its weights lie in other files")
+        self.had_post_filter = self._remove_post_filter()
         self._unshare()
         self._unfold_exp()
         self._unfold_gelu()
@@ -54,8 +58,38 @@ class Graph(Layers):
             values = (-values if name == NEGATED else values).astype(np.float32).reshape(self.shape(name))
             stored.CopyFrom(numpy_helper.from_array(values, stored.name))
 
+    def append(self, post_filter: onnx.ModelProto) -> None:
+        """It takes one sentence at a time, as Piper's runtimes give them."""
+        graph = self._model.graph
+        output, latent = graph.output[0].name, self._convolutions["dec.conv_pre"].input[0]
+        _rename_output(graph, output, _UNFILTERED)
+        (sound, hidden), (filtered,) = post_filter.graph.input, post_filter.graph.output
+        as_row = numpy_helper.from_array(np.array([1, -1], np.int64), f"{PREFIX}as_row")
+        graph.initializer.extend([as_row, *post_filter.graph.initializer])
+        graph.node.extend(
+            [
+                helper.make_node("Reshape", [_UNFILTERED, as_row.name], [sound.name], sound.name),
+                helper.make_node("Identity", [latent], [hidden.name], hidden.name),
+                *post_filter.graph.node,
+                helper.make_node("Shape", [_UNFILTERED], [f"{PREFIX}shape"], f"{PREFIX}shape"),
+                helper.make_node("Reshape", [filtered.name, f"{PREFIX}shape"], [output], f"{PREFIX}output"),
+            ]
+        )
+
     def serialized(self) -> bytes:
         return self._model.SerializeToString()
+
+    def _remove_post_filter(self) -> bool:
+        """An export may be the base of another voice, which gets a filter of its own."""
+        graph = self._model.graph
+        if not any(_UNFILTERED in node.output for node in graph.node):
+            return False
+        for entries in (graph.node, graph.initializer):
+            for index in reversed(range(len(entries))):
+                if entries[index].name.startswith(PREFIX):
+                    del entries[index]
+        _rename_output(graph, _UNFILTERED, graph.output[0].name)
+        return True
 
     def _unshare(self) -> None:
         """Exporters store equal tensors once and alias them. Training makes them differ, so each needs its own."""
@@ -108,3 +142,7 @@ class Graph(Layers):
                 self._stored[_LOOKED_UP[node.input[1]]] = self._stored[node.input[0]]
             elif node.op_type == "Exp" and node.input[0] in self._stored:
                 self._stored[NEGATED] = self._stored[node.input[0]]
+
+
+def _rename_output(graph: onnx.GraphProto, old: str, new: str) -> None:
+    next(node for node in graph.node if old in node.output).output[0] = new

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.files import replacing
 from voicekiln.recipes.piper.decoding import decode
+from voicekiln.recipes.piper.graph import Graph
 from voicekiln.recipes.piper.layers import EMBEDDING, HOP, Layers, not_a_voice
 from voicekiln.recipes.piper.voice import OnnxVoice
 from voicekiln.recipes.piper.wavenet import flow_reverse
@@ -106,15 +107,15 @@ def read_network(layers: Layers, path: Path) -> Network:
 
 
 @torch.no_grad()
-def check_parity(network: Network, path: Path, config: dict[str, Any], speaker: int | None = None) -> None:
+def check_parity(network: Network, graph: Graph, config: dict[str, Any], speaker: int | None = None) -> None:
     """Against the file's own speech, since another exporter may have arranged its tensors otherwise."""
-    voice = OnnxVoice.of(path, config)
+    voice = OnnxVoice.of(graph.serialized() if graph.had_post_filter else graph.path, config)
     ids = voice.phonemizer.ids(list(config["phoneme_id_map"])[14:24])
     expected = torch.from_numpy(voice.synthesize(ids, SynthesisOptions(variation=0), speaker))
     length_scale = config.get("inference", {}).get("length_scale", 1)
     spoken = network.decode(network.sample_latent(torch.tensor(ids), 0, 0, length_scale))[0]
     if spoken.shape != expected.shape or not torch.allclose(spoken, expected, atol=PARITY_TOLERANCE):
-        raise not_a_voice(path, "it was exported in a way that Voicekiln cannot read exactly")
+        raise not_a_voice(graph.path, "it was exported in a way that Voicekiln cannot read exactly")
 
 
 def _decoder(layers: Layers, latent_width: int) -> Any:

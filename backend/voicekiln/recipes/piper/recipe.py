@@ -56,6 +56,9 @@ class PiperRecipe(Recipe[PiperSettings]):
     exports_on_stop = True
     speakers = "one"
 
+    def teacher(self, settings: PiperSettings) -> str | None:
+        return settings.teacher
+
     def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:
         return {"base": catalog.known_voices(language)}
 
@@ -119,7 +122,7 @@ class PiperRecipe(Recipe[PiperSettings]):
 
         base, settings = _reading_base(context), context.settings
         normalized_as = context.language if settings.normalize_text else None
-        room = room_of_clips(context.project, context.clips) if settings.remove_room else None
+        room = room_of_clips(context.project, context.clips) if settings.remove_room and not settings.teacher else None
         plain = PiperTokenizer(context.project, base, normalized_as, room)
         if settings.method == "vits":
             return plain

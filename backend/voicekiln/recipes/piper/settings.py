@@ -20,6 +20,12 @@ class PiperSettings(TrainingSettings):
     base_speaker: int | None = setting(
         None, "Starting point", "Which speaker of a multi-speaker base, from 0. If empty, the nearest to yours.", ge=0
     )
+    teacher: str | None = setting(
+        None,
+        "Starting point",
+        "A Kokoro run of this project, such as run-001, to make a small copy of. Piper learns from its speech, and "
+        "from the recordings too if they are clean.",
+    )
     remove_room: bool = setting(
         True,
         "Tokens",
@@ -44,6 +50,12 @@ class PiperSettings(TrainingSettings):
         le=1,
     )
     match_pitch: bool = setting(True, "Piper", "Shift the prior's mean so that the pitch follows the recordings'.")
+    post_filter: bool = setting(
+        True,
+        "Piper",
+        "Export a spectral post-filter inside the graph. It takes out steady whistles, and by the decoder method is "
+        "fitted to the recordings for each checkpoint.",
+    )
     text_encoder: Literal["auto", "frozen", "trained"] = setting(
         "auto",
         "Piper",

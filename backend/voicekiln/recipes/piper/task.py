@@ -12,11 +12,14 @@ from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, StepInfo, Task
 from voicekiln.recipes.finetune.crops import padded_batch
 from voicekiln.recipes.finetune.ema import restart_from_ema, update_ema
+from voicekiln.recipes.finetune.post_filter import PostFilter
 from voicekiln.recipes.layers import sequence_mask
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.export import EMA_PREFIX
+from voicekiln.recipes.piper.export import EMA_PREFIX, FILTER_GAIN, POST_FILTER
+from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
 from voicekiln.recipes.piper.settings import PiperSettings
+from voicekiln.recipes.piper.tokens import STORED_RMS
 from voicekiln.recipes.piper.voice import at_listening_level
 from voicekiln.text.normalize import spoken_text
 from voicekiln.tokenizers.cache import Example, Tokens
@@ -28,10 +31,13 @@ PRIOR_BIAS = "enc_p.proj.bias"
 class PiperTask(Task):
     """`network` is trained and `ema_network` is exported. They share the `frozen` modules."""
 
+    level: Tensor  # the RMS of the base's own speech
+
     def __init__(self, base: Base, network: Network, frozen: list[nn.Module], settings: PiperSettings) -> None:
         super().__init__()
         self.base, self.settings, self.network = base, settings, network
         self.ema_network = copy.deepcopy(network, {id(module): module for module in frozen}).requires_grad_(False)
+        self._post_filter: PostFilter | None = None
 
     @property
     def measured_network(self) -> Network:
@@ -66,13 +72,24 @@ class PiperTask(Task):
         phrases = [
             phonemizer.ids(phrase) for phrase in phonemizer.phrases(spoken_text(text or "", phonemizer.language))
         ]
-        pieces = [self._speak(ids) for ids in phrases or [example.tokens()["ids"].tolist()]]
+        pieces = [self._speak(ids, self._post_filter) for ids in phrases or [example.tokens()["ids"].tolist()]]
         return {"speech": at_listening_level(np.concatenate(pieces), self.base.rate)}
 
-    def _speak(self, ids: list[int]) -> np.ndarray:
+    def fit_for_export(self, held_out: Sequence[Example], step_info: StepInfo) -> dict[str, Tensor]:
+        if not self.settings.post_filter:
+            return {}
+        neutral = PostFilter.neutral(self.base.rate, HOP, self.network.latent_width)
+        self._post_filter = self._fitted_filter(neutral, held_out, step_info)
+        return {POST_FILTER: torch.from_numpy(self._post_filter.weights), FILTER_GAIN: self.level / STORED_RMS}
+
+    def _fitted_filter(self, neutral: PostFilter, held_out: Sequence[Example], step_info: StepInfo) -> PostFilter:
+        return neutral
+
+    def _speak(self, ids: list[int], post_filter: PostFilter | None = None) -> np.ndarray:
         on_device = torch.as_tensor(ids, device=next(self.parameters()).device)
         latent = self.ema_network.sample_latent(on_device, *self.base.scales)
-        return self.ema_network.decode(latent)[0].cpu().numpy()
+        sound, gain = self.ema_network.decode(latent)[0].cpu().numpy(), self.level.item() / STORED_RMS
+        return post_filter(sound / gain, latent[0].T.cpu().numpy()) * gain if post_filter else sound
 
     def _ema_pairs(self) -> list[tuple[str, Tensor, Tensor]]:
         pairs = zip(self.ema_network.named_parameters(), self.network.parameters(), strict=True)

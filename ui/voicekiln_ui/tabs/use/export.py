@@ -15,7 +15,8 @@ from voicekiln.jobs.queue import active_jobs
 from voicekiln.project.project import Project
 from voicekiln.runs.exports import export_times, get_export
 from voicekiln.runs.storage import check_idle, is_idle
-from voicekiln.speaking.voices import NamedVoice, models_in_use
+from voicekiln.runs.teacher import teacher_of
+from voicekiln.speaking.voices import NamedVoice, models_in_use, small_copy
 from voicekiln.wording import size
 from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext, Picker, saving
@@ -23,7 +24,7 @@ from voicekiln_ui.forms import Form, fields_of
 
 
 class Export:
-    """Of the voice in use or, where the project also has another kind of model, of the one that is picked."""
+    """Of the voice in use or, where there is also a small copy or another kind of model, of the one that is picked."""
 
     def __init__(self, app: PageContext) -> None:
         self.app = app
@@ -48,7 +49,7 @@ class Export:
     def build_state(self) -> None:
         """What every place that takes files begins with."""
         app, exportable = self.app, self.when(_can_be_exported)
-        with gr.Column(elem_classes=app.when(lambda project: len(models_in_use(project)) > 1)):
+        with gr.Column(elem_classes=app.when(lambda project: len(_models(project)) > 1)):
             self._picker.view.render()
         app.live(lambda project, kind: _about(_model(project, kind)), pickers=[self._picker], elem_id="use-export")
         forms = {}
@@ -77,9 +78,9 @@ class Export:
 
         def draw(project: Project, kind: str) -> tuple[Any, ...]:
             voice, stated = _model(project, kind), permission(project)
-            choices = [(f"{model.recipe.title} {model.kind.noun}", model.kind.verb) for model in models_in_use(project)]
+            choices = [(f"{model.recipe.title} {_noun(model)}", _key(model)) for model in _models(project)]
             return (
-                gr.update(choices=choices, value=voice and voice.kind.verb),
+                gr.update(choices=choices, value=voice and _key(voice)),
                 gr.update(value=bool(stated), label=stated or STATEMENT),
                 "Export it again" if voice and voice.is_exported else "Export it",
             )
@@ -125,13 +126,25 @@ class Export:
 
     def _watch(self, draw: Callable[..., Any], outputs: Sequence[Any]) -> None:
         def signature(project: Project) -> Any:
-            return [model.name for model in models_in_use(project)], export_times(project), permission(project)
+            return [model.name for model in _models(project)], export_times(project), permission(project)
 
         self.app.watch(signature, draw, outputs, [self._picker.chosen], [self._picker.chosen.change])
 
 
-def _model(project: Project, kind: str) -> NamedVoice | None:
-    return min(models_in_use(project), key=lambda model: model.kind.verb != kind, default=None)
+def _models(project: Project) -> list[NamedVoice]:
+    return [each for model in models_in_use(project) for each in (model, small_copy(model)) if each]
+
+
+def _model(project: Project, key: str) -> NamedVoice | None:
+    return min(_models(project), key=lambda model: _key(model) != key, default=None)
+
+
+def _noun(model: NamedVoice) -> str:
+    return "small copy" if teacher_of(model.run) else model.kind.noun
+
+
+def _key(model: NamedVoice) -> str:
+    return f"{model.kind.verb} {_noun(model)}"
 
 
 def _can_be_exported(voice: NamedVoice) -> bool:
@@ -146,5 +159,5 @@ def _about(voice: NamedVoice | None) -> str:
         return markup.paragraph(f"The {voice.kind.noun} in use has no files yet. {when}")
     total = size(sum(size_bytes(voice.run.project.path(file)) for file in export.files))
     warning = markup.paragraph(export.check.warning, "warning") if export.check.warning else ""
-    ready = markup.paragraph(f"The files of the {voice.kind.noun} in use are ready: {total}, with a description.")
+    ready = markup.paragraph(f"The files of the {_noun(voice)} are ready: {total}, with a description.")
     return ready + warning + markup.log([export.check.describe()], "How they were checked")

@@ -6,9 +6,12 @@ from pathlib import Path
 import gradio as gr
 
 from voicekiln.project.project import Project
+from voicekiln.runs.storage import is_idle
+from voicekiln.runs.teacher import small_copies, why_no_teacher
 from voicekiln.serving import system_voice
 from voicekiln.serving.windows_voices import fits_nvda, fits_sapi, nvda_archive, sapi_archive
-from voicekiln.speaking.voices import NamedVoice
+from voicekiln.speaking.voices import NamedVoice, small_copy
+from voicekiln.workflows.runs import start_small_copy
 from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
 from voicekiln_ui.tabs.use import server
@@ -52,6 +55,10 @@ SAPI = r"""
 2. Unpack this download into `%LOCALAPPDATA%\VoiceGardenSAPIAdapter\models`.
 3. In VoiceGarden press **Install to SAPI**, and start your program again.
 """
+SMALL_COPY = """
+A small copy is a Piper voice that learns from this one. It is a fifth of the size and speaks several times as fast, but
+sounds less like you. Making it takes about a quarter of an hour, and the voice in use stays as it is.
+"""
 
 
 def build(app: PageContext) -> None:
@@ -77,6 +84,8 @@ def build(app: PageContext) -> None:
             export.build_zip()
         with _shown_for("hub"), gr.Column(elem_classes=export.ready):
             export.build_upload()
+        with _shown_for("nvda", "sapi", "files"):
+            _small_copy(export)
         with _shown_for("nvda", "sapi", "files", "hub"):
             export.build_state()
 
@@ -102,6 +111,23 @@ def _system_voice(app: PageContext) -> None:
     app.on(remove.click, lambda _: system_voice.uninstall())
 
 
+def _small_copy(export: Export) -> None:
+    def is_being_made(voice: NamedVoice) -> bool:
+        return not all(map(is_idle, small_copies(voice.run)))
+
+    def can_be_made(voice: NamedVoice) -> bool:
+        is_wanted = not small_copy(voice) and not is_being_made(voice)
+        return is_wanted and not why_no_teacher(voice.run, voice.run.project.language)
+
+    with gr.Column(elem_classes=export.when(can_be_made)):
+        gr.Markdown(SMALL_COPY)
+        with layout.buttons():
+            make = gr.Button("Make a small copy", size="md")
+    note = markup.paragraph("The small copy is being made. The Train tab shows how far it is.")
+    gr.HTML(note, elem_classes=export.when(is_being_made))
+    export.on(make.click, lambda voice: start_small_copy(voice.run))
+
+
 def _windows(
     export: Export,
     steps: str,
@@ -110,10 +136,17 @@ def _windows(
     fits: Callable[[NamedVoice], bool],
     otherwise: str,
 ) -> None:
-    with gr.Column(elem_classes=export.when(lambda voice: voice.is_exported and fits(voice))):
+    def fitting(voice: NamedVoice) -> NamedVoice:
+        return voice if fits(voice) else small_copy(voice) or voice
+
+    with gr.Column(elem_classes=export.when(lambda voice: voice.is_exported and fits(fitting(voice)))):
         gr.Markdown(steps + NOT_RUN)
         with layout.buttons():
             save = gr.Button(label, variant="primary", size="md")
-    unfit = export.when(lambda voice: voice.is_exported and not fits(voice))
+    unfit = export.when(lambda voice: voice.is_exported and not fits(fitting(voice)))
     gr.HTML(markup.paragraph(otherwise, "warning"), elem_classes=unfit)
-    export.on(save.click, lambda voice: handed_over(voice.run.project, *package(voice)), outputs=[export.app.download])
+    export.on(
+        save.click,
+        lambda voice: handed_over(voice.run.project, *package(fitting(voice))),
+        outputs=[export.app.download],
+    )

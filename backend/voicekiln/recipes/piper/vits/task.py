@@ -92,7 +92,7 @@ class VitsTask(PiperTask):
         self._encoded_text = lru_cache(maxsize=2000)(self._encode_text)
 
     @property
-    def level(self) -> Tensor:
+    def level(self) -> Tensor:  # type: ignore[override]
         return self.posterior.level
 
     def optimizers(self) -> dict[str, list[ParamGroup]]:
