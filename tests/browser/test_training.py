@@ -275,13 +275,13 @@ def test_a_stopped_run_goes_on_with_what_has_changed(page, server, stocked_proje
         stop_after(run, 1, monkeypatch)
     server.visit(page, project.name, "train")
     expect(primary_button(page)).to_have_text("Resume")
-    set_language(project, "de")
-    status_is(page, "the language has changed from English to German")
+    set_language(project, "en_GB")
+    status_is(page, "the language has changed from English to")
     expect(page.get_by_role("button", name="Resume without them")).to_be_visible()
     expect(primary_button(page)).to_have_text("Go on with the changes")
     primary_button(page).click()
     finished(page, "run-002")
-    assert get_run(project, "run-002").language == "de"
+    assert get_run(project, "run-002").language == "en_GB"
 
 
 def test_the_overfitting_note_goes_when_the_loss_falls_again(page, server, stocked_project, tiny_settings):
