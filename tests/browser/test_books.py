@@ -60,7 +60,7 @@ def test_a_book_is_chosen_heard_narrated_and_corrected(page, server, project, li
     assert "Snow came down." in saved(page, "Download the .srt").path().read_text()
 
     rows = page.locator(".vk-sentences [role=listitem]")
-    expect(rows.nth(1).get_by_role("textbox")).to_have_value("It grew <b>there</b>.")
+    expect(rows.nth(2).get_by_role("textbox")).to_have_value("It grew <b>there</b>.")
     rows.last.get_by_label("Play from here").click()
     expect(page.locator(".vk-sentences .playing textarea")).to_have_value("Snow came down.")
     rows.last.get_by_role("textbox").fill("Rain came down.!")

@@ -79,6 +79,9 @@ def test_drops_make_one_project_in_the_right_language_and_can_be_undone(page, se
 
     choose(page, "Language", "French (Canada)")
     shown(page, "These recordings seem to be in German")
+    press(page, "Keep the language")
+    expect(page.locator("#dataset-verdict")).not_to_contain_text("seem to be in")
+    choose(page, "Language", "Italian")
     press(page, "Switch the language")
     expect(page.get_by_label("Language", exact=True)).to_have_value("German")
 

@@ -10,9 +10,10 @@ from tests.support.recordings import write_recordings
 from tests.support.training import NoteCollector, go_on, new_run, stop_after
 from voicekiln.contract.amounts import plain_number, read_budget
 from voicekiln.contract.registry import all_recipes
-from voicekiln.dataset.checks.gate import accept_language, open_questions
+from voicekiln.dataset.checks.gate import open_questions
 from voicekiln.dataset.clips import included_clips
 from voicekiln.dataset.editor.edits import set_included
+from voicekiln.dataset.languages import accept_language
 from voicekiln.errors import ClipsError, InputError, Stopped
 from voicekiln.jobs.queue import add_job, update_job
 from voicekiln.runs.history import ask, curve

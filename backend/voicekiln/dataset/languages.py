@@ -31,6 +31,7 @@ LANGUAGES = {
 }  # fmt: skip
 GUESSED = "language_guessed"  # the stored value that lets the first recordings overrule the project's language
 _FOUND = "language_found"  # the stored language of most clips, and the ids of those that showed it
+_KEPT = "language_kept"  # the stored language that the user kept, and the one that the speech seemed to be in
 _NAMES = {code: name for name, code in LANGUAGES.items()}
 # Identification confuses these with their neighbours, so they count as the language that Voicekiln has.
 _NEIGHBOURS = {"nn": "no", "ms": "id", "hr": "sr", "bs": "sr", "yue": "zh"}
@@ -89,10 +90,16 @@ def identify_language(project: Project, progress: Progress) -> None:
 def other_language(project: Project) -> str | None:
     """The one that the clips were found to be in, if it is not the project's and those clips are still in use."""
     found, clip_ids = project.get_value(_FOUND) or (None, [])
-    if not found or found == _family(project.language):
+    if not found or found == _family(project.language) or project.get_value(_KEPT) == [project.language, found]:
         return None
     sql = "SELECT id FROM current_clips WHERE state = 'included' AND id IN (SELECT value FROM json_each(?))"
     return found if 2 * len(project.query(sql, json.dumps(clip_ids))) > len(clip_ids) else None
+
+
+def accept_language(project: Project) -> None:
+    """The answer that the project's language is right, though the speech seems to be in another."""
+    if found := other_language(project):
+        project.set_value(_KEPT, [project.language, found])
 
 
 def _family(code: str) -> str:

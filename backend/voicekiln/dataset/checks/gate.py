@@ -28,7 +28,7 @@ from voicekiln.dataset.clip_audio import is_intact, load_sound
 from voicekiln.dataset.clips import Exclusion, included_clips
 from voicekiln.dataset.history import editing
 from voicekiln.dataset.import_options import CheckChoices, TextChoice
-from voicekiln.dataset.languages import language_name, other_language
+from voicekiln.dataset.languages import accept_language, language_name, other_language
 from voicekiln.dataset.transcripts.transcribe import transcribe_clips
 from voicekiln.errors import ClipsError, InputError
 from voicekiln.files import fingerprint
@@ -41,7 +41,6 @@ Row = dict[str, Any]
 _PASSED = "checks_passed"  # the stored fingerprint of the clips that last passed, and of what was asked of them
 _STOPPED = "checks_stopped"  # what was asked of the clips, stored while a question is open
 _ACCEPTED = "voices_accepted"  # the stored ids of the clips that count as the main voice while they are included
-_KEPT_LANGUAGE = "language_kept"  # the stored language that the user kept, and the one that the speech seemed to be in
 _STRAY_SHARE = 0.2  # the most that is left out unasked
 _STRAY_VOICE_SHARE, _STRAY_VOICE_CLIPS = 0.1, 5  # more of another voice may be the same person's second sitting
 _LISTENED_CLIPS = 8
@@ -113,11 +112,6 @@ def forget_questions(project: Project) -> None:
         _store(project, _STOPPED, ["any", False])
 
 
-def accept_language(project: Project) -> None:
-    """The answer that the project's language is right, though the speech seems to be in another."""
-    _store(project, _KEPT_LANGUAGE, [project.language, other_language(project)])
-
-
 def accept_voices(project: Project, *, restore: bool = False) -> None:
     """The answer that all clips in use are one voice. `restore` takes back in those left out for their voice."""
     if restore:
@@ -157,7 +151,7 @@ def _ask(project: Project, speakers: Speakers, needs_text: bool) -> None:
 
 
 def _language_question(project: Project) -> Question | None:
-    if not (found := other_language(project)) or project.get_value(_KEPT_LANGUAGE) == [project.language, found]:
+    if not (found := other_language(project)):
         return None
     return Question(
         "language",

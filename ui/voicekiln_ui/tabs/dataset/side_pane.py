@@ -9,7 +9,7 @@ from voicekiln.dataset.checks.acoustics import fault_names, room_of_clips
 from voicekiln.dataset.checks.health import GOOD_MINUTES, LEAST_MINUTES, renew_old_flags, totals, verdict
 from voicekiln.dataset.checks.voices import voice_groups
 from voicekiln.dataset.clips import has_clips, included_clips
-from voicekiln.dataset.languages import language_name, other_language
+from voicekiln.dataset.languages import accept_language, language_name, other_language
 from voicekiln.project.project import Project
 from voicekiln.project.read_cache import cached_per_poll
 from voicekiln.wording import count, duration
@@ -39,11 +39,13 @@ def build(app: PageContext, options: Options) -> gr.Button:
     app.live(_html, signature=clips_state, elem_id="dataset-verdict")
     with layout.buttons():
         switch = gr.Button("Switch the language", size="sm", elem_classes=app.when(other_language))
+        keep = gr.Button("Keep the language", size="sm", elem_classes=app.when(other_language))
         transcribe = gr.Button("Transcribe", size="sm", elem_classes=app.when(_lacks_text))
         details = gr.Button("See the details", size="sm", elem_classes=app.when(_has_details))
     app.on(
         switch.click, lambda project: dataset_jobs.set_language(project, other_language(project) or project.language)
     )
+    app.on(keep.click, accept_language)
     options.starts(app, transcribe, "transcribe")
     form.add_next_step(app)
     _add_erasure(app)
