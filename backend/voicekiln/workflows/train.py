@@ -102,7 +102,7 @@ def _train_stages(run: Run, progress: Progress, device: str) -> None:
     take_over_checkpoints(run)
     if teacher := recipe.teacher(context.settings):
         snapshot = with_teachers_speech(context, teacher, snapshot)
-        release_memory()
+    release_memory()  # of the models that transcribed, checked or spoke the clips
     splits = TokenizedSplits.tokenized(recipe, context, snapshot)
 
     names = run.stages()
