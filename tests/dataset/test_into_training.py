@@ -7,6 +7,8 @@ import pytest
 
 from tests.dataset.making import bring, write
 from tests.support.training import NoteCollector, run_app, train_here, write_spec
+from voicekiln.dataset.clips import included_clips
+from voicekiln.dataset.editor.edits import set_text
 from voicekiln.errors import InputError
 from voicekiln.jobs.queue import log_tail
 from voicekiln.library.projects import Library
@@ -46,3 +48,10 @@ def test_a_legacy_code_page_and_a_project_outside_the_working_folder(tmp_path, t
     project = library.open("ada")
     assert "声.wav" in log_tail(project, project.query("SELECT id FROM jobs")[0]["id"])
     assert Path(offer(project, result["clips"][0]["stored"])).stat().st_size > 40_000
+
+
+def test_a_run_does_not_begin_on_the_few_clips_whose_text_fits(stocked_project, tiny_settings):
+    for clip in included_clips(stocked_project)[:7]:
+        set_text(stocked_project, clip.id, f"Far too many words for clip {clip.id}. " * 9)
+    with pytest.raises(InputError, match="7 of 12 clips do not fit"):
+        train_here(stocked_project, "piper", tiny_settings() | {"steps": 1})

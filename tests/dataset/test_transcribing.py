@@ -9,7 +9,7 @@ from voicekiln.dataset.checks.text_check import cross_check, share_out
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.languages import GUESSED, other_language
 from voicekiln.dataset.transcripts import transcribe
-from voicekiln.dataset.transcripts.whisper import CUT_SHORT, Heard, Transcriber
+from voicekiln.dataset.transcripts.whisper import CUT_SHORT, Heard, Transcriber, likeliest_language
 from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT
 from voicekiln.workflows import dataset_jobs, runs
@@ -246,3 +246,15 @@ def test_choosing_the_guessed_language_makes_it_the_users(tmp_path, project, ear
     dataset_jobs.set_language(project, "en")
     add_recordings(project, SILENT, str(write(tmp_path / "data", {"a.wav": 0})))
     assert (project.language, other_language(project)) == ("en", "de")
+
+
+@pytest.mark.parametrize(
+    ("chances", "expected", "heard"),
+    [
+        ({"es": 0.59, "en": 0.01}, "en", "es"),  # Spanish in a noisy memo
+        ({"zh": 0.75, "en": 0.07}, "en", "en"),  # English with an accent
+        ({"zh": 0.75, "en": 0.07}, None, "zh"),
+    ],
+)
+def test_another_language_is_heard_by_its_odds_against_the_expected_one(chances, expected, heard):
+    assert likeliest_language({code: np.log(chance) for code, chance in chances.items()}, expected) == heard

@@ -25,6 +25,10 @@ class Unusable(Exception):
     """This recipe cannot train on the clip. The message says why, and what would mend it."""
 
 
+class TextMismatch(Unusable):
+    """The clip's text is not what is said."""
+
+
 @dataclass(frozen=True)
 class Overlay:
     """Drawn on the spectrogram of a preview's `decoded`."""
@@ -82,6 +86,7 @@ class Tokenized:
     examples: list[Example]
     skipped: list[tuple[Clip, str]]  # with the reason
     newly_encoded: int
+    mismatched: int  # of those skipped
 
 
 def clip_key(clip: Clip) -> str:
@@ -91,7 +96,7 @@ def clip_key(clip: Clip) -> str:
 
 def tokenize(project: Project, tokenizer: Tokenizer, clips: Sequence[Clip], progress: Progress) -> Tokenized:
     folder = project.path(f"tokens/{tokenizer.identity}")
-    examples, skipped, newly_encoded = [], [], 0
+    examples, skipped, newly_encoded, mismatched = [], [], 0, 0
     try:
         for clip in progress.each("Tokenizing clips", clips):
             path = folder / f"{clip_key(clip)}.safetensors"
@@ -100,6 +105,7 @@ def tokenize(project: Project, tokenizer: Tokenizer, clips: Sequence[Clip], prog
                     tokens = _encoded(project, tokenizer, clip)
                 except Unusable as reason:
                     skipped.append((clip, str(reason)))
+                    mismatched += isinstance(reason, TextMismatch)
                     continue
                 with replacing(path, durable=False) as partial:
                     save_file({name: np.ascontiguousarray(array) for name, array in tokens.items()}, partial)
@@ -107,7 +113,7 @@ def tokenize(project: Project, tokenizer: Tokenizer, clips: Sequence[Clip], prog
             examples.append(Example(clip, path))
     finally:
         tokenizer.release()
-    return Tokenized(examples, skipped, newly_encoded)
+    return Tokenized(examples, skipped, newly_encoded, mismatched)
 
 
 def _encoded(project: Project, tokenizer: Tokenizer, clip: Clip) -> Tokens:

@@ -25,7 +25,7 @@ class TokenizedSplits:
 
     @classmethod
     def tokenized(
-        cls, recipe: Recipe[Any], context: Context[Any], snapshot: dict[str, list[Clip]]
+        cls, recipe: Recipe[Any], context: Context[Any], snapshot: dict[str, list[Clip]], *, has_begun: bool = False
     ) -> "TokenizedSplits":
         progress, held_out = context.progress, set(snapshot["validation"])
         clips = snapshot["train"] + snapshot["validation"]
@@ -37,6 +37,11 @@ class TokenizedSplits:
             first = f'The first is "{(clip.text or Path(clip.audio).name)[:60]}": {reason}'
             if not training:
                 raise ClipsError(f"{recipe.title} can train on none of the clips. {first}")
+            if 2 * tokens.mismatched > len(clips) and not has_begun:  # the rest are then likely to be wrong too
+                raise ClipsError(
+                    f"The texts of {tokens.mismatched} of {len(clips)} clips do not fit their sound. In the Dataset "
+                    f"tab, check the language, and correct or exclude those that the Tokenize tab lists. {first}"
+                )
             skipped = wording.count(len(tokens.skipped), "clip")
             progress.note(
                 f"{skipped} of {len(clips)} cannot be used; the Tokenize tab lists them. {first}", warning=True

@@ -23,7 +23,7 @@ from voicekiln.jobs.liveness import taking_turn
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
-from voicekiln.runs.checkpoints import TrainerState, pick
+from voicekiln.runs.checkpoints import TrainerState, list_checkpoints, pick
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.history import take_requests
 from voicekiln.runs.parent_runs import take_over_checkpoints
@@ -103,7 +103,7 @@ def _train_stages(run: Run, progress: Progress, device: str) -> None:
     if teacher := recipe.teacher(context.settings):
         snapshot = with_teachers_speech(context, teacher, snapshot)
     release_memory()  # of the models that transcribed, checked or spoke the clips
-    splits = TokenizedSplits.tokenized(recipe, context, snapshot)
+    splits = TokenizedSplits.tokenized(recipe, context, snapshot, has_begun=bool(list_checkpoints(run)))
 
     names = run.stages()
     checkpoints = {name: last_whole_checkpoint(run, name, progress) for name in names}

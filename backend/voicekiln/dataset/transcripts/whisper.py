@@ -25,7 +25,9 @@ CUT_SHORT = 0.0  # the confidence of a text that reached the limit on its length
 _TOKENS_PER_SECOND = 14  # well above real speech in Latin letters, so only a model caught in a loop gets there
 _OTHER_SCRIPT_WEIGHT = 0.3  # Telugu or Georgian takes a token for each byte, up to about 35 a second
 _SHORTEST_HALVED_S = 8  # less speech than this always fits the model's own limit
-_SURE_OF_LANGUAGE = 0.8  # in noise, base is surer of native speech, and less sure that accented English is Chinese
+# The odds against the language asked for. In a noisy memo, base gives over 30 for Spanish against English, though as
+# little as 0.6 as its probability, and under 20 for Chinese against accented English.
+_ODDS_OF_ANOTHER_LANGUAGE = 20
 _WHISPER_CODES = {"nb": "no", "jv": "jw", "cmn": "zh", "fil": "tl"}
 
 
@@ -205,12 +207,8 @@ class Transcriber:
         """The tokens that follow the first, and each sound's language."""
         if not self._languages:
             return [self._prompt("en")] * len(logits), ["en"] * len(logits)
-        codes = list(self._languages)
-        chances, best = logits[:, list(self._languages.values())].softmax(-1).max(-1)
-        detected = [
-            language if language and chance < _SURE_OF_LANGUAGE else codes[index]
-            for chance, index in zip(chances.tolist(), best.tolist(), strict=True)
-        ]
+        rows = logits[:, list(self._languages.values())].tolist()
+        detected = [likeliest_language(dict(zip(self._languages, row, strict=True)), language) for row in rows]
         return [self._prompt(language or code) for code in detected], detected
 
     def _write(self, states: Any, tokens: Any, cache: Any, limits: list[int]) -> list[list[tuple[int, float]]]:
@@ -234,6 +232,11 @@ class Transcriber:
                 tokens, states = tokens[going], states[going]
             rows = [rows[i] for i in going]
         return written
+
+
+def likeliest_language(logits: dict[str, float], expected: str | None) -> str:
+    best = max(logits, key=logits.__getitem__)
+    return expected if expected and logits[best] - logits[expected] < math.log(_ODDS_OF_ANOTHER_LANGUAGE) else best
 
 
 def _windows(samples: np.ndarray) -> list[np.ndarray]:

@@ -14,7 +14,7 @@ from voicekiln.recipes.kokoro.alignment import LEAD_FRAMES, TAIL_FRAMES, Aligner
 from voicekiln.recipes.kokoro.graph import HOP, MOST_PHONEMES, RATE
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
 from voicekiln.recipes.kokoro.styles import style_for
-from voicekiln.tokenizers.cache import Tokens, Unusable
+from voicekiln.tokenizers.cache import TextMismatch, Tokens, Unusable
 
 LEVEL = 0.055  # the RMS of the base's own speech
 KEPT_S = 0.08  # of the recording's own, beyond its first and last sound
@@ -46,7 +46,7 @@ def analyse(
     encoded = aligner.network.encode_text(ids)
     alignment = align(aligner, encoded, style_for(voice, len(ids)), frames, pauses)
     if alignment.distance > max_distance:
-        raise Unusable(
+        raise TextMismatch(
             f"Its sound could not be lined up with its text (distance {alignment.distance:.2f}, where "
             f"max_alignment_distance is {max_distance:g}). Check that the transcript is what is said."
         )

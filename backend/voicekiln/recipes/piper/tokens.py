@@ -21,7 +21,7 @@ from voicekiln.recipes.phrases import check_script
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.text.normalize import RULES_VERSION, spoken_text
-from voicekiln.tokenizers.cache import Preview, Tokenizer, Tokens, Unusable
+from voicekiln.tokenizers.cache import Preview, TextMismatch, Tokenizer, Tokens, Unusable
 
 if TYPE_CHECKING:  # torch is slow to import, and clips that are in the cache do not need it
     from voicekiln.recipes.piper.alignment import Aligner
@@ -58,9 +58,9 @@ class PiperTokenizer(Tokenizer):
         if rms(samples) < 1e-4 or seconds < SHORTEST_SOUND_S:
             raise Unusable("It holds almost no sound. Record it again, or exclude it.")
         if len(samples) // HOP < len(ids):  # the alignment gives every id a frame of its own
-            raise Unusable(f"Its text is too long to be said in {seconds:.1f} s. Correct the transcript.")
+            raise TextMismatch(f"Its text is too long to be said in {seconds:.1f} s. Correct the transcript.")
         if seconds > 2 + len(phonemes) * MOST_SECONDS_PER_PHONEME:
-            raise Unusable(f"Its text is too short for {seconds:.1f} s of sound. Correct the transcript.")
+            raise TextMismatch(f"Its text is too short for {seconds:.1f} s of sound. Correct the transcript.")
         samples = scale_to_rms(samples[: len(samples) // HOP * HOP], STORED_RMS)
         tokens = {"audio": to_pcm16(samples), "pitch": pitch_track_hz(samples, rate, HOP)}
         if self._cleans:
