@@ -4,9 +4,11 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.browser.driving import field, press, saved, shown
+from tests.browser.driving import field, open_tab, press, saved, shown
 from tests.browser.test_codec_models import sound_of
 from tests.browser.training_steps import choose_recipe, finished, go_to_listen, start_training
+from tests.support.training import eventually
+from voicekiln.runs.records import list_runs
 
 
 def test_it_is_tokenized_trained_heard_and_downloaded(page, server, stocked_project, tiny_settings, tmp_path):
@@ -35,3 +37,10 @@ def test_it_is_tokenized_trained_heard_and_downloaded(page, server, stocked_proj
     assert {"kokoro-ada.onnx", "voices.bin"} <= set(
         zipfile.ZipFile(saved(page, "Download the voice").path()).namelist()
     )
+
+    open_tab(page, "Use")
+    open_tab(page, "Other programs")
+    page.get_by_role("radio", name="NVDA").check()
+    press(page, "Make a small copy")
+    eventually(lambda: len(list_runs(stocked_project)) == 2)
+    assert list_runs(stocked_project)[0].settings.teacher == "run-001"

@@ -46,11 +46,13 @@ class Export:
 
         return self.app.on(event, call, [self._picker.chosen, *inputs], outputs, preprocess=False)
 
-    def build_state(self) -> None:
-        """What every place that takes files begins with."""
-        app, exportable = self.app, self.when(_can_be_exported)
-        with gr.Column(elem_classes=app.when(lambda project: len(_models(project)) > 1)):
+    def build_picker(self) -> None:
+        with gr.Column(elem_classes=self.app.when(lambda project: len(_models(project)) > 1)):
             self._picker.view.render()
+
+    def build_state(self) -> None:
+        """What every place that takes files has."""
+        app, exportable = self.app, self.when(_can_be_exported)
         app.live(lambda project, kind: _about(_model(project, kind)), pickers=[self._picker], elem_id="use-export")
         forms = {}
         for name, recipe in all_recipes().items():

@@ -66,6 +66,8 @@ def build(app: PageContext) -> None:
         choices = [(label, name) for name, label in PLACES.items()]
         gr.Radio(choices, label="Where do you want to use it?", interactive=True)
         export = Export(app)
+        with _shown_for("sapi", "files", "hub"):
+            export.build_picker()
         with _shown_for("chat"):
             gr.Markdown(CHAT)
         with _shown_for("home"):
