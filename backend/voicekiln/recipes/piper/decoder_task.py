@@ -83,12 +83,11 @@ class DecoderTask(PiperTask):
         network.flow.requires_grad_(False)
         # Only the mean log duration is tuned. The aligned durations are too uneven, and a voice that learns them slurs.
         network.dp.requires_grad_(False).flows[0].m.requires_grad_()
-        super().__init__(base, network, [network.enc_p.encoder, network.flow], settings)
+        super().__init__(base, network, [network.enc_p.encoder, network.flow], examples, settings)
         self.register_buffer("pitch_direction", pitch_direction.clone())
         self.register_buffer("level", level.clone())
         self._high_pass = butter(2, RUMBLE_HZ, "highpass", fs=base.rate, output="sos")
         clips = [example.tokens() for example in typical(examples)]
-        self._examples = examples
         self._top_hz = float(np.median([usable_top_hz(tokens["bandwidth_hz"]) for tokens in clips]))
         self._usual_hz = usual_pitch_hz(tokens["pitch"] for tokens in clips)
         gaps = np.concatenate([np.zeros(1), *(tokens["wanted_pitch"] - tokens["base_pitch"] for tokens in clips)])
@@ -150,8 +149,8 @@ class DecoderTask(PiperTask):
         for index in np.random.default_rng(0).permutation(len(examples)):
             tokens = examples[index].tokens()
             latent, real = tokens["latent"].astype(np.float32), recorded_audio(tokens)
-            sound = self.ema_network.decode(torch.from_numpy(latent).to(self.level.device).T[None])[0].float()
-            sound = (sound * STORED_RMS / self.level).cpu().numpy()
+            decoded = self.ema_network.decode(torch.from_numpy(latent).to(self.level.device).T[None])[0].float()
+            sound = (decoded * STORED_RMS / self.level).cpu().numpy()
             background = taken_away(real, stored_audio(tokens), self.base.rate)
             done.append(Resynthesis(sound, latent, real, background, np.ones(len(latent), bool)))
             if (seconds := seconds - len(sound) / self.base.rate) <= 0:

@@ -18,7 +18,8 @@ from voicekiln.recipes.piper.graph import Graph
 from voicekiln.recipes.piper.layers import HOP
 
 EMA_PREFIX = "voice."  # of the EMA's tensors in a checkpoint; the rest only train
-POST_FILTER, FILTER_GAIN = "post_filter", "gain"  # the voice is so much louder than what the filter was fitted on
+POST_FILTER, NOTCH = "post_filter", "notch"
+FILTER_GAIN = "gain"  # the voice is so much louder than what the filter was fitted on
 # From voices.json. A copy, so that a voice gets the same name whether or not the hub answers.
 PUBLISHED_NAMES = Path(__file__).with_name("published_names.txt")
 
@@ -29,9 +30,10 @@ def tuned_model(base: Base, weights: Path | None) -> bytes:
         with safe_open(weights, "np") as file:
             names = [name for name in list(file.keys()) if name.startswith(EMA_PREFIX)]
             graph.replace({name.removeprefix(EMA_PREFIX): file.get_tensor(name) for name in names})
-            if FITTED_PREFIX + POST_FILTER in list(file.keys()):
-                fitted, gain = (file.get_tensor(FITTED_PREFIX + name) for name in (POST_FILTER, FILTER_GAIN))
-                graph.append(PostFilter(base.rate, HOP, fitted).model(float(gain)))
+            names = [name for name in list(file.keys()) if name.startswith(FITTED_PREFIX)]
+            if fitted := {name.removeprefix(FITTED_PREFIX): file.get_tensor(name) for name in names}:
+                post_filter = PostFilter(base.rate, HOP, fitted[POST_FILTER]).model(fitted[FILTER_GAIN].item())
+                graph.append(post_filter, fitted.get(NOTCH))
     return graph.serialized()
 
 

@@ -58,7 +58,7 @@ class Graph(Layers):
             values = (-values if name == NEGATED else values).astype(np.float32).reshape(self.shape(name))
             stored.CopyFrom(numpy_helper.from_array(values, stored.name))
 
-    def append(self, post_filter: onnx.ModelProto) -> None:
+    def append(self, post_filter: onnx.ModelProto, notch: np.ndarray | None) -> None:
         """It takes one sentence at a time, as Piper's runtimes give them."""
         graph = self._model.graph
         output, latent = graph.output[0].name, self._convolutions["dec.conv_pre"].input[0]
@@ -66,9 +66,10 @@ class Graph(Layers):
         (sound, hidden), (filtered,) = post_filter.graph.input, post_filter.graph.output
         as_row = numpy_helper.from_array(np.array([1, -1], np.int64), f"{PREFIX}as_row")
         graph.initializer.extend([as_row, *post_filter.graph.initializer])
+        source = _UNFILTERED if notch is None else self._add_notch(notch)
         graph.node.extend(
             [
-                helper.make_node("Reshape", [_UNFILTERED, as_row.name], [sound.name], sound.name),
+                helper.make_node("Reshape", [source, as_row.name], [sound.name], sound.name),
                 helper.make_node("Identity", [latent], [hidden.name], hidden.name),
                 *post_filter.graph.node,
                 helper.make_node("Shape", [_UNFILTERED], [f"{PREFIX}shape"], f"{PREFIX}shape"),
@@ -78,6 +79,14 @@ class Graph(Layers):
 
     def serialized(self) -> bytes:
         return self._model.SerializeToString()
+
+    def _add_notch(self, taps: np.ndarray) -> str:
+        graph, (shape, weight, wave, notched) = self._model.graph, (f"{PREFIX}notch_{each}" for each in range(4))
+        graph.initializer.append(numpy_helper.from_array(np.array([1, 1, -1], np.int64), shape))
+        graph.initializer.append(numpy_helper.from_array(taps[None, None].astype(np.float32), weight))
+        graph.node.append(helper.make_node("Reshape", [_UNFILTERED, shape], [wave], wave))
+        graph.node.append(helper.make_node("Conv", [wave, weight], [notched], notched, pads=[len(taps) // 2] * 2))
+        return notched
 
     def _remove_post_filter(self) -> bool:
         """An export may be the base of another voice, which gets a filter of its own."""

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.signal import fftconvolve
 from torch import Tensor, nn
 
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, StepInfo, Task
 from voicekiln.recipes.finetune.crops import padded_batch
 from voicekiln.recipes.finetune.ema import restart_from_ema, update_ema
+from voicekiln.recipes.finetune.notch import fit_notch
 from voicekiln.recipes.finetune.post_filter import PostFilter
 from voicekiln.recipes.layers import sequence_mask
 from voicekiln.recipes.piper.base import Base
-from voicekiln.recipes.piper.export import EMA_PREFIX, FILTER_GAIN, POST_FILTER
+from voicekiln.recipes.piper.export import EMA_PREFIX, FILTER_GAIN, NOTCH, POST_FILTER
 from voicekiln.recipes.piper.layers import HOP
 from voicekiln.recipes.piper.network import Network
 from voicekiln.recipes.piper.settings import PiperSettings
@@ -26,6 +28,7 @@ from voicekiln.tokenizers.cache import Example, Tokens
 
 SEGMENT_TRIES = 6  # random crops; the one with the fewest pitch outliers is trained on
 PRIOR_BIAS = "enc_p.proj.bias"
+NOTCH_CLIPS, NOTCH_IDS = 6, 200  # about 20 s of speech, in which to find a whistle
 
 
 class PiperTask(Task):
@@ -33,11 +36,20 @@ class PiperTask(Task):
 
     level: Tensor  # the RMS of the base's own speech
 
-    def __init__(self, base: Base, network: Network, frozen: list[nn.Module], settings: PiperSettings) -> None:
+    def __init__(
+        self,
+        base: Base,
+        network: Network,
+        frozen: list[nn.Module],
+        examples: Sequence[Example],
+        settings: PiperSettings,
+    ) -> None:
         super().__init__()
         self.base, self.settings, self.network = base, settings, network
         self.ema_network = copy.deepcopy(network, {id(module): module for module in frozen}).requires_grad_(False)
+        self._examples = examples
         self._post_filter: PostFilter | None = None
+        self._notch: np.ndarray | None = None
 
     @property
     def measured_network(self) -> Network:
@@ -72,24 +84,32 @@ class PiperTask(Task):
         phrases = [
             phonemizer.ids(phrase) for phrase in phonemizer.phrases(spoken_text(text or "", phonemizer.language))
         ]
-        pieces = [self._speak(ids, self._post_filter) for ids in phrases or [example.tokens()["ids"].tolist()]]
+        pieces = [self._speak(ids) for ids in phrases or [example.tokens()["ids"].tolist()]]
         return {"speech": at_listening_level(np.concatenate(pieces), self.base.rate)}
 
     def fit_for_export(self, held_out: Sequence[Example], step_info: StepInfo) -> dict[str, Tensor]:
         if not self.settings.post_filter:
             return {}
-        neutral = PostFilter.neutral(self.base.rate, HOP, self.network.latent_width)
-        self._post_filter = self._fitted_filter(neutral, held_out, step_info)
-        return {POST_FILTER: torch.from_numpy(self._post_filter.weights), FILTER_GAIN: self.level / STORED_RMS}
+        self._post_filter = self._notch = None
+        with torch.random.fork_rng(devices=[]), torch.autocast(self.level.device.type, enabled=False):
+            torch.manual_seed(0)
+            spoken = [self._speak(each.tokens()["ids"][:NOTCH_IDS].tolist()) for each in self._examples[:NOTCH_CLIPS]]
+            self._notch = fit_notch(np.concatenate(spoken), self.base.rate)
+            neutral = PostFilter.neutral(self.base.rate, HOP, self.network.latent_width)
+            self._post_filter = self._fitted_filter(neutral, held_out, step_info)
+        fitted = {POST_FILTER: torch.from_numpy(self._post_filter.weights), FILTER_GAIN: self.level / STORED_RMS}
+        return fitted if self._notch is None else fitted | {NOTCH: torch.from_numpy(self._notch)}
 
     def _fitted_filter(self, neutral: PostFilter, held_out: Sequence[Example], step_info: StepInfo) -> PostFilter:
         return neutral
 
-    def _speak(self, ids: list[int], post_filter: PostFilter | None = None) -> np.ndarray:
+    def _speak(self, ids: list[int]) -> np.ndarray:
         on_device = torch.as_tensor(ids, device=next(self.parameters()).device)
         latent = self.ema_network.sample_latent(on_device, *self.base.scales)
         sound, gain = self.ema_network.decode(latent)[0].cpu().numpy(), self.level.item() / STORED_RMS
-        return post_filter(sound / gain, latent[0].T.cpu().numpy()) * gain if post_filter else sound
+        if self._notch is not None:
+            sound = fftconvolve(sound, self._notch, "same")
+        return self._post_filter(sound / gain, latent[0].T.cpu().numpy()) * gain if self._post_filter else sound
 
     def _ema_pairs(self) -> list[tuple[str, Tensor, Tensor]]:
         pairs = zip(self.ema_network.named_parameters(), self.network.parameters(), strict=True)

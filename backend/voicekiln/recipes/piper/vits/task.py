@@ -76,7 +76,7 @@ class VitsTask(PiperTask):
     ) -> None:
         tunes_text = settings.text_encoder == "trained"
         network.enc_p.requires_grad_(tunes_text)
-        super().__init__(base, network, [] if tunes_text else [network.enc_p.encoder], settings)
+        super().__init__(base, network, [] if tunes_text else [network.enc_p.encoder], examples, settings)
         self.tunes_text = tunes_text
         self.base_network = copy.deepcopy(self.ema_network, {id(self.ema_network.enc_p): self.ema_network.enc_p})
         parts = dict.fromkeys(network.flow.parameters(), "flow")
