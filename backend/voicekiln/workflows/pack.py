@@ -35,8 +35,14 @@ from voicekiln.workflows.deletion import (
 )
 
 BOOKS = ("narration", "exports/narration")
-_LEFT_BEHIND = [*CACHES, "exports/*-settings", "exports/prompts/*.wav", "narration/*/encoded"]
-_LEFT_BEHIND += ["runs/*/tensorboard", "runs/*/teaching"]
+_LEFT_BEHIND = (
+    *CACHES,
+    "exports/*-settings",
+    "exports/prompts/*.wav",
+    "narration/*/encoded",
+    "runs/*/tensorboard",
+    "runs/*/teaching",
+)
 _REWRITTEN = "clips.json"  # by erasing, which needs no other file's content
 
 
