@@ -50,7 +50,12 @@ def fit_seconds(step_info: StepInfo) -> float:
 
 
 def fit_post_filter(
-    neutral: PostFilter, training: Sequence[Resynthesis], held_out: Sequence[Resynthesis], top_hz: float
+    neutral: PostFilter,
+    training: Sequence[Resynthesis],
+    held_out: Sequence[Resynthesis],
+    top_hz: float,
+    *,
+    regress: bool = True,
 ) -> PostFilter:
     """With each part that helps on the held-out clips. Above `top_hz` the recordings have nothing to teach."""
     bands = int((centres_hz() < top_hz).sum())
@@ -73,11 +78,13 @@ def fit_post_filter(
         so_far = heard + before.gains(frames[0][0])[:, :bands]
         return with_part(before, COVARIANCE_SHARE * (_transported(so_far, real) - so_far), COVARIANCE_RIDGE)
 
-    residual = convolve1d(real - heard, [0.25, 0.5, 0.25], axis=0).clip(-MOST_GAIN, MOST_GAIN)
-    regressed = with_part(neutral, residual, REGRESSION_RIDGE)
+    candidates = {"covariance map": with_covariance(neutral)}
+    if regress:
+        residual = convolve1d(real - heard, [0.25, 0.5, 0.25], axis=0).clip(-MOST_GAIN, MOST_GAIN)
+        candidates["regression"] = with_covariance(with_part(neutral, residual, REGRESSION_RIDGE))
     plain = _mismatch(frames[1][1], frames[1][2], bands)
     kept, least, paired = neutral, plain.frechet, np.inf
-    for part, tried in (("covariance map", with_covariance(neutral)), ("regression", with_covariance(regressed))):
+    for part, tried in candidates.items():
         _, ours, theirs = _speech_frames(neutral, tried, held_out)
         found = _mismatch(ours, theirs, bands)
         # Frame by frame, smeared speech is always near, so the regression is compared with the map alone.

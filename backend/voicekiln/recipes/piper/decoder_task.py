@@ -142,7 +142,9 @@ class DecoderTask(PiperTask):
 
     def _fitted_filter(self, neutral: PostFilter, held_out: Sequence[Example], step_info: StepInfo) -> PostFilter:
         training = self._resynthesized(self._examples, fit_seconds(step_info))
-        return fit_post_filter(neutral, training, self._resynthesized(held_out, CHECK_SECONDS), self._top_hz)
+        checks = self._resynthesized(held_out, CHECK_SECONDS)
+        # The frames match the recording's only roughly, and regressing on them costs naturalness.
+        return fit_post_filter(neutral, training, checks, self._top_hz, regress=False)
 
     def _resynthesized(self, examples: Sequence[Example], seconds: float) -> list[Resynthesis]:
         done = []
