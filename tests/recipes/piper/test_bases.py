@@ -116,7 +116,8 @@ def test_a_base_with_several_speakers_starts_from_the_nearest(stocked_project, t
             == speaker
         )
 
-    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | {"base": str(path), "learning_rate": 0})
+    unchanged = {"base": str(path), "learning_rate": 0, "post_filter": False}
+    run = train_here(stocked_project, "piper", tiny_settings() | QUICK | unchanged)
     chosen = run.settings.base_speaker
     exported = RECIPE.load_export(context_of(run), [run.project.path(run.exports[0])])  # which asks for no speaker
     expected = voice.synthesize(IDS, SynthesisOptions(variation=0), chosen)
