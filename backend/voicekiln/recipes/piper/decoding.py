@@ -11,10 +11,24 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 SLOPE = 0.1
+WINDOW_FRAMES, MARGIN_FRAMES = 192, 16  # the margin covers the decoder's receptive field
 
 
 def decode(decoder: Any, latent: Tensor) -> Tensor:
     """(batch, latent, frames) -> (batch, frames * hop)"""
+    frames = latent.shape[2]
+    if torch.is_grad_enabled() or frames <= WINDOW_FRAMES:
+        return _decode_whole(decoder, latent)
+    # In windows of one length, since oneDNN keeps tens of megabytes for each length that it meets.
+    pieces, stride = [], WINDOW_FRAMES - 2 * MARGIN_FRAMES
+    for start in range(0, frames, stride):
+        first = min(max(start - MARGIN_FRAMES, 0), frames - WINDOW_FRAMES)
+        sound = _decode_whole(decoder, latent[:, :, first : first + WINDOW_FRAMES]).unflatten(1, (WINDOW_FRAMES, -1))
+        pieces.append(sound[:, start - first : start - first + stride].flatten(1))
+    return torch.cat(pieces, dim=1)
+
+
+def _decode_whole(decoder: Any, latent: Tensor) -> Tensor:
     sound = _convolve(decoder.conv_pre, latent[:, :, None].contiguous(memory_format=torch.channels_last))
     count = decoder.num_kernels
     for index, up in enumerate(decoder.ups):

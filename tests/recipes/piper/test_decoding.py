@@ -1,0 +1,13 @@
+import pytest
+import torch
+
+from tests.recipes.piper.tiny import make_model
+from voicekiln.recipes.piper.decoding import decode
+
+
+@pytest.mark.parametrize("quality", ["medium", "high"])
+@pytest.mark.parametrize("frames", [193, 320, 333])
+def test_a_long_latent_is_decoded_in_windows_to_the_same_sound(quality, frames):
+    with torch.no_grad():
+        decoder, latent = make_model(quality).dec, torch.randn(2, 8, frames)
+        torch.testing.assert_close(decode(decoder, latent), decoder(latent)[:, 0], atol=1e-4, rtol=0)
