@@ -7,12 +7,12 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-from safetensors import safe_open
 
 from voicekiln.contract.recipe import FITTED_PREFIX
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
 from voicekiln.recipes import sherpa
+from voicekiln.recipes.finetune.checkpoint import read_prefixed
 from voicekiln.recipes.finetune.post_filter import PostFilter
 from voicekiln.recipes.kokoro.base import TOKENIZER, Base
 from voicekiln.recipes.kokoro.compact import compacted
@@ -32,11 +32,8 @@ def tuned(base: Base, voice: np.ndarray, weights: Path | None, language: str) ->
     """The model, which is the base's own file if no weight was tuned, and the voice."""
     deltas, filter_weights = {}, None
     if weights:
-        with safe_open(weights, "np") as file:
-            names = [name for name in list(file.keys()) if name.startswith(EMA_PREFIX)]
-            deltas = {name.removeprefix(EMA_PREFIX): file.get_tensor(name).astype(np.float32) for name in names}
-            if FITTED_PREFIX + POST_FILTER in list(file.keys()):
-                filter_weights = file.get_tensor(FITTED_PREFIX + POST_FILTER)
+        deltas = {name: delta.astype(np.float32) for name, delta in read_prefixed(weights, EMA_PREFIX).items()}
+        filter_weights = read_prefixed(weights, FITTED_PREFIX).get(POST_FILTER)
     voice = voice + deltas.pop("style", np.float32(0))
     if not deltas:
         return base.model, voice

@@ -5,12 +5,11 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-from safetensors import safe_open
-
 from voicekiln.contract.recipe import FITTED_PREFIX
 from voicekiln.files import write_json
 from voicekiln.progress import Progress
 from voicekiln.recipes import sherpa
+from voicekiln.recipes.finetune.checkpoint import read_prefixed
 from voicekiln.recipes.finetune.post_filter import PostFilter
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.base import Base
@@ -27,13 +26,10 @@ PUBLISHED_NAMES = Path(__file__).with_name("published_names.txt")
 def tuned_model(base: Base, weights: Path | None) -> bytes:
     graph = Graph(base.path)
     if weights:
-        with safe_open(weights, "np") as file:
-            names = [name for name in list(file.keys()) if name.startswith(EMA_PREFIX)]
-            graph.replace({name.removeprefix(EMA_PREFIX): file.get_tensor(name) for name in names})
-            names = [name for name in list(file.keys()) if name.startswith(FITTED_PREFIX)]
-            if fitted := {name.removeprefix(FITTED_PREFIX): file.get_tensor(name) for name in names}:
-                post_filter = PostFilter(base.rate, HOP, fitted[POST_FILTER]).model(fitted[FILTER_GAIN].item())
-                graph.append(post_filter, fitted.get(NOTCH))
+        graph.replace(read_prefixed(weights, EMA_PREFIX))
+        if fitted := read_prefixed(weights, FITTED_PREFIX):
+            post_filter = PostFilter(base.rate, HOP, fitted[POST_FILTER]).model(fitted[FILTER_GAIN].item())
+            graph.append(post_filter, fitted.get(NOTCH))
     return graph.serialized()
 
 
