@@ -10,9 +10,10 @@ from tests.support.recordings import hum
 from voicekiln.recipes.finetune.room_model import background, convolved, early_response
 from voicekiln.recipes.kokoro import features
 from voicekiln.recipes.kokoro.alignment import _warping_path, _whole_durations
-from voicekiln.recipes.kokoro.analysis import _with_commas
+from voicekiln.recipes.kokoro.analysis import LONGEST_PAUSE_FRAMES, PAUSE_MARKS, _trimmed, _with_commas, _words
 from voicekiln.recipes.kokoro.graph import HOP, RATE
 from voicekiln.recipes.kokoro.losses import sound_losses
+from voicekiln.recipes.kokoro.phonemes import Phonemizer
 
 
 def test_the_warping_path_recovers_a_known_stretch():
@@ -28,8 +29,38 @@ def test_durations_are_whole_positive_and_fill_the_clip(ends, spare):
     assert len(durations) == len(ends) + 1 and durations.min() >= 1 and durations.sum() == total
 
 
+READER = Phonemizer({chr(code): code for code in range(32, 0x2100)}, "en")
+
+
 def test_a_pause_is_written_in_unless_the_text_shows_it():
-    assert _with_commas("ab cd, ef gh", Counter({2: 20, 6: 30})) == ("ab, cd, ef gh", {2: 20, 6: 30})
+    words = _words(READER, "Red sky, — cold wind")
+    assert words == ["Red", "sky, —", "cold", "wind"]
+    phonemes, pauses = _with_commas(READER, words, Counter({0: 20, 1: 30}))
+    assert phonemes == READER.joined("Red, sky, cold wind")
+    assert pauses == {phonemes.index(","): 20, phonemes.rindex(","): 30}
+
+
+def test_a_pause_can_part_words_that_espeak_joins():
+    assert " " not in READER.joined("There was")
+    assert _with_commas(READER, ["There", "was"], Counter({0: 20}))[0].count(", ") == 1
+
+
+@given(st.text("ab 1,.?—\"'(", min_size=1, max_size=20).filter(READER.joined), st.sets(st.integers(0, 5)))
+def test_any_text_takes_pauses_between_any_words(text, places):
+    words = _words(READER, text)
+    phonemes, pauses = _with_commas(READER, words, Counter({at: 20 for at in places if at < len(words) - 1}))
+    assert all(phonemes[at] in PAUSE_MARKS for at in pauses)
+
+
+def test_a_tap_before_the_speech_goes_and_a_long_pause_is_shortened():
+    word, seconds = hum(0.5, 150, rate=RATE), lambda s: np.zeros(int(s * RATE), np.float32)
+    tap = np.random.default_rng(0).normal(0, 0.1, RATE // 10).astype(np.float32)
+    speech = [seconds(0.5), word, seconds(1.5), word, seconds(0.5)]
+    plain, tapped = (_trimmed(np.concatenate(each)) for each in (speech, [seconds(0.2), tap, *speech, tap]))
+    for audio, silent, gaps, pitch in (plain, tapped):
+        assert np.diff(gaps).tolist() == [[LONGEST_PAUSE_FRAMES]]
+        assert len(audio) // HOP == len(silent) == len(pitch) == pytest.approx(len(plain[1]), abs=2)
+        assert not pitch[gaps[0, 0] + 4 : gaps[0, 1] - 4].any() and pitch[gaps[0, 1] + 4 : gaps[0, 1] + 30].all()
 
 
 @pytest.mark.parametrize("noise", [0, 0.01])

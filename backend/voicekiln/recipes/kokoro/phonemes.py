@@ -14,6 +14,7 @@ from voicekiln.text.languages import family_of, is_american_spanish
 LANGUAGES = {
     "en": ("en-us", "a"),
     "en_GB": ("en-gb-x-rp", "b"),
+    "de": ("de", "d"),
     "es": ("es", "e"),
     "fr": ("fr", "f"),
     "hi": ("hi", "h"),
@@ -49,6 +50,9 @@ class Phonemizer:
         whole = ("".join(each).replace(unicodedata.normalize("NFD", "ç"), "ç") for each in found)
         known = ("".join(phoneme for phoneme in each if self._vocabulary.get(phoneme)).strip() for each in whole)
         return [sentence for sentence in known if any(map(str.isalpha, sentence))]
+
+    def joined(self, text: str) -> str:
+        return " ".join(self.sentences(text))
 
     def phrases(self, text: str) -> Iterator[str]:
         for sentence in self.sentences(text):

@@ -34,7 +34,7 @@ class KokoroTokenizer(Tokenizer):
             context.settings.max_alignment_distance,
             context.settings.feature_model,
         ]
-        self.identity = fingerprint("kokoro", 2, base.digest, voice.sum(axis=0).tolist(), reading)
+        self.identity = fingerprint("kokoro", 3, base.digest, voice.sum(axis=0).tolist(), reading)
 
     def encode(self, clip: Clip) -> Tokens:
         if clip.seconds > LONGEST_CLIP_S:
@@ -42,10 +42,10 @@ class KokoroTokenizer(Tokenizer):
         text = clip.text or ""
         text = spoken_text(text, self._context.language) if self._context.settings.normalize_text else text
         check_script(text, self._reader.language)
-        if not (phonemes := " ".join(self._reader.sentences(text))):
+        if not self._reader.sentences(text):
             raise Unusable("Its text has nothing to pronounce. Type what is said.")
         samples, _ = read_audio(self._context.project.path(clip.audio), RATE)
-        return self._analyse(phonemes, samples)
+        return self._analyse(text, samples)
 
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
         phonemes = self._reader.phonemes(tokens["ids"])
