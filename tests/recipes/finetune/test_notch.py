@@ -19,9 +19,9 @@ def bursts(whistle):
 
 
 def test_a_whistle_in_the_fricatives_goes_and_the_rest_stays():
-    assert fit_notch(bursts(0), RATE) is None
+    assert fit_notch(bursts(0), RATE, HOP) is None
     whistling = bursts(0.4)
-    notched = fftconvolve(whistling, fit_notch(whistling, RATE), "same")
+    notched = fftconvolve(whistling, fit_notch(whistling, RATE, HOP), "same")
     (hz, before), (_, after) = (welch(each, RATE, nperseg=2048) for each in (whistling, notched))
     near = np.abs(hz - WHISTLE_HZ) < 60
     assert after[near].max() < before[near].max() / 8
@@ -29,7 +29,7 @@ def test_a_whistle_in_the_fricatives_goes_and_the_rest_stays():
 
 
 def test_pipers_graph_applies_it_and_an_export_can_be_a_base_again(tiny_settings, tmp_path):
-    base, taps = Base.open(tiny_settings()["base"]), fit_notch(bursts(0.4), RATE)
+    base, taps = Base.open(tiny_settings()["base"]), fit_notch(bursts(0.4), RATE, HOP)
     neutral, graph = PostFilter.neutral(base.rate, HOP, base.network().latent_width), Graph(base.path)
     graph.append(neutral.model(), taps)
     (path := tmp_path / "filtered.onnx").write_bytes(graph.serialized())

@@ -1,24 +1,31 @@
-"""A notch filter for a whistle that swells with the fricatives, which the post-filter takes for speech."""
+"""A notch filter for a whistle that swells with the fricatives, which the post-filter takes for speech.
+
+Upsamplers whistle only at multiples of their input's frame rate, so those frequencies are tested and no others.
+"""
 
 import numpy as np
-from scipy.ndimage import median_filter
-from scipy.signal import firwin2, welch
+from scipy.signal import firwin2
 
 from voicekiln.recipes.finetune.post_filter import TONES_ABOVE_HZ
 
-TAPS = 2047  # notches about 30 Hz wide, which take nothing audible from a fricative
-NEIGHBOURS = 41  # bins
-WHISTLE_DB, NOTCHED_DB = 8, 4  # over the neighbours: from which a filter is worth its time, and what it then cuts
+BINS = 8  # from one multiple to the next; a tone that swells and fades spreads over three of them
+FEWEST_BLOCKS = 10  # with fewer, noise alone has such peaks
+LEAST_EXCESS = 2.5  # in power, over the spectrum between the multiples
 
 
-def fit_notch(sound: np.ndarray, rate: int) -> np.ndarray | None:
-    """The taps of a linear-phase FIR filter that levels the narrow peaks of the long-term spectrum, if it has any."""
-    if len(sound) < rate:
+def fit_notch(sound: np.ndarray, rate: int, hop: int) -> np.ndarray | None:
+    """The taps of a linear-phase FIR filter that lowers each whistle to the level beside it, if there is any."""
+    size = BINS * hop
+    blocks = sound[: len(sound) // size * size].reshape(-1, size)
+    if len(blocks) < FEWEST_BLOCKS:
         return None
-    hz, power = welch(sound, rate, nperseg=TAPS + 1)
-    levels_db = 10 * np.log10(power + 1e-7 * power.max() + 1e-20)
-    excess_db = (levels_db - median_filter(levels_db, NEIGHBOURS)) * (hz > TONES_ABOVE_HZ)
-    if excess_db.max() < WHISTLE_DB:
+    power = np.square(np.abs(np.fft.rfft(blocks * np.hanning(size)))).sum(axis=0) + 1e-12
+    multiples = np.arange(int(TONES_ABOVE_HZ * hop / rate) + 1, hop // 2) * BINS
+    # The louder side, or the edge of a fricative's band would pass for a tone.
+    beside = np.maximum(*(power[multiples[:, None] + side * np.arange(3, 6)].mean(axis=1) for side in (-1, 1)))
+    excess = power[multiples] / beside
+    if not (whistling := excess > LEAST_EXCESS).any():
         return None
-    gains = 10 ** (-excess_db * (excess_db > NOTCHED_DB) / 20)
-    return firwin2(TAPS, np.linspace(0, 1, len(gains)), gains, window="hann").astype(np.float32)
+    gains = np.ones(len(power))
+    gains[multiples[whistling, None] + np.arange(-1, 2)] = excess[whistling, None] ** -0.5
+    return firwin2(size - 1, np.linspace(0, 1, len(gains)), gains, window="hann").astype(np.float32)

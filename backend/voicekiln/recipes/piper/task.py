@@ -94,7 +94,7 @@ class PiperTask(Task):
         with torch.random.fork_rng(devices=[]), torch.autocast(self.level.device.type, enabled=False):
             torch.manual_seed(0)
             spoken = [self._speak(each.tokens()["ids"][:NOTCH_IDS].tolist()) for each in self._examples[:NOTCH_CLIPS]]
-            self._notch = fit_notch(np.concatenate(spoken), self.base.rate)
+            self._notch = fit_notch(np.concatenate(spoken), self.base.rate, HOP)
             neutral = PostFilter.neutral(self.base.rate, HOP, self.network.latent_width)
             self._post_filter = self._fitted_filter(neutral, held_out, step_info)
         fitted = {POST_FILTER: torch.from_numpy(self._post_filter.weights), FILTER_GAIN: self.level / STORED_RMS}
