@@ -13,7 +13,7 @@ from voicekiln.dataset.checks.health import GOOD_MINUTES, LEAST_MINUTES
 from voicekiln.runs.records import Run
 from voicekiln.scoring.grades import falls_short, real_likeness
 from voicekiln.scoring.measures import MEASURES, Scorecard, verdict
-from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LEAST_GAIN_DB, LESS_CLEAR_BY, is_rough
+from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LEAST_GAIN_DB, LESS_CLEAR_BY, is_less_clear, is_rough
 
 AUDIBLE_SEMITONES, FEWEST_PITCHED_CLIPS = 2.5, 3
 WORSE_THAN_BASE_DB = 4  # some bases bring a room of their own
@@ -58,7 +58,7 @@ def advise(figures: Figures) -> Advised:
         )
     if not figures.voice.values.get("likeness"):
         return Advice.UNMEASURED, "Judge it by ear: its likeness could not be measured."
-    if fault and _still_improving(figures):
+    if fault and _still_improving(figures) and figures.seconds >= LEAST_MINUTES * 60:  # with less, it would overfit
         return Advice.TRAIN_LONGER, f"Train longer: {fault}, and it was still improving at the end."
     if room and (room.snr_db < NOISY_BELOW_DB or room.has_echo):
         return Advice.QUIETER_ROOM, (
@@ -95,7 +95,7 @@ def advise_enhancer(concerns: Sequence[str]) -> Advised:
 
 def _shortfall(figures: Figures) -> str | None:
     voice, base, real = figures.voice, figures.base, figures.real
-    if (voice.mean("wer") or 0) > HARD_TO_FOLLOW or verdict("wer", voice, base, at_least=LESS_CLEAR_BY) < 0:
+    if (voice.mean("wer") or 0) > HARD_TO_FOLLOW or is_less_clear(voice, base, real):
         return "too many of its words are misheard"
     if falls_short(voice, base, real):
         return "it is not yet much like the speaker"
@@ -127,7 +127,7 @@ def concerns(voice: Scorecard, base: Scorecard, real: Scorecard, *, from_scratch
             found.append(
                 f"The voice is not measurably more like the speaker than its base was ({against_base('likeness')})."
             )
-    if verdict("wer", voice, base, at_least=LESS_CLEAR_BY) < 0:
+    if is_less_clear(voice, base, real):
         found.append(
             f"This run got worse than its base: more words are misheard ({against_base('wer')}). "
             "Check that the transcripts match the clips, or add recordings."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from voicekiln.runs.records import Run
 from voicekiln.scoring.measures import INPUT, REAL, Scorecard, verdict
-from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LEAST_GAIN_DB, LESS_CLEAR_BY, ROUGH_BY, is_rough
+from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LEAST_GAIN_DB, ROUGH_BY, is_less_clear, is_rough
 
 GOOD, WARNING, ERROR = "good", "warning", "error"
 NEAR_ENOUGH = 0.7  # of the way from the base's likeness to the recordings'
@@ -69,7 +69,7 @@ def _cleaning(cleaned: Scorecard, noisy: Scorecard, _: Scorecard) -> Grade:
 def _clarity(voice: Scorecard, before: Scorecard, real: Scorecard) -> Grade:
     if (voice.mean("wer") or 0) > HARD_TO_FOLLOW:
         return Grade("Words", "Hard to understand", ERROR, "it is hard to understand")
-    if verdict("wer", voice, before, at_least=LESS_CLEAR_BY) < 0:
+    if is_less_clear(voice, before, real):
         return Grade("Words", "Less clear than before", WARNING, "it is less clear than before")
     if verdict("wer", voice, real, at_least=OFTEN_MISHEARD) < 0:
         return Grade("Words", "Often misheard", WARNING, "its words are often misheard")

@@ -44,6 +44,11 @@ def recommend(cards: Mapping[str, Scorecard], lead: str = "likeness") -> Recomme
     return Recommendation(chosen, reason, ties[::-1])
 
 
+def is_less_clear(voice: Scorecard, base: Scorecard, real: Scorecard) -> bool:
+    """Than the base, unless the recordings are misheard still more: then it has learned an accent."""
+    return verdict("wer", voice, base, at_least=LESS_CLEAR_BY) < 0 and verdict("wer", voice, real) <= 0
+
+
 def is_rough(voice: Scorecard, base: Scorecard, real: Scorecard) -> bool:
     return all(verdict("quality", voice, other, at_least=ROUGH_BY) < 0 for other in (base, real))
 
