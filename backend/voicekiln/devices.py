@@ -66,6 +66,11 @@ def check_gpu(device: str) -> None:
         ) from error
 
 
+def cpu_has_bf16() -> bool:
+    """It nearly doubles the speed of wide layers. Elsewhere it would be emulated."""
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
 def device_label(device: str) -> str:
     return "CPU" if device == "cpu" else "GPU"
 

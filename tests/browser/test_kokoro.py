@@ -41,6 +41,13 @@ def test_it_is_tokenized_trained_heard_and_downloaded(page, server, stocked_proj
     open_tab(page, "Use")
     open_tab(page, "Other programs")
     page.get_by_role("radio", name="NVDA").check()
+    press(page, "Hear each size")
+    for size in ("Full", "Compact"):
+        player = page.locator("#use-places .listen-player", has_text=size)
+        expect(player).to_contain_text("s of speech a second")
+        assert page.request.get(player.locator("a[download]").evaluate("link => link.href")).body()[:4] == b"RIFF"
+    expect(page.locator("#use-places .listen-player", has_text="Small")).to_be_hidden()
+    page.screenshot(path=tmp_path / "sizes.png", full_page=True)
     press(page, "Make a small copy")
     eventually(lambda: len(list_runs(stocked_project)) == 2)
     assert list_runs(stocked_project)[0].settings.teacher == "run-001"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Settings = TypeVar("Settings", bound=TrainingSettings)
 
 Weights = Mapping[str, Path]  # stage -> a safetensors file of its learned tensors; a stage left out is the base's
+COMPACT_SUFFIX = "-compact.onnx"  # of an exported file that can stand in for the main one
 FITTED_PREFIX = "fitted."  # in such a file, of the tensors from `Task.fit_for_export`
 
 

@@ -57,6 +57,10 @@ class Task(torch.nn.Module):
         """The parameters of each optimizer, by its name. Gradients are clipped for each separately."""
         return {"model": [ParamGroup([parameter for parameter in self.parameters() if parameter.requires_grad])]}
 
+    def useful_clips(self) -> float | None:
+        """How many clips it can train on before it stops improving, if that is known. It caps a budget in minutes."""
+        return None
+
     def collate(self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], step_info: StepInfo) -> Batch:
         """Pad examples into a batch of CPU tensors.
 

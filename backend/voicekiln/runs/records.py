@@ -44,7 +44,7 @@ class CheckpointRef:
         """For people, without the run: "step 200"."""
         stage, _, step = self.part.rpartition("/")
         if not stage:
-            return {"base": "base", "last": "end of training", "export": "exported voice"}[step]
+            return {"base": "base", "last": "end of training", "export": "exported voice", "compact": "compact"}[step]
         return ("" if stage == "main" else f"{stage} ") + step.replace("-", " ")
 
 

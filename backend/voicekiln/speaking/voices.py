@@ -4,6 +4,7 @@ run-001/base            what the run started from
 run-001/main/step-200   a checkpoint, with each earlier stage at its lowest loss
 run-001/last            the end of every stage, offered where that is not simply the last checkpoint
 run-001/export          the exported files, loaded as other programs load them
+run-001/compact         the same with their compact model, where there is one; it is not listed
 """
 
 from contextlib import suppress
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from voicekiln.contract.recipe import SPEAKS, InferenceModel, ModelKind, Recipe, Weights
+from voicekiln.contract.recipe import COMPACT_SUFFIX, SPEAKS, InferenceModel, ModelKind, Recipe, Weights
 from voicekiln.contract.registry import all_recipes, get_recipe
 from voicekiln.errors import InputError
 from voicekiln.files import fingerprint
@@ -63,17 +64,17 @@ class NamedVoice:
 
     def load(self, progress: Progress = SILENT, device: str = "cpu") -> InferenceModel:
         recipe, context = self.recipe, context_of(self.run, progress, device)
-        if self.part != "export":
+        if self.part not in ("export", "compact"):
             return recipe.voice(context, self.weights())
-        with checked_export(self.run) as files:
-            return recipe.load_export(context, files)
+        with checked_export(self.run):
+            return recipe.load_export(context, self.exported_files())
 
     def stamp(self) -> str:
         """Changes whenever the same name could sound different. Cheap: no weights are read."""
         if self.part == "base":
             files = []
-        elif self.part == "export":
-            files = self._exported_files()
+        elif self.part in ("export", "compact"):
+            files = self.exported_files()
         else:
             checkpoints = list_checkpoints(self.run)
             own = next((found for found in checkpoints if found.name == self.name), None)
@@ -81,9 +82,11 @@ class NamedVoice:
         states = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
         return fingerprint(self.name, self.run.created_at, self.run.settings.base, states)
 
-    def _exported_files(self) -> list[Path]:
+    def exported_files(self) -> list[Path]:
+        """The model first."""
         export = get_export(self.run)
-        return [self.run.project.path(file) for file in export.files] if export else []
+        files = [self.run.project.path(file) for file in export.files] if export else []
+        return sorted(files, key=lambda file: self.part == "compact" and not file.name.endswith(COMPACT_SUFFIX))
 
 
 def part_label(name: str) -> str:
@@ -125,7 +128,7 @@ def find_voice(project: Project, name: str | None) -> NamedVoice:
     if not name:
         raise InputError("Choose a version first. If there is none to choose, make one in the Train tab.")
     run = get_run(project, CheckpointRef.parse(name).run_id)
-    if voice := next((voice for voice in voices_of(run) if voice.name == name), None):
+    if voice := next((voice for voice in [*voices_of(run), *sizes_of(run).values()] if voice.name == name), None):
         return voice
     raise InputError(f'There is no voice "{name}". It may have been deleted or replaced: choose another one.')
 
@@ -189,6 +192,13 @@ def models_in_use(project: Project) -> list[NamedVoice]:
 def small_copy(voice: NamedVoice) -> NamedVoice | None:
     """The newest exported one that this voice's run has taught."""
     return next((NamedVoice(run, "export") for run in small_copies(voice.run) if get_export(run)), None)
+
+
+def sizes_of(run: Run) -> dict[str, NamedVoice]:
+    """Its export in each size that there is, the largest first."""
+    full, has_compact = NamedVoice(run, "export"), any(file.endswith(COMPACT_SUFFIX) for file in run.exports)
+    sizes = {"Full": full, "Compact": NamedVoice(run, "compact") if has_compact else None, "Small": small_copy(full)}
+    return {name: voice for name, voice in sizes.items() if voice and run.exports}
 
 
 def run_in_use(project: Project) -> str | None:

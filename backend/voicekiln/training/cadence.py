@@ -57,6 +57,10 @@ def forecast(
     settings: TrainingSettings, budget: Budget, measured: DryRun, validation_s: float = 0, sample_s: float = 0
 ) -> Forecast:
     steps = budget.steps or math.ceil(max(budget.seconds or 0, 1e-9) / measured.step_seconds)
+    if budget.most_steps and budget.most_steps < steps:
+        capped = forecast(settings, Budget(budget.most_steps, None), measured, validation_s, sample_s)
+        if capped.seconds < (budget.seconds or 0):
+            return capped
 
     def times(every: int | None, usual: int) -> int:
         return min(steps, usual) if every is None else every and math.ceil(steps / every)

@@ -10,6 +10,7 @@ from pathlib import Path
 from torch import Tensor
 
 from voicekiln import wording
+from voicekiln.contract.settings import clips_per_update
 from voicekiln.contract.task import StepInfo
 from voicekiln.devices import device_label, memory_in_use
 from voicekiln.errors import InputError, Stopped
@@ -64,6 +65,9 @@ class Loop:
         self.budget = stage_budget(
             self.settings, self.batching.steps_per_epoch, offset.earlier_seconds, offset.stages - offset.index
         )
+        if (clips := self.engine.task.useful_clips()) and self.settings.minutes and not self.settings.continue_from:
+            steps = math.ceil(clips / clips_per_update(self.settings, distributed.world_size()))
+            self.budget = replace(self.budget, most_steps=steps)
         self.state = TrainerState()
         self._expected_seconds = 0.0
         self._requests_read_at = 0.0
@@ -127,6 +131,8 @@ class Loop:
         planned = due(self.settings, state.step, before, step_info.fraction, state.seconds, self._saved_at)
         asked = self._read_requests()
         state.done = step_info.fraction >= 1
+        if state.step == self.budget.most_steps:
+            self.progress.note(f"{self._title} ends early: these recordings have no more to teach it.")
         stopping = self.progress.stop_requested()
         if stopping and self.settings.patience is None:  # a system that is shutting down allows only seconds
             planned = Due(validation=False, sample=False, save=False)
@@ -273,7 +279,10 @@ class Loop:
         state, since = self.state, self._pace_from
         later = self.offset.stages - self.offset.index - 1
         if self.budget.seconds is not None:
-            return max(0.0, self.budget.seconds * (1 + later) - state.seconds)
+            left = max(0.0, self.budget.seconds * (1 + later) - state.seconds)
+            if self.budget.most_steps and state.step:
+                return min(left, state.seconds * max(0, self.budget.most_steps / state.step - 1))
+            return left
         assert self.budget.steps is not None
         steps_left = self.budget.steps * (1 + later) - state.step
         if state.step - since.step < 10 and self._expected_seconds:

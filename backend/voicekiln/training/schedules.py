@@ -13,12 +13,14 @@ LONGEST_WARMUP = 0.2  # of the budget
 class Budget:
     steps: int | None
     seconds: float | None
+    most_steps: int | None = None  # which end a budget in seconds sooner, with the schedule completed
 
     def fraction(self, state: TrainerState) -> float:
         if self.steps is not None:
             return min(1.0, state.step / self.steps)
         assert self.seconds is not None
-        return min(1.0, state.seconds / max(self.seconds - state.closing_seconds, self.seconds / 2, 1e-9))
+        by_time = state.seconds / max(self.seconds - state.closing_seconds, self.seconds / 2, 1e-9)
+        return min(1.0, max(by_time, state.step / (self.most_steps or math.inf)))
 
 
 def stage_budget(settings: TrainingSettings, steps_per_epoch: int, seconds_used: float, stages_left: int) -> Budget:

@@ -68,7 +68,8 @@ def test_steady_tones_go_and_the_rest_stays():
     tone = (0.003 * np.sin(2 * np.pi * 7200 * np.arange(len(sound)) / RATE)).astype(np.float32)
     before, after = (welch(each, RATE, nperseg=2400)[1] for each in (sound + tone, NEUTRAL(sound + tone, HIDDEN)))
     assert before[720] > 20 * np.median(before) and after[720] < 2 * np.median(after)
-    np.testing.assert_allclose(after[5:280], before[5:280], rtol=0.01)
+    assert after[1:3].sum() < before[1:3].sum() / 10  # rumble
+    np.testing.assert_allclose(after[13:280], before[13:280], rtol=0.01)
     assert np.median(after[400:]) == pytest.approx(np.median(before[400:]), rel=0.1)
 
 

@@ -19,18 +19,20 @@ from voicekiln.progress import SILENT
 from voicekiln.recipes.finetune import post_filter_fit
 from voicekiln.recipes.kokoro import compact
 from voicekiln.recipes.kokoro.base import Base
-from voicekiln.recipes.kokoro.graph import GRAPH_GAIN, RATE
+from voicekiln.recipes.kokoro.fusion import fuse_snakes
+from voicekiln.recipes.kokoro.graph import GRAPH_GAIN, RATE, Graph
 from voicekiln.recipes.kokoro.loading import load_network
 from voicekiln.recipes.kokoro.phonemes import LANGUAGES, Phonemizer
 from voicekiln.recipes.kokoro.snake import norm_snake
 from voicekiln.recipes.kokoro.styles import neutral_voice
+from voicekiln.recipes.kokoro.tuning import exported_share
 from voicekiln.recipes.kokoro.voice import KokoroVoice
 from voicekiln.runs.checkpoints import weights_of
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.history import curve
 from voicekiln.runs.plan import Request, plan_run
-from voicekiln.speaking.voices import voice_in_use
+from voicekiln.speaking.voices import sizes_of, voice_in_use
 from voicekiln.tokenizers.cache import Unusable
 from voicekiln.training.engine import Engine
 from voicekiln.training.stage_data import TokenizedSplits
@@ -52,7 +54,8 @@ def test_the_export_speaks_as_the_trained_network_does(stocked_project, tiny_set
     run = train_here(stocked_project, "kokoro", tiny_settings("kokoro") | QUICK | {"result": result})
     context, paths = context_of(run), exported(run)
     assert (paths[0].suffix, paths[1].name) == (".onnx", "voices.bin")
-    assert paths[0].with_stem(paths[0].stem + "-compact") in paths
+    models = {size: voice.exported_files()[0] for size, voice in sizes_of(run).items()}
+    assert models == {"Full": paths[0], "Compact": paths[0].with_stem(paths[0].stem + "-compact")}
     engine = Engine(TokenizedSplits.tokenized(RECIPE, context, run.snapshot()).stage("main", {}), SILENT)
     engine.load_weights(weights_of(run, "last")["main"])
     ids = engine.stage.validation[0].tokens()["ids"]
@@ -85,7 +88,7 @@ def test_the_export_takes_a_share_of_some_deltas(
     weights = last_weights(train_here(stocked_project, "kokoro", settings))
     for ending, share in [
         ("decode.0/norm1/fc/Gemm:bias", of_decoder),
-        ("decode.0/conv1/Conv:up", of_decoder),
+        ("decode.0/conv1/Conv:up", min(of_decoder, 0.6)),
         ("resblocks.0/adain1.0/fc/Gemm:bias", 0.6),
         ("F0.0/conv1/Conv:up", 0.7),
         ("F0.0/conv1/Conv:down", 1),
@@ -94,6 +97,33 @@ def test_the_export_takes_a_share_of_some_deltas(
         live, ema = (weights[name] for name in sorted(weights) if name.endswith(ending))
         assert abs(live).max() > 0
         np.testing.assert_allclose(ema, share * live, rtol=0.01, atol=1e-6)
+
+
+def test_more_speech_earns_the_decoders_whole_lora():
+    name = "/decoder/decoder/decode.0/conv1/Conv:up"
+    assert [exported_share(name, minutes, masked=False) for minutes in (1, 3, 9)] == pytest.approx([0.6, 0.8, 1])
+
+
+def test_little_speech_ends_a_budget_in_minutes_early_with_its_schedule_complete(stocked_project, tiny_settings):
+    settings = tiny_settings("kokoro") | {"minutes": 60, "steps_per_minute": 6, "sample_every": 0, "post_filter": False}
+    run = train_here(stocked_project, "kokoro", settings, notes := NoteCollector())
+    assert run.finished and run.steps == run.plan["main"]["steps"] == 6 and notes.heard("ends early")
+    rates = curve(run, "main", "system/learning_rate")[1]
+    assert rates[-1] < max(rates) / 2
+    assert train_here(stocked_project, "kokoro", settings | {"minutes": None, "steps": 7}).steps == 7
+
+
+def test_fusing_the_snakes_changes_no_sound(tiny_settings):
+    base = Base(tiny_settings("kokoro")["base"])
+    fuse_snakes(graph := Graph(base.model))
+    fused = graph.serialized()
+    onnx.checker.check_model(fused)
+    before, after = (
+        KokoroVoice(model, neutral_voice("neutral_male"), base.vocabulary, "en").synthesize(IDS)
+        for model in (base.model, fused)
+    )
+    np.testing.assert_allclose(after, before, atol=1e-3 * before.max())
+    assert len(onnx.load_from_string(fused).graph.node) < len(onnx.load(base.model).graph.node)
 
 
 def test_a_stopped_run_has_its_post_filter_and_a_run_without_one_can_be_built_on(
@@ -226,7 +256,7 @@ def test_spanish_has_its_regions_sounds(language, sound):
 
 
 def test_another_language_is_sent_to_piper(stocked_project):
-    stocked_project.set_value("language", "de")
+    stocked_project.set_value("language", "pl")
     with pytest.raises(InputError, match="Choose the Piper recipe"):
         RECIPE.resolve_settings(plan_run(stocked_project, Request("kokoro")).context())
 

@@ -68,10 +68,13 @@ class Transcriber:
         import torch
         from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration, WhisperTokenizer
 
+        from voicekiln.devices import cpu_has_bf16
         from voicekiln.pretrained.loading import load_whole
 
         self._progress, self._device = progress, device
         self._dtype = torch.float16 if device.startswith("cuda") else torch.float32
+        if device == "cpu" and cpu_has_bf16():
+            self._dtype = torch.bfloat16
         try:
             self._features = WhisperFeatureExtractor.from_pretrained(folder)
             self._tokenizer = WhisperTokenizer.from_pretrained(folder, clean_up_tokenization_spaces=False)

@@ -10,10 +10,9 @@ from functools import cached_property
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import compose, numpy_helper, parser
 from scipy.special import expit
 
-from voicekiln.onnx_session import cpu_session
+from voicekiln.onnx_session import cpu_session, parsed_model
 
 FFT_SIZE = 1024
 BANDS, LOWEST_HZ, HIGHEST_HZ = 80, 40, 7700
@@ -22,6 +21,7 @@ QUIET, FADE = -7.0, 1.5  # the log power at which the gain is halved, and the sl
 MOST_GAIN = 4.0  # in log power: 17 dB
 SMOOTHING_FRAMES = 11  # a Hann window. Gains that change faster roughen the voice
 TONES_ABOVE_HZ = 3000  # lower down, a steady harmonic may be the voice's
+RUMBLE_HZ = (30, 70)  # what lies lower is an offset that comes and goes with the sounds
 TONE_FRAMES, LEVEL_BINS = 31, 41  # Hann windows. With fewer frames it cuts notches, and with more it leaves lines
 PREFIX = "post_filter/"
 
@@ -55,7 +55,8 @@ post_filter (float[1, samples] sound, float[1, width, frames] hidden) => (float[
     presence = Sigmoid(sloped)
     gains = Mul(clipped, presence)
     by_bin = MatMul(spread, gains)
-    factors = Exp(by_bin)
+    all_factors = Exp(by_bin)
+    factors = Mul(all_factors, high_pass)
 
     nearby = Conv<pads = [{half_bins}, 0, {half_bins}, 0]>(power, over_bins)
     nearby_floored = Add(nearby, least_power)
@@ -109,14 +110,8 @@ class PostFilter:
     def model(self, level: float = 1) -> onnx.ModelProto:
         """For sound `level` times as loud as it was fitted on. All its names begin with `PREFIX`."""
         sizes = {"hop": self.frame // 2, "margin": self.frame * 3 // 4, "half_smoothing": SMOOTHING_FRAMES // 2}
-        model = parser.parse_model(_GRAPH.format(**sizes, half_bins=LEVEL_BINS // 2, reach=TONE_FRAMES - 1))
-        for name, value in self._constants(level).items():
-            array = np.asarray(value)
-            array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
-            model.graph.initializer.append(numpy_helper.from_array(array, name))
-        for index, node in enumerate(model.graph.node):
-            node.name = f"{node.op_type}_{index}"
-        return compose.add_prefix(model, PREFIX)
+        text = _GRAPH.format(**sizes, half_bins=LEVEL_BINS // 2, reach=TONE_FRAMES - 1)
+        return parsed_model(text, self._constants(level), PREFIX)
 
     @cached_property
     def _session(self) -> onnxruntime.InferenceSession:
@@ -124,6 +119,7 @@ class PostFilter:
 
     def _constants(self, level: float) -> dict[str, object]:
         window, bins = self._window(), FFT_SIZE // 2 + 1
+        hz = np.fft.rfftfreq(FFT_SIZE, 1 / self.rate)[:, None]
         forward = np.fft.rfft(np.eye(len(window)), FFT_SIZE).T * window / level
         inverse = np.fft.irfft(np.concatenate([np.eye(bins), 1j * np.eye(bins)]))[:, : len(window)]
         return {
@@ -147,7 +143,8 @@ class PostFilter:
             "over_bins": _hann_mean(LEVEL_BINS).reshape(1, 1, -1, 1),
             "over_frames": _hann_mean(TONE_FRAMES).reshape(1, 1, 1, -1),
             "least_power": 1e-7,
-            "high": 1.0 * (np.fft.rfftfreq(FFT_SIZE, 1 / self.rate) > TONES_ABOVE_HZ)[:, None],
+            "high": 1.0 * (hz > TONES_ABOVE_HZ),
+            "high_pass": np.interp(hz, RUMBLE_HZ, [0, 1]),
         }
 
     def _window(self) -> np.ndarray:

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from voicekiln.recipes.kokoro.graph import GRAPH_GAIN, Graph
+from voicekiln.recipes.kokoro.graph import GENERATOR, GRAPH_GAIN, Graph
 from voicekiln.recipes.kokoro.layers import AdainBlock, Conv, StyleAffine
 from voicekiln.recipes.kokoro.snake import norm_snake
 
 _DECODER = "/decoder/decoder"
-_GENERATOR = f"{_DECODER}/generator"
 
 
 class Decoder(nn.Module):
@@ -42,14 +41,14 @@ class Generator(nn.Module):
     def __init__(self, graph: Graph) -> None:
         super().__init__()
         # Where the source is unvoiced its phases are rounding noise, which only onnxruntime itself can reproduce.
-        self._pitch_input = graph.input_of(f"{_GENERATOR}/f0_upsamp/Resize")
-        self._source = graph.part({self._pitch_input: onnx.TensorProto.FLOAT}, [f"{_GENERATOR}/Concat_3"])
-        self.source_convs = nn.ModuleList(Conv(graph, f"{_GENERATOR}/noise_convs.{index}") for index in range(2))
-        self.source_blocks = nn.ModuleList(SnakeBlock(graph, f"{_GENERATOR}/noise_res.{index}") for index in range(2))
-        self.upsamplers = nn.ModuleList(Conv(graph, f"{_GENERATOR}/ups.{index}") for index in range(2))
-        self.blocks = nn.ModuleList(SnakeBlock(graph, f"{_GENERATOR}/resblocks.{index}") for index in range(6))
-        self.post = Conv(graph, f"{_GENERATOR}/conv_post")
-        self.register_buffer("inverse_basis", torch.tensor(graph.weights(f"{_GENERATOR}/istft/stft/ConvTranspose")[0]))
+        self._pitch_input = graph.input_of(f"{GENERATOR}/f0_upsamp/Resize")
+        self._source = graph.part({self._pitch_input: onnx.TensorProto.FLOAT}, [f"{GENERATOR}/Concat_3"])
+        self.source_convs = nn.ModuleList(Conv(graph, f"{GENERATOR}/noise_convs.{index}") for index in range(2))
+        self.source_blocks = nn.ModuleList(SnakeBlock(graph, f"{GENERATOR}/noise_res.{index}") for index in range(2))
+        self.upsamplers = nn.ModuleList(Conv(graph, f"{GENERATOR}/ups.{index}") for index in range(2))
+        self.blocks = nn.ModuleList(SnakeBlock(graph, f"{GENERATOR}/resblocks.{index}") for index in range(6))
+        self.post = Conv(graph, f"{GENERATOR}/conv_post")
+        self.register_buffer("inverse_basis", torch.tensor(graph.weights(f"{GENERATOR}/istft/stft/ConvTranspose")[0]))
 
     def forward(self, hidden: Tensor, pitch_hz: Tensor, style: Tensor) -> Tensor:
         """`HOP` samples for each frame, at the level of the model that the graph was exported from."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from voicekiln.contract.recipe import FITTED_PREFIX
+from voicekiln.contract.recipe import COMPACT_SUFFIX, FITTED_PREFIX
 from voicekiln.errors import InputError
 from voicekiln.progress import Progress
 from voicekiln.recipes import sherpa
@@ -16,6 +16,7 @@ from voicekiln.recipes.finetune.checkpoint import read_prefixed
 from voicekiln.recipes.finetune.post_filter import PostFilter
 from voicekiln.recipes.kokoro.base import TOKENIZER, Base
 from voicekiln.recipes.kokoro.compact import compacted
+from voicekiln.recipes.kokoro.fusion import fuse_snakes
 from voicekiln.recipes.kokoro.graph import FIRST_UPSAMPLER, GRAPH_GAIN, HOP, RATE, Graph
 from voicekiln.recipes.kokoro.phonemes import language_of
 from voicekiln.recipes.kokoro.questions import RISING_LANGUAGES, question_rise
@@ -25,7 +26,6 @@ from voicekiln.text.languages import family_of
 EMA_PREFIX = "ema."  # of the tensors in a checkpoint that are exported
 POST_FILTER = "post_filter"
 VOICES = "voices.bin"
-COMPACT_SUFFIX = "-compact.onnx"
 
 
 def tuned(base: Base, voice: np.ndarray, weights: Path | None, language: str) -> tuple[Path | bytes, np.ndarray]:
@@ -44,6 +44,7 @@ def tuned(base: Base, voice: np.ndarray, weights: Path | None, language: str) ->
             graph.add(node, 0, np.tensordot(delta, deltas[f"{node}:down"], 1))
         elif kind != "down":
             graph.add(node, ["weight", "bias"].index(kind), delta)
+    fuse_snakes(graph)
     if family_of(language) in RISING_LANGUAGES:
         graph.change_pitch(question_rise(base.vocabulary["?"]))
     if filter_weights is not None:

@@ -1,6 +1,6 @@
 """Kokoro's ONNX file. Most of its weights are anonymous, so each is known by the node that reads it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,8 @@ RATE = 24_000
 HOP = 300  # samples in a frame of pitch and energy; a frame of duration is two of them
 STYLE_WIDTH = 128  # a style is the decoder's vector, then the prosody predictor's
 MOST_PHONEMES = 510
-FIRST_UPSAMPLER = "/decoder/decoder/generator/ups.0/ConvTranspose"
+GENERATOR = "/decoder/decoder/generator"
+FIRST_UPSAMPLER = f"{GENERATOR}/ups.0/ConvTranspose"
 # The graph's inverse STFT does not divide by the overlap of its squared windows, so it is this much too loud.
 GRAPH_GAIN = 1.5
 
@@ -42,48 +43,45 @@ class Graph:
     def attribute(self, node: str, name: str, default: int = 1) -> int:
         return next((each.ints[0] for each in self._nodes[node].attribute if each.name == name), default)
 
-    def add(self, node: str, index: int, delta: np.ndarray) -> None:
-        """To the node's weight (0) or bias (1)."""
+    def replace(self, node: str, index: int, values: np.ndarray) -> None:
+        """The node's weight (0) or bias (1)."""
         stored = self._initializers(node)[index]
-        values = numpy_helper.to_array(stored)
-        stored.CopyFrom(numpy_helper.from_array(values + delta.reshape(values.shape).astype(values.dtype), stored.name))
+        stored.CopyFrom(numpy_helper.from_array(values.reshape(stored.dims).astype(np.float32), stored.name))
+
+    def add(self, node: str, index: int, delta: np.ndarray) -> None:
+        self.replace(node, index, self.weights(node)[index].ravel() + delta.ravel())
 
     def append(self, stage: onnx.ModelProto, *sources: str) -> None:
         """Its first input takes the graph's output and its others these tensors. Its output becomes the graph's."""
-        output, inputs = self._model.graph.output[0].name, [each.name for each in stage.graph.input]
-        self._nodes[self.last_node].output[0] = inputs[0]
-        copies = [*zip(sources, inputs[1:], strict=True)]
-        self._model.graph.node.extend(helper.make_node("Identity", [source], [name]) for source, name in copies)
-        self._model.graph.node.extend(
-            [*stage.graph.node, helper.make_node("Identity", [stage.graph.output[0].name], [output])]
-        )
-        self._model.graph.initializer.extend(stage.graph.initializer)
+        self._follow(self.last_node, stage, sources, len(self._model.graph.node))
 
     def change_pitch(self, stage: onnx.ModelProto) -> None:
         """Its inputs take the predicted pitch, the energy and the ids. Its output is the pitch from there on."""
-        pitch, energy = self._nodes["/encoder/F0_proj/Conv"], self._nodes["/encoder/N_proj/Conv"]
-        inputs = [each.name for each in stage.graph.input]
-        copies = [*zip([energy.output[0], "input_ids"], inputs[1:], strict=True)]
-        nodes = [helper.make_node("Identity", [source], [name]) for source, name in copies]
-        nodes += [*stage.graph.node, helper.make_node("Identity", [stage.graph.output[0].name], [pitch.output[0]])]
-        pitch.output[0] = inputs[0]
-        start = list(self._nodes).index(energy.name) + 1  # nothing reads the pitch before that
-        for index, node in enumerate(nodes, start):
-            self._model.graph.node.insert(index, node)
-        self._model.graph.initializer.extend(stage.graph.initializer)
+        energy = "/encoder/N_proj/Conv"  # nothing reads the pitch before that
+        self._follow("/encoder/F0_proj/Conv", stage, [self.output_of(energy), "input_ids"], self._place(energy) + 1)
+
+    def feed(self, node: str, stage: onnx.ModelProto, *sources: str) -> None:
+        """The stage takes these tensors, and its output becomes the node's first input."""
+        self._nodes[node].input[0] = stage.graph.output[0].name
+        self._insert(stage, sources, stage.graph.output[0].name, self._place(node))
+
+    def prune(self) -> None:
+        """Drop what the output no longer needs."""
+        graph = self._model.graph
+        needed = self._needed([each.name for each in graph.output], ())
+        unneeded = [(graph.node, at) for at, node in enumerate(graph.node) if not needed.intersection(node.output)]
+        for listed in (graph.initializer, graph.value_info):
+            unneeded += [(listed, at) for at, each in enumerate(listed) if each.name not in needed]
+        for listed, at in reversed(unneeded):
+            del listed[at]
 
     def serialized(self) -> bytes:
         return self._model.SerializeToString()
 
     def part(self, inputs: Mapping[str, int], outputs: Sequence[str]) -> onnxruntime.InferenceSession:
         """The subgraph from these tensors, with their ONNX types, to the outputs of these nodes."""
-        producers = {name: node for node in self._nodes.values() for name in node.output}
-        wanted = [self._nodes[node].output[0] for node in outputs]
-        needed, pending = set(), list(wanted)
-        while pending:
-            if (name := pending.pop()) not in needed and name not in inputs:
-                needed.add(name)
-                pending += producers[name].input if name in producers else []
+        wanted = [self.output_of(node) for node in outputs]
+        needed = self._needed(wanted, inputs)
         graph = helper.make_graph(
             [node for node in self._model.graph.node if needed.intersection(node.output)],
             "part",
@@ -100,6 +98,41 @@ class Graph:
 
     def input_of(self, node: str) -> str:
         return self._nodes[node].input[0]
+
+    def output_of(self, node: str) -> str:
+        return self._nodes[node].output[0]
+
+    def added_to(self, node: str) -> str:
+        """The tensor that a residual connection adds to this node's output."""
+        own = self.output_of(node)
+        total = next(each for each in self._nodes.values() if each.op_type == "Add" and own in each.input)
+        return next(name for name in total.input if name != own)
+
+    def _place(self, node: str) -> int:
+        return next(at for at, each in enumerate(self._model.graph.node) if each.name == node)
+
+    def _follow(self, node: str, stage: onnx.ModelProto, sources: Sequence[str], place: int) -> None:
+        output, before = self.output_of(node), stage.graph.input[0].name
+        self._nodes[node].output[0] = before
+        self._insert(stage, [before, *sources], output, place)
+
+    def _insert(self, stage: onnx.ModelProto, sources: Sequence[str], output: str, place: int) -> None:
+        names = dict(zip([each.name for each in stage.graph.input], sources, strict=True))
+        names[stage.graph.output[0].name] = output
+        for at, node in enumerate(stage.graph.node, place):
+            for tensors in (node.input, node.output):
+                tensors[:] = [names.get(name, name) for name in tensors]
+            self._model.graph.node.insert(at, node)
+        self._model.graph.initializer.extend(stage.graph.initializer)
+
+    def _needed(self, wanted: Sequence[str], given: Container[str]) -> set[str]:
+        producers = {name: node for node in self._model.graph.node for name in node.output}
+        needed, pending = set(), list(wanted)
+        while pending:
+            if (name := pending.pop()) not in needed and name not in given:
+                needed.add(name)
+                pending += producers[name].input if name in producers else []
+        return needed
 
     def _initializers(self, node: str) -> list[onnx.TensorProto]:
         return [self._stored[name] for name in self._nodes[node].input if name in self._stored]

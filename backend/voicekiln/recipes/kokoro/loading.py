@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 from voicekiln.contract.precision import choose_precision
 from voicekiln.contract.settings import TrainingSettings
 from voicekiln.dataset.editor.prompts import english_prompts
+from voicekiln.devices import cpu_has_bf16
 from voicekiln.files import fingerprint, replacing
 from voicekiln.locations import cache_folder
 from voicekiln.progress import Progress
@@ -38,10 +39,9 @@ def load_network(base: Base) -> Network:
 
 
 def compute_dtype(settings: TrainingSettings, device: str) -> torch.dtype:
-    """auto is also bf16 on a CPU that has it, where it nearly doubles the speed. Elsewhere it would be emulated."""
+    """auto is also bf16 on a CPU that has it."""
     if device == "cpu" and settings.precision == "auto":
-        has = torch.cpu.get_capabilities()
-        return torch.bfloat16 if has.get("avx512_bf16") or has.get("amx_bf16") else torch.float32
+        return torch.bfloat16 if cpu_has_bf16() else torch.float32
     return _DTYPES[choose_precision(settings, device)]
 
 

@@ -1,8 +1,8 @@
 """A rise in pitch at the end of a question, as ONNX nodes. Kokoro's predictor ends "?" as it ends "."."""
 
-import numpy as np
 import onnx
-from onnx import compose, numpy_helper, parser
+
+from voicekiln.onnx_session import parsed_model
 
 # These can mark a question by a final rise alone. English marks it by word order too, and many of its questions fall.
 RISING_LANGUAGES = ("es", "fr", "it")
@@ -63,9 +63,4 @@ def question_rise(question_id: int) -> onnx.ModelProto:
         "ramp_frames": RISE_FRAMES - HOLD_FRAMES,
     }
     integers = {"before_pad": -2, "question_id": question_id, "time_axis": 2}
-    model = parser.parse_model(_GRAPH)
-    for values, dtype in ((numbers, np.float32), (integers, np.int64)):
-        model.graph.initializer.extend(numpy_helper.from_array(np.array(values[name], dtype), name) for name in values)
-    for index, node in enumerate(model.graph.node):
-        node.name = f"{node.op_type}_{index}"
-    return compose.add_prefix(model, "question/")
+    return parsed_model(_GRAPH, {name: float(value) for name, value in numbers.items()} | integers, "question/")

@@ -17,6 +17,13 @@ class KokoroSettings(TrainingSettings):
     keep_last: int = with_default("keep_last", 2)
     training_subset: int = with_default("training_subset", 2)
 
+    steps_per_minute: int | None = setting(
+        250,
+        "Budget",
+        "End a budget in minutes sooner, after this many steps of one clip for each minute of speech. Beyond that "
+        "the voice hardly grows more alike, and slurs. If empty, or with continue_from, the whole budget is used.",
+        ge=1,
+    )
     result: Literal["tuned model", "voice file"] = setting(
         "tuned model",
         "Starting point",

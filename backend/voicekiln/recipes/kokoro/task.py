@@ -69,7 +69,11 @@ class KokoroTask(Task):
         network.compute_in(dtype)
         self.ema = nn.ParameterList(nn.Parameter(each.clone(), requires_grad=False) for each in self._tuned().values())
         masked = bool(room and (room.has_noise or room.echo_db >= STRONG_ECHO_FROM_DB))
-        self._shares = [exported_share(name, masked=masked) for name in self._tuned()]
+        self._minutes = _trimmed_minutes(examples)
+        self._shares = [exported_share(name, self._minutes, masked=masked) for name in self._tuned()]
+
+    def useful_clips(self) -> float | None:
+        return self.settings.steps_per_minute and self.settings.steps_per_minute * max(self._minutes, 1)
 
     def optimizers(self) -> dict[str, list[ParamGroup]]:
         return {"model": [ParamGroup(parameters, LR_SCALES[part]) for part, parameters in self._parts.items()]}
@@ -215,3 +219,10 @@ class KokoroTask(Task):
 
 def _top_hz(tokens: Tokens) -> np.ndarray:
     return usable_top_hz(tokens["bandwidth_hz"]).round(-2)
+
+
+def _trimmed_minutes(examples: Sequence[Example]) -> float:
+    """Without the long silences, judged by a few clips."""
+    some = typical(examples)
+    kept = sum(len(example.tokens()["audio"]) for example in some) / RATE / sum(each.clip.seconds for each in some)
+    return kept * sum(example.clip.seconds for example in examples) / 60

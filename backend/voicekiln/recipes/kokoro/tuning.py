@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 from torch import nn
 
 from voicekiln.recipes.kokoro.layers import Conv, StyleAffine, Tunable
@@ -20,6 +21,8 @@ LR_SCALES = {
 # Of these parts' deltas the export takes only a share: the rest fits the training crops and roughens new sentences.
 # The output layers are taken whole, since they hold the whistle down.
 EXPORTED_SHARES = {"prosody norms": 0.7, "prosody lora": 0.7, "generator norms": 0.6}
+# By the minutes of speech. From few words, the decoder's LoRA learns sounds that fit only those, and slurs others.
+LORA_SHARES = ((2, 4), (0.6, 1))
 # Noise and a strong echo mask faint sounds from the loss, and the decoder learns to drop them.
 SHARES_IN_A_ROOM = EXPORTED_SHARES | {"decoder norms": 0.25, "decoder lora": 0.25}
 # The source's blocks are left alone, which spares a third of the generator's backward pass.
@@ -33,10 +36,10 @@ PARTS = {
 }
 
 
-def exported_share(name: str, *, masked: bool) -> float:
+def exported_share(name: str, minutes: float, *, masked: bool) -> float:
     """A LoRA update is a product, so only one of its factors is scaled."""
     node, _, kind = name.rpartition(":")
-    shares = SHARES_IN_A_ROOM if masked else EXPORTED_SHARES
+    shares = SHARES_IN_A_ROOM if masked else EXPORTED_SHARES | {"decoder lora": float(np.interp(minutes, *LORA_SHARES))}
     return 1.0 if kind == "down" else shares.get(_part_of(node), 1.0)
 
 

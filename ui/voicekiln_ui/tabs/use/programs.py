@@ -2,18 +2,22 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
+from voicekiln import wording
 from voicekiln.project.project import Project
 from voicekiln.runs.storage import is_idle
 from voicekiln.runs.teacher import small_copies, why_no_teacher
 from voicekiln.serving import system_voice
 from voicekiln.serving.windows_voices import fits_nvda, fits_sapi, nvda_archive, sapi_archive
-from voicekiln.speaking.voices import NamedVoice, small_copy
+from voicekiln.speaking.sizes import sample_sizes
+from voicekiln.speaking.voices import NamedVoice, models_in_use, sizes_of, small_copy, voice_in_use
 from voicekiln.workflows.runs import start_small_copy
 from voicekiln_ui import layout, markup
 from voicekiln_ui.context import PageContext
+from voicekiln_ui.tabs.listen.widgets import playable, player
 from voicekiln_ui.tabs.use import server
 from voicekiln_ui.tabs.use.downloads import handed_over
 from voicekiln_ui.tabs.use.export import Export
@@ -88,6 +92,7 @@ def build(app: PageContext) -> None:
             export.build_upload()
         with _shown_for("nvda", "sapi", "files"):
             _small_copy(export)
+            _sizes(app)
         with _shown_for("nvda", "sapi", "files", "hub"):
             export.build_state()
 
@@ -128,6 +133,29 @@ def _small_copy(export: Export) -> None:
     note = markup.paragraph("The small copy is being made. The Train tab shows how far it is.")
     gr.HTML(note, elem_classes=export.when(is_being_made))
     export.on(make.click, lambda voice: start_small_copy(voice.run))
+
+
+def _sizes(app: PageContext) -> None:
+    def sizes(project: Project) -> list[str]:
+        voices = [voice for voice in models_in_use(project) if voice.is_exported]
+        return [each.stamp() for voice in voices[:1] for each in sizes_of(voice.run).values()]
+
+    def hear(project: Project) -> list[Any]:
+        shown = [
+            gr.update(
+                value=playable(project, sample.audio, sample.name),
+                label=f"{sample.name}: {wording.size(sample.model_bytes)}, {sample.speed:.1f} s of speech a second",
+            )
+            for sample in sample_sizes(app.speaker, voice_in_use(project, verify=False).run)
+        ]
+        return [*shown, None, None, None][: len(players)]
+
+    with gr.Column(elem_classes=app.when(lambda project: len(sizes(project)) > 1)):
+        with layout.buttons():
+            button = gr.Button("Hear each size", size="md")
+        players = [player(name) for name in ("Full", "Compact", "Small")]
+    app.on(button.click, hear, outputs=players)
+    app.watch(sizes, lambda _: [None] * len(players), players)
 
 
 def _windows(
