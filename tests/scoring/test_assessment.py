@@ -27,6 +27,8 @@ def scored(project, best, real=None, base="a base", **summary):
         (card(0.5), {}, "Training made it less like your recordings", "error"),
         (card(0.88, wer=0.8), {}, "It is hard to understand", "error"),
         (card(0.88, wer=0.2), {}, "It sounds like your recordings, but it is less clear than before", "warning"),
+        (card(0.88, wer=0.2), {"real": card(0.9, wer=0.3)}, "It sounds like your recordings", "good"),
+        (card(0.88), {"real": card(0.9, wer=0.4)}, "It sounds partly like your recordings", "warning"),
         (card(0.88, quality=2), {}, "It sounds like your recordings, but it is rough", "warning"),
         (card(0.88), {"faults": ["pitch"]}, "It sounds like your recordings, but its pitch differs", "warning"),
         (card(0.88), {"real": Scorecard()}, "Training brought it nearer to your recordings", ""),

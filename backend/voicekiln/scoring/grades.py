@@ -35,10 +35,15 @@ def real_likeness(real: Scorecard) -> float | None:
 
 
 def falls_short(voice: Scorecard, base: Scorecard, real: Scorecard) -> bool:
-    """Clearly less like the speaker than the recordings are, and not most of the way there."""
+    """Clearly less like the speaker than the recordings are, and not most of the way there.
+
+    Or far easier to understand than they are. It has then kept the base's accent, which likeness hardly hears.
+    """
     own, start, goal = voice.mean("likeness"), base.mean("likeness"), real_likeness(real)
     if own is None or start is None or goal is None:
         return False
+    if verdict("wer", voice, real, at_least=OFTEN_MISHEARD) > 0:
+        return True
     return verdict("likeness", voice, real) < 0 and own - start < NEAR_ENOUGH * (goal - start)
 
 

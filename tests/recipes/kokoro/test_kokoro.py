@@ -256,7 +256,7 @@ def test_spanish_has_its_regions_sounds(language, sound):
 
 
 def test_another_language_is_sent_to_piper(stocked_project):
-    stocked_project.set_value("language", "pl")
+    stocked_project.set_value("language", "de")
     with pytest.raises(InputError, match="Choose the Piper recipe"):
         RECIPE.resolve_settings(plan_run(stocked_project, Request("kokoro")).context())
 

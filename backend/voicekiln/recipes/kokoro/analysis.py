@@ -73,7 +73,7 @@ def analyse(
 
 
 def _trimmed(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The audio, levelled and padded, then which of its frames are silent, the pauses between its words, and its pitch."""
+    """The levelled and padded audio, which of its frames are silent, the pauses between its words, and its pitch."""
     sounding = features.sounding_frames(features.alignment_mel(samples))
     if sounding.sum() * HOP < SHORTEST_SOUND_S * RATE or rms(samples) < 1e-4:
         raise Unusable("It holds almost no sound. Record it again, or exclude it.")

@@ -14,7 +14,6 @@ from voicekiln.text.languages import family_of, is_american_spanish
 LANGUAGES = {
     "en": ("en-us", "a"),
     "en_GB": ("en-gb-x-rp", "b"),
-    "de": ("de", "d"),
     "es": ("es", "e"),
     "fr": ("fr", "f"),
     "hi": ("hi", "h"),

@@ -18,7 +18,6 @@ STOCK_VOICES = {
     "a": "af_alloy af_aoede af_bella af_heart af_jessica af_kore af_nova af_river af_sarah af_sky "
     "am_adam am_echo am_eric am_fenrir am_liam am_michael am_onyx am_puck",
     "b": "bf_alice bf_emma bf_isabella bf_lily bm_daniel bm_fable bm_george bm_lewis",
-    "d": "",
     "e": "ef_dora em_alex",
     "f": "ff_siwis",
     "h": "hf_alpha hf_beta hm_omega hm_psi",
