@@ -10,7 +10,7 @@ from voicekiln.dataset.clips import has_clips, included_clips
 from voicekiln.dataset.editor import edits
 from voicekiln.dataset.editor.ljspeech import export_contents, export_dataset
 from voicekiln.dataset.editor.microphone import keep_take, take_warnings
-from voicekiln.dataset.editor.prompts import english_prompts, unread_prompts, use_prompts
+from voicekiln.dataset.editor.prompts import own_prompts, unread_prompts, use_prompts
 from voicekiln.dataset.editor.table import page_of_clips
 from voicekiln.errors import InputError
 from voicekiln.progress import SILENT
@@ -182,7 +182,7 @@ def test_a_recorded_take_is_judged_and_kept(tmp_path, project):
     first = unread_prompts(project)[0]
     keep_take(project, tmp_path / "good.wav", first)
     assert [(clip.text, round(clip.seconds, 1)) for clip in included_clips(project)] == [(first, 2.4)]
-    assert sorted([first, *unread_prompts(project)]) == sorted(english_prompts())
+    assert sorted([first, *unread_prompts(project)]) == sorted(own_prompts("en"))
 
 
 def test_prompts_begin_with_the_sounds_that_the_clips_lack(tmp_path, project, ids):
@@ -197,7 +197,7 @@ def test_prompts_are_in_the_projects_language(library):
 
 
 def test_the_users_own_prompts_replace_ours(tmp_path, project):
-    assert len(set(english_prompts())) >= 100
+    assert len(set(own_prompts("en"))) >= 100
     write(tmp_path, {"mine.txt": "0001|Grüß dich.\r\n\r\nWie geht's?\r\n".encode("utf-16"), "empty.txt": "\n"})
     use_prompts(project, tmp_path / "mine.txt")
     with pytest.raises(InputError, match="0 sentences"):

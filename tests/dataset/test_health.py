@@ -6,7 +6,7 @@ from voicekiln.audio.decode import resample
 from voicekiln.dataset.checks import health
 from voicekiln.dataset.checks.phoneme_coverage import phoneme_coverage
 from voicekiln.dataset.editor import edits
-from voicekiln.dataset.editor.prompts import english_prompts
+from voicekiln.dataset.editor.prompts import own_prompts
 from voicekiln.dataset.editor.table import page_of_clips
 from voicekiln.dataset.text import agreement
 
@@ -76,7 +76,7 @@ def test_coverage_names_the_missing_sounds_and_our_prompts_hold_them_all(tmp_pat
     stock(tmp_path, project, {})
     assert 'ɔɪ as in "boy"' in phoneme_coverage(project).rare
     for index, row in enumerate(rows(project)):
-        edits.set_text(project, row["id"], " ".join(english_prompts()[index::9]))
+        edits.set_text(project, row["id"], " ".join(own_prompts("en")[index::9]))
     assert (phoneme_coverage(project).covered, phoneme_coverage(project).rare) == (40, [])
 
 

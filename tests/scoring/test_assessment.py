@@ -10,6 +10,7 @@ from voicekiln.scoring.measures import Scorecard, save_scores
 from voicekiln_ui.results import result_html
 
 FIRST, BEST = "run-001/main/step-10", "run-001/main/step-20"
+QUIET, NOISY = ({"snr_db": snr_db, "echo_db": -40, "bandwidth_hz": 8000} for snr_db in (50, 18))
 
 
 def scored(project, best, real=None, base="a base", **summary):
@@ -29,6 +30,8 @@ def scored(project, best, real=None, base="a base", **summary):
         (card(0.88, wer=0.2), {}, "It sounds like your recordings, but it is less clear than before", "warning"),
         (card(0.88, wer=0.2), {"real": card(0.9, wer=0.3)}, "It sounds like your recordings", "good"),
         (card(0.88), {"real": card(0.9, wer=0.4)}, "It sounds partly like your recordings", "warning"),
+        (card(0.88), {"room": QUIET}, "It sounds like your recordings", "good"),
+        (card(0.88), {"room": NOISY}, "It comes near your recordings, but their noise hides how near", "warning"),
         (card(0.88, quality=2), {}, "It sounds like your recordings, but it is rough", "warning"),
         (card(0.88), {"faults": ["pitch"]}, "It sounds like your recordings, but its pitch differs", "warning"),
         (card(0.88), {"real": Scorecard()}, "Training brought it nearer to your recordings", ""),

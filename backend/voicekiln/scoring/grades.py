@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from voicekiln.audio.room import Room
 from voicekiln.runs.records import Run
 from voicekiln.scoring.measures import INPUT, REAL, Scorecard, verdict
 from voicekiln.scoring.select_checkpoint import HARD_TO_FOLLOW, LEAST_GAIN_DB, ROUGH_BY, is_less_clear, is_rough
@@ -22,11 +23,19 @@ class Grade:
     clause: str = ""  # for a headline
 
 
+CLOSE = Grade("Likeness", "Close", GOOD, "it sounds like your recordings")
+CLOSE_IN_NOISE = Grade("Likeness", "Unsure", WARNING, "it comes near your recordings, but their noise hides how near")
+
+
 def grades_of(run: Run, cards: Mapping[str, Scorecard], card: Scorecard) -> dict[str, Grade]:
     """By measure, for those that were taken and that can be called good or bad."""
     before, real = cards.get(INPUT) or cards[f"{run.id}/base"], cards[REAL]
     graders = {"likeness": _likeness, "si_sdr": _cleaning, "wer": _clarity, "quality": _quality}
-    return {key: grade(card, before, real) for key, grade in graders.items() if card.values.get(key)}
+    grades = {key: grade(card, before, real) for key, grade in graders.items() if card.values.get(key)}
+    # What noise hid from training it also hides from the comparison, so a voice can match them and not the speaker.
+    if grades.get("likeness") == CLOSE and (room := run.scores.get("room")) and Room(**room).has_noise:
+        grades["likeness"] = CLOSE_IN_NOISE
+    return grades
 
 
 def real_likeness(real: Scorecard) -> float | None:
@@ -59,7 +68,7 @@ def _likeness(voice: Scorecard, base: Scorecard, real: Scorecard) -> Grade:
         return Grade("Likeness", "Better than before", "", "training brought it nearer to your recordings")
     if falls_short(voice, base, real) or (not has_base and verdict("likeness", voice, real) < 0):
         return Grade("Likeness", "Part of the way", WARNING, "it sounds partly like your recordings")
-    return Grade("Likeness", "Close", GOOD, "it sounds like your recordings")
+    return CLOSE
 
 
 def _cleaning(cleaned: Scorecard, noisy: Scorecard, _: Scorecard) -> Grade:

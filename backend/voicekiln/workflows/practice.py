@@ -6,7 +6,7 @@ import numpy as np
 
 from voicekiln import wording
 from voicekiln.audio.types import Audio
-from voicekiln.dataset.editor.prompts import english_prompts
+from voicekiln.dataset.editor.prompts import own_prompts
 from voicekiln.dataset.history import DELETED_TAKES
 from voicekiln.dataset.ingest.store import import_sounds
 from voicekiln.errors import InputError
@@ -43,7 +43,7 @@ def add_practice_clips(project: Project, progress: Progress = SILENT, count: int
     """Bring the project up to `count` practice clips."""
     check_room(project)
     spoken = {row["text"] for row in project.query(f"SELECT text FROM takes WHERE key NOT IN ({DELETED_TAKES})")}
-    wanted = [(number, text) for number, text in enumerate(english_prompts()[:count], 1) if text not in spoken]
+    wanted = [(number, text) for number, text in enumerate(own_prompts("en")[:count], 1) if text not in spoken]
     added = _speak(project, wanted, progress) if wanted else 0
     project.set_value("practice_voice", PRACTICE_VOICE)  # last, since it also says that all the clips are in
     progress.note(SYNTHETIC)

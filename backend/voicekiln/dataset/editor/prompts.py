@@ -18,10 +18,6 @@ LONGEST_PROMPT = 200  # characters; about what fits into a clip
 MOST_PROMPTS = 20_000
 
 
-def english_prompts() -> list[str]:
-    return own_prompts("en")
-
-
 def is_own_prompt(text: str) -> bool:
     """In any language."""
     return any(text in sentences for sentences in _prompts_by_family().values())

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from voicekiln.contract.precision import choose_precision
 from voicekiln.contract.settings import TrainingSettings
-from voicekiln.dataset.editor.prompts import english_prompts
+from voicekiln.dataset.editor.prompts import own_prompts
 from voicekiln.devices import cpu_has_bf16
 from voicekiln.files import fingerprint, replacing
 from voicekiln.locations import cache_folder
@@ -61,7 +61,7 @@ def load_aligner(base: Base, settings: KokoroSettings, device: str) -> Aligner:
     with suppress(OSError, SafetensorError):
         return Aligner(network, load_file(path)["probe"].to(device), whisper)
     reader, voices = Phonemizer(base.vocabulary, "en"), [torch.tensor(neutral_voice(n), device=device) for n in NEUTRAL]
-    sentences = base.progress.each("Preparing Kokoro, once only", english_prompts()[:PROBE_SENTENCES])
+    sentences = base.progress.each("Preparing Kokoro, once only", own_prompts("en")[:PROBE_SENTENCES])
     spoken = (reader.ids(reader.sentences(text)[0]) for text in sentences)
     readings = ((ids, style_for(voices[at % 2], len(ids))) for at, ids in enumerate(spoken))
     probe = fit_mel_probe(network, whisper, readings)

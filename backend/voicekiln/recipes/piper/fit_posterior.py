@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from voicekiln.audio.pitch import UNKNOWN_PITCH_HZ, pitch_track_hz
-from voicekiln.dataset.editor.prompts import english_prompts
+from voicekiln.dataset.editor.prompts import own_prompts
 from voicekiln.files import fingerprint, is_intact, replacing, seal
 from voicekiln.locations import cache_folder
 from voicekiln.progress import SILENT, Progress
@@ -128,7 +128,7 @@ def _sentences(base: Base) -> Iterator[list[int]]:
     """Whatever its language, a base reads English words somehow, and numbers in its own tongue."""
     symbols = [symbol for symbol in base.config["phoneme_id_map"] if symbol not in "_^$"]
     english = Phonemizer(base.config | {"phoneme_type": "espeak", "espeak": {"voice": "en-us"}})
-    for turn, prompt in enumerate(itertools.cycle(english_prompts())):
+    for turn, prompt in enumerate(itertools.cycle(own_prompts("en"))):
         if base.uses_espeak:
             text = prompt if turn % 4 else f"{torch.randint(10**6, ()).item()}, {torch.randint(10**3, ()).item()}."
             yield from map(base.phonemizer.ids, base.phonemizer.phrases(text))
