@@ -28,10 +28,11 @@ def test_a_batch_gives_what_each_sound_gives_alone(tiny_whisper):
         whisper.transcribe(sounds, "xx")
 
 
-def test_a_texts_likelihood_is_the_one_that_the_whole_model_gives(tiny_whisper):
+def test_a_texts_likelihood_is_the_one_that_the_whole_model_gives(tiny_whisper, monkeypatch):
     """The encoder is run layer by layer, to take less than 30 s."""
     import torch
 
+    monkeypatch.setattr("voicekiln.devices.cpu_has_bf16", lambda: False)
     whisper, sound = Transcriber(tiny_whisper), np.resize(spoken(1, 0), 30 * RATE - 1)
     tokens = [whisper._tokenizer.encode(text, add_special_tokens=False) for text in (" abc de", " f")]
     with torch.inference_mode():
