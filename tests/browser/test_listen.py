@@ -133,7 +133,7 @@ def test_scoring_comparing_and_the_blind_test(page, server, project):
     expect(page.locator("#listen-scores")).to_contain_text("Recommended: step 20")
     expect(page.locator("#listen-scores")).to_contain_text("early layers")
     best = page.locator("#listen-scores .recommended")
-    expect(best.locator(".vk-grade.good").first).to_have_text("Close")
+    expect(best.locator(".vk-grade.warning").first).to_have_text("Unsure")  # a hum without pauses measures as noise
     page.set_viewport_size({"width": 390, "height": 800})
     best.scroll_into_view_if_needed()
     expect(best).to_be_in_viewport(ratio=0.99)
