@@ -15,7 +15,7 @@ from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.recipes.kokoro.base import TOKENIZER, read_vocabulary
 from voicekiln.recipes.kokoro.compact import KEPT_IN_16_BITS, compacted
 from voicekiln.recipes.kokoro.export import VOICES, read_first_voice
-from voicekiln.recipes.kokoro.voice import KokoroVoice
+from voicekiln.recipes.kokoro.voice import KokoroVoice, in_onnxruntime
 from voicekiln.text.samples import sample_sentences
 
 PARTS = {
@@ -39,7 +39,7 @@ def main() -> None:
     vocabulary = read_vocabulary(options.export.with_name(TOKENIZER))
 
     def speech(model: bytes) -> list:
-        voice = KokoroVoice(model, style, vocabulary, "en")
+        voice = KokoroVoice(in_onnxruntime(model), style, vocabulary, "en")
         return [normalize_for_scoring(*voice.speak(text, SynthesisOptions())) for text in texts]
 
     wanted = speech(full)

@@ -14,7 +14,7 @@ from voicekiln.recipes.kokoro.features import tracked_pitch_hz
 from voicekiln.recipes.kokoro.graph import Graph
 from voicekiln.recipes.kokoro.questions import question_rise
 from voicekiln.recipes.kokoro.styles import NEUTRAL
-from voicekiln.recipes.kokoro.voice import KokoroVoice
+from voicekiln.recipes.kokoro.voice import KokoroVoice, in_onnxruntime
 
 QUESTIONS = ["¿Vienes mañana?", "¿Tienes hambre?", "¿Quieres café?", "¿Sale a las dos?"]
 END_FRAMES = 8
@@ -32,5 +32,5 @@ if __name__ == "__main__":
     graph.change_pitch(question_rise(base.vocabulary["?"]))
     for label, model in (("without", base.model), ("with", graph.serialized())):
         for name in NEUTRAL:
-            voice = KokoroVoice(model, base.voice(name), base.vocabulary, "es")
+            voice = KokoroVoice(in_onnxruntime(model), base.voice(name), base.vocabulary, "es")
             print(label, name, *(f"{end_semitones(voice, text):+.1f}" for text in QUESTIONS), flush=True)

@@ -230,6 +230,10 @@ class Recipe(ABC, Generic[Settings]):
     def load_export(self, context: Context[Settings], paths: Sequence[Path]) -> InferenceModel:
         """What `export` wrote, loaded the way that other programs would."""
 
+    def load_accelerated(self, context: Context[Settings], paths: Sequence[Path]) -> InferenceModel:
+        """The same for much speech: it may take seconds longer to load, and differ by rounding."""
+        return self.load_export(context, paths)
+
     @abstractmethod
     def base_licence(self, context: Context[Settings]) -> str:
         """For the model card: the base's terms, or where to read them."""

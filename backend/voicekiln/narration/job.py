@@ -175,7 +175,7 @@ def _speak_missing(
     narration: Narration, voices: dict[str, NamedVoice], script: Script, progress: Progress
 ) -> tuple[Sequence[int], int]:
     """Each line's length in samples, which is 0 if it is left out, and how many were spoken now."""
-    loaded, quiet = LoadedVoices(len(voices)), _WithinSentence(progress)
+    loaded, quiet = LoadedVoices(len(voices), accelerated=True), _WithinSentence(progress)
     lengths, spoken, whole_at = array("q"), 0, narration.state().get("finished_at", 0)
     speaker = model = None
     for line in progress.each("Speaking the sentences", script):

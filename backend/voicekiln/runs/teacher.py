@@ -61,8 +61,9 @@ def _speech_of(teacher: Run, context: Context[Any]) -> list[Clip]:
         audio = f"runs/{teacher.id}/teaching/{fingerprint(export.voice, text)}.wav"
         if not is_intact(project, audio):
             if not model:
+                own = context_of(teacher, device=context.device)
                 with checked_export(teacher) as files:
-                    model = get_recipe(teacher.recipe).load_export(context_of(teacher), files)
+                    model = get_recipe(teacher.recipe).load_accelerated(own, files)
             write_audio(project.path(audio), *model.speak(text, SynthesisOptions()))
         clips.append(Clip(0, audio, text, soundfile.info(project.path(audio)).duration))
     return clips

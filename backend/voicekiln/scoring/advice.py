@@ -71,7 +71,7 @@ def advise(figures: Figures) -> Advised:
     if fault:
         return Advice.TRAIN_LONGER, f"Train longer: {fault}, though it had {amount} to learn from."
     if figures.seconds < LEAST_MINUTES * 60:
-        return Advice.RECORD_MORE, (f"Record more: {amount} cannot show it all the sounds of your speech.")
+        return Advice.RECORD_MORE, f"Record more: {amount} cannot show it all the sounds of your speech."
     if figures.off_pitch:
         return Advice.UNMEASURED, (
             "Judge it by ear: its figures are good, but it does not speak at the pitch of your recordings."

@@ -63,7 +63,7 @@ class SpeechService:
     def __init__(self, library: Library, default: str | None = None) -> None:
         self.library, self._default = library, (default or "").strip()
         self.requests = 0
-        self._loaded = LoadedVoices(MOST_VOICES)
+        self._loaded = LoadedVoices(MOST_VOICES, accelerated=True)
         # Models use every core and need not be thread-safe, so requests take turns, a sentence at a time.
         self._speaker = ThreadPoolExecutor(1, "speaker")
 

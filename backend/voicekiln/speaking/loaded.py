@@ -18,8 +18,9 @@ MEMORY_SHARE = 0.25  # of the computer's
 class LoadedVoices:
     """Past either limit the least recently used voices go, but never the one that is asked for."""
 
-    def __init__(self, most_voices: int) -> None:
+    def __init__(self, most_voices: int, *, accelerated: bool = False) -> None:
         self._most_voices, self._most_bytes = most_voices, _memory_limit()
+        self._accelerated = accelerated
         self._voices: dict[tuple[Path, str], tuple[str, InferenceModel]] = {}  # with stamps, in the order of use
 
     def get(self, named: NamedVoice, progress: Progress) -> InferenceModel:
@@ -29,7 +30,7 @@ class LoadedVoices:
         else:
             self._voices.pop(key, None)
             self._unload(at_least=0, at_most=self._most_voices - 1)
-            self._voices[key] = stamp, load(named, progress)
+            self._voices[key] = stamp, load(named, progress, accelerated=self._accelerated)
             self._unload(at_least=1, at_most=self._most_voices)
         return self._voices[key][1]
 

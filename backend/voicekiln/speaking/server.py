@@ -21,7 +21,7 @@ from voicekiln.progress import Progress
 from voicekiln.project.project import Project
 from voicekiln.speaking.loaded import LoadedVoices
 from voicekiln.speaking.synthesize import Utterance, convert, say
-from voicekiln.speaking.voices import find_voice
+from voicekiln.speaking.voices import find_size
 
 MOST_VOICES = 4
 
@@ -44,7 +44,7 @@ class Replies(Progress):
 
 def answer(request: dict[str, Any], loaded: LoadedVoices, progress: Replies) -> None:
     project = Project.at(Path(request["project"]))
-    voice = loaded.get(named := find_voice(project, request["voice"]), progress)
+    voice = loaded.get(named := find_size(project, request["voice"]), progress)
     if "out" not in request:
         return
     out = project.path(request["out"])

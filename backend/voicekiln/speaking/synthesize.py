@@ -109,9 +109,9 @@ def checked_options(voice: NamedVoice, options: Mapping[str, Any]) -> dict[str, 
     return checked(model, dict(options), "option").model_dump(mode="json") if model else {}
 
 
-def load(voice: NamedVoice, progress: Progress) -> InferenceModel:
+def load(voice: NamedVoice, progress: Progress, *, accelerated: bool = False) -> InferenceModel:
     progress.update(f"Loading the {voice.kind.noun} ({voice.label})")
-    return voice.load(progress, free_device(voice.run))
+    return voice.load(progress, free_device(voice.run), accelerated=accelerated)
 
 
 def _written(chosen: NamedVoice, audio: Audio, out: Path) -> dict[str, Any]:

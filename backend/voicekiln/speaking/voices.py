@@ -62,12 +62,12 @@ class NamedVoice:
     def weights(self) -> Weights:
         return weights_at(self.run, CheckpointRef(self.run.id, self.part))
 
-    def load(self, progress: Progress = SILENT, device: str = "cpu") -> InferenceModel:
+    def load(self, progress: Progress = SILENT, device: str = "cpu", *, accelerated: bool = False) -> InferenceModel:
         recipe, context = self.recipe, context_of(self.run, progress, device)
         if self.part not in ("export", "compact"):
             return recipe.voice(context, self.weights())
-        with checked_export(self.run):
-            return recipe.load_export(context, self.exported_files())
+        with checked_export(self.run) as files:
+            return (recipe.load_accelerated if accelerated else recipe.load_export)(context, self._model_first(files))
 
     def stamp(self) -> str:
         """Changes whenever the same name could sound different. Cheap: no weights are read."""
@@ -85,7 +85,9 @@ class NamedVoice:
     def exported_files(self) -> list[Path]:
         """The model first."""
         export = get_export(self.run)
-        files = [self.run.project.path(file) for file in export.files] if export else []
+        return self._model_first([self.run.project.path(file) for file in export.files] if export else [])
+
+    def _model_first(self, files: list[Path]) -> list[Path]:
         return sorted(files, key=lambda file: self.part == "compact" and not file.name.endswith(COMPACT_SUFFIX))
 
 
@@ -128,9 +130,15 @@ def find_voice(project: Project, name: str | None) -> NamedVoice:
     if not name:
         raise InputError("Choose a version first. If there is none to choose, make one in the Train tab.")
     run = get_run(project, CheckpointRef.parse(name).run_id)
-    if voice := next((voice for voice in [*voices_of(run), *sizes_of(run).values()] if voice.name == name), None):
+    if voice := next((voice for voice in voices_of(run) if voice.name == name), None):
         return voice
     raise InputError(f'There is no voice "{name}". It may have been deleted or replaced: choose another one.')
+
+
+def find_size(project: Project, name: str) -> NamedVoice:
+    """As `find_voice`, or an export's compact model, which can only be heard."""
+    compact = _compact(get_run(project, CheckpointRef.parse(name).run_id))
+    return compact if compact and compact.name == name else find_voice(project, name)
 
 
 @cached_per_poll
@@ -196,9 +204,13 @@ def small_copy(voice: NamedVoice) -> NamedVoice | None:
 
 def sizes_of(run: Run) -> dict[str, NamedVoice]:
     """Its export in each size that there is, the largest first."""
-    full, has_compact = NamedVoice(run, "export"), any(file.endswith(COMPACT_SUFFIX) for file in run.exports)
-    sizes = {"Full": full, "Compact": NamedVoice(run, "compact") if has_compact else None, "Small": small_copy(full)}
+    full = NamedVoice(run, "export")
+    sizes = {"Full": full, "Compact": _compact(run), "Small": small_copy(full)}
     return {name: voice for name, voice in sizes.items() if voice and run.exports}
+
+
+def _compact(run: Run) -> NamedVoice | None:
+    return NamedVoice(run, "compact") if any(file.endswith(COMPACT_SUFFIX) for file in run.exports) else None
 
 
 def run_in_use(project: Project) -> str | None:

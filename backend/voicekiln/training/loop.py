@@ -10,7 +10,6 @@ from pathlib import Path
 from torch import Tensor
 
 from voicekiln import wording
-from voicekiln.contract.settings import clips_per_update
 from voicekiln.contract.task import StepInfo
 from voicekiln.devices import device_label, memory_in_use
 from voicekiln.errors import InputError, Stopped
@@ -27,7 +26,7 @@ from voicekiln.training.deepspeed_engine import engine_for
 from voicekiln.training.dry_run import check_disk, dry_run
 from voicekiln.training.engine import Outcome
 from voicekiln.training.monitor import Monitor
-from voicekiln.training.schedules import learning_rate, peak_rate, stage_budget
+from voicekiln.training.schedules import learning_rate, most_steps, peak_rate, stage_budget
 from voicekiln.training.stage import Stage
 
 MOST_BAD_STEPS = 20
@@ -62,12 +61,11 @@ class Loop:
         self.engine = engine_for(stage, progress)  # first here, so that the others find the base ready
         distributed.broadcast_command("build", stage)
         self.batching = Batching([example.clip for example in stage.training], self.settings, distributed.world_size())
-        self.budget = stage_budget(
+        budget = stage_budget(
             self.settings, self.batching.steps_per_epoch, offset.earlier_seconds, offset.stages - offset.index
         )
-        if (clips := self.engine.task.useful_clips()) and self.settings.minutes and not self.settings.continue_from:
-            steps = math.ceil(clips / clips_per_update(self.settings, distributed.world_size()))
-            self.budget = replace(self.budget, most_steps=steps)
+        cap = most_steps(self.settings, self.engine.task.useful_clips(), distributed.world_size())
+        self.budget = replace(budget, most_steps=cap)
         self.state = TrainerState()
         self._expected_seconds = 0.0
         self._requests_read_at = 0.0
@@ -279,10 +277,7 @@ class Loop:
         state, since = self.state, self._pace_from
         later = self.offset.stages - self.offset.index - 1
         if self.budget.seconds is not None:
-            left = max(0.0, self.budget.seconds * (1 + later) - state.seconds)
-            if self.budget.most_steps and state.step:
-                return min(left, state.seconds * max(0, self.budget.most_steps / state.step - 1))
-            return left
+            return self.budget.seconds_left(state) + later * self.budget.seconds
         assert self.budget.steps is not None
         steps_left = self.budget.steps * (1 + later) - state.step
         if state.step - since.step < 10 and self._expected_seconds:

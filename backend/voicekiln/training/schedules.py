@@ -22,12 +22,25 @@ class Budget:
         by_time = state.seconds / max(self.seconds - state.closing_seconds, self.seconds / 2, 1e-9)
         return min(1.0, max(by_time, state.step / (self.most_steps or math.inf)))
 
+    def seconds_left(self, state: TrainerState) -> float:
+        """Of a budget in seconds."""
+        assert self.seconds is not None
+        by_steps = state.seconds * self.most_steps / state.step if self.most_steps and state.step else math.inf
+        return max(0.0, min(self.seconds, by_steps) - state.seconds)
+
 
 def stage_budget(settings: TrainingSettings, steps_per_epoch: int, seconds_used: float, stages_left: int) -> Budget:
     """Steps and epochs are for each stage. Minutes are for all, so each takes an equal share of what is left."""
     if settings.minutes is not None:
         return Budget(None, (settings.minutes * 60 - seconds_used) / stages_left)
     return Budget(settings.steps or (settings.epochs or 1) * steps_per_epoch, None)
+
+
+def most_steps(settings: TrainingSettings, useful_clips: float | None, processes: int) -> int | None:
+    """Whoever continues a voice has asked for more than its recordings seemed to need."""
+    if not useful_clips or not settings.minutes or settings.continue_from:
+        return None
+    return math.ceil(useful_clips / clips_per_update(settings, processes))
 
 
 def peak_rate(settings: TrainingSettings, processes: int) -> float:

@@ -8,6 +8,7 @@ import torch
 
 from tests.recipes.kokoro.tiny import make_base
 from tests.support.training import NoteCollector, go_on, last_weights, new_run, stop_after, train_here
+from voicekiln import devices
 from voicekiln.audio.distance import mel_distance_db, normalize_for_scoring
 from voicekiln.audio.room import NO_ECHO_DB, Room
 from voicekiln.contract.recipe import SynthesisOptions
@@ -26,7 +27,7 @@ from voicekiln.recipes.kokoro.phonemes import LANGUAGES, Phonemizer
 from voicekiln.recipes.kokoro.snake import norm_snake
 from voicekiln.recipes.kokoro.styles import neutral_voice
 from voicekiln.recipes.kokoro.tuning import exported_share
-from voicekiln.recipes.kokoro.voice import KokoroVoice
+from voicekiln.recipes.kokoro.voice import KokoroVoice, in_onnxruntime
 from voicekiln.runs.checkpoints import weights_of
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import get_export
@@ -63,6 +64,13 @@ def test_the_export_speaks_as_the_trained_network_does(stocked_project, tiny_set
     assert [bool(each.any()) for each in refitted.values()] == [True] * (result == "tuned model")
     trained = engine.task.sample(engine.stage.validation[0], None)["speech"].samples * GRAPH_GAIN
     np.testing.assert_allclose(RECIPE.load_export(context, paths).synthesize(ids), trained, atol=0.01 * trained.max())
+    for has_bf16 in (False, True):
+        monkeypatch.setattr(devices, "cpu_has_bf16", lambda has=has_bf16: has)
+        for path in models.values():
+            quick = RECIPE.load_accelerated(context, [path]).synthesize(ids)
+            exact = RECIPE.load_export(context, [path]).synthesize(ids)
+            assert np.array_equal(quick, exact) != has_bf16
+            assert np.std(quick - exact) < 0.1 * np.std(exact)
     untrained = RECIPE.voice(context, {}).synthesize(ids)
     assert untrained.shape != trained.shape or np.abs(untrained - trained).max() > 0.1 * trained.max()
 
@@ -119,7 +127,7 @@ def test_fusing_the_snakes_changes_no_sound(tiny_settings):
     fused = graph.serialized()
     onnx.checker.check_model(fused)
     before, after = (
-        KokoroVoice(model, neutral_voice("neutral_male"), base.vocabulary, "en").synthesize(IDS)
+        KokoroVoice(in_onnxruntime(model), neutral_voice("neutral_male"), base.vocabulary, "en").synthesize(IDS)
         for model in (base.model, fused)
     )
     np.testing.assert_allclose(after, before, atol=1e-3 * before.max())
@@ -156,7 +164,7 @@ def test_the_compact_copy_is_smaller_and_speaks_alike(tiny_settings, monkeypatch
     sizes = [sum(each.ByteSize() for each in onnx.load_from_string(model).graph.initializer) for model in (full, copy)]
     assert sizes[1] < (0.5 if in_16_bits else 0.7) * sizes[0]
     wanted, heard = (
-        KokoroVoice(model, neutral_voice("neutral_male"), base.vocabulary, "en").synthesize(IDS)
+        KokoroVoice(in_onnxruntime(model), neutral_voice("neutral_male"), base.vocabulary, "en").synthesize(IDS)
         for model in (full, copy)
     )
     assert mel_distance_db(*(normalize_for_scoring(each, RATE) for each in (heard, wanted))) < 2

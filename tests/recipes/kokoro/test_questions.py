@@ -10,7 +10,7 @@ from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.recipes.kokoro.base import Base
 from voicekiln.recipes.kokoro.export import EMA_PREFIX, tuned
 from voicekiln.recipes.kokoro.questions import PEAK_SEMITONES, RISE_FRAMES, question_rise
-from voicekiln.recipes.kokoro.voice import KokoroVoice
+from voicekiln.recipes.kokoro.voice import KokoroVoice, in_onnxruntime
 
 QUESTION, STOP = 6, 4
 
@@ -43,6 +43,6 @@ def test_a_tuned_spanish_model_differs_from_an_english_one_only_in_questions(tin
     save_file({f"{EMA_PREFIX}/encoder/F0_proj/Conv:bias": np.ones(1, np.float32)}, weights)
     models = [tuned(base, base.voice("neutral_male"), weights, language) for language in ("en", "es_MX")]
     onnx.checker.check_model(models[1][0])
-    voices = [KokoroVoice(*model, base.vocabulary, "es") for model in models]
+    voices = [KokoroVoice(in_onnxruntime(model), voice, base.vocabulary, "es") for model, voice in models]
     for text, is_same in [("Vienes hoy.", True), ("¿Vienes hoy?", False)]:
         assert np.allclose(*(voice.speak(text, SynthesisOptions()).samples for voice in voices), atol=1e-4) == is_same

@@ -18,7 +18,7 @@ from voicekiln.library.projects import Library
 from voicekiln.progress import SILENT
 from voicekiln.recipes.kokoro.base import REPOSITORY, Base
 from voicekiln.recipes.kokoro.styles import neutral_voice
-from voicekiln.recipes.kokoro.voice import KokoroVoice
+from voicekiln.recipes.kokoro.voice import KokoroVoice, in_onnxruntime
 from voicekiln.runs.history import curve
 from voicekiln.scoring.intelligibility import WerScorer
 
@@ -30,7 +30,7 @@ TEXT = "The children laughed when the puppy chased its tail."
 def project(tmp_path_factory):
     """A man's clips, the last of them under another's text."""
     folder, base = tmp_path_factory.mktemp("kokoro"), Base(REPOSITORY)
-    voice = KokoroVoice(base.model, neutral_voice("neutral_male"), base.vocabulary, "en")
+    voice = KokoroVoice(in_onnxruntime(base.model), neutral_voice("neutral_male"), base.vocabulary, "en")
     (folder / "wavs").mkdir()
     for number, text in enumerate([*SENTENCES[:5], TEXT]):
         samples, rate = voice.speak(text, SynthesisOptions(speed=0.8))

@@ -4,7 +4,7 @@ Upsamplers whistle only at multiples of their input's frame rate, so those frequ
 """
 
 import numpy as np
-from scipy.signal import firwin2
+from scipy.signal import firwin2, welch
 
 from voicekiln.recipes.finetune.post_filter import TONES_ABOVE_HZ
 
@@ -16,10 +16,9 @@ LEAST_EXCESS = 2.5  # in power, over the spectrum between the multiples
 def fit_notch(sound: np.ndarray, rate: int, hop: int) -> np.ndarray | None:
     """The taps of a linear-phase FIR filter that lowers each whistle to the level beside it, if there is any."""
     size = BINS * hop
-    blocks = sound[: len(sound) // size * size].reshape(-1, size)
-    if len(blocks) < FEWEST_BLOCKS:
+    if len(sound) < FEWEST_BLOCKS * size:
         return None
-    power = np.square(np.abs(np.fft.rfft(blocks * np.hanning(size)))).sum(axis=0) + 1e-12
+    power = welch(sound, nperseg=size)[1] + 1e-16
     multiples = np.arange(int(TONES_ABOVE_HZ * hop / rate) + 1, hop // 2) * BINS
     # The louder side, or the edge of a fricative's band would pass for a tone.
     beside = np.maximum(*(power[multiples[:, None] + side * np.arange(3, 6)].mean(axis=1) for side in (-1, 1)))

@@ -43,9 +43,10 @@ def analyse(
         raise Unusable("It has more words than Kokoro reads at once. Split it in the Dataset tab.")
     if len(phonemes) + len(gaps) > (~silent).sum() / 1.2 + 4:
         raise Unusable(f"Its text is too long to be said in {len(samples) / RATE:.1f} s. Correct the transcript.")
-    frames = aligner.frames_of(audio)
-    words = _words(reader, text)
-    phonemes, pauses = _with_commas(reader, words, _pauses_after_words(aligner, reader, voice, words, frames, gaps))
+    frames, pauses = aligner.frames_of(audio), dict[int, int]()
+    if len(gaps):
+        words = _words(reader, text)
+        phonemes, pauses = _with_commas(reader, words, _pauses_after_words(aligner, reader, voice, words, frames, gaps))
     ids = reader.ids(phonemes)
     encoded = aligner.network.encode_text(ids)
     alignment = align(aligner, encoded, style_for(voice, len(ids)), frames, pauses)
@@ -72,8 +73,8 @@ def analyse(
     }
 
 
-def _trimmed(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The levelled and padded audio, which of its frames are silent, the pauses between its words, and its pitch."""
+def _speech_frames(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which frames sound, without a tap or a breath before or after the speech, and their pitch."""
     sounding = features.sounding_frames(features.alignment_mel(samples))
     if sounding.sum() * HOP < SHORTEST_SOUND_S * RATE or rms(samples) < 1e-4:
         raise Unusable("It holds almost no sound. Record it again, or exclude it.")
@@ -81,12 +82,18 @@ def _trimmed(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, n
     voiced = np.flatnonzero(tracked_hz * sounding)
     if len(voiced) < FEWEST_VOICED_FRAMES:
         raise Unusable("It has no clear pitch: it is whispered, or drowned in noise. Record it again, or exclude it.")
-    taken = np.ones(len(sounding), bool)
     for first, last in runs(~sounding):
         if last - first >= STRAY_SOUND_FRAMES and last <= voiced[0]:
             sounding[:last] = False
         elif last - first >= STRAY_SOUND_FRAMES and first > voiced[-1]:
             sounding[first:] = False
+    return sounding, tracked_hz
+
+
+def _trimmed(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The levelled and padded audio, which of its frames are silent, the pauses between its words, and its pitch."""
+    sounding, tracked_hz = _speech_frames(samples)
+    taken = np.ones(len(sounding), bool)
     for first, last in features.pauses(sounding):
         taken[first + LONGEST_PAUSE_FRAMES // 2 : last - LONGEST_PAUSE_FRAMES // 2] = False
     sounding, tracked_hz, rows = sounding[taken], tracked_hz[taken], samples[: len(taken) * HOP].reshape(-1, HOP)[taken]
@@ -109,11 +116,14 @@ def _trimmed(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, n
 def _words(reader: Phonemizer, text: str) -> list[str]:
     """What has no sound, such as a dash, goes with the word before it."""
     words: list[str] = []
+    spoken = False  # anything so far
     for word in text.split():
-        if words and not (reader.joined(word) and reader.joined(words[-1])):
+        has_sound = bool(reader.joined(word))
+        if words and not (has_sound and spoken):
             words[-1] += f" {word}"
         else:
             words.append(word)
+        spoken |= has_sound
     return words
 
 
@@ -132,7 +142,7 @@ def _pauses_after_words(
     alone = [reader.joined(word).strip(PAUSE_MARKS) + between for word in words]
     ids = reader.ids("".join(alone).removesuffix(between) + ".")
     pauses: Counter[int] = Counter()
-    if len(gaps) and len(words) > 1 and 2 * len(ids) <= min(kept.sum(), 2 * MOST_PHONEMES):
+    if len(words) > 1 and 2 * len(ids) <= min(kept.sum(), 2 * MOST_PHONEMES):
         alignment = align(aligner, aligner.network.encode_text(ids), style_for(voice, len(ids)), frames.only(kept), {})
         # The first id is a pad, so these are where the spaces begin.
         starts = 2 * alignment.durations.cumsum()[[end - 1 for end in accumulate(map(len, alone[:-1]))]]

@@ -8,21 +8,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from voicekiln.recipes.kokoro.graph import GENERATOR, GRAPH_GAIN, Graph
-from voicekiln.recipes.kokoro.layers import AdainBlock, Conv, StyleAffine
+from voicekiln.recipes.kokoro.graph import DECODER, GENERATOR, GRAPH_GAIN, Graph, snake_layers
+from voicekiln.recipes.kokoro.layers import AdainBlock, Conv, StyleAffine, cast_convolutions
 from voicekiln.recipes.kokoro.snake import norm_snake
-
-_DECODER = "/decoder/decoder"
 
 
 class Decoder(nn.Module):
     def __init__(self, graph: Graph) -> None:
         super().__init__()
-        self.pitch_conv, self.energy_conv = Conv(graph, f"{_DECODER}/F0_conv"), Conv(graph, f"{_DECODER}/N_conv")
-        self.text_residual = Conv(graph, f"{_DECODER}/asr_res/asr_res.0")
+        self.pitch_conv, self.energy_conv = Conv(graph, f"{DECODER}/F0_conv"), Conv(graph, f"{DECODER}/N_conv")
+        self.text_residual = Conv(graph, f"{DECODER}/asr_res/asr_res.0")
         names = ["encode", *(f"decode.{index}" for index in range(4))]
-        self.blocks = nn.ModuleList(AdainBlock(graph, f"{_DECODER}/{name}") for name in names)
+        self.blocks = nn.ModuleList(AdainBlock(graph, f"{DECODER}/{name}") for name in names)
         self.dtype = torch.float32
+
+    def compute_in(self, dtype: torch.dtype) -> None:
+        self.dtype = dtype
+        cast_convolutions(self, dtype, self.pitch_conv, self.energy_conv)
 
     def forward(self, text: Tensor, pitch_hz: Tensor, energy: Tensor, style: Tensor) -> Tensor:
         """`text` has 40 frames a second; the curves and the result have 80."""
@@ -50,6 +52,9 @@ class Generator(nn.Module):
         self.post = Conv(graph, f"{GENERATOR}/conv_post")
         self.register_buffer("inverse_basis", torch.tensor(graph.weights(f"{GENERATOR}/istft/stft/ConvTranspose")[0]))
 
+    def compute_in(self, dtype: torch.dtype) -> None:
+        cast_convolutions(self, dtype, self.post)
+
     def forward(self, hidden: Tensor, pitch_hz: Tensor, style: Tensor) -> Tensor:
         """`HOP` samples for each frame, at the level of the model that the graph was exported from."""
         (spectra,) = self._source.run(None, {self._pitch_input: pitch_hz.detach().cpu().numpy()[None, None]})
@@ -76,11 +81,16 @@ class SnakeBlock(nn.Module):
 
     def __init__(self, graph: Graph, path: str) -> None:
         super().__init__()
-        places = [f"{half}.{index}" for index in range(3) for half in (1, 2)]
-        self.norms = nn.ModuleList(StyleAffine(graph, f"{path}/adain{place}") for place in places)
-        self.convs = nn.ModuleList(Conv(graph, f"{path}/convs{place}") for place in places)
-        nodes = [f"{path}/Mul", *(f"{path}/Mul_{3 * index}" for index in range(1, 6))]
-        self.register_buffer("alphas", torch.tensor(np.stack([graph.weights(node)[0].ravel() for node in nodes])))
+        layers = snake_layers(path)
+        self.norms = nn.ModuleList(StyleAffine(graph, layer.norm) for layer in layers)
+        self.convs = nn.ModuleList(Conv(graph, layer.conv) for layer in layers)
+        if layers[0].alpha in graph:
+            alphas = torch.tensor(np.stack([graph.weights(layer.alpha)[0].ravel() for layer in layers]))
+        else:  # `fuse_snakes` has moved each α, and the gain's 1, into the layers around it
+            alphas = torch.ones(len(layers), graph.weights(f"{layers[0].conv}/Conv")[0].shape[1])
+            for norm in self.norms:
+                norm.get_buffer("bias")[: alphas.shape[1]] -= 1
+        self.register_buffer("alphas", alphas)
         self.fused = True
 
     def forward(self, rows: Tensor, style: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from voicekiln.onnx_session import parsed_model
-from voicekiln.recipes.kokoro.graph import GENERATOR, Graph
+from voicekiln.recipes.kokoro.graph import GENERATOR, Graph, snake_layers
 
 BLOCKS = [f"{GENERATOR}/noise_res.{index}" for index in range(2)]
 BLOCKS += [f"{GENERATOR}/resblocks.{index}" for index in range(6)]
@@ -29,18 +29,14 @@ snake (float[1, channels, frames] rows, float[1, both] affine) => (float[1, chan
 def fuse_snakes(graph: Graph) -> None:
     """After any deltas have been added, since it rescales their layers."""
     for block in BLOCKS:
-        for index in range(6):
-            half, pair = index % 2 + 1, index // 2
-            gemm, conv = f"{block}/adain{half}.{pair}/fc/Gemm", f"{block}/convs{half}.{pair}/Conv"
-            alpha = graph.weights(f"{block}/Mul_{3 * index}" if index else f"{block}/Mul")[0].ravel()
+        convs = [f"{layer.conv}/Conv" for layer in snake_layers(block)]
+        for index, (layer, conv) in enumerate(zip(snake_layers(block), convs, strict=True)):
+            gemm, alpha = f"{layer.norm}/fc/Gemm", graph.weights(layer.alpha)[0].ravel()
             (weight, bias), twice = graph.weights(gemm), np.tile(alpha, 2)
             graph.replace(gemm, 0, weight * twice[:, None])
             graph.replace(gemm, 1, (bias + np.repeat([1, 0], len(alpha))) * twice)
             graph.replace(conv, 0, graph.weights(conv)[0] / alpha[:, None])
-            if half == 1:
-                rows = graph.added_to(f"{block}/convs2.{pair}/Conv")
-            else:
-                rows = graph.output_of(f"{block}/convs1.{pair}/Conv")
+            rows = graph.output_of(convs[index - 1]) if index % 2 else graph.added_to(convs[index + 1])
             graph.feed(conv, _snake(f"{block}/snake.{index}/"), rows, graph.output_of(gemm))
     graph.prune()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -16,10 +17,28 @@ RATE = 24_000
 HOP = 300  # samples in a frame of pitch and energy; a frame of duration is two of them
 STYLE_WIDTH = 128  # a style is the decoder's vector, then the prosody predictor's
 MOST_PHONEMES = 510
-GENERATOR = "/decoder/decoder/generator"
+DECODER = "/decoder/decoder"
+GENERATOR = f"{DECODER}/generator"
 FIRST_UPSAMPLER = f"{GENERATOR}/ups.0/ConvTranspose"
 # The graph's inverse STFT does not divide by the overlap of its squared windows, so it is this much too loud.
 GRAPH_GAIN = 1.5
+
+
+class SnakeLayer(NamedTuple):
+    """The paths of a generator block's adaptive norm and convolution, and the node with the α of the Snake between."""
+
+    norm: str
+    alpha: str
+    conv: str
+
+
+def snake_layers(block: str) -> list[SnakeLayer]:
+    """In order. Each two make a residual branch."""
+    places = [f"{half}.{branch}" for branch in range(3) for half in (1, 2)]
+    return [
+        SnakeLayer(f"{block}/adain{place}", f"{block}/Mul_{3 * at}".removesuffix("_0"), f"{block}/convs{place}")
+        for at, place in enumerate(places)
+    ]
 
 
 class Graph:
@@ -94,7 +113,10 @@ class Graph:
 
     @property
     def last_node(self) -> str:
-        return next(name for name, node in self._nodes.items() if self._model.graph.output[0].name in node.output)
+        return self.producer_of(self._model.graph.output[0].name)
+
+    def producer_of(self, tensor: str) -> str:
+        return next(name for name, node in self._nodes.items() if tensor in node.output)
 
     def input_of(self, node: str) -> str:
         return self._nodes[node].input[0]

@@ -82,6 +82,13 @@ class Conv(Tunable):
         return out.permute(0, 2, 3, 1).flatten(0, 2)
 
 
+def cast_convolutions(module: nn.Module, dtype: torch.dtype, *exact: nn.Module) -> None:
+    """Their frozen weights are cast once here, where autocast would at every step."""
+    for layer in module.modules():
+        if isinstance(layer, Conv) and layer not in exact and "weight" not in layer.deltas:
+            layer.weight = layer.weight.to(dtype)
+
+
 class AdainBlock(nn.Module):
     """StyleTTS 2's residual block. One with a `pool` doubles the frame rate."""
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from voicekiln.recipes.kokoro.decoder import Decoder, Generator
 from voicekiln.recipes.kokoro.graph import GRAPH_GAIN, STYLE_WIDTH, Graph, not_kokoro
-from voicekiln.recipes.kokoro.layers import Conv
+from voicekiln.recipes.kokoro.layers import cast_convolutions
 from voicekiln.recipes.kokoro.prosody import ProsodyPredictor, whole_frames
 
 PARITY_TOLERANCE = 0.002  # of the RMS
@@ -31,13 +31,11 @@ class Network(nn.Module):
         self.prosody, self.decoder, self.generator = ProsodyPredictor(graph), Decoder(graph), Generator(graph)
 
     def compute_in(self, dtype: torch.dtype) -> None:
-        """For the wide convolutions. Their frozen weights are cast once here, where autocast would at every step."""
-        self.decoder.dtype = self.prosody.pitch.dtype = self.prosody.energy.dtype = dtype
-        exact = [self.decoder.pitch_conv, self.decoder.energy_conv, self.generator.post]
-        exact += [self.prosody.pitch.projection, self.prosody.energy.projection]
-        for layer in self.modules():
-            if isinstance(layer, Conv) and layer not in exact and "weight" not in layer.deltas:
-                layer.weight = layer.weight.to(dtype)
+        """For the wide convolutions."""
+        self.decoder.compute_in(dtype)
+        self.generator.compute_in(dtype)
+        self.prosody.pitch.dtype = self.prosody.energy.dtype = dtype
+        cast_convolutions(self.prosody, dtype, self.prosody.pitch.projection, self.prosody.energy.projection)
 
     def encode_text(self, ids: np.ndarray) -> EncodedText:
         bert, text = self._text_encoders.run(None, {"input_ids": ids[None]})

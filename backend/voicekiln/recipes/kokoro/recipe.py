@@ -16,6 +16,7 @@ from voicekiln.recipes.kokoro.styles import NEUTRAL, read_voice, stock_voices
 
 if TYPE_CHECKING:
     from voicekiln.contract.task import Task
+    from voicekiln.recipes.kokoro.voice import Model
     from voicekiln.tokenizers.cache import Example, Tokenizer
 
 USAGE = """\
@@ -105,11 +106,11 @@ class KokoroRecipe(Recipe[KokoroSettings]):
 
     def voice(self, context: Context[KokoroSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.kokoro.export import tuned
-        from voicekiln.recipes.kokoro.voice import KokoroVoice
+        from voicekiln.recipes.kokoro.voice import KokoroVoice, in_onnxruntime
 
         base, voice = _start(context)
         model, voice = tuned(base, voice, weights.get("main"), context.language)
-        return KokoroVoice(model, voice, base.vocabulary, context.language)
+        return KokoroVoice(in_onnxruntime(model), voice, base.vocabulary, context.language)
 
     def export(self, context: Context[KokoroSettings], weights: Weights, folder: Path) -> list[Path]:
         from voicekiln.recipes.kokoro.export import tuned, write_export
@@ -119,16 +120,34 @@ class KokoroRecipe(Recipe[KokoroSettings]):
         return write_export(base, model, voice, context.project.name, context.language, folder, context.progress)
 
     def load_export(self, context: Context[KokoroSettings], paths: Sequence[Path]) -> InferenceModel:
-        from voicekiln.recipes.kokoro.export import VOICES, read_first_voice
-        from voicekiln.recipes.kokoro.voice import KokoroVoice
+        from voicekiln.recipes.kokoro.voice import in_onnxruntime
 
-        voice, vocabulary = read_first_voice(paths[0].with_name(VOICES)), read_vocabulary(paths[0].with_name(TOKENIZER))
-        return KokoroVoice(paths[0], voice, vocabulary, context.language)
+        return _exported_voice(in_onnxruntime(paths[0]), paths[0], context.language)
+
+    def load_accelerated(self, context: Context[KokoroSettings], paths: Sequence[Path]) -> InferenceModel:
+        import torch
+
+        from voicekiln.devices import cpu_has_bf16, fit_threads_to_container
+        from voicekiln.recipes.kokoro.accelerated import AcceleratedModel
+
+        if context.device == "cpu" and not cpu_has_bf16():
+            return self.load_export(context, paths)
+        fit_threads_to_container()
+        model = AcceleratedModel(paths[0], context.device, torch.bfloat16 if context.device == "cpu" else torch.float32)
+        return _exported_voice(model, paths[0], context.language)
 
     def base_licence(self, context: Context[KokoroSettings]) -> str:
         if context.settings.base == REPOSITORY:
             return "Kokoro-82M and its stock voices are by hexgrad, under the Apache License 2.0."
         return "Kokoro-82M is by hexgrad, under the Apache License 2.0. Ask whoever made this copy about their terms."
+
+
+def _exported_voice(model: "Model", path: Path, language: str) -> InferenceModel:
+    from voicekiln.recipes.kokoro.export import VOICES, read_first_voice
+    from voicekiln.recipes.kokoro.voice import KokoroVoice
+
+    voice, vocabulary = read_first_voice(path.with_name(VOICES)), read_vocabulary(path.with_name(TOKENIZER))
+    return KokoroVoice(model, voice, vocabulary, language)
 
 
 def _start(context: Context[KokoroSettings]) -> tuple[Base, np.ndarray]:

@@ -1,5 +1,6 @@
-"""Speaking a Kokoro model with onnxruntime, as kokoro-onnx does."""
+"""Speaking with a Kokoro model."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +21,20 @@ KEPT_SILENCE_S = 0.06
 GAIN = 1.5  # to about the level of a Piper voice
 
 
+Model = Callable[[dict[str, np.ndarray]], np.ndarray]  # from the graph's inputs to its sound
+
+
+def in_onnxruntime(graph: Path | bytes) -> Model:
+    """As kokoro-onnx runs it."""
+    session = cpu_session(graph)
+    return lambda inputs: np.asarray(session.run(None, inputs)[0])
+
+
 class KokoroVoice(InferenceModel):
     """The graph draws no noise, so the seed and the variation change nothing."""
 
-    def __init__(self, model: Path | bytes, voice: np.ndarray, vocabulary: dict[str, int], language: str) -> None:
-        self._session, self._voice, self._language = cpu_session(model), voice, language
+    def __init__(self, model: Model, voice: np.ndarray, vocabulary: dict[str, int], language: str) -> None:
+        self._model, self._voice, self._language = model, voice, language
         self._reader = Phonemizer(vocabulary, language)
 
     def speak(self, text: str, synthesis: SynthesisOptions) -> Audio:
@@ -39,4 +49,4 @@ class KokoroVoice(InferenceModel):
     def synthesize(self, ids: np.ndarray, speed: float = 1.0) -> np.ndarray:
         style = style_for(self._voice, len(ids))
         inputs = {"input_ids": ids[None], "style": style[None], "speed": np.array([speed], np.float32)}
-        return np.asarray(self._session.run(None, inputs)[0]).ravel()
+        return self._model(inputs).ravel()

@@ -138,7 +138,7 @@ def _small_copy(export: Export) -> None:
 def _sizes(app: PageContext) -> None:
     def sizes(project: Project) -> list[str]:
         voices = [voice for voice in models_in_use(project) if voice.is_exported]
-        return [each.stamp() for voice in voices[:1] for each in sizes_of(voice.run).values()]
+        return [each.source for voice in voices[:1] for each in sizes_of(voice.run).values()]
 
     def hear(project: Project) -> list[Any]:
         shown = [
