@@ -16,7 +16,6 @@ _BAND_HZ, _LOWEST_HZ = 250, 125
 _SPEECH_BANDS, _ECHO_BANDS = slice(0, 30), slice(1, 16)
 _FEWEST_FRAMES = 30
 _QUIETEST_SHARE = 0.15  # of a clip's frames, which are taken for its noise
-_ECHO_MARGIN_DB = 3  # from the steepest falls, which are what is measured, to the usual late echo
 
 
 @dataclass(frozen=True)
@@ -71,25 +70,30 @@ def room_of(recordings: Iterable[tuple[np.ndarray, int]]) -> Room | None:
 
 
 def steady_noise(power: np.ndarray) -> np.ndarray:
-    """The mean spectrum of the quietest of (frames, bins)."""
+    """The mean spectrum of the quietest of (frames, bins).
+
+    In fluent speech they include hums and closures, so that a quiet room's low bands can come out 20 dB too loud.
+    """
     heard = power[power.sum(axis=1) > power.sum(axis=1).max() * 1e-8]  # digital silence tells nothing of the noise
     levels = np.log(heard).mean(axis=1)
     return heard[levels <= np.quantile(levels, _QUIETEST_SHARE)].mean(axis=0)
 
 
-def late_echo(power: np.ndarray, hop_s: float, echo_db: float | None) -> np.ndarray | float:
+def late_echo(
+    power: np.ndarray, hop_s: float, echo_db: float | None, decay_s: float = _ECHO_DECAY_S
+) -> np.ndarray | float:
     """The power that it adds to each of (frames, bins)."""
-    return 0.0 if echo_db is None else late_energy(echo_db) * _earlier_power(power, hop_s)
+    return 0.0 if echo_db is None else late_energy(echo_db) * _earlier_power(power, hop_s, decay_s)
 
 
 def late_energy(echo_db: float) -> float:
     """Of the reflections after `ECHO_DELAY_S`, against the direct sound's."""
-    return 10 ** ((echo_db + _ECHO_MARGIN_DB) / 10)
+    return 10 ** (echo_db / 10)
 
 
-def _earlier_power(power: np.ndarray, hop_s: float) -> np.ndarray:
+def _earlier_power(power: np.ndarray, hop_s: float, decay_s: float) -> np.ndarray:
     """For each frame of (frames, bins), the decaying mean of those that lie `ECHO_DELAY_S` or more before it."""
-    kept, delay = np.exp(-hop_s / _ECHO_DECAY_S), round(ECHO_DELAY_S / hop_s)
+    kept, delay = np.exp(-hop_s / decay_s), round(ECHO_DELAY_S / hop_s)
     earlier = np.zeros_like(power)
     for frame in range(delay, len(power)):
         earlier[frame] = kept * earlier[frame - 1] + (1 - kept) * power[frame - delay]
@@ -107,7 +111,7 @@ def _highest_speech_hz(edges_hz: np.ndarray, bands: np.ndarray) -> float:
 
 def _echo_db(bands: np.ndarray, noise: np.ndarray) -> float:
     """The steepest falls after loud sounds. Dry speech drops to nothing at a stop, and an echo fills those gaps."""
-    earlier = _earlier_power(bands, HOP_S)
+    earlier = _earlier_power(bands, HOP_S, _ECHO_DECAY_S)
     loud = earlier > 200 * noise
     if loud.sum() < _FEWEST_FRAMES:
         return NO_ECHO_DB

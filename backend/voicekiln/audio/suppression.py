@@ -10,7 +10,7 @@ from scipy.signal import istft, stft
 from voicekiln.audio.room import late_echo, steady_noise
 from voicekiln.audio.spectra import fft_size_for
 
-OVERSUBTRACTION, ECHO_OVERSUBTRACTION = 1.2, 1.585  # the second comes on top of the first
+OVERSUBTRACTION, ECHO_OVERSUBTRACTION = 1.2, 3.16  # the second comes on top of the first
 LEAST_GAIN = 0.03
 
 

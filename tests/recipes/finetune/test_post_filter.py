@@ -4,7 +4,7 @@ from scipy.signal import butter, sosfilt, welch
 
 from voicekiln.recipes.finetune import post_filter, post_filter_fit
 from voicekiln.recipes.finetune.post_filter import BANDS, PostFilter, centres_hz
-from voicekiln.recipes.finetune.post_filter_fit import Resynthesis, fit_post_filter
+from voicekiln.recipes.finetune.post_filter_fit import Resynthesis, _Mismatch, fit_post_filter
 
 RATE, FRAME, FRAMES = 24000, 300, 240
 NEUTRAL = PostFilter.neutral(RATE, FRAME, 2)
@@ -35,6 +35,16 @@ def test_it_learns_what_each_sound_lacks():
     fitted = fit_post_filter(NEUTRAL, [clip(0), clip(1), clip(2)], [clip(3)], 8000)
     assert gains_db(fitted, 2500) == pytest.approx([9, 0], abs=1.5)
     assert gains_db(fitted, 6000) == pytest.approx([0, 0], abs=1)
+
+
+def test_the_regression_is_judged_frame_by_frame_and_is_not_tried_in_noise(monkeypatch):
+    def fitted(masked):
+        """The regression is nearer frame by frame, though the map alone has the nearer covariance."""
+        found = iter([_Mismatch(1, 70, 1), _Mismatch(1.1, 17, 1), _Mismatch(0.9, 23, 1)])
+        monkeypatch.setattr(post_filter_fit, "_mismatch", lambda *_: next(found))
+        return gains_db(fit_post_filter(NEUTRAL, [clip(0), clip(1)], [clip(3)], 8000, masked=masked), 2500)
+
+    assert fitted(masked=False)[0] > fitted(masked=True)[0] + 2
 
 
 def test_it_learns_neither_the_background_nor_a_missing_band():

@@ -79,7 +79,7 @@ def test_pitch_runs_through_consonants_and_past_octave_errors_but_not_pauses():
 
 
 def losses(generated, real, noise=0.0):
-    return sound_losses(generated[None], (generated + noise)[None], real[None], 7600)
+    return sound_losses(generated[None], generated[None], (0 * real + noise)[None], real[None], 7600)
 
 
 def test_a_whistle_above_the_recordings_band_is_penalised():
@@ -97,6 +97,21 @@ def test_a_clean_voice_matches_a_noisy_recording_better_than_a_noisy_one_does():
     for name in ("mel", "texture"):
         assert losses(voice, recording, modelled)[name] < losses(voice + noises[1], recording, modelled)[name]
         assert losses(voice, recording)[name] > losses(voice + noises[1], recording)[name]
+
+
+@pytest.mark.parametrize("echo_db", [None, -12])
+def test_the_background_is_only_a_little_more_than_the_noise(echo_db):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(0, 0.003, 3 * RATE).astype(np.float32)
+    assert 1 < background(noise, RATE, echo_db, rng).var() / noise.var() < 1.25
+
+
+def test_a_sound_under_the_background_gets_a_gradient_that_does_not_depend_on_the_backgrounds_phase():
+    torch.manual_seed(0)
+    voice, noise = torch.from_numpy(hum(1, 150, rate=RATE)), 0.05 * torch.randn(RATE)
+    faint = (voice / 10).requires_grad_()
+    one, other = (torch.autograd.grad(losses(faint, voice + noise, sign * noise)["mel"], faint)[0] for sign in (1, -1))
+    assert torch.cosine_similarity(one, other, dim=0) > 0.7 and one @ voice < 0
 
 
 def test_a_dry_room_changes_nothing_and_an_echo_only_follows_the_sound():

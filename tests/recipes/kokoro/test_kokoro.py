@@ -107,6 +107,15 @@ def test_the_export_takes_a_share_of_some_deltas(
         np.testing.assert_allclose(ema, share * live, rtol=0.01, atol=1e-6)
 
 
+@pytest.mark.parametrize("snr_db", [50, 15])
+def test_only_a_room_that_can_be_heard_is_added_to_the_voice(stocked_project, tiny_settings, monkeypatch, snr_db):
+    monkeypatch.setattr(acoustics, "room_of_clips", lambda *_: Room(snr_db, NO_ECHO_DB, 8000))
+    run = train_here(stocked_project, "kokoro", tiny_settings("kokoro") | QUICK | {"steps": 1, "post_filter": False})
+    examples = TokenizedSplits.tokenized(RECIPE, context_of(run), run.snapshot()).training
+    task = RECIPE.task(context_of(run), "main", examples)
+    assert task.collate(examples[:1], [np.random.default_rng(0)], StepInfo(0, 0))["noise"].any() == (snr_db == 15)
+
+
 def test_more_speech_earns_the_decoders_whole_lora():
     name = "/decoder/decoder/decode.0/conv1/Conv:up"
     assert [exported_share(name, minutes, masked=False) for minutes in (1, 3, 9)] == pytest.approx([0.6, 0.8, 1])

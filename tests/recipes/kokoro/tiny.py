@@ -6,6 +6,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from tests.recipes.finetune.tiny import make_whisper
+
 SYMBOLS = "$;:,.!?— abcdefhijklmnopqrstuvwxyzɑɐɒæβɔçðəɚɛɜɡɪŋθɹɾʁʃʊʌʒʔˈˌːᵻ"
 WIDTH = 8
 DECODER, GENERATOR, PREDICTOR = "/decoder/decoder", "/decoder/decoder/generator", "/encoder/predictor"
@@ -162,19 +164,6 @@ def make_base(folder):
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
     onnx.save(model, folder / "onnx/model.onnx")
     (folder / "tokenizer.json").write_text(json.dumps({"model": {"vocab": {s: n for n, s in enumerate(SYMBOLS)}}}))
-    return folder
-
-
-def make_whisper(folder):
-    import torch
-    from transformers import WhisperConfig, WhisperModel
-
-    shape = {
-        f"{side}_{part}": 1 for side in ("encoder", "decoder") for part in ("layers", "attention_heads", "ffn_dim")
-    }
-    tokens = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"), 0)
-    torch.manual_seed(0)
-    WhisperModel(WhisperConfig(**shape, **tokens, d_model=8, vocab_size=2, init_std=0.3)).save_pretrained(folder)
     return folder
 
 

@@ -11,7 +11,7 @@ from tests.recipes.piper.test_piper import QUICK, RECIPE, VITS, context_for, eng
 from tests.support.training import last_weights, train_here
 from voicekiln.contract.task import StepInfo
 from voicekiln.errors import InputError
-from voicekiln.recipes.finetune.room_model import taken_away
+from voicekiln.recipes.finetune.room_model import background
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import (
     Crops,
@@ -40,12 +40,12 @@ def hiss(level, seed):
     return level * torch.randn(1, 1, 8192, generator=torch.Generator().manual_seed(seed))
 
 
-def losses(generated, real, *, of_base=None, background=None, top_hz=RATE / 2):
+def losses(generated, real, *, of_base=None, noise=None, top_hz=RATE / 2):
     crops = Crops(
         generated,
         generated if of_base is None else of_base,
         real,
-        None if background is None else generated + background,
+        None if noise is None else (generated, noise),
     )
     return sound_losses(spectra_of(crops, torch.tensor([top_hz]), RATE), RATE)
 
@@ -164,11 +164,11 @@ def test_above_a_recordings_bandwidth_the_target_is_the_base():
 
 
 def test_the_voice_gains_nothing_by_making_the_recordings_noise():
-    speech = buzz(138, top_hz=3000)
+    speech = buzz(138, top_hz=3000) * (torch.arange(8192) < 4096)
     recorded = speech + hiss(0.01, 0)
-    background = torch.from_numpy(taken_away(recorded.numpy(), speech.numpy(), RATE))
+    noise = torch.from_numpy(background(recorded.numpy().ravel(), RATE, None, np.random.default_rng(0)))[None, None]
     voices = (speech, speech + hiss(0.01, 1))
-    clean, noisy = (losses(each, recorded, background=background)["envelope"] for each in voices)
+    clean, noisy = (losses(each, recorded, noise=noise)["envelope"] for each in voices)
     assert clean < noisy / 2
     clean, noisy = (losses(each, recorded)["envelope"] for each in voices)
     assert noisy < clean / 2

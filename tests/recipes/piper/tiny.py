@@ -7,6 +7,7 @@ import torch
 from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 from piper.train.vits.models import SynthesizerTrn
 
+from tests.recipes.finetune.tiny import make_whisper
 from voicekiln.recipes.piper.network import write_onnx
 
 DECODERS = {
@@ -55,4 +56,5 @@ def make_voice(folder, quality="medium", rate=22050, speakers=1, symbols=256):
 
 def make_settings(folder):
     small = {"batch_size": 2, "segments": 1, "segment_frames": 12, "preparation_steps": 3, "training_subset": 1}
+    small |= {"feature_model": str(make_whisper(folder / "whisper"))}
     return small | {"base": str(make_voice(folder)), "discriminators": "small", "device": "cpu", "score": False}

@@ -42,6 +42,15 @@ class SpectralLosses:
         sizes = sorted({*self.envelope_bands, *CONTRAST_BANDS, *self.texture_sizes})
         return {size: self.spectrum(audio, size) for size in sizes}
 
+    def spectra_in_room(self, sound: Tensor, background: Tensor) -> dict[int, Tensor]:
+        """Of their sum, with the gradient of the sum of their powers.
+
+        The true gradient of a faint sound follows the background's random phase, which drowns what it could learn.
+        """
+        own, added, heard = map(self.spectra, (sound, background, sound.detach() + background))
+        totals = {size: own[size] + added[size] - self.floor**2 for size in own}
+        return {size: total * (heard[size] / total.detach()) for size, total in totals.items()}
+
     def spectrum(self, audio: Tensor, size: int) -> Tensor:
         """Of (..., samples), scaled so that noise has the same power at every FFT size."""
         window = torch.hann_window(size, device=audio.device) * (1024 / size) ** 0.5

@@ -16,8 +16,9 @@ from scipy.ndimage import convolve1d
 from voicekiln.contract.task import StepInfo
 from voicekiln.recipes.finetune.post_filter import BANDS, MOST_GAIN, PostFilter, centres_hz, presence
 
-REGRESSION_RIDGE, COVARIANCE_RIDGE = 0.15, 0.01  # of a standardised input's variance
-COVARIANCE_SHARE = 1.3  # which makes up for the smoothing of the gains
+REGRESSION_RIDGE, COVARIANCE_RIDGE = 0.08, 0.01  # of a standardised input's variance
+# The smoothing of the gains and a background both weaken the map, so it is fitted again on what it gave.
+COVARIANCE_SHARE, COVARIANCE_ROUNDS = 1.3, 2
 COVARIANCE_FLOOR = 0.05  # added to each band's variance, or the map would magnify directions that hardly vary
 ROUGHER_BY = 1.05  # in spectral flux, than both the recordings and the unfiltered voice
 FEWEST_FRAMES = 2 * BANDS
@@ -41,6 +42,9 @@ class _Mismatch(NamedTuple):
     frechet: float  # between the frames' Gaussians
     flux: float  # against the recordings'
 
+    def __str__(self) -> str:
+        return f"distance {self.paired:.3f} by frame and {self.frechet:.1f} by Fréchet, flux {self.flux:.2f}"
+
 
 def fit_seconds(step_info: StepInfo) -> float:
     """Of speech to fit on. More is better, but only the last checkpoint gets more than the least."""
@@ -55,9 +59,13 @@ def fit_post_filter(
     held_out: Sequence[Resynthesis],
     top_hz: float,
     *,
-    regress: bool = True,
+    masked: bool = False,
 ) -> PostFilter:
-    """With each part that helps on the held-out clips. Above `top_hz` the recordings have nothing to teach."""
+    """With each part that helps on the held-out clips. Above `top_hz` the recordings have nothing to teach.
+
+    Where noise or echo has `masked` them there is no regression. It would learn what the room's model misses, which
+    the held-out clips have too.
+    """
     bands = int((centres_hz() < top_hz).sum())
     frames = [_speech_frames(neutral, neutral, each) for each in (training, held_out) if each]
     if len(frames) < 2 or min(len(inputs) for inputs, _, _ in frames) < FEWEST_FRAMES:
@@ -74,26 +82,28 @@ def fit_post_filter(
         weight = solve(gram + ridge * np.eye(len(gram)), inputs.T @ gains / len(inputs), assume_a="pos").T / deviation
         return before.plus(weight, gains.mean(axis=0) - weight @ mean)
 
-    def with_covariance(before: PostFilter) -> PostFilter:
-        so_far = heard + before.gains(frames[0][0])[:, :bands]
-        return with_part(before, COVARIANCE_SHARE * (_transported(so_far, real) - so_far), COVARIANCE_RIDGE)
+    def with_covariance(fitted: PostFilter) -> PostFilter:
+        for _ in range(COVARIANCE_ROUNDS):
+            so_far = heard if fitted is neutral else _speech_frames(neutral, fitted, training)[1][:, :bands]
+            fitted = with_part(fitted, COVARIANCE_SHARE * (_transported(so_far, real) - so_far), COVARIANCE_RIDGE)
+        return fitted
 
     candidates = {"covariance map": with_covariance(neutral)}
-    if regress:
+    if not masked:
         residual = convolve1d(real - heard, [0.25, 0.5, 0.25], axis=0).clip(-MOST_GAIN, MOST_GAIN)
         candidates["regression"] = with_covariance(with_part(neutral, residual, REGRESSION_RIDGE))
     plain = _mismatch(frames[1][1], frames[1][2], bands)
-    kept, least, paired = neutral, plain.frechet, np.inf
+    kept, paired = neutral, np.inf
     for part, tried in candidates.items():
         _, ours, theirs = _speech_frames(neutral, tried, held_out)
         found = _mismatch(ours, theirs, bands)
-        # Frame by frame, smeared speech is always near, so the regression is compared with the map alone.
-        helps = found.frechet < least and found.paired < paired and found.flux <= ROUGHER_BY * max(plain.flux, 1)
-        verdict = "kept" if helps else "left out"
-        log.info("The post-filter's %s is %s: Fréchet distance %.1f to %.1f", part, verdict, least, found.frechet)
-        paired = found.paired
-        if helps:
-            kept, least = tried, found.frechet
+        # The Fréchet distance cannot tell which sound got which spectrum, which is what the regression adds.
+        # Frame by frame, smeared speech is always near, so by that it is compared with the map alone.
+        natural = found.frechet < plain.frechet and found.flux <= ROUGHER_BY * max(plain.flux, 1)
+        if natural and found.paired < paired:
+            kept = tried
+        verdict, paired = "kept" if kept is tried else "left out", found.paired
+        log.info("The post-filter's %s is %s: %s, and without a filter %s", part, verdict, found, plain)
     return kept
 
 

@@ -1,7 +1,6 @@
 """The recording's noise and echo, added to the generated sound before the loss, so that a clean voice matches best.
 
-Kokoro's are drawn anew at each step with the room's statistics, which leaves the generator nothing to cancel or copy.
-Piper's are `taken_away` from the recording itself.
+They are drawn anew at each step with the room's statistics, which leaves the generator nothing to cancel or copy.
 """
 
 import numpy as np
@@ -10,10 +9,10 @@ from scipy.signal import istft, stft
 from torch import Tensor
 
 from voicekiln.audio.room import ECHO_DELAY_S, late_echo, late_energy, steady_noise
-from voicekiln.audio.spectra import fft_size_for
 
 FRAMING = {"nperseg": 1024, "noverlap": 768}
-NOISE_MARGIN = 1.3  # from the quietest frames to the usual noise
+MARGIN = 1.2  # over what is measured. With less the voice learns to hiss, and with more it drops its upper formants
+LATE_DECAY_S = 0.1  # of the power; longer than a small room's, since the voice would learn any echo that outlasts it
 EARLY_TO_LATE = 2.5  # the energy of the reflections before `ECHO_DELAY_S` against that of those after it
 EARLY_DECAY_S = 0.045
 DIRECT_S = 0.003
@@ -23,19 +22,11 @@ def background(audio: np.ndarray, rate: int, echo_db: float | None, rng: np.rand
     """Noise with the power that the steady noise and the late echo have at each time and frequency of this audio."""
     power = np.square(np.abs(stft(audio, **FRAMING)[2].T)) + 1e-18
     hop_s = (FRAMING["nperseg"] - FRAMING["noverlap"]) / rate
-    unwanted = NOISE_MARGIN * steady_noise(power) + late_echo(power, hop_s, echo_db)
+    noise = steady_noise(power)
+    unwanted = MARGIN * (noise + np.maximum(late_echo(power - noise, hop_s, echo_db, LATE_DECAY_S), 0))
     white = stft(rng.standard_normal(len(audio), np.float32), **FRAMING)[2].T
     shaped = white * np.sqrt(unwanted / np.square(np.abs(white)).mean())
     return istft(shaped.T, **FRAMING)[1][: len(audio)].astype(np.float32)
-
-
-def taken_away(recorded: np.ndarray, cleaned: np.ndarray, rate: int) -> np.ndarray:
-    """The part of the recording that has the power which cleaning removed. Samples are last."""
-    size = fft_size_for(rate)
-    framing = {"nperseg": size, "noverlap": size * 3 // 4}
-    before, after = (stft(each, **framing)[2] for each in (recorded, cleaned))
-    share = (1 - np.square(np.abs(after)) / (np.square(np.abs(before)) + 1e-18)).clip(min=0)
-    return istft(before * np.sqrt(share), **framing)[1][..., : recorded.shape[-1]].astype(np.float32)
 
 
 def early_response(rate: int, echo_db: float | None, rng: np.random.Generator) -> np.ndarray:

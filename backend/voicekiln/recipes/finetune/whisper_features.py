@@ -43,12 +43,15 @@ class WhisperFeatures(nn.Module):
     def train(self, mode: bool = True) -> "WhisperFeatures":
         return super().train(False)
 
-    def log_mel(self, samples: Tensor) -> Tensor:
-        """(frames, bands). A window of the same duration has the same bins, so nothing is resampled."""
+    def log_mel(self, *sounds: Tensor) -> Tensor:
+        """(frames, bands), of the summed power of these sounds.
+
+        A window of the same duration as Whisper's has the same bins, so nothing is resampled.
+        """
         size = round(WINDOW * self._scale)
-        window = torch.hann_window(size, device=samples.device) / self._scale
-        spectra = torch.stft(samples, size, round(HOP * self._scale), window=window, return_complex=True)
-        power = torch.view_as_real(spectra[: WINDOW // 2 + 1, :-1]).square().sum(dim=2)
+        window = torch.hann_window(size, device=sounds[0].device) / self._scale
+        spectra = torch.stft(torch.stack(sounds), size, round(HOP * self._scale), window=window, return_complex=True)
+        power = torch.view_as_real(spectra[:, : WINDOW // 2 + 1, :-1]).square().sum(dim=(0, 3))
         return ((self.filters @ power + FLOOR).log10().T + 4) / 4
 
     def forward(self, log_mel: Tensor, layers: int) -> list[Tensor]:
@@ -63,10 +66,13 @@ class WhisperFeatures(nn.Module):
             outputs.append(torch.cat(pieces, dim=1)[0])
         return [each.float() for each in outputs]
 
-    def distance(self, generated: Tensor, real: Tensor) -> Tensor:
-        """Frame by frame, and between the means over time, which hold most of who is speaking."""
-        distances = []
-        for ours, theirs in zip(*(self(self.log_mel(each), LOSS_LAYERS) for each in (generated, real)), strict=True):
+    def distance(self, real: Tensor, *generated: Tensor) -> Tensor:
+        """Frame by frame, and between the means over time, which hold most of who is speaking.
+
+        `generated` is the voice, and any background to hear it with.
+        """
+        distances, mels = [], (self.log_mel(*map(Tensor.ravel, generated)), self.log_mel(real.ravel()))
+        for ours, theirs in zip(*(self(mel, LOSS_LAYERS) for mel in mels), strict=True):
             deviation = theirs.std(dim=0)
             difference = (ours - theirs) / (deviation + 0.1 * deviation.mean() + 1e-4)
             distances.append(difference.abs().mean() + MEAN_WEIGHT * difference.mean(dim=0).abs().mean())

@@ -11,12 +11,14 @@ FLOOR = 0.002  # of a magnitude at FFT size 1024: 70 dB under the loud harmonics
 LONGEST_PHONEME = 10  # in frames of duration; what is longer holds a pause
 
 
-def sound_losses(generated: Tensor, in_room: Tensor, real: Tensor, top_hz: float) -> dict[str, Tensor]:
-    """Each is (crops, samples). `in_room` is the generated sound with the recording's noise and echo."""
+def sound_losses(
+    generated: Tensor, reflected: Tensor, background: Tensor, real: Tensor, top_hz: float
+) -> dict[str, Tensor]:
+    """Each is (crops, samples). `reflected` is the generated sound with the room's early reflections."""
     spectral = SpectralLosses(
         rate=RATE, envelope_bands=MEL_BANDS, texture_sizes=(128, 1024), floor=FLOOR, top_hz=top_hz
     )
-    ours, theirs = spectral.spectra(in_room), spectral.spectra(real)
+    ours, theirs = spectral.spectra_in_room(reflected, background), spectral.spectra(real)
     losses = spectral(ours, theirs, spectral.spectrum(generated, 1024))
     return {"mel": losses.pop("envelope"), **losses, "upper_band": _upper_band(ours[1024], theirs[1024], top_hz)}
 

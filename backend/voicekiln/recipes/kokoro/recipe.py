@@ -9,9 +9,10 @@ import numpy as np
 from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, replacing, write_json
+from voicekiln.recipes.finetune.feature_model import FEATURE_MODEL, available_feature_model
 from voicekiln.recipes.kokoro.base import MODEL, REPOSITORY, TOKENIZER, Base, read_vocabulary
 from voicekiln.recipes.kokoro.phonemes import Phonemizer, language_of
-from voicekiln.recipes.kokoro.settings import FEATURE_MODEL, PRESETS, KokoroSettings
+from voicekiln.recipes.kokoro.settings import PRESETS, KokoroSettings
 from voicekiln.recipes.kokoro.styles import NEUTRAL, read_voice, stock_voices
 
 if TYPE_CHECKING:
@@ -78,7 +79,9 @@ class KokoroRecipe(Recipe[KokoroSettings]):
                 "For Portugal's, choose the Piper recipe.",
                 warning=True,
             )
-        settings = context.settings.model_copy(update={"base": context.settings.base or REPOSITORY})
+        whisper = available_feature_model(context.settings.feature_model, context.progress)
+        chosen = {"base": context.settings.base or REPOSITORY, "feature_model": whisper}
+        settings = context.settings.model_copy(update=chosen)
         if settings.start_voice:
             return settings
         if parent := context.parent:

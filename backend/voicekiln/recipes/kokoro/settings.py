@@ -3,8 +3,7 @@
 from typing import Any, Literal
 
 from voicekiln.contract.settings import Schedule, TrainingSettings, setting, with_default
-
-FEATURE_MODEL = "openai/whisper-base"
+from voicekiln.recipes.finetune.feature_model import FEATURE_MODEL
 
 
 class KokoroSettings(TrainingSettings):

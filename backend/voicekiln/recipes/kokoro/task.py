@@ -68,9 +68,9 @@ class KokoroTask(Task):
             self._parts = add_deltas(network, settings.lora_rank)
         network.compute_in(dtype)
         self.ema = nn.ParameterList(nn.Parameter(each.clone(), requires_grad=False) for each in self._tuned().values())
-        masked = bool(room and (room.has_noise or room.echo_db >= STRONG_ECHO_FROM_DB))
+        self._masked = bool(room and (room.has_noise or room.echo_db >= STRONG_ECHO_FROM_DB))
         self._minutes = _trimmed_minutes(examples)
-        self._shares = [exported_share(name, self._minutes, masked=masked) for name in self._tuned()]
+        self._shares = [exported_share(name, self._minutes, masked=self._masked) for name in self._tuned()]
 
     def useful_clips(self) -> float | None:
         return self.settings.steps_per_minute and self.settings.steps_per_minute * max(self._minutes, 1)
@@ -125,7 +125,7 @@ class KokoroTask(Task):
             checks = self._resynthesized(held_out, CHECK_SECONDS)
         neutral = PostFilter.neutral(RATE, HOP, training[0].hidden.shape[1])
         top_hz = np.median([_top_hz(example.tokens()) for example in typical(self._examples)])
-        self._post_filter = fit_post_filter(neutral, training, checks, float(top_hz))
+        self._post_filter = fit_post_filter(neutral, training, checks, float(top_hz), masked=self._masked)
         return {POST_FILTER: torch.from_numpy(self._post_filter.weights)}
 
     def _tuned(self) -> dict[str, Tensor]:
@@ -171,7 +171,7 @@ class KokoroTask(Task):
         """Of these ids. The recording and a likeness of its background are (frames, `HOP`)."""
         begin, end = (2 * tokens["durations"][:place].sum() for place in (first, last))
         audio = tokens["audio"].astype(np.float32) / 32768
-        noise = background(audio, RATE, self._echo_db, rng) if self.settings.remove_room else np.zeros_like(audio)
+        noise = background(audio, RATE, self._echo_db, rng) if self._room_audible else np.zeros_like(audio)
         # Pauses are trained as silence, without the background and the breaths in them.
         speech = np.convolve(~tokens["silent"], np.ones(3) / 3, "same")
         gate = np.interp(np.arange(len(audio)) / HOP - 0.5, np.arange(len(speech)), speech).astype(np.float32)
@@ -195,7 +195,7 @@ class KokoroTask(Task):
                 style = self._style(last - first)
                 hidden = self.network.decode(row["text"], row["durations"], row["pitch"], row["energy"], style)
                 sound = self.network.generator(hidden, row["pitch"], style[:STYLE_WIDTH]).cpu().numpy()
-                real, noise = window["audio"].ravel(), window["noise"].ravel() * self._room_audible
+                real, noise = window["audio"].ravel(), window["noise"].ravel()
                 done.append(Resynthesis(sound, activated(hidden).cpu().numpy(), real, noise, ~window["silent"]))
                 if (seconds := seconds - len(sound) / RATE) <= 0:
                     return done
@@ -211,10 +211,10 @@ class KokoroTask(Task):
         hidden = network.decode(row["text"], row["durations"], row["pitch"], row["energy"], style)
         generated = network.generator(hidden[row["frames"]], row["pitch"][row["frames"]], style[:STYLE_WIDTH])
         generated = generated.view_as(row["audio"])
-        in_room = convolved(generated, row["response"]) + row["noise"]
+        in_room = convolved(generated, row["response"]), row["noise"]
         if self.whisper:
-            losses["features"] = self.whisper.distance(in_room.ravel(), row["audio"].ravel())
-        return losses | sound_losses(generated, in_room, row["audio"], row["top_hz"].item())
+            losses["features"] = self.whisper.distance(row["audio"], *in_room)
+        return losses | sound_losses(generated, *in_room, row["audio"], row["top_hz"].item())
 
 
 def _top_hz(tokens: Tokens) -> np.ndarray:

@@ -27,7 +27,8 @@ class Crops(NamedTuple):
     generated: Tensor
     of_base: Tensor  # from the same latent
     real: Tensor
-    in_room: Tensor | None  # the generated sound with the noise and echo of `real`, if that has any
+    # If `real` has a room: the generated sound with its early reflections, and a likeness of its background.
+    room: tuple[Tensor, Tensor] | None
 
 
 class Spectra(NamedTuple):
@@ -43,7 +44,7 @@ def spectra_of(crops: Crops, top_hz: Tensor, rate: int) -> Spectra:
     """Above each clip's `top_hz` the target is the base's sound, at the voice's level just below that."""
     spectral = _spectral(rate)
     generated, of_base, target = map(spectral.spectra, crops[:3])
-    heard = dict(generated) if crops.in_room is None else spectral.spectra(crops.in_room)
+    heard = spectral.spectra_in_room(*crops.room) if crops.room else dict(generated)
     for size in generated:
         height = torch.fft.rfftfreq(size, 1 / rate, device=top_hz.device)[:, None] / top_hz[:, None, None, None]
         edge = (height > 0.75) & (height <= 1)

@@ -12,13 +12,15 @@ from scipy.signal import butter, sosfiltfilt
 from torch import Tensor, nn
 from torch.nn import functional
 
+from voicekiln.audio.room import Room
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo
 from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.finetune.crops import crop_frames, usable_top_hz, window_starts
 from voicekiln.recipes.finetune.ema import update_ema
 from voicekiln.recipes.finetune.post_filter import PostFilter
 from voicekiln.recipes.finetune.post_filter_fit import CHECK_SECONDS, Resynthesis, fit_post_filter, fit_seconds
-from voicekiln.recipes.finetune.room_model import taken_away
+from voicekiln.recipes.finetune.room_model import background, convolved, early_response
+from voicekiln.recipes.finetune.whisper_features import WhisperFeatures
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import (
     Crops,
@@ -49,18 +51,17 @@ from voicekiln.recipes.piper.task import (
     length_mask,
     take,
 )
-from voicekiln.recipes.piper.tokens import STORED_RMS, recorded_audio, stored_audio
+from voicekiln.recipes.piper.tokens import STORED_RMS, recorded_audio
 from voicekiln.tokenizers.cache import Example, Tokens
 
 LOSS_WEIGHTS = {"envelope": 30.0, "peaks": 100.0, "texture": 60.0, "contrast": 200.0, "harmonics": 50.0}
-LOSS_WEIGHTS |= {"tones": 0.05, "dynamics": 4.0, "offset": 3.0, "pitch": 1.0, "melody": 4.0}
+LOSS_WEIGHTS |= {"tones": 0.05, "dynamics": 4.0, "offset": 3.0, "pitch": 1.0, "melody": 4.0, "features": 120.0}
 REGULARIZERS = ("harmonics", "dynamics")  # distances from the base: they rise from 0, which would look like overfitting
 ADVERSARIAL_WEIGHT, ADVERSARIAL_WARMUP_STEPS = 60.0, 100
 # Times the learning rate, and for the decoder times each layer's own deviation too, as those differ tenfold.
 RATES = {"early decoder": 22.0, "late decoder": 14.0, "pace": 20.0, "pitch": 6.0, "discriminators": 10 / 3}
 # Of the early decoder's change, which the voice takes. It brings roughness too: and more as it drifts.
 EARLY_SHARE, FULL_DRIFT_STEPS = 0.8, 1000
-BACKGROUND_GAIN = 0.8  # cleaning takes faint speech too. With less the voice learns the room, and with more it thins
 DURATION_EVERY_STEPS, DURATION_IDS = 4, 96  # the predictor is slow to run, and the pace is learned in few steps
 PAUSE_FRAMES = 16  # beyond its predicted length, from which a phoneme is taken to hold a pause that the text lacks
 RUMBLE_HZ = 50
@@ -78,6 +79,8 @@ class DecoderTask(PiperTask):
         level: Tensor,
         examples: Sequence[Example],
         settings: PiperSettings,
+        room: Room | None,
+        whisper: WhisperFeatures | None,
     ) -> None:
         network.enc_p.requires_grad_(False)
         network.flow.requires_grad_(False)
@@ -86,6 +89,9 @@ class DecoderTask(PiperTask):
         super().__init__(base, network, [network.enc_p.encoder, network.flow], examples, settings)
         self.register_buffer("pitch_direction", pitch_direction.clone())
         self.register_buffer("level", level.clone())
+        self.whisper = whisper
+        self._room_audible = bool(room and room.audible)
+        self._echo_db = room.echo_db if room and room.has_echo else None
         self._high_pass = butter(2, RUMBLE_HZ, "highpass", fs=base.rate, output="sos")
         clips = [example.tokens() for example in typical(examples)]
         self._top_hz = float(np.median([usable_top_hz(tokens["bandwidth_hz"]) for tokens in clips]))
@@ -143,18 +149,17 @@ class DecoderTask(PiperTask):
     def _fitted_filter(self, neutral: PostFilter, held_out: Sequence[Example], step_info: StepInfo) -> PostFilter:
         training = self._resynthesized(self._examples, fit_seconds(step_info))
         checks = self._resynthesized(held_out, CHECK_SECONDS)
-        # The frames match the recording's only roughly, and regressing on them costs naturalness.
-        return fit_post_filter(neutral, training, checks, self._top_hz, regress=False)
+        return fit_post_filter(neutral, training, checks, self._top_hz, masked=self._room_audible)
 
     def _resynthesized(self, examples: Sequence[Example], seconds: float) -> list[Resynthesis]:
-        done = []
-        for index in np.random.default_rng(0).permutation(len(examples)):
+        rng, done = np.random.default_rng(0), []
+        for index in rng.permutation(len(examples)):
             tokens = examples[index].tokens()
             latent, real = tokens["latent"].astype(np.float32), recorded_audio(tokens)
             decoded = self.ema_network.decode(torch.from_numpy(latent).to(self.level.device).T[None])[0].float()
             sound = (decoded * STORED_RMS / self.level).cpu().numpy()
-            background = taken_away(real, stored_audio(tokens), self.base.rate)
-            done.append(Resynthesis(sound, latent, real, background, np.ones(len(latent), bool)))
+            noise = background(real, self.base.rate, self._echo_db, rng) * self._room_audible
+            done.append(Resynthesis(sound, latent, real, noise, np.ones(len(latent), bool)))
             if (seconds := seconds - len(sound) / self.base.rate) <= 0:
                 break
         return done
@@ -165,8 +170,10 @@ class DecoderTask(PiperTask):
         with torch.autocast(text.device.type, enabled=False):
             spectra = spectra_of(crops, batch["top_hz"][:, 0], self.base.rate)
             metrics = sound_losses(spectra, self.base.rate)
-            if crops.in_room is not None:
+            if crops.room:
                 metrics["dynamics"] = dynamics_loss(spectra, self.base.rate)
+            if self.whisper:
+                metrics["features"] = self.whisper.distance(crops.real, crops.generated)
             metrics["offset"] = crops.generated.mean(dim=2).abs().mean() / STORED_RMS
             shifts = self.pitch_head(text) if self.training else functional.conv1d(text, *self._exported_head())
             spoken = batch["base_pitch"][:, None] + take(shifts, batch["phoneme_of_frame"])
@@ -188,8 +195,8 @@ class DecoderTask(PiperTask):
     def _crops(self, batch: Batch) -> Crops:
         generated = self.measured_network.decode(batch["latent"].flatten(0, 1).float().mT)
         generated = generated.view_as(batch["audio"]) * STORED_RMS / self.level
-        in_room = generated + batch["background"] if "background" in batch else None
-        return Crops(generated, batch["base_audio"], batch["audio"], in_room)
+        room = (convolved(generated, batch["response"][:, None]), batch["background"]) if "response" in batch else None
+        return Crops(generated, batch["base_audio"], batch["audio"], room)
 
     def _pace_loss(self, text: Tensor, batch: Batch) -> Tensor:
         window = batch["duration_window"]
@@ -228,8 +235,10 @@ class DecoderTask(PiperTask):
             "base_audio": cropped(tokens["base_audio"]).astype(np.float32),
             "top_hz": usable_top_hz(tokens["bandwidth_hz"]),
         }
-        sounds = {"audio": recorded_audio(tokens)} | ({"cleaned": stored_audio(tokens)} if "recorded" in tokens else {})
-        arrays |= {name: sosfiltfilt(self._high_pass, cropped(sounds[name])).astype(np.float32) for name in sounds}
-        if "cleaned" in arrays:
-            arrays["background"] = BACKGROUND_GAIN * taken_away(arrays["audio"], arrays.pop("cleaned"), self.base.rate)
-        return arrays
+        sounds = {"audio": recorded_audio(tokens)}
+        if "recorded" in tokens:
+            sounds["background"] = background(sounds["audio"], self.base.rate, self._echo_db, rng)
+            arrays["response"] = early_response(self.base.rate, self._echo_db, rng)
+        return arrays | {
+            name: sosfiltfilt(self._high_pass, cropped(sounds[name])).astype(np.float32) for name in sounds
+        }

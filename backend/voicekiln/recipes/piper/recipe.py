@@ -7,10 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from voicekiln.audio.room import Room
 from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
 from voicekiln.dataset.checks.acoustics import room_of_clips
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
+from voicekiln.recipes.finetune.feature_model import FEATURE_MODEL, available_feature_model
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.catalog import UNKNOWN_LANGUAGE
 from voicekiln.recipes.piper.languages import require_phonemizer
@@ -47,7 +49,10 @@ class PiperRecipe(Recipe[PiperSettings]):
     purpose = "Small and quick to speak, in many languages."
     needs = "A few minutes of transcribed speech, and any laptop."
     settings = PiperSettings
-    models = tuple(f"{catalog.REPOSITORY}/{catalog.hub_folder(name)}/{name}.onnx" for name in catalog.ENGLISH_BASES)
+    models = (
+        *(f"{catalog.REPOSITORY}/{catalog.hub_folder(name)}/{name}.onnx" for name in catalog.ENGLISH_BASES),
+        FEATURE_MODEL,
+    )
     presets = PRESETS
     preset_gpu_gb = {"long on a GPU": 8}
     has_online_suggestions = True
@@ -111,6 +116,8 @@ class PiperRecipe(Recipe[PiperSettings]):
             "method": method,
             "discriminators": choose_discriminators(base, context, method),
         }
+        if method == "decoder":
+            chosen["feature_model"] = available_feature_model(settings.feature_model, context.progress)
         if settings.text_encoder == "auto":
             chosen["text_encoder"] = "frozen"
         if settings.flow_share is None and method == "vits":
@@ -122,8 +129,7 @@ class PiperRecipe(Recipe[PiperSettings]):
 
         base, settings = _reading_base(context), context.settings
         normalized_as = context.language if settings.normalize_text else None
-        room = room_of_clips(context.project, context.clips) if settings.remove_room and not settings.teacher else None
-        plain = PiperTokenizer(context.project, base, normalized_as, room)
+        plain = PiperTokenizer(context.project, base, normalized_as, _room(context))
         if settings.method == "vits":
             return plain
         return AlignedTokenizer(plain, partial(_aligner, context), [base.digest, settings.preparation_steps])
@@ -137,9 +143,15 @@ class PiperRecipe(Recipe[PiperSettings]):
             from voicekiln.recipes.piper.vits.task import VitsTask
 
             return VitsTask(base, network, posterior, pitch_probe, examples, settings)
+        import torch
+
+        from voicekiln.recipes.finetune.whisper_features import WhisperFeatures
         from voicekiln.recipes.piper.decoder_task import DecoderTask
 
-        return DecoderTask(base, network, pitch_probe.direction, posterior.level, examples, settings)
+        name, room, whisper = settings.feature_model, _room(context), None
+        if name and not (room and room.audible):  # there it costs far more naturalness than it gains likeness
+            whisper = WhisperFeatures(name, base.rate, torch.float32, context.progress)
+        return DecoderTask(base, network, pitch_probe.direction, posterior.level, examples, settings, room, whisper)
 
     def voice(self, context: Context[PiperSettings], weights: Weights) -> InferenceModel:
         from voicekiln.recipes.piper.export import tuned_model
@@ -181,6 +193,12 @@ def _base(context: Context[PiperSettings]) -> "Base":
 
 def _reading_base(context: Context[PiperSettings]) -> "Base":
     return _base(context).for_language(context.language)
+
+
+def _room(context: Context[PiperSettings]) -> Room | None:
+    """A teacher has left it behind."""
+    modelled = context.settings.remove_room and not context.settings.teacher
+    return room_of_clips(context.project, context.clips) if modelled else None
 
 
 def _recorded_digest(context: Context[PiperSettings]) -> str | None:

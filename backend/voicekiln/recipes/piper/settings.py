@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from voicekiln.contract.settings import Precision, Schedule, TrainingSettings, setting, with_default
+from voicekiln.recipes.finetune.feature_model import FEATURE_MODEL
 
 FLOW_SHARE, FOREIGN_FLOW_SHARE = 0.48, 0.8
 
@@ -30,6 +31,13 @@ class PiperSettings(TrainingSettings):
         True,
         "Tokens",
         "Keep background noise and echo out of the voice. Clean recordings are left alone, and no file is changed.",
+    )
+    feature_model: str | None = setting(
+        FEATURE_MODEL,
+        "Piper",
+        "For the decoder method: the Whisper whose encoder gives the feature loss, as a size, a hub name or a folder. "
+        "If empty, or with noise or echo, there is no feature loss.",
+        path=True,
     )
     method: Literal["auto", "decoder", "vits"] = setting(
         "auto",
