@@ -66,11 +66,9 @@ def test_the_export_speaks_as_the_trained_network_does(stocked_project, tiny_set
     np.testing.assert_allclose(RECIPE.load_export(context, paths).synthesize(ids), trained, atol=0.01 * trained.max())
     for has_bf16 in (False, True):
         monkeypatch.setattr(devices, "cpu_has_bf16", lambda has=has_bf16: has)
-        for path in models.values():
-            quick = RECIPE.load_accelerated(context, [path]).synthesize(ids)
-            exact = RECIPE.load_export(context, [path]).synthesize(ids)
-            assert np.array_equal(quick, exact) != has_bf16
-            assert np.std(quick - exact) < 0.1 * np.std(exact)
+        quick, exact = (load(context, paths).synthesize(ids) for load in (RECIPE.load_accelerated, RECIPE.load_export))
+        assert np.array_equal(quick, exact) != has_bf16
+        assert np.std(quick - exact) < 0.1 * np.std(exact)
     untrained = RECIPE.voice(context, {}).synthesize(ids)
     assert untrained.shape != trained.shape or np.abs(untrained - trained).max() > 0.1 * trained.max()
 

@@ -133,10 +133,11 @@ class KokoroRecipe(Recipe[KokoroSettings]):
         from voicekiln.devices import cpu_has_bf16, fit_threads_to_container
         from voicekiln.recipes.kokoro.accelerated import AcceleratedModel
 
-        if context.device == "cpu" and not cpu_has_bf16():
+        device, dtype = ("cuda", torch.float32) if context.device == "cuda" else ("cpu", torch.bfloat16)
+        if device == "cpu" and not cpu_has_bf16():
             return self.load_export(context, paths)
         fit_threads_to_container()
-        model = AcceleratedModel(paths[0], context.device, torch.bfloat16 if context.device == "cpu" else torch.float32)
+        model = AcceleratedModel(paths[0], device, dtype)
         return _exported_voice(model, paths[0], context.language)
 
     def base_licence(self, context: Context[KokoroSettings]) -> str:
