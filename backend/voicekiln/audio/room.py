@@ -36,6 +36,10 @@ class Room:
     def audible(self) -> bool:
         return self.has_noise or self.has_echo
 
+    @property
+    def audible_echo_db(self) -> float | None:
+        return self.echo_db if self.has_echo else None
+
 
 def measure_room(samples: np.ndarray, rate: int) -> Room | None:
     """Of one clip, which gives only a rough idea. None if it has too little sound."""

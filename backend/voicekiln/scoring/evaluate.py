@@ -231,7 +231,7 @@ def _likeness(evaluation: Evaluation) -> str:
 
 def in_a_common_room(clip: np.ndarray, room: Room) -> np.ndarray:
     """Cleaned of `room`, and with one noise over what that leaves, so that sharing it no longer counts as likeness."""
-    cleaned = without_room(clip, SCORING_RATE, room.echo_db if room.has_echo else None)
+    cleaned = without_room(clip, SCORING_RATE, room.audible_echo_db)
     mask = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=len(clip)))  # tilted, as speech is
     return cleaned + scale_to_rms(mask, rms(cleaned) * 10 ** (MASK_DB / 20))
 

@@ -93,9 +93,6 @@ class PostFilter:
     def plus(self, weight: np.ndarray, bias: np.ndarray) -> "PostFilter":
         return replace(self, weights=(self.weights + np.column_stack([weight, bias])).astype(np.float32))
 
-    def gains(self, inputs: np.ndarray) -> np.ndarray:
-        return inputs @ self.weights[:, :-1].T + self.weights[:, -1]
-
     def __call__(self, sound: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         """`hidden` is (frames, width)."""
         return self._session.run(None, {PREFIX + "sound": sound[None], PREFIX + "hidden": hidden.T[None]})[0][0]

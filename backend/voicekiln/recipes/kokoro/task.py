@@ -58,7 +58,7 @@ class KokoroTask(Task):
         self.network, self.phonemizer, self.settings = network, phonemizer, settings
         self.whisper, self._examples = whisper, examples
         self._post_filter: PostFilter | None = None
-        self._echo_db = room.echo_db if room and room.has_echo else None
+        self._echo_db = room.audible_echo_db if room else None
         self._room_audible = bool(room and room.audible)
         self.register_buffer("voice", torch.tensor(voice))
         if settings.result == "voice file":

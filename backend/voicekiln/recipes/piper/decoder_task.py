@@ -91,7 +91,7 @@ class DecoderTask(PiperTask):
         self.register_buffer("level", level.clone())
         self.whisper = whisper
         self._room_audible = bool(room and room.audible)
-        self._echo_db = room.echo_db if room and room.has_echo else None
+        self._echo_db = room.audible_echo_db if room else None
         self._high_pass = butter(2, RUMBLE_HZ, "highpass", fs=base.rate, output="sos")
         clips = [example.tokens() for example in typical(examples)]
         self._top_hz = float(np.median([usable_top_hz(tokens["bandwidth_hz"]) for tokens in clips]))
