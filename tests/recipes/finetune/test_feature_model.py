@@ -6,7 +6,7 @@ from voicekiln.errors import InputError
 from voicekiln.recipes.finetune.feature_model import FEATURE_MODEL
 from voicekiln.runs.history import curve
 
-QUICK = {"steps": 1, "sample_every": 0, "post_filter": False}
+QUICK = {"steps": 1, "sample_every": 0, "post_filter": False, "remove_room": False}
 
 
 @pytest.mark.parametrize("recipe", ["piper", "kokoro"])

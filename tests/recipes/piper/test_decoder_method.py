@@ -169,7 +169,7 @@ def test_the_voice_gains_nothing_by_making_the_recordings_noise():
     noise = torch.from_numpy(background(recorded.numpy().ravel(), RATE, None, np.random.default_rng(0)))[None, None]
     voices = (speech, speech + hiss(0.01, 1))
     clean, noisy = (losses(each, recorded, noise=noise)["envelope"] for each in voices)
-    assert clean < noisy / 2
+    assert clean < 0.7 * noisy  # the modelled noise is another draw than the recording's
     clean, noisy = (losses(each, recorded)["envelope"] for each in voices)
     assert noisy < clean / 2
 

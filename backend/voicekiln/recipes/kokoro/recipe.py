@@ -9,7 +9,7 @@ import numpy as np
 from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, replacing, write_json
-from voicekiln.recipes.finetune.feature_model import FEATURE_MODEL, available_feature_model
+from voicekiln.recipes.finetune.feature_model import available_feature_model
 from voicekiln.recipes.kokoro.base import MODEL, REPOSITORY, TOKENIZER, Base, read_vocabulary
 from voicekiln.recipes.kokoro.phonemes import Phonemizer, language_of
 from voicekiln.recipes.kokoro.settings import PRESETS, KokoroSettings
@@ -50,7 +50,7 @@ class KokoroRecipe(Recipe[KokoroSettings]):
     purpose = "The most natural voice and the closest likeness. Larger and slower, in six languages."
     needs = "A few minutes of transcribed English, French, Hindi, Italian, Portuguese or Spanish, and any laptop."
     settings = KokoroSettings
-    models = (f"{REPOSITORY}/{MODEL}", FEATURE_MODEL)
+    models = (f"{REPOSITORY}/{MODEL}",)
     uses_espeak = True
     speakers = "one"
     exports_on_stop = True

@@ -12,7 +12,7 @@ from voicekiln.contract.recipe import Context, InferenceModel, Recipe, Weights
 from voicekiln.dataset.checks.acoustics import room_of_clips
 from voicekiln.errors import InputError
 from voicekiln.files import read_json, write_json
-from voicekiln.recipes.finetune.feature_model import FEATURE_MODEL, available_feature_model
+from voicekiln.recipes.finetune.feature_model import available_feature_model
 from voicekiln.recipes.piper import catalog
 from voicekiln.recipes.piper.catalog import UNKNOWN_LANGUAGE
 from voicekiln.recipes.piper.languages import require_phonemizer
@@ -49,10 +49,7 @@ class PiperRecipe(Recipe[PiperSettings]):
     purpose = "Small and quick to speak, in many languages."
     needs = "A few minutes of transcribed speech, and any laptop."
     settings = PiperSettings
-    models = (
-        *(f"{catalog.REPOSITORY}/{catalog.hub_folder(name)}/{name}.onnx" for name in catalog.ENGLISH_BASES),
-        FEATURE_MODEL,
-    )
+    models = tuple(f"{catalog.REPOSITORY}/{catalog.hub_folder(name)}/{name}.onnx" for name in catalog.ENGLISH_BASES)
     presets = PRESETS
     preset_gpu_gb = {"long on a GPU": 8}
     has_online_suggestions = True
