@@ -8,7 +8,7 @@ import numpy as np
 from voicekiln.audio.spectra import HOP_S, fft_size_for, highest_frequency_hz, magnitudes
 
 NOISY_BELOW_DB, QUIET_FROM_DB = 26, 33
-ECHO_FROM_DB = -21
+ECHO_FROM_DB, STRONG_ECHO_FROM_DB = -21, -14
 NO_ECHO_DB = -30.0  # speech itself falls no faster
 ECHO_DELAY_S = 0.06  # earlier reflections colour a voice, and later ones blur it
 _ECHO_DECAY_S = 0.045  # of the power, in a room whose reverberation time is 0.6 s
@@ -31,6 +31,10 @@ class Room:
     @property
     def has_echo(self) -> bool:
         return self.echo_db >= ECHO_FROM_DB
+
+    @property
+    def has_strong_echo(self) -> bool:
+        return self.echo_db >= STRONG_ECHO_FROM_DB
 
     @property
     def audible(self) -> bool:

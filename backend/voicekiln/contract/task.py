@@ -16,6 +16,7 @@ Batch = dict[str, torch.Tensor]
 class ParamGroup:
     parameters: list[torch.nn.Parameter]
     lr_scale: float = 1.0  # times the run's learning rate
+    weight_decay: float | None = None  # in place of the run's, and for its biases too
 
 
 @dataclass(frozen=True)

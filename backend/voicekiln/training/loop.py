@@ -70,7 +70,7 @@ class Loop:
         self._expected_seconds = 0.0
         self._requests_read_at = 0.0
 
-    def train(self, checkpoint: Checkpoint | None, start: Path | None) -> TrainerState:
+    def train(self, checkpoint: Checkpoint | None, start: Path | None, *, until_saved: bool = False) -> TrainerState:
         """To the end of the budget, from the checkpoint or else from the weights of `start` or the base."""
         forget_after(self.run, self.stage.name, checkpoint.step if checkpoint else -1)
         self.monitor = Monitor(self.run, self.engine, self.progress)
@@ -83,7 +83,7 @@ class Loop:
                 self._start_clock()
             else:
                 self._open(start)
-            while not self.state.done:
+            while not self.state.done and not (until_saved and self._saved_at):
                 self._advance()
         finally:
             self.monitor.close()

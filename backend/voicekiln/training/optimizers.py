@@ -21,7 +21,7 @@ def build_optimizer(groups: Sequence[ParamGroup], settings: TrainingSettings, de
         for decays in (True, False):
             members = [each for each in group.parameters if (each.ndim > 1 or settings.decay_1d) == decays]
             if members:
-                decay = settings.weight_decay if decays else 0.0
+                decay = settings.weight_decay * decays if group.weight_decay is None else group.weight_decay
                 described.append({"params": members, "weight_decay": decay, "lr_scale": group.lr_scale})
     options: dict[str, Any] = {"lr": 0.0, "betas": (settings.beta1, settings.beta2), "eps": settings.epsilon}
     if settings.optimizer == "adamw":

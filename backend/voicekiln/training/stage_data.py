@@ -15,6 +15,10 @@ from voicekiln.progress import SILENT, Progress
 from voicekiln.tokenizers.cache import Example, tokenize
 from voicekiln.training.stage import Stage
 
+FIRST_SECONDS = 90  # of speech, from which a first version is made
+LEAST_PARTS = 4  # of that length. With fewer, the wait for them all is hardly longer than loading the model twice
+MOST_FIRST_SKIPPED = 0.2  # more is a sign of wrong texts, which all of the clips must decide
+
 
 @dataclass(frozen=True)
 class TokenizedSplits:
@@ -51,6 +55,24 @@ class TokenizedSplits:
                 "No clip could be held out, so nothing shows whether the model really improves.", warning=True
             )
         return cls(recipe, context, training, validation)
+
+    @classmethod
+    def of_first_clips(
+        cls, recipe: Recipe[Any], context: Context[Any], snapshot: dict[str, list[Clip]]
+    ) -> "TokenizedSplits | None":
+        """A sample from all through the recordings, or None where the whole would be ready about as soon.
+
+        It is repeated to the length of the whole, so that the schedule and the forecast are the whole run's.
+        """
+        parts, held_out = int(sum(clip.seconds for clip in snapshot["train"]) / FIRST_SECONDS), snapshot["validation"]
+        if parts < LEAST_PARTS:
+            return None
+        clips = snapshot["train"][::parts] + held_out
+        tokens = tokenize(context.project, recipe.tokenizer(context), clips, context.progress)
+        training = [example for example in tokens.examples if example.clip not in held_out]
+        if not training or not tokens.newly_encoded or len(tokens.skipped) > MOST_FIRST_SKIPPED * len(clips):
+            return None
+        return cls(recipe, context, training * parts, tokens.examples[len(training) :])
 
     def stage(self, name: str, earlier: Weights) -> Stage:
         context = replace(self.context, progress=SILENT, earlier=earlier)

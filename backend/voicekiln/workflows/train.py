@@ -6,8 +6,10 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from voicekiln import wording
+from voicekiln.contract.recipe import Context
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.settings import TrainingSettings
+from voicekiln.dataset.clips import Clip
 from voicekiln.dataset.languages import language_name
 from voicekiln.devices import (
     check_gpu,
@@ -103,12 +105,16 @@ def _train_stages(run: Run, progress: Progress, device: str) -> None:
     if teacher := recipe.teacher(context.settings):
         snapshot = with_teachers_speech(context, teacher, snapshot)
     release_memory()  # of the models that transcribed, checked or spoke the clips
-    splits = TokenizedSplits.tokenized(recipe, context, snapshot, has_begun=bool(list_checkpoints(run)))
+    has_begun = bool(list_checkpoints(run))
+    if recipe.starts_early and not has_begun:
+        _train_first_version(run, context, snapshot)
+    splits = TokenizedSplits.tokenized(recipe, context, snapshot, has_begun=has_begun)
 
     names = run.stages()
     checkpoints = {name: last_whole_checkpoint(run, name, progress) for name in names}
-    resumed_from = sum(checkpoint.step for checkpoint in checkpoints.values() if checkpoint)
-    run = run.update(resumed_from=resumed_from, steps=resumed_from, clips=len([*splits.training, *splits.validation]))
+    saved_steps = sum(checkpoint.step for checkpoint in checkpoints.values() if checkpoint)
+    resumed_from = saved_steps if has_begun else 0
+    run = run.update(resumed_from=resumed_from, steps=saved_steps, clips=len([*splits.training, *splits.validation]))
     if resumed_from:
         progress.note(f"Going on from step {resumed_from:,}.")
     if changes := changes_since(run):
@@ -133,3 +139,17 @@ def _train_stages(run: Run, progress: Progress, device: str) -> None:
         steps, seconds = steps + state.step, seconds + state.seconds
     run.update(trained=True, steps=steps, fraction=1.0, seconds_used=seconds, seconds_left=None)
     progress.note(f"Trained for {wording.count(steps, 'step')} in {wording.duration(seconds)}.")
+
+
+def _train_first_version(run: Run, context: Context[Any], snapshot: dict[str, list[Clip]]) -> None:
+    """To the first checkpoint, on some of the clips, so that there is a voice to hear while the rest are tokenized.
+
+    A budget in steps or epochs is left alone, as it gives the same weights whether or not tokens were cached.
+    """
+    settings = run.settings
+    if not settings.minutes or settings.save_every is not None or context.parent or distributed.world_size() > 1:
+        return
+    if splits := TokenizedSplits.of_first_clips(get_recipe(run.recipe), context, snapshot):
+        stage, offset = splits.stage(run.stages()[0], {}), StageOffset(0, 1, 0, 0.0)
+        Loop(run, stage, offset, context.progress).train(None, None, until_saved=True)
+        release_memory()

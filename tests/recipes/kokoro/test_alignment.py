@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.recordings import hum
-from voicekiln.recipes.finetune.room_model import background, convolved, early_response
+from voicekiln.recipes.finetune.room_model import RoomModel, convolved
 from voicekiln.recipes.kokoro import features
 from voicekiln.recipes.kokoro.alignment import _warping_path, _whole_durations
 from voicekiln.recipes.kokoro.analysis import LONGEST_PAUSE_FRAMES, PAUSE_MARKS, _trimmed, _with_commas, _words
@@ -79,7 +79,7 @@ def test_pitch_runs_through_consonants_and_past_octave_errors_but_not_pauses():
 
 
 def losses(generated, real, noise=0.0):
-    return sound_losses(generated[None], generated[None], (0 * real + noise)[None], real[None], 7600)
+    return sound_losses(generated[None], (generated[None], (0 * real + noise)[None]), real[None], 7600)
 
 
 def test_a_whistle_above_the_recordings_band_is_penalised():
@@ -92,7 +92,7 @@ def test_a_clean_voice_matches_a_noisy_recording_better_than_a_noisy_one_does():
     torch.manual_seed(0)
     voice, noises = torch.from_numpy(np.pad(hum(1, 150, rate=RATE), RATE // 4)), 0.01 * torch.randn(2, RATE * 3 // 2)
     recording = voice + noises[0]
-    modelled = torch.from_numpy(background(recording.numpy(), RATE, None, np.random.default_rng(0)))
+    modelled = torch.from_numpy(RoomModel(RATE, None).background(recording.numpy(), np.random.default_rng(0)))
     assert modelled.std() == pytest.approx(0.01, rel=0.2)
     for name in ("mel", "texture"):
         assert losses(voice, recording, modelled)[name] < losses(voice + noises[1], recording, modelled)[name]
@@ -103,7 +103,7 @@ def test_a_clean_voice_matches_a_noisy_recording_better_than_a_noisy_one_does():
 def test_the_background_is_only_a_little_more_than_the_noise(echo_db):
     rng = np.random.default_rng(0)
     noise = rng.normal(0, 0.003, 3 * RATE).astype(np.float32)
-    assert 1 < background(noise, RATE, echo_db, rng).var() / noise.var() < 1.25
+    assert 1 < RoomModel(RATE, echo_db).background(noise, rng).var() / noise.var() < 1.25
 
 
 def test_a_sound_under_the_background_gets_a_gradient_that_does_not_depend_on_the_backgrounds_phase():
@@ -116,6 +116,6 @@ def test_a_sound_under_the_background_gets_a_gradient_that_does_not_depend_on_th
 
 def test_a_dry_room_changes_nothing_and_an_echo_only_follows_the_sound():
     click, rng = torch.eye(2000)[500:501], np.random.default_rng(0)
-    torch.testing.assert_close(convolved(click, torch.from_numpy(early_response(RATE, None, rng))), click)
-    echoing = convolved(click, torch.from_numpy(early_response(RATE, -15, rng)))[0].square()
+    torch.testing.assert_close(convolved(click, torch.from_numpy(RoomModel(RATE, None).early_response(rng))), click)
+    echoing = convolved(click, torch.from_numpy(RoomModel(RATE, -15).early_response(rng)))[0].square()
     assert echoing[:500].sum() < 1e-8 and 0.05 < echoing[501:].sum() < 0.3

@@ -15,7 +15,7 @@ from voicekiln.contract.recipe import SynthesisOptions
 from voicekiln.contract.registry import get_recipe
 from voicekiln.contract.task import StepInfo
 from voicekiln.dataset.checks import acoustics
-from voicekiln.errors import InputError
+from voicekiln.errors import InputError, Stopped
 from voicekiln.progress import SILENT
 from voicekiln.recipes.finetune import post_filter_fit
 from voicekiln.recipes.kokoro import compact
@@ -35,7 +35,9 @@ from voicekiln.runs.history import curve
 from voicekiln.runs.plan import Request, plan_run
 from voicekiln.speaking.voices import sizes_of, voice_in_use
 from voicekiln.tokenizers.cache import Unusable
+from voicekiln.training import cadence, stage_data
 from voicekiln.training.engine import Engine
+from voicekiln.training.optimizers import build_optimizer, set_lr
 from voicekiln.training.stage_data import TokenizedSplits
 from voicekiln.workflows.tokenize import last_summary, stored_preview, tokenize_clips
 
@@ -111,7 +113,23 @@ def test_only_a_room_that_can_be_heard_is_added_to_the_voice(stocked_project, ti
     run = train_here(stocked_project, "kokoro", tiny_settings("kokoro") | QUICK | {"steps": 1, "post_filter": False})
     examples = TokenizedSplits.tokenized(RECIPE, context_of(run), run.snapshot()).training
     task = RECIPE.task(context_of(run), "main", examples)
-    assert task.collate(examples[:1], [np.random.default_rng(0)], StepInfo(0, 0))["noise"].any() == (snr_db == 15)
+    batch = task.collate(examples[:1], [np.random.default_rng(0)], StepInfo(0, 0))
+    assert ("noise" in batch and batch["noise"].any()) == (snr_db == 15)
+
+
+@pytest.mark.parametrize(("snr_db", "is_held"), [(50, False), (15, True)])
+def test_in_a_room_the_output_layers_cannot_drift_far(stocked_project, tiny_settings, monkeypatch, snr_db, is_held):
+    monkeypatch.setattr(acoustics, "room_of_clips", lambda *_: Room(snr_db, NO_ECHO_DB, 8000))
+    plan = plan_run(stocked_project, Request("kokoro", tiny_settings("kokoro")))
+    task = TokenizedSplits.tokenized(RECIPE, plan.context(), plan.snapshot).stage("main", {}).make_task(SILENT)
+    optimizer = build_optimizer(task.optimizers()["model"], task.settings, torch.device("cpu"))
+    set_lr(optimizer, 0.1)
+    deltas = list(task.network.generator.post.deltas.values())
+    for _ in range(20):  # a gradient that never changes is the worst case for Adam
+        for delta in deltas:
+            delta.grad = torch.ones_like(delta)
+        optimizer.step()
+    assert [bool(delta.abs().max() < 0.011) for delta in deltas] == [is_held, is_held]
 
 
 def test_more_speech_earns_the_decoders_whole_lora():
@@ -120,12 +138,45 @@ def test_more_speech_earns_the_decoders_whole_lora():
 
 
 def test_little_speech_ends_a_budget_in_minutes_early_with_its_schedule_complete(stocked_project, tiny_settings):
-    settings = tiny_settings("kokoro") | {"minutes": 60, "steps_per_minute": 6, "sample_every": 0, "post_filter": False}
+    settings = tiny_settings("kokoro") | {
+        "minutes": 60,
+        "steps_for_one_minute": 6,
+        "sample_every": 0,
+        "post_filter": False,
+    }
     run = train_here(stocked_project, "kokoro", settings, notes := NoteCollector())
     assert run.finished and run.steps == run.plan["main"]["steps"] == 6 and notes.heard("ends early")
     rates = curve(run, "main", "system/learning_rate")[1]
     assert rates[-1] < max(rates) / 2
     assert train_here(stocked_project, "kokoro", settings | {"minutes": None, "steps": 7}).steps == 7
+
+
+def test_eight_times_the_speech_earns_twice_the_steps(stocked_project, tiny_settings, monkeypatch):
+    monkeypatch.setattr("voicekiln.recipes.kokoro.task._trimmed_minutes", lambda _: 8)
+    plan = plan_run(stocked_project, Request("kokoro", tiny_settings("kokoro")))
+    assert RECIPE.task(plan.context(), "main", []).useful_clips() == pytest.approx(500)
+
+
+def test_a_first_version_comes_before_most_clips_are_tokenized(stocked_project, tiny_settings, monkeypatch):
+    settings = tiny_settings("kokoro") | {"minutes": 60, "steps_for_one_minute": 12, "sample_every": 0}
+    run = new_run(stocked_project, "kokoro", settings | {"post_filter": False})
+    clips = run.snapshot()
+    monkeypatch.setattr(stage_data, "FIRST_SECONDS", sum(clip.seconds for clip in clips["train"]) / 4.5)
+    monkeypatch.setattr(cadence, "FIRST_SAVE_S", 0)
+    total, first = sum(map(len, clips.values())), len(clips["train"][::4] + clips["validation"])
+
+    def tokenized():
+        return len(list(stocked_project.path("tokens").glob("*/*.safetensors")))
+
+    with pytest.raises(Stopped):
+        go_on(run, NoteCollector(stop_when=lambda: tokenized() > first))
+    assert tokenized() < total and get_export(run).voice == "run-001/main/step-1"
+    assert (go_on(run).steps, tokenized()) == (12, total)
+
+    shutil.rmtree(stocked_project.path("tokens"))
+    whole = train_here(stocked_project, "kokoro", settings, notes := NoteCollector())
+    assert (whole.clips, whole.resumed_from, notes.heard("Going on")) == (total, 0, False)
+    assert curve(whole, "main", "train/loss")[0] == list(range(1, 13))
 
 
 def test_fusing_the_snakes_changes_no_sound(tiny_settings):

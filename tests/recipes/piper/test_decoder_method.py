@@ -11,7 +11,7 @@ from tests.recipes.piper.test_piper import QUICK, RECIPE, VITS, context_for, eng
 from tests.support.training import last_weights, train_here
 from voicekiln.contract.task import StepInfo
 from voicekiln.errors import InputError
-from voicekiln.recipes.finetune.room_model import background
+from voicekiln.recipes.finetune.room_model import RoomModel
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import (
     Crops,
@@ -166,7 +166,8 @@ def test_above_a_recordings_bandwidth_the_target_is_the_base():
 def test_the_voice_gains_nothing_by_making_the_recordings_noise():
     speech = buzz(138, top_hz=3000) * (torch.arange(8192) < 4096)
     recorded = speech + hiss(0.01, 0)
-    noise = torch.from_numpy(background(recorded.numpy().ravel(), RATE, None, np.random.default_rng(0)))[None, None]
+    noise = RoomModel(RATE, None).background(recorded.numpy().ravel(), np.random.default_rng(0))
+    noise = torch.from_numpy(noise)[None, None]
     voices = (speech, speech + hiss(0.01, 1))
     clean, noisy = (losses(each, recorded, noise=noise)["envelope"] for each in voices)
     assert clean < 0.7 * noisy  # the modelled noise is another draw than the recording's

@@ -10,7 +10,7 @@ from voicekiln.dataset.clip_audio import typical
 from voicekiln.dataset.clips import Clip
 from voicekiln.project.project import Project
 
-STRONG_ECHO_FROM_DB, MUFFLED_BELOW_HZ = -14, 6000
+MUFFLED_BELOW_HZ = 6000
 
 
 def room_of_clips(project: Project, clips: Sequence[Clip]) -> Room | None:
@@ -68,4 +68,4 @@ def _noise(room: Room) -> str:
 def _echo(room: Room) -> str:
     if not room.has_echo:
         return "no echo to speak of"
-    return "a strong echo" if room.echo_db >= STRONG_ECHO_FROM_DB else "an echo"
+    return "a strong echo" if room.has_strong_echo else "an echo"

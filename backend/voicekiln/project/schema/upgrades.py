@@ -14,7 +14,7 @@ from voicekiln.project.store import get_value
 EARLIER_SETTINGS: dict[str, dict[str, Any]] = {
     "*": {"normalize_text": False},
     "piper": {"remove_room": False, "method": "vits", "teacher": None, "post_filter": False, "feature_model": None},
-    "kokoro": {"feature_model": None, "post_filter": False, "steps_per_minute": None},
+    "kokoro": {"feature_model": None, "post_filter": False, "steps_for_one_minute": None},
 }
 INEXACT_RESUME = (
     "An earlier Voicekiln began {run}. It goes on from its last checkpoint, but not exactly as it would have: its "

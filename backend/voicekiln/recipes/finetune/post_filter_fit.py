@@ -6,7 +6,7 @@ Both are linear, and add up to one matrix.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ class Resynthesis(NamedTuple):
     generated: np.ndarray
     hidden: np.ndarray  # what the vocoder made it from
     real: np.ndarray
-    background: np.ndarray  # like the noise and echo in `real`
+    background: np.ndarray | float  # like the noise and echo in `real`
     speech: np.ndarray
 
 
@@ -67,11 +67,12 @@ def fit_post_filter(
     the held-out clips have too.
     """
     bands = int((centres_hz() < top_hz).sum())
-    frames = [_speech_frames(neutral, neutral, each) for each in (training, held_out) if each]
-    if len(frames) < 2 or min(len(inputs) for inputs, _, _ in frames) < FEWEST_FRAMES:
+    if not training or not held_out:
         return neutral
-    inputs, heard, real = frames[0]
-    heard, real = heard[:, :bands], real[:, :bands]
+    frames, checks = _SpeechFrames(neutral, training, bands), _SpeechFrames(neutral, held_out, bands)
+    if min(len(frames.real), len(checks.real)) < FEWEST_FRAMES:
+        return neutral
+    inputs, heard, real = frames.inputs, frames.heard(neutral), frames.real
     mean, deviation = inputs.mean(axis=0), inputs.std(axis=0)
     deviation += 0.05 * deviation.mean()
     inputs = (inputs - mean) / deviation
@@ -84,7 +85,7 @@ def fit_post_filter(
 
     def with_covariance(fitted: PostFilter) -> PostFilter:
         for _ in range(COVARIANCE_ROUNDS):
-            so_far = heard if fitted is neutral else _speech_frames(neutral, fitted, training)[1][:, :bands]
+            so_far = heard if fitted is neutral else frames.heard(fitted)
             fitted = with_part(fitted, COVARIANCE_SHARE * (_transported(so_far, real) - so_far), COVARIANCE_RIDGE)
         return fitted
 
@@ -92,11 +93,10 @@ def fit_post_filter(
     if not masked:
         residual = convolve1d(real - heard, [0.25, 0.5, 0.25], axis=0).clip(-MOST_GAIN, MOST_GAIN)
         candidates["regression"] = with_covariance(with_part(neutral, residual, REGRESSION_RIDGE))
-    plain = _mismatch(frames[1][1], frames[1][2], bands)
+    plain = _mismatch(checks.heard(neutral), checks.real)
     kept, paired = neutral, np.inf
     for part, tried in candidates.items():
-        _, ours, theirs = _speech_frames(neutral, tried, held_out)
-        found = _mismatch(ours, theirs, bands)
+        found = _mismatch(checks.heard(tried), checks.real)
         # The Fréchet distance cannot tell which sound got which spectrum, which is what the regression adds.
         # Frame by frame, smeared speech is always near, so by that it is compared with the map alone.
         natural = found.frechet < plain.frechet and found.flux <= ROUGHER_BY * max(plain.flux, 1)
@@ -107,26 +107,33 @@ def fit_post_filter(
     return kept
 
 
-def _speech_frames(neutral: PostFilter, applied: PostFilter, clips: Sequence[Resynthesis]) -> list[np.ndarray]:
-    """The filter's inputs, then the log mels of the filtered voice and of the recording.
+class _SpeechFrames:
+    """Of those that hold speech: the filter's `inputs`, and log mels in the lowest `bands`."""
 
-    The voice is heard with the recording's background, so the filter gains nothing by making noise or echo itself.
-    """
-    rows = []
-    for clip in clips:
-        own = neutral.log_mel(clip.generated)
-        filtered = clip.generated if applied is neutral else applied(clip.generated, clip.hidden)
-        each = (
-            np.concatenate([own, clip.hidden.repeat(2, axis=0)], axis=1),
-            neutral.log_mel(filtered + clip.background),
-            neutral.log_mel(clip.real),
+    def __init__(self, neutral: PostFilter, clips: Sequence[Resynthesis], bands: int) -> None:
+        self._neutral, self._clips, self._bands = neutral, clips, bands
+        own = np.concatenate([neutral.log_mel(clip.generated) for clip in clips])
+        speech, hidden = (
+            np.concatenate(each).repeat(2, axis=0)
+            for each in ([clip.speech for clip in clips], [clip.hidden for clip in clips])
         )
-        rows.append([values[clip.speech.repeat(2) & (presence(own) > 0.5)] for values in each])
-    return [np.concatenate(column).astype(np.float64) for column in zip(*rows, strict=True)]
+        self._kept = speech & (presence(own) > 0.5)
+        self.inputs = np.concatenate([own, hidden], axis=1)[self._kept].astype(np.float64)
+        self.real = self._log_mels(clip.real for clip in clips)
+
+    def heard(self, applied: PostFilter) -> np.ndarray:
+        """With the recording's background, so the filter gains nothing by making noise or echo itself."""
+        return self._log_mels(
+            (clip.generated if applied is self._neutral else applied(clip.generated, clip.hidden)) + clip.background
+            for clip in self._clips
+        )
+
+    def _log_mels(self, sounds: Iterable[np.ndarray]) -> np.ndarray:
+        mels = np.concatenate([self._neutral.log_mel(sound) for sound in sounds])
+        return mels[self._kept, : self._bands].astype(np.float64)
 
 
-def _mismatch(ours: np.ndarray, theirs: np.ndarray, bands: int) -> _Mismatch:
-    ours, theirs = ours[:, :bands], theirs[:, :bands]
+def _mismatch(ours: np.ndarray, theirs: np.ndarray) -> _Mismatch:
     own, its = _covariance(ours), _covariance(theirs)
     root = _matrix_power(own, 0.5)
     frechet = np.square(ours.mean(axis=0) - theirs.mean(axis=0)).sum()

@@ -29,8 +29,9 @@ snake (float[1, channels, frames] rows, float[1, both] affine) => (float[1, chan
 def fuse_snakes(graph: Graph) -> None:
     """After any deltas have been added, since it rescales their layers."""
     for block in BLOCKS:
-        convs = [f"{layer.conv}/Conv" for layer in snake_layers(block)]
-        for index, (layer, conv) in enumerate(zip(snake_layers(block), convs, strict=True)):
+        layers = snake_layers(block)
+        convs = [f"{layer.conv}/Conv" for layer in layers]
+        for index, (layer, conv) in enumerate(zip(layers, convs, strict=True)):
             gemm, alpha = f"{layer.norm}/fc/Gemm", graph.weights(layer.alpha)[0].ravel()
             (weight, bias), twice = graph.weights(gemm), np.tile(alpha, 2)
             graph.replace(gemm, 0, weight * twice[:, None])

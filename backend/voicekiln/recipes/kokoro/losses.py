@@ -12,14 +12,14 @@ LONGEST_PHONEME = 10  # in frames of duration; what is longer holds a pause
 
 
 def sound_losses(
-    generated: Tensor, reflected: Tensor, background: Tensor, real: Tensor, top_hz: float
+    generated: Tensor, room: tuple[Tensor, Tensor] | None, real: Tensor, top_hz: float
 ) -> dict[str, Tensor]:
-    """Each is (crops, samples). `reflected` is the generated sound with the room's early reflections."""
+    """Each is (crops, samples). `room` is the generated sound with the early reflections, and the background."""
     spectral = SpectralLosses(
         rate=RATE, envelope_bands=MEL_BANDS, texture_sizes=(128, 1024), floor=FLOOR, top_hz=top_hz
     )
-    ours, theirs = spectral.spectra_in_room(reflected, background), spectral.spectra(real)
-    losses = spectral(ours, theirs, spectral.spectrum(generated, 1024))
+    ours, theirs = spectral.spectra_in_room(*room) if room else spectral.spectra(generated), spectral.spectra(real)
+    losses = spectral(ours, theirs, spectral.spectrum(generated, 1024) if room else ours[1024])
     return {"mel": losses.pop("envelope"), **losses, "upper_band": _upper_band(ours[1024], theirs[1024], top_hz)}
 
 

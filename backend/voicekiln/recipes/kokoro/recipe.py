@@ -54,6 +54,7 @@ class KokoroRecipe(Recipe[KokoroSettings]):
     uses_espeak = True
     speakers = "one"
     exports_on_stop = True
+    starts_early = True
     presets = PRESETS
     usage = USAGE
 
@@ -98,12 +99,15 @@ class KokoroRecipe(Recipe[KokoroSettings]):
 
     def task(self, context: Context[KokoroSettings], stage: str, examples: Sequence["Example"]) -> "Task":
         from voicekiln.dataset.checks.acoustics import room_of_clips
+        from voicekiln.recipes.finetune.room_model import RoomModel
+        from voicekiln.recipes.kokoro.graph import RATE
         from voicekiln.recipes.kokoro.loading import compute_dtype, load_network, load_whisper
         from voicekiln.recipes.kokoro.task import KokoroTask
 
         base, voice = _start(context)
         reader, dtype = Phonemizer(base.vocabulary, context.language), compute_dtype(context.settings, context.device)
-        room = room_of_clips(context.project, context.clips) if context.settings.remove_room else None
+        measured = room_of_clips(context.project, context.clips) if context.settings.remove_room else None
+        room = RoomModel.of(measured, RATE)
         whisper = load_whisper(context.settings, context.device, context.progress)
         return KokoroTask(load_network(base), voice, reader, context.settings, dtype, room, whisper, examples)
 

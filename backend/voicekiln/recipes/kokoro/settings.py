@@ -16,11 +16,11 @@ class KokoroSettings(TrainingSettings):
     keep_last: int = with_default("keep_last", 2)
     training_subset: int = with_default("training_subset", 2)
 
-    steps_per_minute: int | None = setting(
+    steps_for_one_minute: int | None = setting(
         250,
         "Budget",
-        "End a budget in minutes sooner, after this many steps of one clip for each minute of speech. Beyond that "
-        "the voice hardly grows more alike, and slurs. If empty, or with continue_from, the whole budget is used.",
+        "End a budget in minutes once the voice no longer improves: after this many steps of one clip for one minute "
+        "of speech, and twice as many for eight times as much. If empty, or with continue_from, all of it is used.",
         ge=1,
     )
     result: Literal["tuned model", "voice file"] = setting(
@@ -76,5 +76,5 @@ PRESETS: dict[str, dict[str, Any]] = {
     "quick": {"minutes": 3},
     "standard": {"minutes": 10},
     "voice file alone": {"minutes": 5, "result": "voice file"},
-    "long": {"minutes": 60, "accumulation": 2},
+    "long": {"minutes": 60, "accumulation": 2, "steps_for_one_minute": 1000},
 }

@@ -8,16 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from voicekiln.audio.room import Room
 from voicekiln.audio.types import Audio
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo, Task
-from voicekiln.dataset.checks.acoustics import STRONG_ECHO_FROM_DB
 from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.finetune.crops import crop_frames, crop_starts, padded_batch, usable_top_hz, window_starts
 from voicekiln.recipes.finetune.ema import restart_from_ema, update_ema
 from voicekiln.recipes.finetune.post_filter import PostFilter
 from voicekiln.recipes.finetune.post_filter_fit import CHECK_SECONDS, Resynthesis, fit_post_filter, fit_seconds
-from voicekiln.recipes.finetune.room_model import background, convolved, early_response
+from voicekiln.recipes.finetune.room_model import RoomModel, convolved
 from voicekiln.recipes.finetune.whisper_features import WhisperFeatures
 from voicekiln.recipes.kokoro.decoder import activated
 from voicekiln.recipes.kokoro.export import EMA_PREFIX, POST_FILTER
@@ -28,7 +26,7 @@ from voicekiln.recipes.kokoro.network import Network
 from voicekiln.recipes.kokoro.phonemes import Phonemizer
 from voicekiln.recipes.kokoro.settings import KokoroSettings
 from voicekiln.recipes.kokoro.styles import style_for
-from voicekiln.recipes.kokoro.tuning import LR_SCALES, add_deltas, exported_share
+from voicekiln.recipes.kokoro.tuning import add_deltas, exported_share, param_group
 from voicekiln.tokenizers.cache import Example, Tokens
 
 LOSS_WEIGHTS = {"mel": 1.0, "peaks": 6.0, "texture": 2.0, "contrast": 5.0, "tones": 0.05, "upper_band": 0.1}
@@ -50,7 +48,7 @@ class KokoroTask(Task):
         phonemizer: Phonemizer,
         settings: KokoroSettings,
         dtype: torch.dtype,
-        room: Room | None,
+        room: RoomModel | None,
         whisper: WhisperFeatures | None,
         examples: Sequence[Example],
     ) -> None:
@@ -58,8 +56,7 @@ class KokoroTask(Task):
         self.network, self.phonemizer, self.settings = network, phonemizer, settings
         self.whisper, self._examples = whisper, examples
         self._post_filter: PostFilter | None = None
-        self._echo_db = room.audible_echo_db if room else None
-        self._room_audible = bool(room and room.audible)
+        self._room, self._masked = room, bool(room and room.masks)
         self.register_buffer("voice", torch.tensor(voice))
         if settings.result == "voice file":
             self.style = nn.Parameter(torch.zeros(2 * STYLE_WIDTH))
@@ -68,15 +65,15 @@ class KokoroTask(Task):
             self._parts = add_deltas(network, settings.lora_rank)
         network.compute_in(dtype)
         self.ema = nn.ParameterList(nn.Parameter(each.clone(), requires_grad=False) for each in self._tuned().values())
-        self._masked = bool(room and (room.has_noise or room.echo_db >= STRONG_ECHO_FROM_DB))
         self._minutes = _trimmed_minutes(examples)
         self._shares = [exported_share(name, self._minutes, masked=self._masked) for name in self._tuned()]
 
     def useful_clips(self) -> float | None:
-        return self.settings.steps_per_minute and self.settings.steps_per_minute * max(self._minutes, 1)
+        steps = self.settings.steps_for_one_minute
+        return steps and steps * max(self._minutes, 1) ** (1 / 3)
 
     def optimizers(self) -> dict[str, list[ParamGroup]]:
-        return {"model": [ParamGroup(parameters, LR_SCALES[part]) for part, parameters in self._parts.items()]}
+        return {"model": [param_group(*part, masked=self._masked) for part in self._parts.items()]}
 
     def learned_tensors(self) -> dict[str, Tensor]:
         tuned = self._tuned()
@@ -162,22 +159,22 @@ class KokoroTask(Task):
         # One crop from each part of the window, so that the instance norms see about what they would of all of it.
         frames = crop_frames(crop_starts(total, length, crops, rng), length, total).ravel()
         arrays = self._window(tokens, first, last, rng)
-        arrays |= {name: arrays[name][frames].reshape(crops, -1) for name in ("audio", "noise")}
+        arrays |= {name: arrays[name][frames].reshape(crops, -1) for name in ("audio", "noise") if name in arrays}
         arrays |= {"sizes": np.array([last - first, total]), "frames": frames, "top_hz": _top_hz(tokens)}
-        arrays["response"] = early_response(RATE, self._echo_db, rng)
+        if self._room:
+            arrays["response"] = self._room.early_response(rng)
         return arrays
 
     def _window(self, tokens: Tokens, first: int, last: int, rng: np.random.Generator) -> Tokens:
-        """Of these ids. The recording and a likeness of its background are (frames, `HOP`)."""
+        """Of these ids. The recording, and in a room a likeness of its background, are (frames, `HOP`)."""
         begin, end = (2 * tokens["durations"][:place].sum() for place in (first, last))
         audio = tokens["audio"].astype(np.float32) / 32768
-        noise = background(audio, RATE, self._echo_db, rng) if self._room_audible else np.zeros_like(audio)
         # Pauses are trained as silence, without the background and the breaths in them.
         speech = np.convolve(~tokens["silent"], np.ones(3) / 3, "same")
         gate = np.interp(np.arange(len(audio)) / HOP - 0.5, np.arange(len(speech)), speech).astype(np.float32)
-        by_frame = {name: tokens[name] for name in _BY_FRAME}
-        by_frame |= {"audio": (audio * gate).reshape(-1, HOP), "noise": (noise * gate).reshape(-1, HOP)}
-        if self._room_audible:
+        by_frame = {name: tokens[name] for name in _BY_FRAME} | {"audio": (audio * gate).reshape(-1, HOP)}
+        if self._room:
+            by_frame["noise"] = (self._room.background(audio, rng) * gate).reshape(-1, HOP)
             by_frame["energy"] = np.minimum(tokens["energy"], tokens["base_energy"] + ENERGY_MARGIN)
         by_id = {name: tokens[name][first:last] for name in _BY_ID}
         return by_id | {name: values[begin:end] for name, values in by_frame.items()}
@@ -195,7 +192,7 @@ class KokoroTask(Task):
                 style = self._style(last - first)
                 hidden = self.network.decode(row["text"], row["durations"], row["pitch"], row["energy"], style)
                 sound = self.network.generator(hidden, row["pitch"], style[:STYLE_WIDTH]).cpu().numpy()
-                real, noise = window["audio"].ravel(), window["noise"].ravel()
+                real, noise = window["audio"].ravel(), window["noise"].ravel() if self._room else 0
                 done.append(Resynthesis(sound, activated(hidden).cpu().numpy(), real, noise, ~window["silent"]))
                 if (seconds := seconds - len(sound) / RATE) <= 0:
                     return done
@@ -211,10 +208,10 @@ class KokoroTask(Task):
         hidden = network.decode(row["text"], row["durations"], row["pitch"], row["energy"], style)
         generated = network.generator(hidden[row["frames"]], row["pitch"][row["frames"]], style[:STYLE_WIDTH])
         generated = generated.view_as(row["audio"])
-        in_room = convolved(generated, row["response"]), row["noise"]
+        room = (convolved(generated, row["response"]), row["noise"]) if self._room else None
         if self.whisper:
-            losses["features"] = self.whisper.distance(row["audio"], *in_room)
-        return losses | sound_losses(generated, *in_room, row["audio"], row["top_hz"].item())
+            losses["features"] = self.whisper.distance(row["audio"], *room or [generated])
+        return losses | sound_losses(generated, room, row["audio"], row["top_hz"].item())
 
 
 def _top_hz(tokens: Tokens) -> np.ndarray:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 from torch import nn
 
+from voicekiln.contract.task import ParamGroup
 from voicekiln.recipes.kokoro.layers import Conv, StyleAffine, Tunable
 from voicekiln.recipes.kokoro.network import Network
 
@@ -25,6 +26,9 @@ EXPORTED_SHARES = {"prosody norms": 0.7, "prosody lora": 0.7, "generator norms":
 LORA_SHARES = ((2, 4), (0.6, 1))
 # Noise and a strong echo mask faint sounds from the loss, and the decoder learns to drop them.
 SHARES_IN_A_ROOM = EXPORTED_SHARES | {"decoder norms": 0.25, "decoder lora": 0.25}
+# The output layers learn how breathy the voice is, but would go on to learn how an echo blurs its harmonics.
+# Weight decay holds them where they stand after about 300 steps, however long the run.
+OUTPUT_IN_A_ROOM = {"lr_scale": 0.06, "weight_decay": 100.0}
 # The source's blocks are left alone, which spares a third of the generator's backward pass.
 PARTS = {
     "prosody norms": r"/encoder/.*Gemm",
@@ -41,6 +45,12 @@ def exported_share(name: str, minutes: float, *, masked: bool) -> float:
     node, _, kind = name.rpartition(":")
     shares = SHARES_IN_A_ROOM if masked else EXPORTED_SHARES | {"decoder lora": float(np.interp(minutes, *LORA_SHARES))}
     return 1.0 if kind == "down" else shares.get(_part_of(node), 1.0)
+
+
+def param_group(part: str, parameters: list[nn.Parameter], *, masked: bool) -> ParamGroup:
+    if masked and part == "output":
+        return ParamGroup(parameters, **OUTPUT_IN_A_ROOM)
+    return ParamGroup(parameters, LR_SCALES[part])
 
 
 def add_deltas(network: Network, rank: int) -> dict[str, list[nn.Parameter]]:

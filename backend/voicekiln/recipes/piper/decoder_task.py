@@ -12,14 +12,13 @@ from scipy.signal import butter, sosfiltfilt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from voicekiln.audio.room import Room
 from voicekiln.contract.task import Batch, Losses, ParamGroup, StepInfo
 from voicekiln.dataset.clip_audio import typical
 from voicekiln.recipes.finetune.crops import crop_frames, usable_top_hz, window_starts
 from voicekiln.recipes.finetune.ema import update_ema
 from voicekiln.recipes.finetune.post_filter import PostFilter
 from voicekiln.recipes.finetune.post_filter_fit import CHECK_SECONDS, Resynthesis, fit_post_filter, fit_seconds
-from voicekiln.recipes.finetune.room_model import background, convolved, early_response
+from voicekiln.recipes.finetune.room_model import RoomModel, convolved
 from voicekiln.recipes.finetune.whisper_features import WhisperFeatures
 from voicekiln.recipes.piper.base import Base
 from voicekiln.recipes.piper.decoder_losses import (
@@ -79,7 +78,7 @@ class DecoderTask(PiperTask):
         level: Tensor,
         examples: Sequence[Example],
         settings: PiperSettings,
-        room: Room | None,
+        room: RoomModel | None,
         whisper: WhisperFeatures | None,
     ) -> None:
         network.enc_p.requires_grad_(False)
@@ -89,9 +88,7 @@ class DecoderTask(PiperTask):
         super().__init__(base, network, [network.enc_p.encoder, network.flow], examples, settings)
         self.register_buffer("pitch_direction", pitch_direction.clone())
         self.register_buffer("level", level.clone())
-        self.whisper = whisper
-        self._room_audible = bool(room and room.audible)
-        self._echo_db = room.audible_echo_db if room else None
+        self.whisper, self._room = whisper, room
         self._high_pass = butter(2, RUMBLE_HZ, "highpass", fs=base.rate, output="sos")
         clips = [example.tokens() for example in typical(examples)]
         self._top_hz = float(np.median([usable_top_hz(tokens["bandwidth_hz"]) for tokens in clips]))
@@ -149,7 +146,7 @@ class DecoderTask(PiperTask):
     def _fitted_filter(self, neutral: PostFilter, held_out: Sequence[Example], step_info: StepInfo) -> PostFilter:
         training = self._resynthesized(self._examples, fit_seconds(step_info))
         checks = self._resynthesized(held_out, CHECK_SECONDS)
-        return fit_post_filter(neutral, training, checks, self._top_hz, masked=self._room_audible)
+        return fit_post_filter(neutral, training, checks, self._top_hz, masked=bool(self._room and self._room.masks))
 
     def _resynthesized(self, examples: Sequence[Example], seconds: float) -> list[Resynthesis]:
         rng, done = np.random.default_rng(0), []
@@ -158,7 +155,7 @@ class DecoderTask(PiperTask):
             latent, real = tokens["latent"].astype(np.float32), recorded_audio(tokens)
             decoded = self.ema_network.decode(torch.from_numpy(latent).to(self.level.device).T[None])[0].float()
             sound = (decoded * STORED_RMS / self.level).cpu().numpy()
-            noise = background(real, self.base.rate, self._echo_db, rng) * self._room_audible
+            noise = self._room.background(real, rng) if self._room else 0
             done.append(Resynthesis(sound, latent, real, noise, np.ones(len(latent), bool)))
             if (seconds := seconds - len(sound) / self.base.rate) <= 0:
                 break
@@ -216,7 +213,7 @@ class DecoderTask(PiperTask):
         places = crop_frames(starts, length, frames)
         ids = min(len(durations), DURATION_IDS)
         voiced = np.isfinite(tokens["wanted_pitch"])
-        if "recorded" in tokens and self._usual_hz:  # or the melody would widen to match misread frames
+        if self._room and self._usual_hz:  # or the melody would widen to match misread frames
             voiced &= ~far_frames(tokens["pitch"], self._usual_hz, MISREAD_LOG_PITCH)
 
         def cropped(samples: np.ndarray) -> np.ndarray:
@@ -236,9 +233,9 @@ class DecoderTask(PiperTask):
             "top_hz": usable_top_hz(tokens["bandwidth_hz"]),
         }
         sounds = {"audio": recorded_audio(tokens)}
-        if "recorded" in tokens:
-            sounds["background"] = background(sounds["audio"], self.base.rate, self._echo_db, rng)
-            arrays["response"] = early_response(self.base.rate, self._echo_db, rng)
+        if self._room:
+            sounds["background"] = self._room.background(sounds["audio"], rng)
+            arrays["response"] = self._room.early_response(rng)
         return arrays | {
             name: sosfiltfilt(self._high_pass, cropped(sounds[name])).astype(np.float32) for name in sounds
         }

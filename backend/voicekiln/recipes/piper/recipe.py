@@ -114,7 +114,9 @@ class PiperRecipe(Recipe[PiperSettings]):
             "discriminators": choose_discriminators(base, context, method),
         }
         if method == "decoder":
-            chosen["feature_model"] = available_feature_model(settings.feature_model, context.progress)
+            room = _room(context)  # in which the feature loss costs far more naturalness than it gains likeness
+            wanted = None if room and room.audible else settings.feature_model
+            chosen["feature_model"] = available_feature_model(wanted, context.progress)
         if settings.text_encoder == "auto":
             chosen["text_encoder"] = "frozen"
         if settings.flow_share is None and method == "vits":
@@ -142,12 +144,12 @@ class PiperRecipe(Recipe[PiperSettings]):
             return VitsTask(base, network, posterior, pitch_probe, examples, settings)
         import torch
 
+        from voicekiln.recipes.finetune.room_model import RoomModel
         from voicekiln.recipes.finetune.whisper_features import WhisperFeatures
         from voicekiln.recipes.piper.decoder_task import DecoderTask
 
-        name, room, whisper = settings.feature_model, _room(context), None
-        if name and not (room and room.audible):  # there it costs far more naturalness than it gains likeness
-            whisper = WhisperFeatures(name, base.rate, torch.float32, context.progress)
+        name, room = settings.feature_model, RoomModel.of(_room(context), base.rate)
+        whisper = WhisperFeatures(name, base.rate, torch.float32, context.progress) if name and not room else None
         return DecoderTask(base, network, pitch_probe.direction, posterior.level, examples, settings, room, whisper)
 
     def voice(self, context: Context[PiperSettings], weights: Weights) -> InferenceModel:
