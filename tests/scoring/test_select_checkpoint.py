@@ -21,8 +21,8 @@ def card(likeness=None, wer=None, quality=None, wobble=0.0):
     return Scorecard({key: value for key, value in values.items() if value}, [9] * 10)
 
 
-def choice(*cards):
-    return recommend({f"run-001/main/step-{step}": entry for step, entry in enumerate(cards, 1)})
+def choice(*cards, latest=False):
+    return recommend({f"run-001/main/step-{step}": entry for step, entry in enumerate(cards, 1)}, latest=latest)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +43,11 @@ def choice(*cards):
 )
 def test_the_choice(cards, step):
     assert choice(*cards).voice == f"run-001/main/step-{step}"
+
+
+@pytest.mark.parametrize(("wer", "step"), [(0, 2), (0.06, 2), (0.4, 1)])
+def test_where_the_latest_is_closest_only_words_count_against_it(wer, step):
+    assert choice(card(0.84, 0), card(0.8, wer), latest=True).voice == f"run-001/main/step-{step}"
 
 
 def test_the_reason_names_ties_and_what_was_set_aside():

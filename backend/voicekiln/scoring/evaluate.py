@@ -276,7 +276,7 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
     if evaluation.room:
         summary["room"] = {name: round(value, 1) for name, value in asdict(evaluation.room).items()}
     advice: Advised = Advice.UNMEASURED, "Judge it by ear: the checkpoints could not be compared."
-    if choice := recommend(checkpoints, keys[0]):
+    if choice := recommend(checkpoints, keys[0], latest=get_recipe(evaluation.run.recipe).latest_is_closest):
         card = checkpoints[choice.voice]
         summary["recommended"] = {"checkpoint": choice.voice, "reason": choice.reason, "ties": choice.ties}
         summary["recommended"] |= card.summary(keys)

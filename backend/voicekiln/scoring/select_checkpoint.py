@@ -21,18 +21,24 @@ class Recommendation:
     ties: list[str]
 
 
-def recommend(cards: Mapping[str, Scorecard], lead: str = "likeness") -> Recommendation | None:
-    """`cards` are in the order of training. None if no voice was measured by `lead` or for words."""
+def recommend(cards: Mapping[str, Scorecard], lead: str = "likeness", *, latest: bool = False) -> Recommendation | None:
+    """`cards` are in the order of training. None if no voice was measured by `lead` or for words.
+
+    With `latest`, only words can count against a later one.
+    """
     usable = {name: card for name, card in cards.items() if card.values.get(lead) or card.values.get("wer")}
     if not usable:
         return None
     clear = _among_the_best(usable, "wer", UNCLEAR_BY)
-    chosen, *ties = reversed(_among_the_best(_among_the_best(clear, lead), "wer", LESS_CLEAR_BY))
+    best = list(clear)[-1:] if latest else list(_among_the_best(_among_the_best(clear, lead), "wer", LESS_CLEAR_BY))
+    chosen, *ties = reversed(best)
 
     has_lead = bool(usable[chosen].values.get(lead))
     merit = MERITS[lead] if has_lead else "is the easiest to understand"
     if len(usable) == 1:
         reason = "It is the only checkpoint that was scored."
+    elif latest:
+        reason = "It has trained the longest."
     elif ties:
         reason = f"It ties with {_listed(ties)} as the one that {merit}, and a tie goes to the later checkpoint."
     else:

@@ -130,7 +130,7 @@ class Loop:
         asked = self._read_requests()
         state.done = step_info.fraction >= 1
         if state.step == self.budget.most_steps:
-            self.progress.note(f"{self._title} ends early: these recordings have no more to teach it.")
+            self.progress.note(f"{self._title} ends early: more steps on these recordings would gain little.")
         stopping = self.progress.stop_requested()
         if stopping and self.settings.patience is None:  # a system that is shutting down allows only seconds
             planned = Due(validation=False, sample=False, save=False)

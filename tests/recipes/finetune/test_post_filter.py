@@ -60,6 +60,12 @@ def test_nothing_is_kept_unless_held_out_clips_show_that_it_helps(held_out):
     assert not fit_post_filter(NEUTRAL, [clip(0), clip(1)], held_out, 8000).weights.any()
 
 
+def test_too_little_held_out_speech_is_joined_by_clips_that_the_fit_does_not_see():
+    training = [clip(seed) for seed in range(5)]
+    assert gains_db(fit_post_filter(NEUTRAL, training, [], 8000), 2500)[0] > 6
+    assert not fit_post_filter(NEUTRAL, [*training[:4], clip(4, formant=-0.7)], [], 8000).weights.any()
+
+
 def test_a_filter_that_roughens_the_voice_is_left_out(monkeypatch):
     def fluttering(seed, depth):
         """Four times as loud as the voice, with a gain that swings from frame to frame."""

@@ -126,12 +126,10 @@ def test_leaving_the_base_is_penalised_but_not_reported_as_a_higher_loss(stocked
 
 @pytest.mark.parametrize("in_a_room", [False, True])
 def test_octave_errors_in_noise_are_kept_out_of_the_melody(stocked_project, tiny_settings, in_a_room):
-    engine = engine_for(stocked_project, tiny_settings())
+    engine = engine_for(stocked_project, tiny_settings() | {"remove_room": in_a_room})
     tokens = engine.stage.training[0].tokens()
     tokens["pitch"] = np.resize(np.float32([1, 0.5, 2, 1.5, 0.7]), len(tokens["pitch"])) * engine.task._usual_hz
     tokens["wanted_pitch"] = np.log(tokens["pitch"])
-    tokens.pop("recorded", None)
-    tokens |= {"recorded": tokens["audio"]} if in_a_room else {}
     batch = engine.task.collate([Mock(tokens=lambda: tokens)], [np.random.default_rng(0)], StepInfo(0, 0))
     assert batch["voiced"][0, :5].tolist() == ([1, 0, 0, 1, 1] if in_a_room else [1] * 5)
 

@@ -22,6 +22,7 @@ COVARIANCE_SHARE, COVARIANCE_ROUNDS = 1.3, 2
 COVARIANCE_FLOOR = 0.05  # added to each band's variance, or the map would magnify directions that hardly vary
 ROUGHER_BY = 1.05  # in spectral flux, than both the recordings and the unfiltered voice
 FEWEST_FRAMES = 2 * BANDS
+CHECKED_EVERY = 5  # of the training clips, where too few are held out
 FIT_SECONDS, FIT_SECONDS_PER_STEP, CHECK_SECONDS = (25, 120), 0.6, 8
 
 log = logging.getLogger("voicekiln")
@@ -67,6 +68,9 @@ def fit_post_filter(
     the held-out clips have too.
     """
     bands = int((centres_hz() < top_hz).sum())
+    if sum(len(clip.real) for clip in held_out) < CHECK_SECONDS * neutral.rate:  # on so little, chance would decide
+        held_out = [*held_out, *training[CHECKED_EVERY - 1 :: CHECKED_EVERY]]
+        training = [clip for at, clip in enumerate(training, 1) if at % CHECKED_EVERY]
     if not training or not held_out:
         return neutral
     frames, checks = _SpeechFrames(neutral, training, bands), _SpeechFrames(neutral, held_out, bands)

@@ -55,6 +55,7 @@ class KokoroRecipe(Recipe[KokoroSettings]):
     speakers = "one"
     exports_on_stop = True
     starts_early = True
+    latest_is_closest = True  # its post-filter is fitted on the most speech
     presets = PRESETS
     usage = USAGE
 
