@@ -2,15 +2,18 @@
 
 import math
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
 import psutil
 import torch
+from threadpoolctl import threadpool_limits
 
 from voicekiln.errors import InputError
+from voicekiln.threads import MOST_THREADS
 
 
 def choose_device(name: str = "auto") -> str:
@@ -106,6 +109,22 @@ def free_system_memory() -> int:
     with suppress(OSError, ValueError):
         free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()) - psutil.Process().memory_info().rss)
     return free
+
+
+@contextmanager
+def sharing_cores(device: str) -> Iterator[int]:
+    """How many threads should each run a model on a short input. Meanwhile each gets only its share of the cores.
+
+    The operations on one sentence are too small to keep several cores busy.
+    """
+    cores = torch.get_num_threads()
+    threads = min(cores, MOST_THREADS) if device == "cpu" else 1
+    torch.set_num_threads(cores // threads)
+    try:
+        with threadpool_limits(1, "blas"):  # whose idle threads spin
+            yield threads
+    finally:
+        torch.set_num_threads(cores)
 
 
 def fit_threads_to_container() -> None:

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from tests.scoring.humming import BASE_HZ, SPEAKER_HZ
+from tests.scoring.humming import BASE_HZ, SPEAKER_HZ, HummingRecipe
 from tests.scoring.making import LEARNING, TEXTS, Notes, make_run
 from voicekiln.errors import Stopped
 from voicekiln.exporting.export import finish_run
@@ -74,6 +74,17 @@ def test_with_no_scorer_at_all_there_is_still_a_voice_that_speaks(project):
     assert run.finished and get_export(run).voice == "run-001/main/step-20"
     assert "recommended" not in run.scores
     assert any("Likeness could not be measured" in warning for warning in notes.warnings)
+
+
+def test_where_the_latest_is_closest_the_others_are_scored_only_for_a_reason(project, with_likeness, monkeypatch):
+    monkeypatch.setattr(HummingRecipe, "latest_is_closest", True)
+    run = make_run(project)
+    assert list(score_run(run, SILENT, "cpu").scores["checkpoints"]) == ["run-001/main/step-20"]
+    assert len(score_run(run, SILENT, "cpu", budget_s=math.inf).scores["checkpoints"]) == 2
+    for last, chosen in (({"hiss": math.nan}, 20), ({"pitch_hz": BASE_HZ}, 30)):
+        scores = score_run(run := make_run(project, [*LEARNING, last]), SILENT, "cpu").scores
+        assert f"{run.id}/main/step-10" in scores["checkpoints"]
+        assert scores["recommended"]["checkpoint"] == f"{run.id}/main/step-{chosen}"
 
 
 def test_a_slow_voice_is_scored_on_less_and_says_so(project, with_likeness):

@@ -61,11 +61,18 @@ def test_a_long_run_saves_before_five_minutes_of_work_are_at_risk():
 
 
 def test_a_first_version_is_saved_and_sampled_early_unless_one_is_near_anyway():
-    ten, two = TrainingSettings(minutes=10), TrainingSettings(minutes=2)
+    ten, one = TrainingSettings(minutes=10), TrainingSettings(minutes=1)
     assert not due(ten, 20, 0.03, 0.032, seconds=19, saved_at=0).save
     assert due(ten, 21, 0.033, 0.035, seconds=21, saved_at=0) == Due(validation=False, sample=True, save=True)
-    assert not due(two, 21, 0.17, 0.18, seconds=21, saved_at=0).save
+    assert not due(one, 21, 0.34, 0.35, seconds=21, saved_at=0).save
     assert not due(TrainingSettings(steps=900), 21, 0.033, 0.035, seconds=21, saved_at=0).save
+
+
+@pytest.mark.parametrize(("minutes", "saves"), [(0.5, 1), (1, 1), (3, 3), (10, 5)])
+def test_saves_and_validations_do_not_use_up_a_short_budget(minutes, saves):
+    settings = TrainingSettings(minutes=minutes)
+    found = [due(settings, step, (step - 1) / 60, step / 60, seconds=1, saved_at=1) for step in range(1, 61)]
+    assert (sum(each.save for each in found), sum(each.validation for each in found)) == (saves, 2 * saves)
 
 
 CLIPS = [Clip(i, f"{i}.flac", "a", 1 + i * 37 % 100 / 10, speaker="rare" if i < 10 else "usual") for i in range(100)]

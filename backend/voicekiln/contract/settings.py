@@ -125,7 +125,10 @@ class TrainingSettings(BaseModel):
     )
 
     save_every: int | None = setting(
-        None, "Checkpoints", "Steps between checkpoints. If empty, every fifth of the budget, or 4½ minutes.", ge=1
+        None,
+        "Checkpoints",
+        "Steps between checkpoints. If empty, every fifth of the budget, from 1 to 4½ minutes.",
+        ge=1,
     )
     keep_last: int = setting(
         5, "Checkpoints", "Checkpoints to keep in each stage, besides that of the lowest validation loss.", ge=2
@@ -139,7 +142,7 @@ class TrainingSettings(BaseModel):
     )
 
     validate_every: int | None = setting(
-        None, "Monitoring", "Steps between validations. If empty, every tenth of the budget.", ge=1
+        None, "Monitoring", "Steps between validations. If empty, twice for each usual checkpoint.", ge=1
     )
     sample_every: int | None = setting(
         None, "Monitoring", "Steps between audio samples; 0 for none. If empty, with each checkpoint.", ge=0

@@ -10,6 +10,7 @@ from filelock import FileLock
 from sqlite_utils import Database
 
 from voicekiln.contract.recipe import Weights
+from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
 from voicekiln.files import checksum, read_json
 from voicekiln.jobs.liveness import named_lock
@@ -161,13 +162,17 @@ def _checksums_key(run: Run) -> str:
 
 
 def checkpoint_to_export(run: Run) -> CheckpointRef | None:
-    """As the setting `export` says. The best is the scorer's choice, or without one that of the lowest loss."""
+    """As the setting `export` says. The best is the scorer's choice, or without one that of the lowest loss.
+
+    Where the latest is the closest, the loss has no say.
+    """
     wants_last = run.settings.export == "last"
     if not wants_last and (name := recommended_name(run)):
         with suppress(InputError):  # damaged since it was scored
             weights_at(run, recommended := CheckpointRef.parse(name))
             return recommended
-    found = (pick(run, stage, "last" if wants_last else "lowest_loss") for stage in reversed(run.stages()))
+    by_loss = not wants_last and not get_recipe(run.recipe).latest_is_closest
+    found = (pick(run, stage, "lowest_loss" if by_loss else "last") for stage in reversed(run.stages()))
     if not (checkpoint := next(filter(None, found), None)):
         return None
     if wants_last and weights_of(run, "last") != weights_of(run, checkpoint):

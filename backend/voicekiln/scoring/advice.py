@@ -51,7 +51,7 @@ def advice_of(run: Run) -> Advice | None:
 def advise(figures: Figures) -> Advised:
     """The first cause that the figures show, in the order in which mending them pays."""
     room, amount = figures.room, wording.duration(figures.seconds)
-    fault = _shortfall(figures)
+    fault = shortfall(figures.voice, figures.base, figures.real, learned_room=figures.learned_room)
     if room and room.audible and figures.learned_room:
         return Advice.QUIETER_ROOM, (
             "Find a quieter room and record again: the voice has learned this one's noise or echo."
@@ -91,15 +91,14 @@ def advise_enhancer(concerns: Sequence[str]) -> Advised:
     return Advice.GOOD, "It is good on made-up noise. Try it on a noisy recording of your own."
 
 
-def _shortfall(figures: Figures) -> str | None:
-    voice, base, real = figures.voice, figures.base, figures.real
+def shortfall(voice: Scorecard, base: Scorecard, real: Scorecard, *, learned_room: bool = False) -> str | None:
     if (voice.mean("wer") or 0) > HARD_TO_FOLLOW or is_less_clear(voice, base, real):
         return "too many of its words are misheard"
     if falls_short(voice, base, real):
         return "it is not yet much like the speaker"
     if base.values.get("likeness") and verdict("likeness", voice, base) <= 0:
         return "it is no more like the speaker than before training"
-    return "it sounds rough" if figures.learned_room or is_rough(voice, base, real) else None
+    return "it sounds rough" if learned_room or is_rough(voice, base, real) else None
 
 
 def _still_improving(figures: Figures) -> bool:

@@ -4,6 +4,7 @@ One model is in memory at a time, and one that fails leaves a gap in the scores 
 """
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -40,6 +41,7 @@ from voicekiln.scoring.advice import (
     concerns,
     pitch_concerns,
     room_concerns,
+    shortfall,
 )
 from voicekiln.scoring.measures import INPUT, MEASURES, REAL, Scorecard, save_scores
 from voicekiln.scoring.select_checkpoint import recommend
@@ -82,10 +84,21 @@ class Evaluation:
 def score_job(project: Project, progress: Progress, run_id: str) -> dict[str, Any]:
     run = get_run(project, run_id)
     check_idle(run)
-    return score_run(run, progress, free_device(run), budget_s=float("inf")).scores
+    return score_run(run, progress, free_device(run), budget_s=math.inf).scores
 
 
 def score_run(run: Run, progress: Progress, device: str, budget_s: float = SPEAKING_BUDGET_S) -> Run:
+    """On a budget, and where the latest checkpoint is the closest, the others are scored only if it has a fault."""
+    voices = trained_voices(run)
+    if budget_s < math.inf and get_recipe(run.recipe).latest_is_closest and len(voices) > 1:
+        evaluation = _evaluated(run, voices[-1:], progress, device, budget_s)
+        card, base, real = (evaluation.cards[name] for name in (voices[-1].name, f"{run.id}/base", REAL))
+        if not card.problem and not shortfall(card, base, real):
+            return _saved(evaluation)
+    return _saved(_evaluated(run, voices, progress, device, budget_s))
+
+
+def _evaluated(run: Run, voices: list[NamedVoice], progress: Progress, device: str, budget_s: float) -> Evaluation:
     if not (clips := run.snapshot()["train"]):
         raise InputError(f"The recordings of {run.id} have been deleted, so there is nothing to score it against.")
     room = room_of_clips(run.project, clips)
@@ -94,18 +107,22 @@ def score_run(run: Run, progress: Progress, device: str, budget_s: float = SPEAK
         raise InputError(f"{run.id} makes no sound to score. The Train tab has its curves on held-out clips.")
     if not evaluation.sentences:
         raise InputError("Every sentence was trained on, so none is left to score with. Add clips and train again.")
-    if not (voices := trained_voices(run)):
+    if not voices:
         raise InputError(f"{run.id} has no checkpoints to score. Train it first.")
     _gather_speech(evaluation, voices, budget_s)
     scorers = {"likeness": _likeness, "wer": _intelligibility, "quality": _quality, "mel_distance": _distance}
     for key in evaluation.kind.measures:
         if key in scorers and not (key == "wer" and evaluation.untranscribed):
             _measure(evaluation, key, scorers[key])
+    return evaluation
+
+
+def _saved(evaluation: Evaluation) -> Run:
     summary = _summary(evaluation)
     for warning in summary["warnings"]:
-        progress.note(warning, warning=True)
-    progress.note(summary["advice"])
-    return save_scores(run, summary, evaluation.cards)
+        evaluation.progress.note(warning, warning=True)
+    evaluation.progress.note(summary["advice"])
+    return save_scores(evaluation.run, summary, evaluation.cards)
 
 
 def synthesize(run: Run, voice: InferenceModel, sentence: Sentence, number: int) -> Audio:

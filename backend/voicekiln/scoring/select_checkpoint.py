@@ -35,10 +35,10 @@ def recommend(cards: Mapping[str, Scorecard], lead: str = "likeness", *, latest:
 
     has_lead = bool(usable[chosen].values.get(lead))
     merit = MERITS[lead] if has_lead else "is the easiest to understand"
-    if len(usable) == 1:
+    if latest:
+        reason = f"It has trained the longest{' of those that speak clearly' * (chosen != list(cards)[-1])}."
+    elif len(usable) == 1:
         reason = "It is the only checkpoint that was scored."
-    elif latest:
-        reason = "It has trained the longest."
     elif ties:
         reason = f"It ties with {_listed(ties)} as the one that {merit}, and a tie goes to the later checkpoint."
     else:

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from voicekiln.files import fingerprint, replacing
 from voicekiln.memory import release_memory
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
+from voicekiln.threads import threaded_map
 
 Tokens = dict[str, np.ndarray]
 
@@ -63,6 +66,10 @@ class Tokenizer(ABC):
     @abstractmethod
     def preview(self, clip: Clip, tokens: Tokens) -> Preview: ...
 
+    def threads(self) -> AbstractContextManager[int]:
+        """Within it, so many threads may `encode` at once."""
+        return nullcontext(1)
+
     def release(self) -> None:
         """Free any models, to leave the memory for training."""
         loaded = vars(self).keys() & self.models
@@ -96,32 +103,39 @@ def clip_key(clip: Clip) -> str:
 
 def tokenize(project: Project, tokenizer: Tokenizer, clips: Sequence[Clip], progress: Progress) -> Tokenized:
     folder = project.path(f"tokens/{tokenizer.identity}")
-    examples, skipped, newly_encoded, mismatched = [], [], 0, 0
+    examples = [Example(clip, folder / f"{clip_key(clip)}.safetensors") for clip in clips]
+    missing = list({each.path: each for each in examples if not _is_whole(each.path)}.values())
+    refusals = {}
     try:
-        for clip in progress.each("Tokenizing clips", clips):
-            path = folder / f"{clip_key(clip)}.safetensors"
-            if not _is_whole(path):
-                try:
-                    tokens = _encoded(project, tokenizer, clip)
-                except Unusable as reason:
-                    skipped.append((clip, str(reason)))
-                    mismatched += isinstance(reason, TextMismatch)
-                    continue
-                with replacing(path, durable=False) as partial:
-                    save_file({name: np.ascontiguousarray(array) for name, array in tokens.items()}, partial)
-                newly_encoded += 1
-            examples.append(Example(clip, path))
+        with (
+            tokenizer.threads() if missing else nullcontext(1) as threads,
+            closing(threaded_map(partial(_store_tokens, project, tokenizer), missing, threads)) as outcomes,
+        ):
+            for example, refusal in zip(progress.each("Tokenizing clips", missing), outcomes, strict=True):
+                if refusal:
+                    refusals[example.path] = refusal
     finally:
         tokenizer.release()
-    return Tokenized(examples, skipped, newly_encoded, mismatched)
+    skipped = [(each.clip, refusals[each.path]) for each in examples if each.path in refusals]
+    return Tokenized(
+        [each for each in examples if each.path not in refusals],
+        [(clip, str(refusal)) for clip, refusal in skipped],
+        newly_encoded=len(missing) - len(refusals),
+        mismatched=sum(isinstance(refusal, TextMismatch) for _, refusal in skipped),
+    )
 
 
-def _encoded(project: Project, tokenizer: Tokenizer, clip: Clip) -> Tokens:
-    _check_stored_audio(project, clip)
+def _store_tokens(project: Project, tokenizer: Tokenizer, example: Example) -> Unusable | None:
     try:
-        return tokenizer.encode(clip)
+        _check_stored_audio(project, example.clip)
+        tokens = tokenizer.encode(example.clip)
     except UnreadableAudio as error:
-        raise Unusable(f"Its stored audio {error.problem}. Import the recording again.") from error
+        return Unusable(f"Its stored audio {error.problem}. Import the recording again.")
+    except Unusable as refusal:
+        return type(refusal)(str(refusal))  # without its traceback, which would keep the models in memory
+    with replacing(example.path, durable=False) as file:
+        save_file({name: np.ascontiguousarray(array) for name, array in tokens.items()}, file)
+    return None
 
 
 def _check_stored_audio(project: Project, clip: Clip) -> None:

@@ -7,8 +7,8 @@ from voicekiln.contract.settings import TrainingSettings
 from voicekiln.training.dry_run import DryRun
 from voicekiln.training.schedules import Budget
 
-VALIDATIONS = 10
 SAVES = 5
+LEAST_SAVE_GAP_S = 60  # in a budget in minutes, which closer saves and validations would use up
 MOST_UNSAVED_S = 270  # with the step under way and the save itself, under the 5 minutes that we promise
 FIRST_SAVE_S = 20  # of a budget in minutes, so that there is soon a version to listen to
 ASSUMED_WRITE_BYTES_PER_S = 300e6
@@ -29,11 +29,18 @@ def due(settings: TrainingSettings, step: int, before: float, now: float, second
             return steps > 0 and step % steps == 0
         return math.floor(now * parts + 1e-9) > math.floor(before * parts + 1e-9)
 
-    first = not saved_at and settings.minutes is not None and now < 1 / VALIDATIONS
+    saves, validations = _usual_counts(settings)
+    first = not saved_at and settings.minutes is not None and saves > 1 and now < 1 / validations
     overdue = seconds - saved_at >= (FIRST_SAVE_S if first else MOST_UNSAVED_S)
-    save = every(settings.save_every, SAVES) or (settings.save_every is None and overdue)
-    sample = save if settings.sample_every is None else every(settings.sample_every, SAVES)
-    return Due(every(settings.validate_every, VALIDATIONS), sample, save)
+    save = every(settings.save_every, saves) or (settings.save_every is None and overdue)
+    sample = save if settings.sample_every is None else every(settings.sample_every, saves)
+    return Due(every(settings.validate_every, validations), sample, save)
+
+
+def _usual_counts(settings: TrainingSettings) -> tuple[int, int]:
+    """Of saves and of validations."""
+    saves = SAVES if settings.minutes is None else min(SAVES, max(1, int(settings.minutes * 60 / LEAST_SAVE_GAP_S)))
+    return saves, 2 * saves
 
 
 @dataclass(frozen=True)
@@ -65,8 +72,9 @@ def forecast(
     def times(every: int | None, usual: int) -> int:
         return min(steps, usual) if every is None else every and math.ceil(steps / every)
 
-    saves = times(settings.save_every, max(SAVES, int(steps * measured.step_seconds / MOST_UNSAVED_S)))
-    validations = 1 + max(saves, times(settings.validate_every, VALIDATIONS))
+    usual_saves, usual_validations = _usual_counts(settings)
+    saves = times(settings.save_every, max(usual_saves, int(steps * measured.step_seconds / MOST_UNSAVED_S)))
+    validations = 1 + max(saves, times(settings.validate_every, usual_validations))
     samples = 0 if settings.sample_every == 0 else 1 + times(settings.sample_every, saves)
     pauses = saves * saving_seconds(measured) + validations * validation_s + samples * sample_s
     if budget.seconds is None:

@@ -29,19 +29,17 @@ class TokenizedSplits:
 
     @classmethod
     def tokenized(
-        cls, recipe: Recipe[Any], context: Context[Any], snapshot: dict[str, list[Clip]], *, has_begun: bool = False
+        cls, recipe: Recipe[Any], context: Context[Any], snapshot: dict[str, list[Clip]], *, accepted: bool = False
     ) -> "TokenizedSplits":
-        progress, held_out = context.progress, set(snapshot["validation"])
-        clips = snapshot["train"] + snapshot["validation"]
+        progress, clips = context.progress, snapshot["train"] + snapshot["validation"]
         tokens = tokenize(context.project, recipe.tokenizer(context), clips, progress)
-        training = [example for example in tokens.examples if example.clip not in held_out]
-        validation = [example for example in tokens.examples if example.clip in held_out]
+        training, validation = _split(tokens.examples, snapshot["validation"])
         if tokens.skipped:
             clip, reason = tokens.skipped[0]
             first = f'The first is "{(clip.text or Path(clip.audio).name)[:60]}": {reason}'
             if not training:
                 raise ClipsError(f"{recipe.title} can train on none of the clips. {first}")
-            if 2 * tokens.mismatched > len(clips) and not has_begun:  # the rest are then likely to be wrong too
+            if 2 * tokens.mismatched > len(clips) and not accepted:  # the rest are then likely to be wrong too
                 raise ClipsError(
                     f"The texts of {tokens.mismatched} of {len(clips)} clips do not fit their sound. In the Dataset "
                     f"tab, check the language, and correct or exclude those that the Tokenize tab lists. {first}"
@@ -69,15 +67,20 @@ class TokenizedSplits:
             return None
         clips = snapshot["train"][::parts] + held_out
         tokens = tokenize(context.project, recipe.tokenizer(context), clips, context.progress)
-        training = [example for example in tokens.examples if example.clip not in held_out]
+        training, validation = _split(tokens.examples, held_out)
         if not training or not tokens.newly_encoded or len(tokens.skipped) > MOST_FIRST_SKIPPED * len(clips):
             return None
-        return cls(recipe, context, training * parts, tokens.examples[len(training) :])
+        return cls(recipe, context, training * parts, validation)
 
     def stage(self, name: str, earlier: Weights) -> Stage:
         context = replace(self.context, progress=SILENT, earlier=earlier)
         make_task = partial(_make_task, self.recipe, context, name, self.training)
         return Stage(name, context.settings, context.device, self.training, self.validation, make_task)
+
+
+def _split(examples: Sequence[Example], held_out: Sequence[Clip]) -> tuple[list[Example], list[Example]]:
+    kept = set(held_out)
+    return [each for each in examples if each.clip not in kept], [each for each in examples if each.clip in kept]
 
 
 def _make_task(

@@ -105,15 +105,17 @@ def _train_stages(run: Run, progress: Progress, device: str) -> None:
     if teacher := recipe.teacher(context.settings):
         snapshot = with_teachers_speech(context, teacher, snapshot)
     release_memory()  # of the models that transcribed, checked or spoke the clips
-    has_begun = bool(list_checkpoints(run))
-    if recipe.starts_early and not has_begun:
+    saved = len(list_checkpoints(run))
+    if recipe.starts_early and not saved:
         _train_first_version(run, context, snapshot)
-    splits = TokenizedSplits.tokenized(recipe, context, snapshot, has_begun=has_begun)
+    # A first version has seen only a sample of the texts. Once they are all accepted, `clips` counts the usable ones.
+    only_first_version = recipe.starts_early and saved == 1 and run.clips >= sum(map(len, snapshot.values()))
+    splits = TokenizedSplits.tokenized(recipe, context, snapshot, accepted=saved > 0 and not only_first_version)
 
     names = run.stages()
     checkpoints = {name: last_whole_checkpoint(run, name, progress) for name in names}
     saved_steps = sum(checkpoint.step for checkpoint in checkpoints.values() if checkpoint)
-    resumed_from = saved_steps if has_begun else 0
+    resumed_from = saved_steps if saved else 0
     run = run.update(resumed_from=resumed_from, steps=saved_steps, clips=len([*splits.training, *splits.validation]))
     if resumed_from:
         progress.note(f"Going on from step {resumed_from:,}.")

@@ -26,15 +26,16 @@ from voicekiln.recipes.kokoro.loading import load_network
 from voicekiln.recipes.kokoro.phonemes import LANGUAGES, Phonemizer
 from voicekiln.recipes.kokoro.snake import norm_snake
 from voicekiln.recipes.kokoro.styles import neutral_voice
+from voicekiln.recipes.kokoro.tokens import KokoroTokenizer
 from voicekiln.recipes.kokoro.tuning import exported_share
 from voicekiln.recipes.kokoro.voice import KokoroVoice, in_onnxruntime
-from voicekiln.runs.checkpoints import weights_of
+from voicekiln.runs.checkpoints import list_checkpoints, weights_of
 from voicekiln.runs.contexts import context_of
 from voicekiln.runs.exports import get_export
 from voicekiln.runs.history import curve
 from voicekiln.runs.plan import Request, plan_run
 from voicekiln.speaking.voices import sizes_of, voice_in_use
-from voicekiln.tokenizers.cache import Unusable
+from voicekiln.tokenizers.cache import TextMismatch, Unusable, tokenize
 from voicekiln.training import cadence, stage_data
 from voicekiln.training.engine import Engine
 from voicekiln.training.optimizers import build_optimizer, set_lr
@@ -177,6 +178,44 @@ def test_a_first_version_comes_before_most_clips_are_tokenized(stocked_project, 
     whole = train_here(stocked_project, "kokoro", settings, notes := NoteCollector())
     assert (whole.clips, whole.resumed_from, notes.heard("Going on")) == (total, 0, False)
     assert curve(whole, "main", "train/loss")[0] == list(range(1, 13))
+
+
+def test_wrong_texts_are_still_refused_after_a_first_version(stocked_project, tiny_settings, monkeypatch):
+    settings = tiny_settings("kokoro") | {"minutes": 60, "sample_every": 0, "post_filter": False}
+    run = new_run(stocked_project, "kokoro", settings | {"steps_for_one_minute": 3})
+    clips, encode = run.snapshot(), KokoroTokenizer.encode
+    monkeypatch.setattr(stage_data, "FIRST_SECONDS", sum(clip.seconds for clip in clips["train"]) / 4.5)
+    monkeypatch.setattr(cadence, "FIRST_SAVE_S", 0)
+
+    def only_the_sample_fits(tokenizer, clip):
+        if clip not in clips["train"][::4] + clips["validation"]:
+            raise TextMismatch("Wrong.")
+        return encode(tokenizer, clip)
+
+    monkeypatch.setattr(KokoroTokenizer, "encode", only_the_sample_fits)
+    for _ in range(2):
+        with pytest.raises(InputError, match="do not fit their sound"):
+            go_on(run)
+        assert len(list_checkpoints(run)) == 1
+
+
+def test_tokens_are_the_same_on_several_threads(stocked_project, tiny_settings):
+    plan, threads, made = (
+        plan_run(stocked_project, Request("kokoro", tiny_settings("kokoro"))),
+        torch.get_num_threads(),
+        [],
+    )
+    tokenizer = RECIPE.tokenizer(RECIPE.with_resolved_settings(plan.context()))
+    try:
+        for cores in (1, 3):
+            torch.set_num_threads(cores)
+            tokens = tokenize(stocked_project, tokenizer, plan.snapshot["train"], SILENT)
+            made.append([example.tokens() for example in tokens.examples])
+            assert (tokens.newly_encoded, torch.get_num_threads()) == (len(plan.snapshot["train"]), cores)
+            shutil.rmtree(stocked_project.path("tokens"))
+    finally:
+        torch.set_num_threads(threads)
+    np.testing.assert_equal(*made)
 
 
 def test_fusing_the_snakes_changes_no_sound(tiny_settings):

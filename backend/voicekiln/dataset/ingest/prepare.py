@@ -13,7 +13,7 @@ from voicekiln.dataset.checks.health import verdict
 from voicekiln.dataset.clips import exclusion_text
 from voicekiln.dataset.files import File, list_tree, printable, require_exists
 from voicekiln.dataset.import_options import ImportChoices
-from voicekiln.dataset.ingest.segment import Span, Take, by_file, segment_file, threaded_map
+from voicekiln.dataset.ingest.segment import Span, Take, by_file, segment_file
 from voicekiln.dataset.ingest.store import (
     Imported,
     import_entries,
@@ -31,6 +31,7 @@ from voicekiln.errors import NothingUsable
 from voicekiln.files import scratch_folder
 from voicekiln.progress import SILENT, Progress
 from voicekiln.project.project import Project
+from voicekiln.threads import threaded_map
 
 Result = dict[str, Any]
 

@@ -1,10 +1,7 @@
 """Segmenting entries into clips, or into rejections."""
 
-import os
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
@@ -38,7 +35,6 @@ _NOTABLE_SOUND_S = 0.5  # dropping this much loud sound needs explaining; droppi
 _END_TOLERANCE_S = 0.5
 
 Kept = TypeVar("Kept")
-Item = TypeVar("Item")
 Blocks = Iterable[tuple[np.ndarray, int]]
 Span = tuple[float, float]
 _REACH = 50  # frames by which a cue's time may be wrong
@@ -88,19 +84,6 @@ def by_file(entries: Iterable[Entry]) -> list[list[Entry]]:
     for entry in entries:
         groups.setdefault(entry.audio, []).append(entry)
     return list(groups.values())
-
-
-def threaded_map(work: Callable[[Item], Kept], items: Iterable[Item]) -> Iterator[Kept]:
-    """`map` on a few threads, never far ahead of its reader. Decoding and hashing release the interpreter's lock."""
-    threads = min(4, os.cpu_count() or 1)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Kept]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 def segment_file(

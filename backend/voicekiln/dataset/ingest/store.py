@@ -19,12 +19,13 @@ from voicekiln.dataset.cleaning import padded, without_offset
 from voicekiln.dataset.clip_audio import Sound, is_intact, record_sounds, sound_name, store_sound
 from voicekiln.dataset.files import File
 from voicekiln.dataset.history import DELETED_TAKES, erased_takes, record_added, record_deletions, set_erased_takes
-from voicekiln.dataset.ingest.segment import Take, by_file, segment_file, threaded_map
+from voicekiln.dataset.ingest.segment import Take, by_file, segment_file
 from voicekiln.dataset.layouts.entries import Entry
 from voicekiln.dataset.rejections import Kind, Rejection
 from voicekiln.files import file_digest, fingerprint, remove, replacing, scratch_folder
 from voicekiln.progress import Progress
 from voicekiln.project.project import Project
+from voicekiln.threads import threaded_map
 
 _FILES_PER_COMMIT = 100
 

@@ -154,7 +154,7 @@ def _whole_durations(ends: np.ndarray, total: int) -> np.ndarray:
     return np.diff(rising.clip(0, total - len(ends) - 1), prepend=0, append=total - len(ends) - 1) + 1
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _warping_path(costs: np.ndarray, row_penalties: np.ndarray, column_penalties: np.ndarray) -> np.ndarray:
     """Pairs of a row and a column, from corner to corner."""
     rows, columns = costs.shape

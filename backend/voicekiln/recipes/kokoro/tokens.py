@@ -1,5 +1,6 @@
 """A clip as Kokoro trains on it: its phonemes and their durations, its pitch and energy, and its audio."""
 
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from typing import Any
 
@@ -46,6 +47,12 @@ class KokoroTokenizer(Tokenizer):
             raise Unusable("Its text has nothing to pronounce. Type what is said.")
         samples, _ = read_audio(self._context.project.path(clip.audio), RATE)
         return self._analyse(text, samples)
+
+    def threads(self) -> AbstractContextManager[int]:
+        from voicekiln.devices import sharing_cores
+
+        _ = self._analyse  # loaded once, with every core
+        return sharing_cores(self._context.device)
 
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
         phonemes = self._reader.phonemes(tokens["ids"])

@@ -70,23 +70,23 @@ class Aligner:
     def __init__(
         self, base: Base, network: Network, posterior: Posterior, probe: LatentPitchProbe, device: str
     ) -> None:
-        self._base, self._device = base, device
+        self._base, self.device = base, device
         self._network, self._posterior, self._probe = network.to(device), posterior.to(device), probe.to(device)
 
     @torch.no_grad()
     def analyse(self, tokens: Tokens) -> Tokens:
         """By id, "text" (the text encoder's output) and "durations". By frame, "latent" and what `_at_pitch` gives."""
-        ids = torch.from_numpy(tokens["ids"]).to(self._device)
+        ids = torch.from_numpy(tokens["ids"]).to(self.device)
         text = self._network.encode_text(ids)[None]
         mean, log_deviation = self._network.prior(text)
-        audio = torch.from_numpy(stored_audio(tokens)).to(self._device)
+        audio = torch.from_numpy(stored_audio(tokens)).to(self.device)
         spectra = magnitudes(audio[None] * self._posterior.level / STORED_RMS)
         mask = torch.ones_like(spectra[:, :1])
         heard = flow_forward(self._network.flow, self._posterior(spectra, mask)[0], mask)
         sizes = torch.tensor([[spectra.shape[2], len(ids)]])
         path = MonotonicAlignmentSearch(heard, mean, log_deviation, sizes).paths()[0]
         seeded = np.random.default_rng(tokens["ids"])
-        noise = torch.from_numpy(seeded.standard_normal(heard.shape, np.float32)).to(self._device)
+        noise = torch.from_numpy(seeded.standard_normal(heard.shape, np.float32)).to(self.device)
         sample = mean[:, :, path] + noise * log_deviation[:, :, path].exp() * self._base.scales.noise
         latent, pitches = self._at_pitch(sample, tokens["pitch"])
         return pitches | {
@@ -112,7 +112,7 @@ class Aligner:
         gaps += within_reach(usual_gap) - usual_gap
         shifts = np.interp(np.arange(len(own)), voiced, gaps[voiced].clip(*FRAME_SHIFTS)).astype(np.float32)
         shifts = gaussian_filter1d(shifts, SMOOTHING_FRAMES)
-        shifted = prior_sample + self._probe.direction[:, None] * torch.from_numpy(shifts).to(self._device)
+        shifted = prior_sample + self._probe.direction[:, None] * torch.from_numpy(shifts).to(self.device)
         latent = self._network.flow_reverse(shifted)
         # The pitch follows a shift only roughly. What it falls short by is counted as the base being further off.
         shortfall = np.nanmedian(np.append(own + shifts - self._log_pitch(latent), 0))

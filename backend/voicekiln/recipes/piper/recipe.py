@@ -114,9 +114,7 @@ class PiperRecipe(Recipe[PiperSettings]):
             "discriminators": choose_discriminators(base, context, method),
         }
         if method == "decoder":
-            room = _room(context)  # in which the feature loss costs far more naturalness than it gains likeness
-            wanted = None if room and room.audible else settings.feature_model
-            chosen["feature_model"] = available_feature_model(wanted, context.progress)
+            chosen["feature_model"] = available_feature_model(_feature_model(context), context.progress)
         if settings.text_encoder == "auto":
             chosen["text_encoder"] = "frozen"
         if settings.flow_share is None and method == "vits":
@@ -148,8 +146,8 @@ class PiperRecipe(Recipe[PiperSettings]):
         from voicekiln.recipes.finetune.whisper_features import WhisperFeatures
         from voicekiln.recipes.piper.decoder_task import DecoderTask
 
-        name, room = settings.feature_model, RoomModel.of(_room(context), base.rate)
-        whisper = WhisperFeatures(name, base.rate, torch.float32, context.progress) if name and not room else None
+        name, room = _feature_model(context), RoomModel.of(_room(context), base.rate)
+        whisper = WhisperFeatures(name, base.rate, torch.float32, context.progress) if name else None
         return DecoderTask(base, network, pitch_probe.direction, posterior.level, examples, settings, room, whisper)
 
     def voice(self, context: Context[PiperSettings], weights: Weights) -> InferenceModel:
@@ -198,6 +196,12 @@ def _room(context: Context[PiperSettings]) -> Room | None:
     """A teacher has left it behind."""
     modelled = context.settings.remove_room and not context.settings.teacher
     return room_of_clips(context.project, context.clips) if modelled else None
+
+
+def _feature_model(context: Context[PiperSettings]) -> str | None:
+    """In a room, the feature loss costs far more naturalness than it gains likeness."""
+    room = _room(context)
+    return None if room and room.audible else context.settings.feature_model
 
 
 def _recorded_digest(context: Context[PiperSettings]) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -97,6 +98,11 @@ class AlignedTokenizer(Tokenizer):
     def encode(self, clip: Clip) -> Tokens:
         tokens = self._plain.encode(clip)
         return tokens | self._aligner.analyse(tokens)
+
+    def threads(self) -> AbstractContextManager[int]:
+        from voicekiln.devices import sharing_cores
+
+        return sharing_cores(self._aligner.device)
 
     def preview(self, clip: Clip, tokens: Tokens) -> Preview:
         return self._plain.preview(clip, tokens)
