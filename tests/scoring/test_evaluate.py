@@ -77,7 +77,7 @@ def test_with_no_scorer_at_all_there_is_still_a_voice_that_speaks(project):
 
 
 def test_where_the_latest_is_closest_the_others_are_scored_only_for_a_reason(project, with_likeness, monkeypatch):
-    monkeypatch.setattr(HummingRecipe, "latest_is_closest", True)
+    monkeypatch.setattr(HummingRecipe, "latest_is_closest", lambda *_: True)
     run = make_run(project)
     assert list(score_run(run, SILENT, "cpu").scores["checkpoints"]) == ["run-001/main/step-20"]
     assert len(score_run(run, SILENT, "cpu", budget_s=math.inf).scores["checkpoints"]) == 2

@@ -163,7 +163,6 @@ class Recipe(ABC, Generic[Settings]):
     uses_espeak: ClassVar[bool] = False  # for --doctor
     exports_on_stop: ClassVar[bool] = False  # for an export that takes seconds, so that Stop leaves a voice
     starts_early: ClassVar[bool] = False  # its one stage makes a voice worth hearing from a few clips, in seconds
-    latest_is_closest: ClassVar[bool] = False  # more surely than the likeness score can rank its checkpoints
     teaches: ClassVar[bool] = False  # its voices are natural and clean enough for a small model to learn from
     exports_clips: ClassVar[bool] = False  # as a voice prompt or a dataset, so erasing a clip removes the export
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # a label -> settings that the Train tab can fill in
@@ -179,6 +178,10 @@ class Recipe(ABC, Generic[Settings]):
     def teacher(self, settings: Settings) -> str | None:
         """The run whose speech it learns from, if it is a small copy of one."""
         return None
+
+    def latest_is_closest(self, settings: Settings) -> bool:
+        """More surely than the likeness score or the validation loss can rank its checkpoints."""
+        return False
 
     def refuses(self, language: str) -> str | None:
         """Why it cannot be trained in this language, if it cannot."""

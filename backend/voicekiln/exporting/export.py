@@ -158,6 +158,6 @@ def _chosen(run: Run) -> tuple[NamedVoice, str]:
         speaking = [each for each in trained_voices(run) if each.name in cards and not cards[each.name].problem]
         if speaking:
             return speaking[-1], "It is the last checkpoint that can speak."
-    if get_recipe(run.recipe).latest_is_closest:
+    if run.latest_is_closest():
         return voice, "It has trained the longest."
     return voice, "Without scores to go by, it is the checkpoint with the lowest validation loss."

@@ -10,7 +10,6 @@ from filelock import FileLock
 from sqlite_utils import Database
 
 from voicekiln.contract.recipe import Weights
-from voicekiln.contract.registry import get_recipe
 from voicekiln.errors import InputError
 from voicekiln.files import checksum, read_json
 from voicekiln.jobs.liveness import named_lock
@@ -171,7 +170,7 @@ def checkpoint_to_export(run: Run) -> CheckpointRef | None:
         with suppress(InputError):  # damaged since it was scored
             weights_at(run, recommended := CheckpointRef.parse(name))
             return recommended
-    by_loss = not wants_last and not get_recipe(run.recipe).latest_is_closest
+    by_loss = not wants_last and not run.latest_is_closest()
     found = (pick(run, stage, "lowest_loss" if by_loss else "last") for stage in reversed(run.stages()))
     if not (checkpoint := next(filter(None, found), None)):
         return None

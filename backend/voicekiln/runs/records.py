@@ -124,6 +124,9 @@ class Run:
             return [Clip(**clip) for clip in read_json(self.folder / "clips.json").get("erased", [])]
         return []
 
+    def latest_is_closest(self) -> bool:
+        return get_recipe(self.recipe).latest_is_closest(self.settings)
+
     def stages(self) -> list[str]:
         return get_recipe(self.recipe).stages(self.settings)
 

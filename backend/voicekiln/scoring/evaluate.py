@@ -90,7 +90,7 @@ def score_job(project: Project, progress: Progress, run_id: str) -> dict[str, An
 def score_run(run: Run, progress: Progress, device: str, budget_s: float = SPEAKING_BUDGET_S) -> Run:
     """On a budget, and where the latest checkpoint is the closest, the others are scored only if it has a fault."""
     voices = trained_voices(run)
-    if budget_s < math.inf and get_recipe(run.recipe).latest_is_closest and len(voices) > 1:
+    if budget_s < math.inf and run.latest_is_closest() and len(voices) > 1:
         evaluation = _evaluated(run, voices[-1:], progress, device, budget_s)
         card, base, real = (evaluation.cards[name] for name in (voices[-1].name, f"{run.id}/base", REAL))
         if not card.problem and not shortfall(card, base, real):
@@ -293,7 +293,7 @@ def _summary(evaluation: Evaluation) -> dict[str, Any]:
     if evaluation.room:
         summary["room"] = {name: round(value, 1) for name, value in asdict(evaluation.room).items()}
     advice: Advised = Advice.UNMEASURED, "Judge it by ear: the checkpoints could not be compared."
-    if choice := recommend(checkpoints, keys[0], latest=get_recipe(evaluation.run.recipe).latest_is_closest):
+    if choice := recommend(checkpoints, keys[0], latest=evaluation.run.latest_is_closest()):
         card = checkpoints[choice.voice]
         summary["recommended"] = {"checkpoint": choice.voice, "reason": choice.reason, "ties": choice.ties}
         summary["recommended"] |= card.summary(keys)

@@ -19,7 +19,7 @@ SMALLEST_VOICES_BYTES = 1 << 20  # VoiceGarden passes over a smaller voices.bin
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
-def fits_nvda(voice: NamedVoice) -> bool:
+def fits_piper(voice: NamedVoice) -> bool:
     return any(file.endswith(".onnx.json") for file in _listed(voice))
 
 
@@ -29,7 +29,7 @@ def fits_sapi(voice: NamedVoice) -> bool:
 
 def nvda_archive(voice: NamedVoice) -> tuple[Path, str]:
     """With the name to save it under. The add-ons read the language, name and quality from the model's name."""
-    files = _files(voice, fits_nvda(voice), "NVDA's add-ons take only Piper voices. Make a small copy, or use SAPI5.")
+    files = _files(voice, fits_piper(voice), "NVDA's add-ons take only Piper voices. Make a small copy, or use SAPI5.")
     model = next(iter(files))
     config = read_json(files[f"{model}.json"])
     name = f"{config['language']['code']}-{_letters(voice.run.project.name)}-{config['audio']['quality']}"

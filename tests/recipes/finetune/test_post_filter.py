@@ -37,6 +37,13 @@ def test_it_learns_what_each_sound_lacks():
     assert gains_db(fitted, 6000) == pytest.approx([0, 0], abs=1)
 
 
+def test_the_bands_under_the_lowest_are_left_alone():
+    training = [clip(0), clip(1), clip(2)]
+    below, above = (fit_post_filter(NEUTRAL, training, [clip(3)], 8000, lowest_hz=hz) for hz in (1000, 4000))
+    assert gains_db(below, 2500)[0] > 7 and below.weights.any() and not below.weights[centres_hz() < 500].any()
+    assert gains_db(above, 2500) == pytest.approx([0, 0], abs=0.5)
+
+
 def test_the_regression_is_judged_frame_by_frame_and_is_not_tried_in_noise(monkeypatch):
     def fitted(masked):
         """The regression is nearer frame by frame, though the map alone has the nearer covariance."""

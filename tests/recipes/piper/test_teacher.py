@@ -6,9 +6,12 @@ from tests.support.training import NoteCollector, go_on, new_run, stop_after, tr
 from voicekiln.audio.room import Room
 from voicekiln.errors import InputError
 from voicekiln.runs import teacher as teaching
+from voicekiln.runs.checkpoints import pick
 from voicekiln.runs.contexts import context_of
+from voicekiln.runs.exports import get_export
 from voicekiln.runs.storage import delete_run
 from voicekiln.speaking.voices import small_copy, voice_in_use
+from voicekiln.training.monitor import Monitor
 from voicekiln.workflows.dataset_jobs import set_language
 
 QUICK = {"steps": 2, "sample_every": 0}
@@ -45,3 +48,11 @@ def test_a_copy_learns_from_the_teacher_resumes_and_leaves_it_in_use(teacher, ti
     set_language(project, "es")
     with pytest.raises(InputError, match="cannot teach Spanish"):
         new_run(project, "piper", tiny_settings() | {"teacher": teacher.id})
+
+
+def test_a_copy_ends_before_its_minutes_do_and_exports_its_last_step(teacher, tiny_settings, monkeypatch):
+    monkeypatch.setattr(Monitor, "validate", lambda _, step_info, __: 1.0 + step_info.step)
+    settings = tiny_settings() | {"minutes": 60, "sample_every": 0, "batch_size": 4, "steps_with_teacher": 3}
+    copy = train_here(teacher.project, "piper", settings | {"teacher": teacher.id})
+    assert pick(copy, "main", "lowest_loss").step == 1
+    assert (copy.steps, get_export(copy).voice) == (3, f"{copy.id}/main/step-3")

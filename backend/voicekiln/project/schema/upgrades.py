@@ -13,7 +13,14 @@ from voicekiln.project.store import get_value
 # By recipe ("*" is every one): what runs did before these settings existed.
 EARLIER_SETTINGS: dict[str, dict[str, Any]] = {
     "*": {"normalize_text": False},
-    "piper": {"remove_room": False, "method": "vits", "teacher": None, "post_filter": False, "feature_model": None},
+    "piper": {
+        "remove_room": False,
+        "method": "vits",
+        "teacher": None,
+        "steps_with_teacher": None,
+        "post_filter": False,
+        "feature_model": None,
+    },
     "kokoro": {"feature_model": None, "post_filter": False, "steps_for_one_minute": None},
 }
 INEXACT_RESUME = (

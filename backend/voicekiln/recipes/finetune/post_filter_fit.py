@@ -21,6 +21,7 @@ REGRESSION_RIDGE, COVARIANCE_RIDGE = 0.08, 0.01  # of a standardised input's var
 COVARIANCE_SHARE, COVARIANCE_ROUNDS = 1.3, 2
 COVARIANCE_FLOOR = 0.05  # added to each band's variance, or the map would magnify directions that hardly vary
 ROUGHER_BY = 1.05  # in spectral flux, than both the recordings and the unfiltered voice
+FADE_HZ = 500
 FEWEST_FRAMES = 2 * BANDS
 CHECKED_EVERY = 5  # of the training clips, where too few are held out
 FIT_SECONDS, FIT_SECONDS_PER_STEP, CHECK_SECONDS = (25, 120), 0.6, 8
@@ -61,11 +62,12 @@ def fit_post_filter(
     top_hz: float,
     *,
     masked: bool = False,
+    lowest_hz: float = 0,
 ) -> PostFilter:
     """With each part that helps on the held-out clips. Above `top_hz` the recordings have nothing to teach.
 
     Where noise or echo has `masked` them there is no regression. It would learn what the room's model misses, which
-    the held-out clips have too.
+    the held-out clips have too. Under `lowest_hz` the gains fade out.
     """
     bands = int((centres_hz() < top_hz).sum())
     if sum(len(clip.real) for clip in held_out) < CHECK_SECONDS * neutral.rate:  # on so little, chance would decide
@@ -83,7 +85,7 @@ def fit_post_filter(
     gram = inputs.T @ inputs / len(inputs)
 
     def with_part(before: PostFilter, gains: np.ndarray, ridge: float) -> PostFilter:
-        gains = np.pad(gains, [(0, 0), (0, BANDS - bands)])
+        gains = np.pad(gains, [(0, 0), (0, BANDS - bands)]) * np.clip(1 + (centres_hz() - lowest_hz) / FADE_HZ, 0, 1)
         weight = solve(gram + ridge * np.eye(len(gram)), inputs.T @ gains / len(inputs), assume_a="pos").T / deviation
         return before.plus(weight, gains.mean(axis=0) - weight @ mean)
 

@@ -55,9 +55,12 @@ class KokoroRecipe(Recipe[KokoroSettings]):
     speakers = "one"
     exports_on_stop = True
     starts_early = True
-    latest_is_closest = True  # its post-filter is fitted on the most speech
     presets = PRESETS
     usage = USAGE
+
+    def latest_is_closest(self, settings: KokoroSettings) -> bool:
+        """Its post-filter is fitted on the most speech."""
+        return settings.post_filter and settings.result == "tuned model"
 
     def refuses(self, language: str) -> str | None:
         try:

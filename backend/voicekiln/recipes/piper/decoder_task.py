@@ -41,7 +41,7 @@ from voicekiln.recipes.piper.pitch import (
     usual_pitch_hz,
     within_reach,
 )
-from voicekiln.recipes.piper.settings import PiperSettings
+from voicekiln.recipes.piper.settings import BATCH_SIZE, PiperSettings
 from voicekiln.recipes.piper.task import (
     SEGMENT_TRIES,
     PiperTask,
@@ -64,6 +64,7 @@ EARLY_SHARE, FULL_DRIFT_STEPS = 0.8, 1000
 DURATION_EVERY_STEPS, DURATION_IDS = 4, 96  # the predictor is slow to run, and the pace is learned in few steps
 PAUSE_FRAMES = 16  # beyond its predicted length, from which a phoneme is taken to hold a pause that the text lacks
 RUMBLE_HZ = 50
+FILTERED_FROM_HZ = 1000  # lower bands resolve the harmonics, and filtering them makes the voice rougher and less alike
 PRIOR_WEIGHT = "enc_p.proj.weight"
 
 
@@ -107,6 +108,10 @@ class DecoderTask(PiperTask):
         kind = settings.discriminators
         self.discriminators = None if kind == "none" else SpectrogramDiscriminators(kind, base.rate)
 
+    def useful_clips(self) -> float | None:
+        steps = self.settings.steps_with_teacher
+        return steps * BATCH_SIZE if steps and self.settings.teacher else None
+
     def optimizers(self) -> dict[str, list[ParamGroup]]:
         voice = [
             ParamGroup([self.network.dp.flows[0].m], RATES["pace"]),
@@ -146,7 +151,8 @@ class DecoderTask(PiperTask):
     def _fitted_filter(self, neutral: PostFilter, held_out: Sequence[Example], step_info: StepInfo) -> PostFilter:
         training = self._resynthesized(self._examples, fit_seconds(step_info))
         checks = self._resynthesized(held_out, CHECK_SECONDS)
-        return fit_post_filter(neutral, training, checks, self._top_hz, masked=bool(self._room and self._room.masks))
+        masked = bool(self._room and self._room.masks)
+        return fit_post_filter(neutral, training, checks, self._top_hz, masked=masked, lowest_hz=FILTERED_FROM_HZ)
 
     def _resynthesized(self, examples: Sequence[Example], seconds: float) -> list[Resynthesis]:
         rng, done = np.random.default_rng(0), []

@@ -61,6 +61,10 @@ class PiperRecipe(Recipe[PiperSettings]):
     def teacher(self, settings: PiperSettings) -> str | None:
         return settings.teacher
 
+    def latest_is_closest(self, settings: PiperSettings) -> bool:
+        """A small copy goes on improving long after its loss on the held-out recordings has stopped falling."""
+        return bool(settings.teacher)
+
     def suggestions(self, language: str) -> Mapping[str, Sequence[str]]:
         return {"base": catalog.known_voices(language)}
 

@@ -5,11 +5,12 @@ from typing import Any, Literal
 from voicekiln.contract.settings import Precision, Schedule, TrainingSettings, setting, with_default
 from voicekiln.recipes.finetune.feature_model import FEATURE_MODEL
 
+BATCH_SIZE = 4
 FLOW_SHARE, FOREIGN_FLOW_SHARE = 0.48, 0.8
 
 
 class PiperSettings(TrainingSettings):
-    batch_size: int = with_default("batch_size", 4)
+    batch_size: int = with_default("batch_size", BATCH_SIZE)
     learning_rate: float = with_default("learning_rate", 3e-4)
     schedule: Schedule = with_default("schedule", "hold_then_linear")
     warmup_steps: int = with_default("warmup_steps", 15)
@@ -18,6 +19,13 @@ class PiperSettings(TrainingSettings):
     precision: Precision = with_default("precision", "fp32")  # in bf16 it learns less, and is too small to gain speed
     keep_milestones: bool = with_default("keep_milestones", True)
 
+    steps_with_teacher: int | None = setting(
+        600,
+        "Budget",
+        f"End a small copy's budget in minutes once it stops improving: after this many steps of {BATCH_SIZE} clips. "
+        "If empty, or with continue_from, all of it is used.",
+        ge=1,
+    )
     base_speaker: int | None = setting(
         None, "Starting point", "Which speaker of a multi-speaker base, from 0. If empty, the nearest to yours.", ge=0
     )
@@ -90,7 +98,7 @@ class PiperSettings(TrainingSettings):
     )
 
 
-_LONG = {"minutes": 180, "segments": 2, "discriminators": "large"}
+_LONG = {"minutes": 180, "steps_with_teacher": None, "segments": 2, "discriminators": "large"}
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {"minutes": 3},
     "standard": {"minutes": 10},
