@@ -48,6 +48,8 @@ def test_it_is_tokenized_trained_heard_and_downloaded(page, server, stocked_proj
         assert page.request.get(player.locator("a[download]").evaluate("link => link.href")).body()[:4] == b"RIFF"
     expect(page.locator("#use-places .listen-player", has_text="Small")).to_be_hidden()
     page.screenshot(path=tmp_path / "sizes.png", full_page=True)
+    page.get_by_role("radio", name="Home Assistant").check()
+    shown(page, "its Piper add-on needs a small copy")
     press(page, "Make a small copy")
     eventually(lambda: len(list_runs(stocked_project)) == 2)
     assert list_runs(stocked_project)[0].settings.teacher == "run-001"

@@ -7,11 +7,12 @@ from typing import Any
 import gradio as gr
 
 from voicekiln import wording
+from voicekiln.exporting.distribution import pack
 from voicekiln.project.project import Project
 from voicekiln.runs.storage import is_idle
 from voicekiln.runs.teacher import small_copies, why_no_teacher
 from voicekiln.serving import system_voice
-from voicekiln.serving.windows_voices import fits_nvda, fits_sapi, nvda_archive, sapi_archive
+from voicekiln.serving.windows_voices import fits_piper, fits_sapi, nvda_archive, sapi_archive
 from voicekiln.speaking.sizes import sample_sizes
 from voicekiln.speaking.voices import NamedVoice, models_in_use, sizes_of, small_copy, voice_in_use
 from voicekiln.workflows.runs import start_small_copy
@@ -43,6 +44,10 @@ HOME_ASSISTANT = """
    port shown here.
 3. Choose Voicekiln as your assistant's text-to-speech. It answers while Voicekiln is open.
 """
+PIPER_ADD_ON = """
+For it to speak while Voicekiln is closed, give the voice to its Piper add-on: unpack this download, copy the `.onnx`
+and the `.onnx.json` into `/share/piper`, restart the add-on and reload the Wyoming integration.
+"""
 LINUX = """
 Orca, Firefox and other programs that use speech-dispatcher will speak with it, even while Voicekiln is closed. It is
 set for your account, on the computer that runs Voicekiln. Programs that are open may need to be started again.
@@ -61,7 +66,7 @@ SAPI = r"""
 """
 SMALL_COPY = """
 A small copy is a Piper voice that learns from this one. It is a fifth of the size and speaks several times as fast, but
-sounds less like you. Making it takes about a quarter of an hour, and the voice in use stays as it is.
+sounds less like you. Making it takes five to ten minutes, and the voice in use stays as it is.
 """
 
 
@@ -78,19 +83,22 @@ def build(app: PageContext) -> None:
             gr.Markdown(HOME_ASSISTANT)
         with _shown_for("chat", "home"):
             server.build(app)
+        with _shown_for("home"):
+            otherwise = "For it to speak while Voicekiln is closed, its Piper add-on needs a small copy."
+            _download(export, PIPER_ADD_ON, "Download for the Piper add-on", _zipped, fits_piper, otherwise, tone="")
         with _shown_for("linux"):
             _system_voice(app)
         with _shown_for("nvda"):
             otherwise = "NVDA's add-ons take only Piper voices. NVDA also speaks SAPI5: see Other Windows programs."
-            _windows(export, NVDA, "Download for NVDA", nvda_archive, fits_nvda, otherwise)
+            _download(export, NVDA + NOT_RUN, "Download for NVDA", nvda_archive, fits_piper, otherwise)
         with _shown_for("sapi"):
             otherwise = "The SAPI5 engine cannot read this voice. Train a Kokoro or Piper one."
-            _windows(export, SAPI, "Download for SAPI5", sapi_archive, fits_sapi, otherwise)
+            _download(export, SAPI + NOT_RUN, "Download for SAPI5", sapi_archive, fits_sapi, otherwise)
         with _shown_for("files"), gr.Column(elem_classes=export.ready):
             export.build_zip()
         with _shown_for("hub"), gr.Column(elem_classes=export.ready):
             export.build_upload()
-        with _shown_for("nvda", "sapi", "files"):
+        with _shown_for("home", "nvda", "sapi", "files"):
             _small_copy(export)
             _sizes(app)
         with _shown_for("nvda", "sapi", "files", "hub"):
@@ -158,23 +166,28 @@ def _sizes(app: PageContext) -> None:
     app.watch(sizes, lambda _: [None] * len(players), players)
 
 
-def _windows(
+def _zipped(voice: NamedVoice) -> tuple[Path, str]:
+    return pack(voice.run), f"{voice.run.project.name}-{voice.run.id}.zip"
+
+
+def _download(
     export: Export,
     steps: str,
     label: str,
     package: Callable[[NamedVoice], tuple[Path, str]],
     fits: Callable[[NamedVoice], bool],
     otherwise: str,
+    tone: str = "warning",
 ) -> None:
     def fitting(voice: NamedVoice) -> NamedVoice:
         return voice if fits(voice) else small_copy(voice) or voice
 
     with gr.Column(elem_classes=export.when(lambda voice: voice.is_exported and fits(fitting(voice)))):
-        gr.Markdown(steps + NOT_RUN)
+        gr.Markdown(steps)
         with layout.buttons():
             save = gr.Button(label, variant="primary", size="md")
     unfit = export.when(lambda voice: voice.is_exported and not fits(fitting(voice)))
-    gr.HTML(markup.paragraph(otherwise, "warning"), elem_classes=unfit)
+    gr.HTML(markup.paragraph(otherwise, tone), elem_classes=unfit)
     export.on(
         save.click,
         lambda voice: handed_over(voice.run.project, *package(fitting(voice))),
