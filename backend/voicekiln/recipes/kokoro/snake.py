@@ -13,7 +13,7 @@ from numba.extending import intrinsic, overload
 from torch import Tensor
 
 EPSILON = 1e-5
-_KERNEL: dict[str, Any] = {"cache": True, "fastmath": True, "error_model": "numpy", "nogil": True}
+_KERNEL: dict[str, Any] = {"cache": True, "fastmath": True, "error_model": "numpy"}
 _f32 = np.float32
 _intrinsic: Any = intrinsic  # its hints keep the typing context, which callers do not pass
 

@@ -1,6 +1,7 @@
 """A clip as Piper trains on it: phoneme ids, trimmed audio at the base's rate, and its pitch."""
 
 import re
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -41,6 +42,7 @@ class PiperTokenizer(Tokenizer):
         In a room that can be heard, "audio" is the cleaned sound and "recorded" what it was.
         """
         self._project, self._base, self._language = project, base, language
+        self._phonemizing = threading.Lock()  # of Piper's phonemizers, only espeak has a lock of its own
         self._cleans = bool(room and room.audible)
         # In steps of 2 dB, so that adding a clip seldom changes the others' tokens.
         self._echo_db = 2 * round(room.echo_db / 2) if room and room.has_echo else None
@@ -51,7 +53,8 @@ class PiperTokenizer(Tokenizer):
     def encode(self, clip: Clip) -> Tokens:
         if clip.seconds > LONGEST_CLIP_S:
             raise Unusable(f"It is longer than {LONGEST_CLIP_S} s. Split it in the Dataset tab.")
-        phonemes = self._phonemes(clip)
+        with self._phonemizing:
+            phonemes = self._phonemes(clip)
         ids = self._base.phonemizer.ids(phonemes)
         samples, rate = read_audio(self._project.path(clip.audio), self._base.rate)
         samples = trim_silence(samples, rate)
