@@ -104,7 +104,7 @@ def clip_key(clip: Clip) -> str:
 def tokenize(project: Project, tokenizer: Tokenizer, clips: Sequence[Clip], progress: Progress) -> Tokenized:
     folder = project.path(f"tokens/{tokenizer.identity}")
     examples = [Example(clip, folder / f"{clip_key(clip)}.safetensors") for clip in clips]
-    missing = list({each.path: each for each in examples if not _is_whole(each.path)}.values())
+    missing = [each for each in examples if not _is_whole(each.path)]
     refusals = {}
     try:
         with (
@@ -113,14 +113,14 @@ def tokenize(project: Project, tokenizer: Tokenizer, clips: Sequence[Clip], prog
         ):
             for example, refusal in zip(progress.each("Tokenizing clips", missing), outcomes, strict=True):
                 if refusal:
-                    refusals[example.path] = refusal
+                    refusals[example] = refusal
     finally:
         tokenizer.release()
-    skipped = [(each.clip, refusals[each.path]) for each in examples if each.path in refusals]
+    skipped = [(each.clip, refusals[each]) for each in missing if each in refusals]
     return Tokenized(
-        [each for each in examples if each.path not in refusals],
+        [each for each in examples if each not in refusals],
         [(clip, str(refusal)) for clip, refusal in skipped],
-        newly_encoded=len(missing) - len(refusals),
+        newly_encoded=len(missing) - len(skipped),
         mismatched=sum(isinstance(refusal, TextMismatch) for _, refusal in skipped),
     )
 

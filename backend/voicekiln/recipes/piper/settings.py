@@ -98,7 +98,7 @@ class PiperSettings(TrainingSettings):
     )
 
 
-_LONG = {"minutes": 180, "steps_with_teacher": None, "segments": 2, "discriminators": "large"}
+_LONG = {"minutes": 180, "segments": 2, "discriminators": "large"}
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {"minutes": 3},
     "standard": {"minutes": 10},
